@@ -1,0 +1,1 @@
+"""Agent and Run: the one place where the parts are put together."""

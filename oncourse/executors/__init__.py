@@ -1,0 +1,1 @@
+"""The things that work on one subgoal and hand back an artifact."""

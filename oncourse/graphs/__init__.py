@@ -1,0 +1,1 @@
+"""The planner graph and the attempt graph, which join the layers below."""

@@ -1,0 +1,1 @@
+"""What crosses between planner and executor: the brief out, and the gate on the way back."""

@@ -1,0 +1,1 @@
+"""The append-only record of each run, and the views folded from it."""

@@ -1,0 +1,90 @@
+"""What an executor reads, what it hands back, and what the gate makes of it."""
+
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, ConfigDict, Field
+
+from oncourse.records.record import Record
+
+Reason = Literal["no_evidence", "unsupported", "off_goal", "constraint", "not_done"]
+
+MAX_TEXT = 20_000
+MAX_FINDINGS = 10_000
+
+Text = Annotated[str, Field(max_length=MAX_TEXT)]
+# Scraped text can hold lone surrogates, which no store or provider takes.
+Scraped = Annotated[str, AfterValidator(lambda text: text.encode(errors="replace").decode())]
+
+
+class Source(Record):
+    """A text that a tool returned, and that findings may quote.
+
+    `line` and `page` say where `text` starts in its document; a form feed starts a new page.
+    `link` is where a reader can open the document, if `uri` is not such a place.
+    """
+
+    uri: str
+    text: Scraped
+    title: str = ""
+    link: str = ""
+    line: int | None = None
+    page: int | None = None
+
+
+class Quote(Record):
+    """Words copied from the source that `uri` names."""
+
+    text: Text
+    uri: str
+
+
+class Finding(Record):
+    """One claim and its evidence: quotes, or ids of accepted findings. `fields` are table cells."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    claim: Text
+    evidence: list[Quote | str] = Field(default=[], max_length=1_000)
+    fields: dict[str, Text] = {}
+
+
+class Artifact(Record):
+    """All that an attempt hands back. `files` are paths within `brief.directory`."""
+
+    findings: list[Finding] = Field(default=[], max_length=MAX_FINDINGS)
+    files: list[str] = Field(default=[], max_length=1_000)
+    follow_ups: list[Text] = Field(default=[], max_length=100)
+    blocker: Text | None = None
+    nothing_found: Text | None = None
+
+
+class Citation(Quote):
+    """A quote that the gate found: `text` is at offset `start` of the stored text `stored`."""
+
+    stored: str
+    start: int
+    title: str = ""
+    link: str = ""
+    line: int | None = None
+    page: int | None = None
+
+
+class Accepted(Record):
+    """A finding that passed the gate."""
+
+    id: str
+    subgoal: str
+    claim: str
+    evidence: list[Citation | str]
+    fields: dict[str, str] = {}
+
+
+class Rejected(Record):
+    """Something that the gate refused or a new goal withdrew. Only people may read it."""
+
+    claim: str
+    reason: Reason
+    why: str
+    subgoal: str
+    kind: str = "finding"
+    evidence: list[Quote | str] = []
