@@ -1,0 +1,160 @@
+"""The goal: what a person wants from a run, and the document they write it in."""
+
+import os
+import re
+import reprlib
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, field_validator
+
+from oncourse.records.budget import Budget
+from oncourse.records.errors import InputError
+from oncourse.records.goal_body import Body, read_body
+from oncourse.records.goal_render import write_body
+from oncourse.records.goal_settings import read_settings, write_settings
+from oncourse.records.record import Record
+
+MAX_CHARACTERS = 100_000
+
+_TOO_LONG = (
+    f"the goal is over {MAX_CHARACTERS:,} characters, and it goes into every prompt; "
+    "move the long material into a file under `sources`."
+)
+_NOT_UTF8 = "the goal is not UTF-8 text; save it as plain text with the UTF-8 encoding."
+
+
+def _tidy(text: str) -> str:
+    return re.sub(r"\r\n?", "\n", text).strip()
+
+
+def _filled(text: str) -> str:
+    if not (text := _tidy(text)):
+        raise ValueError("it is blank; write some text")
+    return text
+
+
+def _listed(value: Any) -> Any:
+    if isinstance(value, str | os.PathLike):
+        value = [value]
+    if isinstance(value, list | tuple):
+        return [os.fspath(item) if isinstance(item, os.PathLike) else item for item in value]
+    return value
+
+
+_Text = Annotated[str, AfterValidator(_filled)]
+_Texts = Annotated[list[_Text], BeforeValidator(_listed)]
+
+
+class Goal(Record):
+    """What a run is for. Only `objective` is required."""
+
+    objective: _Text
+    background: Annotated[str, AfterValidator(_tidy)] = ""
+    done_when: _Texts = Field(default_factory=list)
+    constraints: _Texts = Field(default_factory=list)
+    out_of_scope: _Texts = Field(default_factory=list)
+
+    # Each field from here on is a front-matter key.
+    sources: _Texts = Field(default_factory=list)
+    web: bool = False
+    allow_domains: _Texts = Field(default_factory=list)
+    deny_domains: _Texts = Field(default_factory=list)
+    columns: _Texts = Field(default_factory=list)
+    budget: Budget | None = None
+
+    @field_validator("budget", mode="before")
+    @classmethod
+    def _as_budget(cls, value: Any) -> Budget | None:
+        return None if value is None else Budget.parse(value) or None
+
+    @property
+    def criteria(self) -> list[str]:
+        """What the run is held to: the "Done when" items or, with none, the objective."""
+        return list(self.done_when) or [self.objective]
+
+    @property
+    def text(self) -> str:
+        """The goal as Markdown, word for word and without its settings: what a prompt shows."""
+        lists = map(tuple, (self.done_when, self.constraints, self.out_of_scope))
+        return write_body(Body(self.objective, self.background, *lists))
+
+    @property
+    def markdown(self) -> str:
+        """The whole goal document, which `parse` reads back as an equal goal."""
+        settings = self.model_dump(exclude={*Body._fields, "budget"}, exclude_defaults=True)
+        if self.budget:
+            settings["budget"] = str(self.budget)
+        return write_settings(settings) + self.text
+
+    @classmethod
+    def parse(cls, text: str, base: Path | None = None) -> "Goal":
+        """Read a goal document. With `base`, sources become absolute paths from that folder."""
+        try:
+            return cls._read(text, base)
+        except InputError as error:
+            raise InputError(f"Cannot read the goal: {error}") from None
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "Goal":
+        """Read a goal file. Its sources become absolute paths from the file's folder."""
+        try:
+            file = _absolute(os.fspath(path), Path())
+            return cls._read(_file_text(file), file.parent)
+        except InputError as error:
+            name = os.fspath(path)
+            raise InputError(f"{name if name.isprintable() else repr(name)}: {error}") from None
+
+    @classmethod
+    def _read(cls, text: str, base: Path | None) -> "Goal":
+        text = re.sub(r"\r\n?", "\n", text.lstrip("\ufeff"))
+        if len(text) > MAX_CHARACTERS:
+            raise InputError(_TOO_LONG)
+        if re.search("[\0\ud800-\udfff]", text):
+            raise InputError(_NOT_UTF8)
+        keys = [name for name in cls.model_fields if name not in Body._fields]
+        settings, start = read_settings(text, keys)
+        if not text[start:].strip():
+            raise InputError("the goal is empty; write a line that says what to find out.")
+        body = read_body(text[start:], first_line=text.count("\n", 0, start) + 1)
+        try:
+            goal = cls(**body._asdict(), **settings)
+        except ValidationError as error:
+            raise InputError(_wrong_value(error, settings)) from None
+        if base is not None:
+            sources = [str(_absolute(source, base)) for source in goal.sources]
+            goal = goal.model_copy(update={"sources": sources})
+        # Numbering and full paths add length, and the run's own copy must be readable too.
+        if len(goal.markdown) > MAX_CHARACTERS:
+            raise InputError(_TOO_LONG)
+        return goal
+
+
+def _file_text(file: Path) -> str:
+    if os.path.isdir(file):  # noqa: PTH112 (Path.is_dir raises for a name that is too long)
+        raise InputError("this is a folder; name the goal file, and list folders under `sources`.")
+    try:
+        with file.open(encoding="utf-8-sig") as stream:
+            return stream.read(MAX_CHARACTERS + 1)
+    except FileNotFoundError:
+        raise InputError("there is no such file; check the path.") from None
+    except OSError as error:
+        raise InputError(f"{error.strerror}; check the path and its permissions.") from None
+    except UnicodeDecodeError:
+        raise InputError(_NOT_UTF8) from None
+
+
+def _absolute(path: str, base: Path) -> Path:
+    try:
+        return Path(os.path.abspath(base / Path(path).expanduser()))  # noqa: PTH100 (keeps links)
+    except RuntimeError:
+        raise InputError(f"{reprlib.repr(path)} names no home folder; write it in full.") from None
+
+
+def _wrong_value(error: ValidationError, settings: dict[str, Any]) -> str:
+    first = error.errors()[0]
+    key = str(first["loc"][0])
+    if key == "budget":
+        return first["msg"].removeprefix("Value error, ")
+    form = "true or false" if key == "web" else "a list of text, like [one, 'two: more']"
+    return f"`{key}` cannot be {reprlib.repr(settings.get(key))}; write {form}."
