@@ -1,0 +1,118 @@
+"""The offline executor's work: the best passages for a task, word for word."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from typing import NamedTuple
+
+from oncourse.records.artifact import Artifact, Finding, Quote, Source
+from oncourse.records.asking import subject
+from oncourse.records.passages import Span, headings, paragraphs, rarity, sentences
+from oncourse.records.words import words
+
+_FINDINGS = 3
+_SENTENCES = 3
+# A passage is dropped if its merit is under this share of the best one's.
+_WEAKEST = 0.75
+# The search knows the whole library, so each place further down its order costs this much.
+_PLACE = 0.93
+
+_FIELD = re.compile(r"^[A-Z][\w-]{0,30}:[ \t].*(?:\n[ \t]+\S.*)*", re.MULTILINE)
+_BULLET = re.compile(r"(?:[-*•]|\d{1,2}[.)])\s+")
+_ENDED = re.compile(r"""[.!?。！？।؟]["'”’)\]*`」]*$""")
+
+
+class _Excerpt(NamedTuple):
+    merit: float
+    source: Source
+    span: Span
+
+
+def best_passages(task: str, search: Callable[[str], list[Source]], attempt: int) -> Artifact:
+    """Search for `task`, and return the sentences that best answer it as findings.
+
+    `attempt` counts from 1. A later one takes the next passages, since the first did not serve.
+    """
+    query = subject(task)
+    sources = search(query)
+    weights = _weights(query, sources)
+    excerpts = []
+    for place, source in enumerate(sources):
+        if found := max(_excerpts(source, weights), key=lambda one: one.merit, default=None):
+            excerpts.append(found._replace(merit=found.merit * _PLACE**place))
+    excerpts.sort(key=lambda excerpt: -excerpt.merit)
+    findings: dict[str, Finding] = {}
+    for excerpt in excerpts:
+        if excerpt.merit >= excerpts[0].merit * _WEAKEST**attempt:
+            finding = _finding(excerpt)
+            findings.setdefault(finding.claim, finding)
+    ranked = list(findings.values())
+    if not ranked:
+        return Artifact(nothing_found=f"A search of the sources found nothing for: {query[:1000]}")
+    skip = (attempt - 1) * _FINDINGS
+    return Artifact(findings=ranked[skip : skip + _FINDINGS] or ranked[:_FINDINGS])
+
+
+def _weights(query: str, sources: list[Source]) -> dict[str, float]:
+    """The query's words. One that most of the passages have tells them apart less."""
+    spread = Counter(word for source in sources for word in set(words(source.text)))
+    return {word: 1 + 0.4 * rarity(spread[word], len(sources)) for word in words(query)}
+
+
+def _excerpts(source: Source, weights: Mapping[str, float]) -> Iterator[_Excerpt]:
+    """Each run of a few sentences within a paragraph that has to do with the query."""
+    text = source.text
+
+    def weigh(found: set[str]) -> float:
+        return sum(weight for word, weight in weights.items() if word in found)
+
+    marked = headings(text)
+    titled = set(words(f"{source.title} {source.uri}"))
+    around = titled.union(*(words(heading.text) for heading in marked))
+    whole = weigh(around.union(words(text)))
+    titles = {heading.start for heading in marked}
+    blocks = paragraphs(text)
+    for start, end in [block for block in blocks if block[0] not in titles] or blocks:
+        fields = _fields(text[start:end])
+        units = [(start + a, start + b) for a, b in fields or sentences(text[start:end])]
+        for first in range(len(units)):
+            for last in range(first, min(first + _SENTENCES, len(units))):
+                span = units[first][0], units[last][1]
+                claim = text[slice(*span)]
+                found = set(words(claim))
+                # The title already says its words; the claim is worth more for saying the rest.
+                merit = (
+                    weigh(found - titled)
+                    + 0.5 * weigh(found & titled)
+                    + 0.5 * weigh(around - found)
+                )
+                merit = (merit + 0.3 * whole) * 0.96 ** (last - first)
+                if found and merit:
+                    yield _Excerpt(merit * (0.9 if fields else _readability(claim)), source, span)
+
+
+def _fields(block: str) -> list[Span]:
+    """The lines of a header block ("Status: Final"), which are facts though not sentences."""
+    found = [match.span() for match in _FIELD.finditer(block)]
+    return found if len(found) > 1 and found[0][0] == 0 else []
+
+
+def _readability(claim: str) -> float:
+    """Near 1 for whole sentences that stand alone; less for code, tables and fragments."""
+    letters = sum(char.isalnum() or char.isspace() for char in claim) / len(claim)
+    return (
+        min(1.0, letters / 0.85)
+        * (1.0 if _ENDED.search(claim) else 0.8)
+        * (0.8 if claim[0].islower() or claim[0] in ".>#|" else 1.0)
+        * (0.8 if claim.endswith("?") else 1.0)
+        * min(1.0, 0.7 + len(claim) / 250)
+    )
+
+
+def _finding(excerpt: _Excerpt) -> Finding:
+    text, (start, end) = excerpt.source.text, excerpt.span
+    bullet = _BULLET.match(text, start, end)
+    claim = " ".join(text[bullet.end() if bullet else start : end].split())
+    # The quote is the claim's whole paragraph, so that a reader sees it in its setting.
+    quote = next(text[a:b] for a, b in paragraphs(text) if a <= start < b)
+    return Finding(claim=claim, evidence=[Quote(text=quote, uri=excerpt.source.uri)])

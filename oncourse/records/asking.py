@@ -1,0 +1,42 @@
+"""Telling what a task is about from the words that only ask for the work."""
+
+import re
+
+from oncourse.records.words import words
+
+# Words that only ask for work, wherever they stand.
+_ASKING = re.compile(
+    r"\b(?:identif(?:y|ies|ied)|cit(?:e[sd]?|ing|ations?)|explain(?:s|ed)?|describe[sd]?"
+    r"|summari[sz]e[sd]?|answer(?:s|ed)?|(?:find|figure|work) out|please|according to|briefly"
+    r"|we (?:know|have|understand)|(?:the|this|a) (?:report|brief)(?: (?:\w+s))?"
+    r"|with (?:an? |the |its )?(?:sources?|quotes?|evidence|references?))\b"
+    # Verbs that could be a subject ("list comprehensions") count only where they give the order.
+    r"|^\W*(?:find|list|name|state|report|record|give|show|tell|say|determine|quote|compare|read"
+    r"|research|investigate|establish|check|look up)"
+    r"(?= (?:the|a|an|all|each|every|me|us|wh\w+|how|if)\b)"
+    r"|\b(?:is|are) (?:found|listed|named|stated|reported|recorded|given|known|quoted)\b(?=\W*$|,)",
+    re.IGNORECASE,
+)
+_GENERIC = frozenset(
+    words(
+        """
+        find found finding list name state report record give given show shown tell say said
+        determine quote compare rank read research investigate establish check look know known
+        question evidence source document paper file folder page note fact item result summary
+        overview write written provide include mention cover review study collect gather extract
+        learn understand complete finish least one main key best top relevant clear exactly use
+        get make made need happen mean kind thing way called long far
+        """
+    )
+)
+
+
+def subject(task: str) -> str:
+    """`task` without its orders, to search for: "Identify who wrote it" asks "who wrote it"."""
+    rest = " ".join(_ASKING.sub(" ", task).split())
+    return rest if words(rest) else task
+
+
+def topic(task: str) -> set[str]:
+    """The words of `task` that an answer must speak of. "Report the findings" has none."""
+    return set(words(_ASKING.sub(" ", task))) - _GENERIC

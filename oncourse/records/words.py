@@ -1,0 +1,122 @@
+"""The content words of a text, in the one form that search, ranking and the offline judge share."""
+
+import threading
+import unicodedata
+from functools import cache, lru_cache
+from itertools import chain
+from typing import Any
+
+import regex
+import snowballstemmer
+
+# No language has longer words, and the cut keeps a blob out of the cache and the index.
+_LONGEST = 64
+
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+_PIECE = regex.compile(
+    r"(?V1)(?P<number>\d{1,3}(?:,\d{3})+(?!\d)(?:\.\d+)?|\d+(?:\.\d+)*)"
+    r"|(?P<han>\p{Han}+)|(?P<kana>\p{Hiragana}+)"
+    rf"|(?P<unspaced>[[{_UNSPACED}]--[\p{{Han}}\p{{Hiragana}}\d\p{{P}}]]+)"
+    rf"|(?P<word>[\p{{L}}--[{_UNSPACED}]][[\p{{L}}\p{{M}}]--[{_UNSPACED}]]*)"
+)
+_ACCENTS = regex.compile(r"(?<=[\p{Latin}\p{Arabic}\p{Hebrew}])\p{Mn}+|\u00ad")
+_CONTRACTION = regex.compile(r"\b\p{L}+n['’]t\b|['’](?:s|re|ve|ll|d|m)\b")
+_HAN_STOP = regex.compile("为什么|什么|什麼|哪些|哪个|哪里|多少|如何|怎么|[的了是吗嗎呢哪何]")
+_LANGUAGE = regex.compile(
+    r"(?P<russian>\p{Cyrillic})|(?P<greek>\p{Greek})|(?P<arabic>\p{Arabic})"
+    r"|(?P<hindi>\p{Devanagari})|(?P<english>.)"
+)
+
+_STOP_WORDS = """
+    a about above after again against all also although am among an and another any are as at be
+    because been before being below between both but by can cannot could did do does doing done
+    during each eg either else etc even ever every for from further had has have having he her here
+    hers him his how however i ie if in into is it its itself just many may me might more most much
+    must my neither no nor not of off on once only onto or other our out over own per rather same
+    shall she should since so some such than that the their them then there therefore these they
+    this those though through thus to too under until up upon us very via was we were what when
+    where whereas whether which while who whom whose why will with within without would yet you your
+    au aux avec ce ces cette combien dans de des du elle en est et il la le les ou pourquoi que quel
+    quelle quelles quels qui quoi sont sur un une
+    auf das dem den der ein eine einen einer fur im ist sind und vom von warum welche welcher
+    welches wer wie wird wo zu zum zur
+    como cual cuales cuando cuanto cuantos del donde el es las los por qual quais quien se um uma
+    una che di della gli quale quali het een welke
+    а без бы был была были было в во где для до же за и из или к как какая какие какое какой когда
+    кто ли на не но о об от по почему при с сколько со у что это
+"""
+_STOP = frozenset(_STOP_WORDS.split())
+
+# A stemmer keeps the word that it is working on.
+_stemming = threading.Lock()
+
+
+def words(text: str) -> list[str]:
+    """The stemmed, case-folded content words of `text`, in order.
+
+    Scripts with no spaces give pairs of characters. Numbers lose leading zeros and commas.
+    """
+    return list(
+        chain.from_iterable(
+            [_cached(token) if len(token) <= _LONGEST else _parse(token) for token in text.split()]
+        )
+    )
+
+
+def overlap(wanted: str, text: str) -> float:
+    """The share of the distinct content words of `wanted` that `text` has; 0 if there are none."""
+    distinct = set(words(wanted))
+    return len(distinct.intersection(words(text))) / len(distinct) if distinct else 0.0
+
+
+def _parse(token: str) -> tuple[str, ...]:
+    if not token.isascii():
+        bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", token).casefold())
+        token = unicodedata.normalize("NFC", bare)
+    token = token.lower()
+    if "'" in token or "’" in token:
+        token = _CONTRACTION.sub(" ", token)
+    found: list[str] = []
+    for match in _PIECE.finditer(token):
+        piece = match[0]
+        match match.lastgroup:
+            case "word":
+                if piece not in _STOP:
+                    found.append(_stem(piece[:_LONGEST]))
+            case "number":
+                found.append(_number(piece[:_LONGEST]))
+            case "han":
+                # One Han character is often a whole word.
+                for run in _HAN_STOP.split(piece):
+                    found += [*run, *_pairs(run)]
+            case "kana":
+                # Short runs of hiragana are particles and endings.
+                found += _pairs(piece) if len(piece) > 2 else []
+            case _:
+                found += _pairs(piece) or [piece]
+    return tuple(found)
+
+
+_cached = lru_cache(maxsize=100_000)(_parse)
+
+
+def _pairs(run: str) -> list[str]:
+    return [run[at : at + 2] for at in range(len(run) - 1)]
+
+
+def _number(piece: str) -> str:
+    digits = "".join(str(unicodedata.decimal(char, char)) for char in piece if char != ",")
+    whole, point, rest = digits.partition(".")
+    return (whole.lstrip("0") or "0") + point + rest
+
+
+@lru_cache(maxsize=100_000)
+def _stem(word: str) -> str:
+    script = _LANGUAGE.match(word)
+    with _stemming:
+        return str(_stemmer(script and script.lastgroup).stemWord(word)) or word
+
+
+@cache
+def _stemmer(language: str) -> Any:
+    return snowballstemmer.stemmer(language)

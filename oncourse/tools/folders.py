@@ -1,0 +1,83 @@
+"""Finding the files in the source folders, and giving each its uri."""
+
+import os
+import re
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+class Entry(NamedTuple):
+    """Something in a source folder. `problem` says why it must not be opened."""
+
+    uri: str
+    path: Path
+    problem: str = ""
+
+
+def scan(
+    roots: Sequence[Path], ignored: Collection[Path], allowed: Sequence[Path]
+) -> Iterator[Entry]:
+    """Every visible file under `roots` (resolved folders or files), once each, in a fixed order.
+
+    Links may lead only to places under `allowed`.
+    """
+    uris: set[str] = set()
+    seen: set[Path] = set()
+    names: set[str] = set()
+    for root in roots:
+        name = _unique(root.name or "root", names)
+        if root.is_dir():
+            prefix = f"{name}/" if len(roots) > 1 else ""
+            entries = _walk(root, prefix, allowed, ignored)
+        else:
+            entries = iter([Entry(name, root)])
+        for entry in entries:
+            if entry.path not in seen:
+                seen.add(entry.path)
+                yield entry._replace(uri=_unique(printable(entry.uri), uris))
+
+
+def printable(name: str) -> str:
+    """A file name with control characters and undecodable bytes written as escapes."""
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], name)
+
+
+def _walk(
+    root: Path, prefix: str, allowed: Sequence[Path], ignored: Collection[Path]
+) -> Iterator[Entry]:
+    pending = [(root, prefix)]
+    while pending:
+        folder, prefix = pending.pop()
+        try:
+            with os.scandir(folder) as listing:
+                children = sorted(listing, key=lambda child: child.name)
+        except OSError:
+            yield Entry(prefix or "./", folder, "unreadable: the folder cannot be listed")
+            continue
+        for child in children:
+            path, uri = Path(child.path), prefix + child.name
+            if child.name.startswith(".") or path in ignored:
+                continue
+            if child.is_dir(follow_symlinks=False):
+                pending.append((path, f"{uri}/"))
+            elif not child.is_symlink():
+                yield Entry(uri, path)
+            # A folder from someone else must not bring this machine's other files into a prompt.
+            elif not any(Path(os.path.realpath(path)).is_relative_to(other) for other in allowed):
+                yield Entry(uri, path, "a link that leaves the sources; add its target to them")
+            # A linked folder is reached by its real name, so loops cannot arise.
+            elif not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir can raise)
+                yield Entry(uri, path)
+
+
+def _unique(name: str, taken: set[str]) -> str:
+    stem, suffix = os.path.splitext(name)  # noqa: PTH122 (a uri is not a path)
+    number = 1
+    while name in taken:
+        number += 1
+        name = f"{stem}-{number}{suffix}"
+    taken.add(name)
+    return name
