@@ -110,7 +110,9 @@ class Goal(Record):
         text = re.sub(r"\r\n?", "\n", text.lstrip("\ufeff"))
         if len(text) > MAX_CHARACTERS:
             raise InputError(_TOO_LONG)
-        if re.search("[\0\ud800-\udfff]", text):
+        if "\0" in text:
+            raise InputError("the goal has a NUL byte, so it is not UTF-8 text; save it as UTF-8.")
+        if re.search("[\ud800-\udfff]", text):
             raise InputError(_NOT_UTF8)
         keys = [name for name in cls.model_fields if name not in Body._fields]
         settings, start = read_settings(text, keys)
@@ -142,6 +144,8 @@ def _file_text(file: Path) -> str:
         raise InputError(f"{error.strerror}; check the path and its permissions.") from None
     except UnicodeDecodeError:
         raise InputError(_NOT_UTF8) from None
+    except ValueError:
+        raise InputError("no file can have this name; check the path.") from None
 
 
 def _absolute(path: str, base: Path) -> Path:

@@ -17,7 +17,7 @@ LABEL = 7
 _SPELLINGS = {
     "objective": "goal, my goal, the goal, research goal, objective, research objective, "
     "question, research question",
-    "background": "background, context, note, notes, references, why, why it matters",
+    "background": "background, context, note, notes, references, why it matters",
     "done_when": "done when, definition of done, success criteria, acceptance criteria",
     "constraints": "constraints, constraint",
     "out_of_scope": "out of scope, not in scope, non goals",
@@ -29,7 +29,7 @@ _RULE = re.compile(r"\s*(?:[-*_=] ?){3,}")
 _BOLD = re.compile(r"(\*\*|__)([^*_]+)\1:?")
 _BOX = r"(?:\[[ xX]?\](?:\s+|$)|[☐☑☒]\s*)"
 _ITEM = re.compile(
-    r"\s*(?:(?P<marker>(?:[-*+–—]|\(?(?:\d{1,3}|[a-z])\)|(?:\d{1,3}|[a-z])\.)(?=\s|$)"
+    r"\s*(?:(?P<marker>(?:[-*+–—]|\(?(?:\d{1,3}|[a-z])\)|(?:\d{1,6}|[a-z])\.)(?=\s|$)"
     r"|[•◦▪‣●○■·・\uf0b7]|\d{1,3}[、）]|(?:-|\d{1,3}[.)．])(?=[^\W\d]))"
     rf"\s*{_BOX}?|{_BOX})(?P<text>.*)"
 )
@@ -69,8 +69,7 @@ def split_blocks(lines: list[str], first_line: int) -> list[Block]:
         running = last if last and last.kind in ("item", "paragraph") else None
         item = _ITEM.fullmatch(line)
         marker = (item["marker"] or "") if item else ""
-        # A wrapped line may happen to start with a dash that is punctuation.
-        if running and running.marker and marker in ("–", "—") and marker != running.marker:
+        if running and _is_wrapped_text(marker, running.marker):
             item = None
         if fence := _FENCE.fullmatch(item["text"] if item else text):
             end = _fence_end(lines, at, fence[1] or fence[2], first_line)
@@ -110,6 +109,13 @@ def _fence_end(lines: list[str], start: int, fence: str, first_line: int) -> int
     )
 
 
+def _is_wrapped_text(marker: str, previous: str) -> bool:
+    """Whether what looks like a marker is a dash or a year that a line break left in front."""
+    if marker in ("–", "—"):
+        return previous not in ("", marker)
+    return len(marker) > 4 and marker[:-1].isdecimal() and len(previous) < 4
+
+
 def _is_title(block: Block) -> bool:
     return not block.inline and (block.kind == "paragraph" or block.depth == LABEL)
 
@@ -133,6 +139,9 @@ def _heading(title: str, start: int, end: int, level: int) -> list[Block]:
     """A heading, and after it the text of one written as "Done when: text"."""
     name, rest = _split_label(title)
     section = _section(name, misspelt=True)
+    if rest and section == "background" and level == LABEL:
+        # "Note: text" is a remark, and the list around it goes on.
+        return [Block("paragraph", start, end, [title], section=section)]
     if not section or (rest and section == "background"):
         bold = _BOLD.fullmatch(title)
         return [Block("heading", start, end, [bold[2] if bold else title], level, section)]

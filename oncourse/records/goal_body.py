@@ -14,6 +14,9 @@ _FENCED = re.compile(rf"(`{{3,}}){VERBATIM}\n(.*)\n\1", re.DOTALL)
 _RESTATES_HEADING = re.compile(
     r"^all (of )?(these|the following)\b|\b(done|complete|finished) (when|once|if)\b", re.IGNORECASE
 )
+_NO_OBJECTIVE = "the goal has no objective; start it with a line that says what to find out."
+# A lead-in is copied into each item under it, so a longer one is an item of its own.
+_MAX_LEAD_IN = 200
 _COLONS = (":", "：")
 _FULL_STOPS = tuple(".?!。？！")
 
@@ -42,7 +45,7 @@ def read_body(text: str, first_line: int = 1) -> Body:
         # A remark, as in "Constraints (from legal)", is the person's text too.
         if "(" in heading.text:
             remark = heading.text[heading.text.index("(") :].rstrip("*_ ")
-            lines[heading.start] = f"{HEADINGS[heading.section]} {remark} are listed below."
+            lines[heading.start] = f'On "{HEADINGS[heading.section]}": {remark}'
             free.append(Block("paragraph", heading.start, heading.start + 1, []))
     kept = {block.start: block for block in free if block.start not in taken}
     background = _background(lines, blocks, kept)
@@ -75,7 +78,7 @@ def _ends(section: list[Block], heading: Block, following: Block | None) -> bool
 
 def _objective(free: list[Block]) -> tuple[str, set[int]]:
     """The objective, and the first line of each block that it uses up."""
-    blocks = [b for b in free if b.kind != "rule" and not b.text.startswith("<!--")]
+    blocks = [b for b in free if b.kind != "rule" and not _is_comment(b)]
     labels = [
         at
         for at, block in enumerate(blocks[:-1])
@@ -90,9 +93,7 @@ def _objective(free: list[Block]) -> tuple[str, set[int]]:
     else:
         usable = [at for at, block in enumerate(blocks) if not block.section]
         if not usable:
-            raise InputError(
-                "the goal has no objective; start it with a line that says what to do."
-            )
+            raise InputError(_NO_OBJECTIVE)
         titles = [at for at in usable if blocks[at].kind == "heading" and blocks[at].depth == 1]
         at = titles[0] if titles and usable[0] != 0 else usable[0]
         taken = []
@@ -106,13 +107,13 @@ def _objective(free: list[Block]) -> tuple[str, set[int]]:
     joint = "; " if first.kind == "item" else " "
     text = joint.join(filter(None, [first.text, "; ".join(b.text for b in listed if b.text)]))
     if not _unfenced(text):
-        raise InputError("the goal has no objective; start it with a line that says what to do.")
+        raise InputError(_NO_OBJECTIVE)
     return _unfenced(text), {block.start for block in (*taken, first, *listed)}
 
 
 def _items(blocks: list[Block], section: str) -> tuple[list[str], list[Block]]:
     """A section's items, and the blocks in it that are only commentary."""
-    blocks = [block for block in blocks if block.kind != "rule"]
+    blocks = [block for block in blocks if not _is_blank(block)]
     has_list = any(block.kind == "item" for block in blocks)
     items: list[list[str]] = []
     asides: list[Block] = []
@@ -133,21 +134,21 @@ def _items(blocks: list[Block], section: str) -> tuple[list[str], list[Block]]:
             items[-1].append(f"\n\n    {text}")
         elif block.kind == "item":
             indents = [block.depth]
-            items.append([f"{lead_in} {text}" if text else ""])
+            items.append([f"{lead_in} {text}"])
         else:
             indents, lead_in = [], ""
             leads = following is not None and following.kind == "item"
-            if leads and (block.kind == "heading" or text.endswith(_COLONS)):
+            if block.section == "background":
+                asides.append(block)
+            elif leads and (block.kind == "heading" or text.endswith(_COLONS)):
                 if _RESTATES_HEADING.search(text) and not block.inline:
                     asides.append(block)
-                elif len(text) > 200:
+                elif len(text) > _MAX_LEAD_IN:
                     items.append([text])
                 else:
                     # Without its "Never use:", the item "blogs" would mean the opposite.
                     lead_in = text if text.endswith(_COLONS) else f"{text}:"
-            elif text.startswith("<!--") and text.endswith("-->") and not block.inline:
-                asides.append(block)
-            elif has_list and section == "done_when" and not block.inline:
+            elif not block.inline and (_is_comment(block) or (has_list and section == "done_when")):
                 asides.append(block)
             elif all(part.endswith(_FULL_STOPS) for part in block.parts):
                 items += [[part] for part in block.parts]
@@ -167,6 +168,15 @@ def _background(lines: list[str], blocks: list[Block], kept: dict[int, Block]) -
     if _FENCED.fullmatch(text):
         return _unfenced(text)
     return "\n".join(line.rstrip() for line in text.split("\n"))
+
+
+def _is_blank(block: Block) -> bool:
+    """A rule, or a bullet with nothing after it. One that opens a code fence has no parts."""
+    return block.kind == "rule" or block.parts == [""]
+
+
+def _is_comment(block: Block) -> bool:
+    return block.text.startswith("<!--") and block.text.endswith("-->")
 
 
 def _unfenced(text: str) -> str:

@@ -90,6 +90,12 @@ def _compose(source: str) -> yaml.Node | None:
     except yaml.reader.ReaderError as error:
         line = source.count("\n", 0, error.position) + 1
         raise InputError(f"line {line} has a control character; delete it.") from None
+    except InputError:
+        raise
+    except (ValueError, OverflowError):
+        raise InputError(
+            "a \\U escape in the front matter is not valid YAML; use 'single quotes'."
+        ) from None
     return root
 
 
