@@ -6,19 +6,21 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 from oncourse.records.artifact import Artifact, Finding, Quote, Source
-from oncourse.records.asking import subject
+from oncourse.records.asking import subject, topic
 from oncourse.records.passages import Span, headings, paragraphs, rarity, sentences
 from oncourse.records.words import words
 
 _FINDINGS = 3
 _SENTENCES = 3
+_LENGTH = 260
 # A passage is dropped if its merit is under this share of the best one's.
-_WEAKEST = 0.75
+_WEAKEST = 0.8
 # The search knows the whole library, so each place further down its order costs this much.
-_PLACE = 0.93
+_PLACE = 0.94
 
 _FIELD = re.compile(r"^[A-Z][\w-]{0,30}:[ \t].*(?:\n[ \t]+\S.*)*", re.MULTILINE)
 _BULLET = re.compile(r"(?:[-*•]|\d{1,2}[.)])\s+")
+_LEANING = re.compile(r"(?:However|But|It|Its|They|Th(?:is|at|ese|ose|us)|So|Also|Instead)\b")
 _ENDED = re.compile(r"""[.!?。！？।؟]["'”’)\]*`」]*$""")
 
 
@@ -34,12 +36,12 @@ def best_passages(task: str, search: Callable[[str], list[Source]], attempt: int
     `attempt` counts from 1. A later one takes the next passages, since the first did not serve.
     """
     query = subject(task)
-    sources = search(query)
+    sources = [source for source in search(query) if _speaks_of(topic(task), source)]
     weights = _weights(query, sources)
     excerpts = []
     for place, source in enumerate(sources):
         if found := max(_excerpts(source, weights), key=lambda one: one.merit, default=None):
-            excerpts.append(found._replace(merit=found.merit * _PLACE**place))
+            excerpts.append(found._replace(merit=found.merit**0.4 * _PLACE**place))
     excerpts.sort(key=lambda excerpt: -excerpt.merit)
     findings: dict[str, Finding] = {}
     for excerpt in excerpts:
@@ -51,6 +53,12 @@ def best_passages(task: str, search: Callable[[str], list[Source]], attempt: int
         return Artifact(nothing_found=f"A search of the sources found nothing for: {query[:1000]}")
     skip = (attempt - 1) * _FINDINGS
     return Artifact(findings=ranked[skip : skip + _FINDINGS] or ranked[:_FINDINGS])
+
+
+def _speaks_of(wanted: set[str], source: Source) -> bool:
+    """Whether a passage has more than a stray word of the task."""
+    shared = wanted.intersection(words(f"{source.title} {source.uri} {source.text}"))
+    return len(shared) >= min(3, 0.4 * len(wanted))
 
 
 def _weights(query: str, sources: list[Source]) -> dict[str, float]:
@@ -76,36 +84,43 @@ def _excerpts(source: Source, weights: Mapping[str, float]) -> Iterator[_Excerpt
         fields = _fields(text[start:end])
         units = [(start + a, start + b) for a, b in fields or sentences(text[start:end])]
         for first in range(len(units)):
-            for last in range(first, min(first + _SENTENCES, len(units))):
+            for last in range(first, min(first + (1 if fields else _SENTENCES), len(units))):
                 span = units[first][0], units[last][1]
-                claim = text[slice(*span)]
+                claim = " ".join(text[slice(*span)].split())
                 found = set(words(claim))
                 # The title already says its words; the claim is worth more for saying the rest.
-                merit = (
-                    weigh(found - titled)
-                    + 0.5 * weigh(found & titled)
-                    + 0.5 * weigh(around - found)
-                )
-                merit = (merit + 0.3 * whole) * 0.96 ** (last - first)
+                merit = weigh(found - titled) + 0.5 * weigh(around) + 0.5 * weigh(found & titled)
+                if fields:
+                    name = set(words(claim.partition(":")[0]))
+                    asked = name <= weights.keys() and weigh(name - titled)
+                    merit = merit + asked if asked else 0.6 * merit
+                else:
+                    merit *= _readability(claim, opens=first == 0)
                 if found and merit:
-                    yield _Excerpt(merit * (0.9 if fields else _readability(claim)), source, span)
+                    yield _Excerpt(merit + 0.3 * whole, source, span)
 
 
 def _fields(block: str) -> list[Span]:
     """The lines of a header block ("Status: Final"), which are facts though not sentences."""
     found = [match.span() for match in _FIELD.finditer(block)]
-    return found if len(found) > 1 and found[0][0] == 0 else []
+    whole = sum(end - start + 1 for start, end in found) > len(block)
+    return found if len(found) > 1 and whole else []
 
 
-def _readability(claim: str) -> float:
-    """Near 1 for whole sentences that stand alone; less for code, tables and fragments."""
+def _readability(claim: str, *, opens: bool) -> float:
+    """Near 1 for a few whole sentences that stand alone; less for code, tables and fragments.
+
+    `opens` says that the claim starts its paragraph.
+    """
     letters = sum(char.isalnum() or char.isspace() for char in claim) / len(claim)
     return (
         min(1.0, letters / 0.85)
         * (1.0 if _ENDED.search(claim) else 0.8)
-        * (0.8 if claim[0].islower() or claim[0] in ".>#|" else 1.0)
+        * (0.8 if claim[0].islower() or claim[0] in ".>#|@" else 1.0)
         * (0.8 if claim.endswith("?") else 1.0)
-        * min(1.0, 0.7 + len(claim) / 250)
+        * (0.9 if _LEANING.match(claim) and not opens else 1.0)
+        # The answer often lies next to the question's words, so a little more text is better.
+        * min(0.85 + 0.15 * len(claim) / _LENGTH, (_LENGTH / len(claim)) ** 0.2)
     )
 
 

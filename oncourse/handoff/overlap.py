@@ -3,6 +3,8 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import compress, pairwise
+from string import punctuation
 
 from oncourse.records.artifact import Reason
 from oncourse.records.asking import topic
@@ -12,11 +14,11 @@ from oncourse.records.passages import sentences
 from oncourse.records.words import words
 
 # Shares of the wanted words. docs/sources.md has what they give on real questions.
-_SUPPORTED = 0.7
+_SUPPORTED = 0.6
 _SENTENCE_SUPPORTED = 0.5
 _RELEVANT = 0.3
 _OUT_OF_SCOPE = 0.75
-_MET = 0.65
+_MET = 0.7
 
 _NEGATION = re.compile(
     r"\b(?:not(?! only\b)|no(?!\.)|never|cannot|neither|nor|without|\w+n['’]t|не|nicht|pas)\b"
@@ -40,8 +42,11 @@ _ORDERS = re.compile(
 _ALTERNATIVES = re.compile(r"[,;]|\b(?:or|and)\b", re.IGNORECASE)
 _ASIDE = re.compile(r"\b(?:because|since|except|unless)\b|\(|\. | [-–—]+ ", re.IGNORECASE)
 _FILLER = frozenset(words("anything everything related concerning regarding discussion topic"))
-# Numbers, and words that are capitalised though they do not start a sentence.
-_NAME = re.compile(r"\d[\d.,]*|(?<=[\w,] )[A-Z]\w+")
+_NAME = re.compile(r"(?<=[\w,] )([A-Z]\w+)")
+# Likely nouns and names. An answer may use another verb than its question, but seldom other nouns.
+_NOUN = re.compile(
+    rf"(?i:\b(?:the|an?|of|which|what|many|much) )(?=(\w+))|\b(\w+)(?= of\b)|{_NAME.pattern}"
+)
 
 
 def overlap_judge(case: Case) -> Verdict:
@@ -106,6 +111,9 @@ def _unsupported(case: Case) -> Verdict | None:
     claimed = set(words(claim))
     if not case.evidence or (claimed and _share(claimed, known) < _SUPPORTED):
         return _refuse("unsupported", "Too many of the claim's words are not in its evidence.")
+    asked = f"{case.goal.text} {case.subgoal.task if case.subgoal else ''}"
+    if set(words(" ".join(_NAME.findall(claim)))).difference(known, words(asked)):
+        return _refuse("unsupported", "The claim has a name that is not in its evidence.")
     stated = [
         (sentence, set(words(sentence)))
         for item in case.evidence
@@ -186,23 +194,27 @@ def _unmet(case: Case) -> Verdict | None:
     wanted = topic(case.text)
     if not wanted:
         return None
-    found = _words_of(case.evidence)
-    names = wanted.intersection(words(" ".join(_NAME.findall(case.text))))
+    nouns = set(words(" ".join(map("".join, _NOUN.findall(case.text)))))
+    weights = {word: 2 if word in nouns else 1 for word in wanted}
+
+    def covered(found: set[str]) -> float:
+        return sum(weights[word] for word in wanted & found) / sum(weights.values())
+
     by_source = defaultdict(list)
     for item in case.evidence:
         by_source[item.title].append(item)
+    sources = [_words_of(items) for items in by_source.values()]
+    everywhere = set().union(*sources)
     # Words picked up here and there in unrelated documents answer nothing, so they count less.
-    together = max(_share(wanted, _words_of(items)) for items in by_source.values())
-    if names <= found and (together + _share(wanted, found)) / 2 >= _MET:
+    cover = (max(map(covered, sources)) + 2 * covered(everywhere)) / 3
+    absent = wanted - everywhere
+    tokens = case.text.split()
+    gaps = [bool(absent.intersection(words(token))) for token in tokens]
+    # A number or a whole phrase that is nowhere in the work is what the question was about.
+    crucial = any(word[0].isdigit() for word in absent) or any(map(all, pairwise(gaps)))
+    if cover >= _MET and not crucial:
         return None
-    missing = [
-        word
-        for word in re.findall(r"\w+(?:\.\d+)*", case.text)
-        if set(words(word)) & (wanted - found)
-    ]
-    if not missing:
+    if not absent:
         return _refuse("not_done", "No one source speaks of enough of it.")
-    return _refuse(
-        "not_done",
-        f"The accepted work does not mention: {', '.join(list(dict.fromkeys(missing))[:12])}.",
-    )
+    missing = dict.fromkeys(token.strip(punctuation) for token in compress(tokens, gaps))
+    return _refuse("not_done", f"The accepted work does not mention: {', '.join(missing)[:300]}.")

@@ -8,6 +8,7 @@ from oncourse.records.words import words
 _ASKING = re.compile(
     r"\b(?:identif(?:y|ies|ied)|cit(?:e[sd]?|ing|ations?)|explain(?:s|ed)?|describe[sd]?"
     r"|summari[sz]e[sd]?|answer(?:s|ed)?|(?:find|figure|work) out|please|according to|briefly"
+    r"|at least \w+"
     r"|we (?:know|have|understand)|(?:the|this|a) (?:report|brief)(?: (?:\w+s))?"
     r"|with (?:an? |the |its )?(?:sources?|quotes?|evidence|references?))\b"
     # Verbs that could be a subject ("list comprehensions") count only where they give the order.
@@ -17,23 +18,26 @@ _ASKING = re.compile(
     r"|\b(?:is|are) (?:found|listed|named|stated|reported|recorded|given|known|quoted)\b(?=\W*$|,)",
     re.IGNORECASE,
 )
+# Documents name their "author", and seldom say who wrote them.
+_WHO_WROTE = re.compile(r"\bwho wrote\b", re.IGNORECASE)
 _GENERIC = frozenset(
     words(
         """
         find found finding list name state report record give given show shown tell say said
         determine quote compare rank read research investigate establish check look know known
         question evidence source document paper file folder page note fact item result summary
-        overview write written provide include mention cover review study collect gather extract
-        learn understand complete finish least one main key best top relevant clear exactly use
-        get make made need happen mean kind thing way called long far
+        overview write wrote written provide include mention cover review study collect gather
+        extract learn understand complete finish one two three four five six seven eight nine ten
+        main key best top relevant clear exactly use get make made need happen mean kind thing way
+        called long far
         """
     )
 )
 
 
 def subject(task: str) -> str:
-    """`task` without its orders, to search for: "Identify who wrote it" asks "who wrote it"."""
-    rest = " ".join(_ASKING.sub(" ", task).split())
+    """`task` without its orders, to search for: "Identify the coating" asks "the coating"."""
+    rest = " ".join(_WHO_WROTE.sub(r"\g<0> author", _ASKING.sub(" ", task)).split())
     return rest if words(rest) else task
 
 

@@ -13,11 +13,8 @@ from oncourse.records.words import words
 Span = tuple[int, int]
 
 _RULE = r"""(?:={3,}|-{3,}|~{3,}|\^{3,}|"{4,}|'{4,}|\*{3,}|\+{3,}|\#{3,})[ \t\r]*"""
-_HEADING = re.compile(
-    r"^(?:\#{1,6}[ \t]+(?P<marked>\S.{0,200})$"
-    rf"|(?:{_RULE}\n[ \t]*)?(?P<ruled>[^\s=~^+-].{{0,200}})\n{_RULE}$)",
-    re.MULTILINE,
-)
+_OVERLINE = re.compile(_RULE)
+_MARK = re.compile(rf"\n(?:\#{{1,6}}[ \t]+(?P<text>\S.{{0,200}}+)|{_RULE})(?=\n|\Z)")
 _INK = re.compile(r"\S")
 _PARAGRAPH = re.compile(r"\n[ \t\r]*\n|\f")
 _SENTENCE = re.compile(
@@ -41,11 +38,23 @@ class Heading(NamedTuple):
 
 def headings(text: str) -> list[Heading]:
     """The headings of `text`, in order."""
-    return [
-        Heading(match.start(), match.end(), (match["marked"] or match["ruled"]).strip("# \t\r"))
-        for match in _HEADING.finditer(text)
-        if match["marked"] or _opens_paragraph(text, match.start())
-    ]
+    found = []
+    # With a newline in front, an offset in the match is that of its line in `text`.
+    for mark in _MARK.finditer(f"\n{text}"):
+        start, end = mark.start(), mark.end() - 1
+        if mark["text"]:
+            found.append(Heading(start, end, mark["text"].strip("# \t\r")))
+            continue
+        window = text[max(0, start - 500) : start].split("\n")
+        above, line = ["", "", *window][-3:-1]
+        start -= len(line.lstrip()) + 1
+        if _OVERLINE.fullmatch(above):
+            start -= len(line) - len(line.lstrip()) + len(above) + 1
+        elif above.strip():
+            continue  # The last line of a block above a rule, as in front matter.
+        if line.strip() and len(line) <= 200 and (not found or found[-1].end < start):
+            found.append(Heading(start, end, line.strip()))
+    return found
 
 
 def split(text: str, size: int = 700) -> list[Span]:
@@ -120,12 +129,6 @@ def best(query: str, texts: Sequence[str], limit: int) -> list[int]:
 def rarity(having: int, total: int) -> float:
     """The weight of a word that `having` of `total` texts have. It is always above zero."""
     return math.log(1 + (total - having + 0.5) / (having + 0.5))
-
-
-def _opens_paragraph(text: str, start: int) -> bool:
-    """Tells an underlined heading from a block's last line above a rule, as in front matter."""
-    before = text[max(0, start - 80) : start].removesuffix("\n")
-    return not before.rpartition("\n")[2].strip()
 
 
 def _cut(text: str, start: int, limit: int) -> int:

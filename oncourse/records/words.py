@@ -1,9 +1,10 @@
 """The content words of a text, in the one form that search, ranking and the offline judge share."""
 
+import re
 import threading
 import unicodedata
 from functools import cache, lru_cache
-from itertools import chain
+from string import punctuation
 from typing import Any
 
 import regex
@@ -11,16 +12,21 @@ import snowballstemmer
 
 # No language has longer words, and the cut keeps a blob out of the cache and the index.
 _LONGEST = 64
+_CACHED = 200_000
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+_NUMBER = r"(?P<number>\d{1,3}(?:,\d{3})+(?!\d)(?:\.\d+)?|\d+(?:\.\d+)*)"
+# Most text needs only this, which is several times quicker.
+_ASCII_PIECE = re.compile(rf"{_NUMBER}|(?P<word>[a-z]+)")
 _PIECE = regex.compile(
-    r"(?V1)(?P<number>\d{1,3}(?:,\d{3})+(?!\d)(?:\.\d+)?|\d+(?:\.\d+)*)"
+    rf"(?V1){_NUMBER}"
     r"|(?P<han>\p{Han}+)|(?P<kana>\p{Hiragana}+)"
     rf"|(?P<unspaced>[[{_UNSPACED}]--[\p{{Han}}\p{{Hiragana}}\d\p{{P}}]]+)"
     rf"|(?P<word>[\p{{L}}--[{_UNSPACED}]][[\p{{L}}\p{{M}}]--[{_UNSPACED}]]*)"
 )
 _ACCENTS = regex.compile(r"(?<=[\p{Latin}\p{Arabic}\p{Hebrew}])\p{Mn}+|\u00ad")
 _CONTRACTION = regex.compile(r"\b\p{L}+n['’]t\b|['’](?:s|re|ve|ll|d|m)\b")
+_LINE_END_HYPHEN = re.compile(r"-[ \r]{0,2}\n\s{0,12}([a-zß-ÿа-я]{1,40})")
 _HAN_STOP = regex.compile("为什么|什么|什麼|哪些|哪个|哪里|多少|如何|怎么|[的了是吗嗎呢哪何]")
 _LANGUAGE = regex.compile(
     r"(?P<russian>\p{Cyrillic})|(?P<greek>\p{Greek})|(?P<arabic>\p{Arabic})"
@@ -54,13 +60,21 @@ _stemming = threading.Lock()
 def words(text: str) -> list[str]:
     """The stemmed, case-folded content words of `text`, in order.
 
-    Scripts with no spaces give pairs of characters. Numbers lose leading zeros and commas.
+    Scripts with no spaces give pairs of characters. Numbers lose leading zeros and commas. A word
+    broken at a line's end gives its parts, and comes again whole at the end.
     """
-    return list(
-        chain.from_iterable(
-            [_cached(token) if len(token) <= _LONGEST else _parse(token) for token in text.split()]
-        )
-    )
+    return spaced_words(text).split()
+
+
+def spaced_words(text: str) -> str:
+    """The same words with spaces between them, which is quicker to make."""
+    tokens = text.split()
+    # A hyphen at a line's end may break one word or join two, so both readings count.
+    for match in _LINE_END_HYPHEN.finditer(text):
+        before = text[max(0, match.start() - _LONGEST) : match.start()]
+        if before[-1:].isalpha():
+            tokens.append(before.split()[-1] + match[1])
+    return " ".join(filter(None, map(_known.__getitem__, tokens)))
 
 
 def overlap(wanted: str, text: str) -> float:
@@ -69,15 +83,30 @@ def overlap(wanted: str, text: str) -> float:
     return len(distinct.intersection(words(text))) / len(distinct) if distinct else 0.0
 
 
-def _parse(token: str) -> tuple[str, ...]:
+class _Known(dict[str, str]):
+    """The words of each token seen. Indexing looks up millions, and this beats `lru_cache`."""
+
+    def __missing__(self, token: str) -> str:
+        plain = token.strip(punctuation).lower()
+        found = self[plain] if plain != token else " ".join(_parse(token))
+        if len(self) > _CACHED:
+            self.clear()
+        if len(token) <= _LONGEST:
+            self[token] = found
+        return found
+
+
+_known = _Known()
+
+
+def _parse(token: str) -> list[str]:
     if not token.isascii():
         bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", token).casefold())
         token = unicodedata.normalize("NFC", bare)
-    token = token.lower()
     if "'" in token or "’" in token:
         token = _CONTRACTION.sub(" ", token)
     found: list[str] = []
-    for match in _PIECE.finditer(token):
+    for match in (_ASCII_PIECE if token.isascii() else _PIECE).finditer(token):
         piece = match[0]
         match match.lastgroup:
             case "word":
@@ -94,10 +123,7 @@ def _parse(token: str) -> tuple[str, ...]:
                 found += _pairs(piece) if len(piece) > 2 else []
             case _:
                 found += _pairs(piece) or [piece]
-    return tuple(found)
-
-
-_cached = lru_cache(maxsize=100_000)(_parse)
+    return found
 
 
 def _pairs(run: str) -> list[str]:
@@ -105,8 +131,9 @@ def _pairs(run: str) -> list[str]:
 
 
 def _number(piece: str) -> str:
-    digits = "".join(str(unicodedata.decimal(char, char)) for char in piece if char != ",")
-    whole, point, rest = digits.partition(".")
+    if not piece.isascii():
+        piece = "".join(str(unicodedata.decimal(char, char)) for char in piece)
+    whole, point, rest = piece.replace(",", "").partition(".")
     return (whole.lstrip("0") or "0") + point + rest
 
 

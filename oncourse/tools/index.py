@@ -2,38 +2,38 @@
 
 import sqlite3
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from posixpath import splitext
 
 from sqlite_utils import Database
 
 from oncourse.records.artifact import Source
-from oncourse.records.passages import headings, rarity, split
-from oncourse.records.words import words
+from oncourse.records.passages import headings, split
+from oncourse.records.words import spaced_words, words
 from oncourse.tools.ranking import Candidate, rank
 from oncourse.tools.readers import Document
 
 # Part of the index's file name. Raise it when the tables, `words`, `split` or a reader change.
-FORMAT = 1
+FORMAT = 3
 
 _MAX_TERMS = 48
-_CANDIDATES = 150
+_CANDIDATES = 200
+# A passage's id is its file's id times this, plus its place in the file.
+_PLACES = 2**32
 
-# The full-text tables hold the output of `words`, so their tokenizer only has to split at spaces.
+# `passage_words` holds the output of `words`, so its tokenizer only has to split at spaces.
 _SCHEMA = """
 CREATE TABLE files (
     id INTEGER PRIMARY KEY, uri TEXT UNIQUE, stamp TEXT, skipped TEXT,
-    title TEXT, link TEXT, paged INTEGER
+    title TEXT, link TEXT, paged INTEGER, passages INTEGER
 );
 CREATE TABLE texts (file INTEGER PRIMARY KEY, text TEXT);
-CREATE TABLE passages (id INTEGER PRIMARY KEY, file INTEGER, line INTEGER, page INTEGER, text TEXT);
-CREATE INDEX passages_by_file ON passages (file);
-CREATE VIRTUAL TABLE file_words USING fts5 (title, body, tokenize = "ascii tokenchars '.'");
+CREATE TABLE passages (id INTEGER PRIMARY KEY, line INTEGER, page INTEGER, text TEXT);
 CREATE VIRTUAL TABLE passage_words USING fts5 (
     title, heading, body, tokenize = "ascii tokenchars '.'"
 );
-CREATE VIRTUAL TABLE vocabulary USING fts5vocab (passage_words, row);
 """
 
 
@@ -44,6 +44,7 @@ def create(path: Path) -> None:
         for ending in ("", "-wal", "-shm", "-journal"):
             Path(f"{stale}{ending}").unlink(missing_ok=True)
     with closing(Database(draft, execute_plugins=False)) as db:
+        db.execute("PRAGMA page_size = 16384")
         db.executescript(_SCHEMA)
         db.enable_wal()
     draft.replace(path)
@@ -79,14 +80,11 @@ class Index:
     def drop(self, uri: str) -> None:
         """Forget a file."""
         for (file,) in self._db.execute("SELECT id FROM files WHERE uri = ?", [uri]).fetchall():
-            for statement in (
-                "DELETE FROM passage_words WHERE rowid IN (SELECT id FROM passages WHERE file = ?)",
-                "DELETE FROM passages WHERE file = ?",
-                "DELETE FROM file_words WHERE rowid = ?",
-                "DELETE FROM texts WHERE file = ?",
-                "DELETE FROM files WHERE id = ?",
-            ):
-                self._db.execute(statement, [file])
+            ids = [file * _PLACES, (file + 1) * _PLACES - 1]
+            self._db.execute("DELETE FROM passage_words WHERE rowid BETWEEN ? AND ?", ids)
+            self._db.execute("DELETE FROM passages WHERE id BETWEEN ? AND ?", ids)
+            self._db.execute("DELETE FROM texts WHERE file = ?", [file])
+            self._db.execute("DELETE FROM files WHERE id = ?", [file])
 
     def skip(self, uri: str, stamp: str, reason: str) -> None:
         """Record why a file has no text."""
@@ -96,35 +94,31 @@ class Index:
 
     def add(self, uri: str, stamp: str, link: str, document: Document) -> None:
         """Store a document and index its passages."""
-        execute, text = self._db.conn.execute, document.text
-        file = execute(
-            "INSERT INTO files VALUES (NULL, ?, ?, '', ?, ?, ?)",
-            [uri, stamp, document.title, link, document.paged],
-        ).lastrowid
-        execute("INSERT INTO texts VALUES (?, ?)", [file, text])
-        title = " ".join(dict.fromkeys(words(f"{document.title} {Path(uri).with_suffix('')}")))
+        text, spans = document.text, split(document.text)
+        file = (
+            self._db.execute(
+                "INSERT INTO files VALUES (NULL, ?, ?, '', ?, ?, ?, ?)",
+                [uri, stamp, document.title, link, document.paged, len(spans)],
+            ).lastrowid
+            or 0
+        )
+        self._db.execute("INSERT INTO texts VALUES (?, ?)", [file, text])
+        title = " ".join(dict.fromkeys(words(f"{document.title} {splitext(uri)[0]}")))
         sections = headings(text)
-        bodies = []
         line, page, counted = 1, 1, 0
-        for start, end in split(text):
+        for passage, (start, end) in enumerate(spans, file * _PLACES):
             line += text.count("\n", counted, start)
             page += text.count("\f", counted, start)
             counted = start
-            place = [None, page] if document.paged else [line, None]
-            passage = execute(
-                "INSERT INTO passages VALUES (NULL, ?, ?, ?, ?)", [file, *place, text[start:end]]
-            ).lastrowid
+            where = [None, page] if document.paged else [line, None]
+            body = text[start:end]
             at = bisect_right(sections, end - 1, key=lambda section: section.start)
-            heading = " ".join(words(sections[at - 1].text)) if at else ""
-            bodies.append(" ".join(words(text[start:end])))
-            execute(
+            heading = sections[at - 1].text if at else ""
+            self._db.execute("INSERT INTO passages VALUES (?, ?, ?, ?)", [passage, *where, body])
+            self._db.execute(
                 "INSERT INTO passage_words (rowid, title, heading, body) VALUES (?, ?, ?, ?)",
-                [passage, title, heading, bodies[-1]],
+                [passage, title, spaced_words(heading), spaced_words(body)],
             )
-        execute(
-            "INSERT INTO file_words (rowid, title, body) VALUES (?, ?, ?)",
-            [file, title, " ".join(bodies)],
-        )
 
     def document(self, uri: str) -> Source | None:
         """A whole document, if `uri` was read."""
@@ -139,45 +133,45 @@ class Index:
     def search(self, query: str, limit: int) -> list[Source]:
         """The passages that best match `query`, best first."""
         asked = words(query)
-        weights = self._weights(asked)
-        if not weights or limit < 1:
+        spreads = {word: found for word in dict.fromkeys(asked) if (found := self._spread(word))}
+        if not spreads or limit < 1:
             return []
-        # A word holds no quotation mark, so none can be read as query syntax.
-        expression = " OR ".join(f'"{word}"' for word in weights)
-        files = dict(
-            self._db.execute(
-                "SELECT rowid, -bm25(file_words, 8, 1) FROM file_words(?)", [expression]
-            )
-        )
+        rarest = sorted(spreads, key=lambda word: sum(spreads[word].values()))[:_MAX_TERMS]
         rows = self._db.execute(
             """
-            SELECT id, file, score, title, heading, body FROM (
+            SELECT id, score, title, heading, body FROM (
                 SELECT rowid AS id, -bm25(passage_words, 1.5, 1.5, 1) AS score
                 FROM passage_words(?) ORDER BY score DESC, rowid LIMIT ?
-            ) JOIN passages USING (id) JOIN passage_words ON passage_words.rowid = id
+            ) JOIN passage_words ON passage_words.rowid = id
             """,
-            [expression, min(max(limit, _CANDIDATES), 2**31)],
+            [" OR ".join(map(_literal, rarest)), min(max(limit, _CANDIDATES), _PLACES)],
         )
         candidates = [
-            Candidate(id, file, score, files[file], title.split(), heading.split(), body.split())
-            for id, file, score, title, heading, body in rows
+            Candidate(*divmod(passage, _PLACES), score, *map(str.split, columns))
+            for passage, score, *columns in rows
         ]
-        return [self._passage(found.id) for found in rank(candidates, asked, weights)[:limit]]
+        sizes = dict(self._db.execute("SELECT id, passages FROM files WHERE passages"))
+        ranked = rank(candidates, asked, {word: spreads[word] for word in rarest}, sizes)
+        return [self._passage(found.file, found.place) for found in ranked[:limit]]
 
-    def _weights(self, asked: Sequence[str]) -> dict[str, float]:
-        """The rarest of the words that the index has, each with its weight."""
-        (total,) = self._db.execute("SELECT count(*) FROM passages").fetchone()
-        counts = sorted(
-            (having, word)
-            for word in set(asked)
-            for (having,) in self._db.execute("SELECT doc FROM vocabulary WHERE term = ?", [word])
+    def _spread(self, word: str) -> dict[int, int]:
+        """For each file that has `word`, the number of its passages that do."""
+        return dict(
+            self._db.execute(
+                f"SELECT rowid / {_PLACES}, count(*) FROM passage_words(?) GROUP BY 1",
+                [_literal(word)],
+            )
         )
-        return {word: rarity(having, total) for having, word in counts[:_MAX_TERMS]}
 
-    def _passage(self, passage: int) -> Source:
+    def _passage(self, file: int, place: int) -> Source:
         (row,) = self._db.query(
-            "SELECT uri, text, title, link, line, page"
-            " FROM passages JOIN files ON files.id = file WHERE passages.id = ?",
-            [passage],
+            "SELECT uri, text, title, link, line, page FROM files, passages"
+            " WHERE files.id = ? AND passages.id = ?",
+            [file, file * _PLACES + place],
         )
         return Source(**row)
+
+
+def _literal(word: str) -> str:
+    """`word` as text in a full-text query. A word never holds a quotation mark."""
+    return f'"{word}"'

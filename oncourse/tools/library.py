@@ -20,6 +20,8 @@ from oncourse.tools.readers import UnreadableError, is_supported, read_document
 
 Progress = Callable[[int, int], None]
 
+# Files to a transaction. One each would double the time; a kill loses at most this many.
+_BATCH = 50
 _GLOB = globs.GLOBSTAR | globs.MATCHBASE | globs.BRACE | globs.IGNORECASE | globs.FORCEUNIX
 
 
@@ -125,11 +127,15 @@ class Library:
             for uri in known.keys() - {entry.uri for entry, _ in entries}:
                 index.drop(uri)
         changed = [(entry, stamp) for entry, stamp in entries if known.get(entry.uri) != stamp]
-        for done, (entry, stamp) in enumerate(changed, 1):
+        for first in range(0, len(changed), _BATCH):
             with index.transaction():
-                index.drop(entry.uri)
-                _ingest(index, entry, stamp)
-            yield done, len(changed)
+                for done, (entry, stamp) in enumerate(changed[first : first + _BATCH], first + 1):
+                    index.drop(entry.uri)
+                    _ingest(index, entry, stamp)
+                    try:
+                        yield done, len(changed)
+                    except GeneratorExit:
+                        return  # The caller has stopped: commit the files that are done.
 
     @contextmanager
     def _reading(self) -> Iterator[Index]:

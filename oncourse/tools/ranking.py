@@ -5,52 +5,66 @@ from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+from oncourse.records.passages import rarity
+
 # Each further passage of a document counts a little less, so that other documents show too.
 _REPEAT = 0.97
 
 
 class Candidate(NamedTuple):
-    """A matching passage: its own and its document's BM25 scores, and its words."""
+    """A matching passage: its document, its place there from 0, its BM25 score and its words."""
 
-    id: int
     file: int
+    place: int
     score: float
-    file_score: float
     title: list[str]
     heading: list[str]
     body: list[str]
 
 
 def rank(
-    candidates: Sequence[Candidate], asked: Sequence[str], weights: Mapping[str, float]
+    candidates: Sequence[Candidate],
+    asked: Sequence[str],
+    spreads: Mapping[str, Mapping[int, int]],
+    sizes: Mapping[int, int],
 ) -> list[Candidate]:
-    """`candidates`, best first, for the query words `asked`. Rarer words have greater `weights`."""
-    if not candidates:
-        return []
-    top = max(candidate.score for candidate in candidates)
-    top_file = max(candidate.file_score for candidate in candidates)
+    """`candidates`, best first, for the query words `asked`.
+
+    `sizes` counts each document's passages, and `spreads` those that have each word.
+    """
+    passages = sum(sizes.values())
+    weights = {word: rarity(sum(spread.values()), passages) for word, spread in spreads.items()}
     total = sum(weights.values())
+    top = max(candidate.score for candidate in candidates)
     phrases = set(pairwise(asked))
 
     def share(found: Sequence[str]) -> float:
         return sum(weights[word] for word in sorted(weights.keys() & found)) / total
+
+    def aboutness(file: int) -> float:
+        """BM25 for a whole document, from 0 to 1."""
+        damping = 1 + 2 * sizes[file] * len(sizes) / passages
+        counts = ((weights[word], spread.get(file, 0)) for word, spread in spreads.items())
+        return sum(weight * count / (count + damping) for weight, count in counts) / total
 
     def merit(candidate: Candidate) -> float:
         title, heading, body = candidate.title, candidate.heading, candidate.body
         together = phrases & {*pairwise(body), *pairwise(title), *pairwise(heading)}
         return (
             0.5 * candidate.score / top
-            + 1.0 * candidate.file_score / top_file
+            + 1.2 * aboutness(candidate.file)
             + 1.0 * share(title + heading + body)
             + 0.4 * share(body)
             + 0.5 * share(title)
             + 0.2 * share(heading)
             + 0.4 * share([word for pair in together for word in pair])
+            # A document says what it is about in its opening.
+            + 0.5 * share(body) / (1 + candidate.place / 3)
         )
 
-    merits = {candidate.id: merit(candidate) for candidate in candidates}
     shown: Counter[int] = Counter()
-    for candidate in sorted(candidates, key=lambda candidate: -merits[candidate.id]):
-        merits[candidate.id] *= _REPEAT ** shown[candidate.file]
+    merits = []
+    for worth, candidate in sorted(((merit(one), one) for one in candidates), reverse=True):
+        merits.append((worth * _REPEAT ** shown[candidate.file], candidate))
         shown[candidate.file] += 1
-    return sorted(candidates, key=lambda candidate: -merits[candidate.id])
+    return [candidate for _, candidate in sorted(merits, key=lambda pair: -pair[0])]

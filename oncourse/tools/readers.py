@@ -1,15 +1,23 @@
 """Turning a file into text: one reader for each kind of file."""
 
+import json
 import re
 import stat
+import subprocess
+import sys
 from collections.abc import Callable
+from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
 from oncourse.records.errors import ToolError
 from oncourse.records.passages import headings
+from oncourse.tools import documents
 
 MAX_BYTES = 100_000_000
+# A parsed page takes some thirty times its size in memory.
+MAX_HTML_BYTES = 25_000_000
+MAX_SECONDS = 600
 
 _PROSE = ".txt .text .md .markdown .mdx .rst .adoc .org .tex"
 _DATA = ".csv .tsv .json .jsonl .yaml .yml .toml .ini .cfg .xml .bib .log .srt .vtt"
@@ -89,7 +97,57 @@ def _title(opening: str) -> str:
     return next((heading.text for heading in headings(opening)), "")
 
 
+def _html(data: bytes) -> Document:
+    _require("bs4", "lxml", "markdownify")
+    if len(data) > MAX_HTML_BYTES:
+        raise UnreadableError(f"past the size limit of {MAX_HTML_BYTES // 10**6} MB for HTML")
+    try:
+        text, title, _ = documents.from_html(data)
+    except RecursionError as error:
+        raise UnreadableError("past the limit of nesting: hundreds of levels deep") from error
+    return Document(text, title.strip() or _title(text[:2_000]))
+
+
+def _word(data: bytes) -> Document:
+    _require("bs4", "lxml", "markdownify", "mammoth")
+    text = _converted("docx", data).text
+    return Document(text, _title(text[:2_000]))
+
+
+def _pdf(data: bytes) -> Document:
+    _require("pdfminer")
+    text, title, _ = _converted("pdf", data)
+    return Document(text, title, paged=True)
+
+
+def _require(*modules: str) -> None:
+    if not all(map(find_spec, modules)):
+        raise UnreadableError("needs a reader: pip install 'oncourse[documents]'", lasting=False)
+
+
+def _converted(kind: str, data: bytes) -> documents.Converted:
+    """Convert a compressed kind of file in a process of its own, which can be held to limits."""
+    command = [sys.executable, "-P", documents.__file__, kind]
+    try:
+        done = subprocess.run(
+            command, input=data, capture_output=True, timeout=MAX_SECONDS, check=True
+        )
+    except subprocess.TimeoutExpired as error:
+        raise UnreadableError(f"past the limit of {MAX_SECONDS} s to read; split it") from error
+    except (subprocess.CalledProcessError, OSError) as error:
+        raise UnreadableError("unreadable: its reader stopped", lasting=False) from error
+    converted = documents.Converted(*json.loads(done.stdout))
+    if converted.problem:
+        raise UnreadableError(converted.problem)
+    # A PDF's font can map a glyph to NUL or to half a surrogate pair, which no store takes.
+    text, title = (re.sub("[\0\ud800-\udfff]", "\ufffd", part) for part in converted[:2])
+    return documents.Converted(text, title)
+
+
 _READERS: dict[str, Callable[[bytes], Document]] = {
     **dict.fromkeys(["", *_PROSE.split()], _prose),
     **dict.fromkeys([*_DATA.split(), *_CODE.split()], _plain),
+    **dict.fromkeys([".html", ".htm", ".xhtml"], _html),
+    ".docx": _word,
+    ".pdf": _pdf,
 }
