@@ -97,7 +97,11 @@ class Library:
 
         A glob with no slash matches names at any depth; in one with a slash, `**` spans folders.
         """
-        return globs.globfilter(list(self._reasons()), glob.removeprefix("./"), flags=_GLOB)
+        uris = list(self._reasons())
+        try:
+            return globs.globfilter(uris, glob.removeprefix("./"), flags=_GLOB)
+        except Exception as error:  # wcmatch does not export its error for too many `{a,b}`.
+            raise InputError(f"The glob {glob[:80]!r} has too many choices. Use `*`.") from error
 
     def _reasons(self) -> dict[str, str]:
         with self._reading() as index:

@@ -50,16 +50,21 @@ def rank(
     def merit(candidate: Candidate) -> float:
         title, heading, body = candidate.title, candidate.heading, candidate.body
         together = phrases & {*pairwise(body), *pairwise(title), *pairwise(heading)}
+        # The title picks the document; the query's other words pick the passage in it.
+        rest = sum(weight for word, weight in weights.items() if word not in title) / total
+        beyond = share([word for word in heading + body if word not in title])
+        answered = beyond / rest if rest else 1
         return (
             0.5 * candidate.score / top
             + 1.2 * aboutness(candidate.file)
             + 1.0 * share(title + heading + body)
-            + 0.4 * share(body)
-            + 0.5 * share(title)
-            + 0.2 * share(heading)
+            + 0.5 * answered
+            + 0.3 * share(body)
+            + 0.7 * share(title)
+            + 0.2 * share([word for word in heading if word not in title])
             + 0.4 * share([word for pair in together for word in pair])
             # A document says what it is about in its opening.
-            + 0.5 * share(body) / (1 + candidate.place / 3)
+            + 0.5 * answered * share(body) / (1 + candidate.place / 3)
         )
 
     shown: Counter[int] = Counter()
