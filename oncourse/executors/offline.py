@@ -21,6 +21,7 @@ _PLACE = 0.94
 _FIELD = re.compile(r"^[A-Z][\w-]{0,30}:[ \t].*(?:\n[ \t]+\S.*)*", re.MULTILINE)
 _BULLET = re.compile(r"(?:[-*•]|\d{1,2}[.)])\s+")
 _LEANING = re.compile(r"(?:However|But|It|Its|They|Th(?:is|at|ese|ose|us)|So|Also|Instead)\b")
+_URL = re.compile(r"https?://\S+")
 _ENDED = re.compile(r"""[.!?。！？।؟]["'”’)\]*`」]*$""")
 
 
@@ -68,7 +69,7 @@ def _weights(query: str, sources: list[Source]) -> dict[str, float]:
 
 
 def _excerpts(source: Source, weights: Mapping[str, float]) -> Iterator[_Excerpt]:
-    """Each run of a few sentences within a paragraph that has to do with the query."""
+    """Each run of a few sentences that has to do with the query."""
     text = source.text
 
     def weigh(found: set[str]) -> float:
@@ -80,24 +81,41 @@ def _excerpts(source: Source, weights: Mapping[str, float]) -> Iterator[_Excerpt
     whole = weigh(around.union(words(text)))
     titles = {heading.start for heading in marked}
     blocks = paragraphs(text)
-    for start, end in [block for block in blocks if block[0] not in titles] or blocks:
-        fields = _fields(text[start:end])
-        units = [(start + a, start + b) for a, b in fields or sentences(text[start:end])]
+    for units, is_field in _runs(text, [one for one in blocks if one[0] not in titles] or blocks):
         for first in range(len(units)):
-            for last in range(first, min(first + (1 if fields else _SENTENCES), len(units))):
+            for last in range(first, min(first + _SENTENCES, len(units))):
                 span = units[first][0], units[last][1]
                 claim = " ".join(text[slice(*span)].split())
-                found = set(words(claim))
+                found = set(words(_URL.sub("", claim)))
                 # The title already says its words; the claim is worth more for saying the rest.
                 merit = weigh(found - titled) + 0.5 * weigh(around) + 0.5 * weigh(found & titled)
-                if fields:
+                if is_field:
                     name = set(words(claim.partition(":")[0]))
                     asked = name <= weights.keys() and weigh(name - titled)
-                    merit = merit + asked if asked else 0.6 * merit
+                    merit = merit + asked if asked else 0.5 * merit
                 else:
                     merit *= _readability(claim, opens=first == 0)
+                    # A further paragraph must add some of the query's words to be worth its room.
+                    merit *= 0.88 ** (len(paragraphs(text[slice(*span)])) - 1)
                 if found and merit:
                     yield _Excerpt(merit + 0.3 * whole, source, span)
+
+
+def _runs(text: str, blocks: list[Span]) -> Iterator[tuple[list[Span], bool]]:
+    """Sentences that read on from each other, and whether they are a header's field instead."""
+    run: list[Span] = []
+    for start, end in blocks:
+        fields = _fields(text[start:end])
+        for a, b in fields or sentences(text[start:end]):
+            span = start + a, start + b
+            if fields:
+                yield [span], True
+                continue
+            if run and (_BULLET.match(text, span[0]) or text[run[-1][1] : span[0]].strip()):
+                yield run, False
+                run = []
+            run.append(span)
+    yield run, False
 
 
 def _fields(block: str) -> list[Span]:
@@ -112,7 +130,7 @@ def _readability(claim: str, *, opens: bool) -> float:
 
     `opens` says that the claim starts its paragraph.
     """
-    letters = sum(char.isalnum() or char.isspace() for char in claim) / len(claim)
+    letters = sum(char.isalnum() or char.isspace() for char in _URL.sub("", claim)) / len(claim)
     return (
         min(1.0, letters / 0.85)
         * (1.0 if _ENDED.search(claim) else 0.8)
@@ -128,6 +146,7 @@ def _finding(excerpt: _Excerpt) -> Finding:
     text, (start, end) = excerpt.source.text, excerpt.span
     bullet = _BULLET.match(text, start, end)
     claim = " ".join(text[bullet.end() if bullet else start : end].split())
-    # The quote is the claim's whole paragraph, so that a reader sees it in its setting.
-    quote = next(text[a:b] for a, b in paragraphs(text) if a <= start < b)
+    # The quote is the claim's whole paragraphs, so that a reader sees it in its setting.
+    spans = [(a, b) for a, b in paragraphs(text) if a < end and start < b]
+    quote = text[spans[0][0] : spans[-1][1]]
     return Finding(claim=claim, evidence=[Quote(text=quote, uri=excerpt.source.uri)])

@@ -18,7 +18,7 @@ _SUPPORTED = 0.6
 _SENTENCE_SUPPORTED = 0.5
 _RELEVANT = 0.3
 _OUT_OF_SCOPE = 0.75
-_MET = 0.7
+_MET = 0.75
 
 _NEGATION = re.compile(
     r"\b(?:not(?! only\b)|no(?!\.)|never|cannot|neither|nor|without|\w+n['’]t|не|nicht|pas)\b"
@@ -207,7 +207,8 @@ def _unmet(case: Case) -> Verdict | None:
     everywhere = set().union(*sources)
     # Words picked up here and there in unrelated documents answer nothing, so they count less.
     cover = (max(map(covered, sources)) + 2 * covered(everywhere)) / 3
-    absent = wanted - everywhere
+    # "Python 3" is spoken of by a source that says "3.8".
+    absent = wanted - everywhere - {word.partition(".")[0] for word in everywhere}
     tokens = case.text.split()
     gaps = [bool(absent.intersection(words(token))) for token in tokens]
     # A number or a whole phrase that is nowhere in the work is what the question was about.

@@ -147,8 +147,8 @@ class Index:
             [" OR ".join(map(_literal, rarest)), min(max(limit, _CANDIDATES), _PLACES)],
         )
         candidates = [
-            Candidate(*divmod(at, _PLACES), score, title.split(), heading.split(), body.split())
-            for at, score, title, heading, body in rows
+            Candidate(at // _PLACES, at % _PLACES, score, *map(str.split, columns))
+            for at, score, *columns in rows
         ]
         sizes = dict(self._db.execute("SELECT id, passages FROM files WHERE passages"))
         ranked = rank(candidates, asked, {word: spreads[word] for word in rarest}, sizes)

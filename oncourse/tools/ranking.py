@@ -6,9 +6,15 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from oncourse.records.passages import rarity
+from oncourse.records.words import words
 
 # Each further passage of a document counts a little less, so that other documents show too.
 _REPEAT = 0.97
+# Sections that sum a document up, and those that are not its own findings.
+_SUMMARY = frozenset(words("abstract summary conclusion"))
+_BACK_MATTER = frozenset(
+    words("references bibliography footnotes acknowledgements acknowledgments copyright")
+)
 
 
 class Candidate(NamedTuple):
@@ -54,7 +60,7 @@ def rank(
         rest = sum(weight for word, weight in weights.items() if word not in title) / total
         beyond = share([word for word in heading + body if word not in title])
         answered = beyond / rest if rest else 1
-        return (
+        worth = (
             0.5 * candidate.score / top
             + 1.2 * aboutness(candidate.file)
             + 1.0 * share(title + heading + body)
@@ -66,6 +72,9 @@ def rank(
             # A document says what it is about in its opening.
             + 0.5 * answered * share(body) / (1 + candidate.place / 3)
         )
+        if len(heading) <= 2 and _SUMMARY.intersection(heading):
+            return worth + 0.6 * share(title + body)
+        return 0.7 * worth if heading and _BACK_MATTER.issuperset(heading) else worth
 
     shown: Counter[int] = Counter()
     merits = []
