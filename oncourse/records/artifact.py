@@ -88,3 +88,8 @@ class Rejected(Record):
     subgoal: str
     kind: str = "finding"
     evidence: list[Quote | str] = []
+
+
+def stated(finding: Finding | Accepted) -> str:
+    """All that a finding says: its claim, then its table cells."""
+    return "\n".join([finding.claim, *(f"{name}: {cell}" for name, cell in finding.fields.items())])

@@ -1,8 +1,11 @@
 """One question for a judge, and its answer."""
 
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Literal
 
-from oncourse.records.artifact import Reason
+from pydantic import BaseModel
+
+from oncourse.records.artifact import Accepted, Citation, Reason, stated
 from oncourse.records.goal import Goal
 from oncourse.records.record import Record
 from oncourse.records.subgoal import Subgoal
@@ -19,6 +22,17 @@ class Evidence(Record):
     uri: str
     title: str = ""
     context: str = ""
+
+    @classmethod
+    def of(cls, finding: Accepted) -> "Evidence":
+        """An accepted finding as evidence for something else, with its quotes as context."""
+        quotes = [each for each in finding.evidence if isinstance(each, Citation)]
+        return cls(
+            text=stated(finding),
+            uri=finding.id,
+            title="; ".join(dict.fromkeys(quote.title or quote.uri for quote in quotes)),
+            context="\n".join(quote.text for quote in quotes),
+        )
 
 
 class Case(Record):
@@ -51,4 +65,8 @@ class Verdict(Record):
     why: str = ""
 
     def __init__(self, ok: bool, reason: Reason | None = None, why: str = "") -> None:
-        super().__init__(ok=ok, reason=reason, why=why)
+        BaseModel.__init__(self, ok=ok, reason=reason, why=why)
+
+
+# Rules on cases, given a name for the calls that it makes.
+Rule = Callable[[str, Sequence[Case]], Awaitable[list[Verdict]]]

@@ -1,5 +1,8 @@
 """The errors that oncourse raises on purpose. Each message is one line that names the fix."""
 
+import traceback
+from pathlib import Path
+
 
 class OncourseError(Exception):
     """Something stopped oncourse. The message says what, and what to do next."""
@@ -29,3 +32,11 @@ def describe(error: BaseException, limit: int = 2_000) -> str:
     """An exception as one line, for the ledger."""
     text = " ".join(str(error).split())[:limit]
     return f"{type(error).__name__}: {text}" if text else type(error).__name__
+
+
+def blame(error: BaseException) -> str:
+    """What went wrong in code that oncourse called, and on which line, since no traceback shows."""
+    frames = traceback.extract_tb(error.__traceback__)
+    if isinstance(error, OncourseError) or not frames:
+        return str(error)
+    return f"{describe(error)} (at {Path(frames[-1].filename).name}:{frames[-1].lineno})"

@@ -123,7 +123,7 @@ class Goal(Record):
             goal = cls(**body._asdict(), **settings)
         except ValidationError as error:
             raise InputError(_wrong_value(error, settings)) from None
-        if base is not None:
+        if base is not None and goal.sources:
             sources = [str(_absolute(source, base)) for source in goal.sources]
             goal = goal.model_copy(update={"sources": sources})
         # Numbering and full paths add length, and the run's own copy must be readable too.

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import Field
+from pydantic import BaseModel, Field
 
 from oncourse.records.artifact import Text
 from oncourse.records.record import Record
@@ -39,4 +39,4 @@ class Plan(Record):
     def __init__(
         self, add: list[Subgoal] | None = None, cancel: list[str] | None = None, why: str = ""
     ) -> None:
-        super().__init__(add=add or [], cancel=cancel or [], why=why)
+        BaseModel.__init__(self, add=add or [], cancel=cancel or [], why=why)

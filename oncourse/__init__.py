@@ -1,0 +1,74 @@
+"""Research agents that run for days and stay on their goal."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from oncourse.agent.agent import Agent as Agent
+    from oncourse.agent.roles import ModelExecutor as ModelExecutor
+    from oncourse.agent.run import Run as Run
+    from oncourse.calls.pauses import ask as ask
+    from oncourse.calls.pauses import wait_for as wait_for
+    from oncourse.calls.pauses import wait_until as wait_until
+    from oncourse.calls.tool import tool as tool
+    from oncourse.records.artifact import Artifact as Artifact
+    from oncourse.records.artifact import Finding as Finding
+    from oncourse.records.artifact import Quote as Quote
+    from oncourse.records.artifact import Source as Source
+    from oncourse.records.brief import Brief as Brief
+    from oncourse.records.brief import View as View
+    from oncourse.records.budget import Budget as Budget
+    from oncourse.records.case import Case as Case
+    from oncourse.records.case import Verdict as Verdict
+    from oncourse.records.errors import ActionRefusedError as ActionRefusedError
+    from oncourse.records.errors import InputError as InputError
+    from oncourse.records.errors import OncourseError as OncourseError
+    from oncourse.records.errors import RunBusyError as RunBusyError
+    from oncourse.records.errors import StorageError as StorageError
+    from oncourse.records.errors import ToolError as ToolError
+    from oncourse.records.events import Event as Event
+    from oncourse.records.goal import Goal as Goal
+    from oncourse.records.pause import Pause as Pause
+    from oncourse.records.subgoal import Plan as Plan
+    from oncourse.records.subgoal import Subgoal as Subgoal
+    from oncourse.records.usage import Price as Price
+
+# Imported on first use, so that `oncourse --help` does not wait for LangGraph.
+_MODULES = {
+    "agent.agent": ["Agent"],
+    "agent.roles": ["ModelExecutor"],
+    "agent.run": ["Run"],
+    "calls.pauses": ["ask", "wait_for", "wait_until"],
+    "calls.tool": ["tool"],
+    "records.artifact": ["Artifact", "Finding", "Quote", "Source"],
+    "records.brief": ["Brief", "View"],
+    "records.budget": ["Budget"],
+    "records.case": ["Case", "Verdict"],
+    "records.errors": [
+        "ActionRefusedError",
+        "InputError",
+        "OncourseError",
+        "RunBusyError",
+        "StorageError",
+        "ToolError",
+    ],
+    "records.events": ["Event"],
+    "records.goal": ["Goal"],
+    "records.pause": ["Pause"],
+    "records.subgoal": ["Plan", "Subgoal"],
+    "records.usage": ["Price"],
+}
+_HOMES = {name: module for module, names in _MODULES.items() for name in names}
+
+if not TYPE_CHECKING:
+    __all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'oncourse' has no attribute {name!r}")
+    return getattr(import_module(f"oncourse.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(_HOMES)

@@ -1,0 +1,5 @@
+"""`python -m oncourse`."""
+
+from oncourse.cli import main
+
+main()

@@ -1,0 +1,208 @@
+"""`Agent`: the roles of a run, and the ways to drive one."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+from langgraph.checkpoint.base import BaseCheckpointSaver
+
+from oncourse.agent import recipes
+from oncourse.agent.blocking import finish
+from oncourse.agent.driver import Driver, find_checkpoint
+from oncourse.agent.goals import GoalLike, read_goal, ready
+from oncourse.agent.home import Home
+from oncourse.agent.roles import Casting, ModelChoice
+from oncourse.agent.run import Run
+from oncourse.agent.settings import Settings
+from oncourse.calls.models import Model
+from oncourse.graphs.attempt_graph import attempt_graph
+from oncourse.graphs.planner_graph import planner_graph
+from oncourse.graphs.replay import Replay, replay
+from oncourse.graphs.stage import Parts
+from oncourse.graphs.watch import OnPause
+from oncourse.ledger.ledger import Ledger
+from oncourse.records.brief import View
+from oncourse.records.budget import Budget
+from oncourse.records.case import Case
+from oncourse.records.clock import Clock
+from oncourse.records.errors import InputError
+from oncourse.records.setup import Recipe
+from oncourse.records.subgoal import Subgoal
+from oncourse.records.usage import Price
+
+
+class Agent:
+    """A planner, executors and a judge, and the home that keeps their runs.
+
+    `model` fills each role that is not given, and is Claude by default. `timeout` is in seconds
+    for each attempt. Making an agent needs no key and touches no file.
+    """
+
+    def __init__(
+        self,
+        model: ModelChoice | None = None,
+        *,
+        planner: ModelChoice | Sequence[Subgoal] | Callable[[View], Any] | None = None,
+        executors: Mapping[str, Any] | None = None,
+        judge: ModelChoice | Callable[[Case], Any] | None = None,
+        checks: Sequence[Callable[[Case], Any]] = (),
+        tools: Sequence[Any] = (),
+        checkpointer: BaseCheckpointSaver[Any] | None = None,
+        budget: Budget | str | float | None = None,
+        prices: Mapping[str, Price] | None = None,
+        home: str | os.PathLike[str] | None = None,
+        concurrency: int = 4,
+        max_attempts: int = 3,
+        timeout: float | timedelta | str = 1_800,
+        review_plan: bool = False,
+        on_pause: OnPause | None = None,
+        clock: Clock | None = None,
+    ) -> None:
+        defaults = {"model": None, **(Agent.__init__.__kwdefaults__ or {})}
+        self._given = {k: v for k, v in locals().items() if k in defaults and v is not defaults[k]}
+        said = recipes.sayable(self._given)
+        self._recipe = None if said is None else Recipe(arguments=said)
+        self._home = Home(home, clock)
+        self._settings = Settings.checked(
+            budget=budget,
+            prices=prices or {},
+            concurrency=concurrency,
+            max_attempts=max_attempts,
+            timeout=timeout,
+            review_plan=review_plan,
+        )
+        self._casting, self._parts = self._cast(Model)
+
+    def run(self, goal: GoalLike, run_id: str | None = None, *, wait: bool = False) -> Run:
+        """Start a run, and return when it has ended or nothing can go on.
+
+        `goal` is a `Goal`, a goal file's path or a sentence. `wait` sleeps through timers.
+        """
+        return finish(self.arun(goal, run_id, wait=wait))
+
+    def resume(self, run_id: str, *, wait: bool = False) -> Run:
+        """Go on with a run from where it stopped. One that has ended is returned unchanged."""
+        return finish(self.aresume(run_id, wait=wait))
+
+    def fork(
+        self,
+        run_id: str,
+        checkpoint: str | int | None = None,
+        goal: GoalLike | None = None,
+        new_id: str | None = None,
+        *,
+        wait: bool = False,
+    ) -> Run:
+        """Start a new run from a checkpoint of another, by default its last, with any goal."""
+        return finish(self.afork(run_id, checkpoint, goal, new_id, wait=wait))
+
+    def replay(self, run_id: str, checkpoint: str | int | None = None) -> Replay:
+        """Run the planner and the gate again on the record, by default from its start."""
+        return finish(self.areplay(run_id, checkpoint))
+
+    def get(self, run_id: str) -> Run:
+        """A view of a run in this agent's home."""
+        return self._home.get(run_id)
+
+    async def arun(self, goal: GoalLike, run_id: str | None = None, *, wait: bool = False) -> Run:
+        """`run`, for async code."""
+        prepared = ready(read_goal(goal), self._home.path)
+        return await self._driver().start(prepared, run_id, wait)
+
+    async def aresume(self, run_id: str, *, wait: bool = False) -> Run:
+        """`resume`, for async code."""
+        ledger = self._home.ledger(run_id)
+        if ledger.state.ending:
+            return Run(ledger)
+        return await self._for(ledger)._driver().resume(ledger, wait)
+
+    async def afork(
+        self,
+        run_id: str,
+        checkpoint: str | int | None = None,
+        goal: GoalLike | None = None,
+        new_id: str | None = None,
+        *,
+        wait: bool = False,
+    ) -> Run:
+        """`fork`, for async code."""
+        parent = self._home.ledger(run_id)
+        cut = find_checkpoint(parent, checkpoint, default=-1)
+        before = parent.state.latest_goal
+        edited = None if goal is None else ready(read_goal(goal), self._home.path, before)
+        return await self._for(parent)._driver().fork(parent, cut, edited, new_id, wait)
+
+    async def areplay(self, run_id: str, checkpoint: str | int | None = None) -> Replay:
+        """`replay`, for async code."""
+        ledger = self._home.ledger(run_id)
+        start = find_checkpoint(ledger, checkpoint, default=0)
+        agent = self._for(ledger)
+        return await replay(
+            lambda recorded: agent._cast(lambda _, role: recorded(role))[1], ledger, start
+        )
+
+    async def aget(self, run_id: str) -> Run:
+        """`get`, for async code."""
+        return self.get(run_id)
+
+    def draw(self) -> str:
+        """The planner graph and the attempt graph, as Mermaid diagrams in Markdown."""
+        graphs: dict[str, Any] = {"Planner": planner_graph(), "Attempt": attempt_graph()}
+        return "\n".join(
+            f"## {name}\n\n```mermaid\n{graph.compile().get_graph().draw_mermaid()}```\n"
+            for name, graph in graphs.items()
+        )
+
+    def _cast(self, make: Callable[[ModelChoice, str], Model]) -> tuple[Casting, Parts]:
+        get = self._given.get
+        casting = Casting(get("model"), make)
+        roles = get("planner"), get("executors"), get("judge")
+        return casting, casting.parts(*roles, get("checks", ()), get("tools", ()))
+
+    def _driver(self) -> Driver:
+        get = self._given.get
+        return Driver(
+            self._home,
+            self._parts,
+            self._casting,
+            self._settings,
+            self._recipe,
+            get("checkpointer"),
+            get("on_pause"),
+        )
+
+    def _for(self, ledger: Ledger) -> "Agent":
+        """This agent, or if it was given no role and no code, the one that the run remembers."""
+        recipe = self._recipe
+        if recipe is None or recipe.agent or any(role in self._given for role in recipes.ROLES):
+            return self
+        return remembered(ledger, recipe)
+
+
+def from_recipe(recipe: Recipe, **place: Any) -> Agent:
+    """The agent that a recipe describes. `place` may give its `home` and `clock`."""
+    given: dict[str, Any] = {}
+    if recipe.agent:
+        base = recipes.import_agent(recipe.agent, recipe.directory or str(Path.cwd()))
+        if not isinstance(base, Agent):
+            raise InputError(f"{recipe.agent} is {type(base).__name__}, not an Agent.")
+        given = base._given
+    agent = Agent(**given | recipe.arguments | {k: v for k, v in place.items() if v is not None})
+    agent._recipe = recipe
+    return agent
+
+
+def remembered(ledger: Ledger, changes: Recipe) -> Agent:
+    """The agent of a run's last sitting, with `changes` laid over it."""
+    before = ledger.state.board.setup.recipe
+    if before is None and not changes.agent:
+        raise InputError(
+            f"Run {ledger.run_id} was started by an agent with code of its own. Go on with that "
+            "agent in Python, or name it with --agent MODULE:NAME."
+        )
+    base = changes if changes.agent or before is None else before
+    arguments = (before.arguments if before else {}) | changes.arguments
+    recipe = base.model_copy(update={"arguments": arguments})
+    return from_recipe(recipe, home=ledger.store.home, clock=ledger.clock)

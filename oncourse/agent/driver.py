@@ -1,0 +1,150 @@
+"""Getting a run under way: what is checked first, the lease, and the sitting."""
+
+import asyncio
+from contextlib import suppress
+from contextvars import copy_context
+from dataclasses import dataclass
+from typing import Any
+
+from langchain_core.runnables.config import var_child_runnable_config
+from langgraph.checkpoint.base import BaseCheckpointSaver
+
+from oncourse.agent.home import Home
+from oncourse.agent.reentry import reentry_brief
+from oncourse.agent.roles import OFFLINE, Casting
+from oncourse.agent.run import Run
+from oncourse.agent.settings import Settings
+from oncourse.calls.models import unpriced
+from oncourse.calls.prices import cost
+from oncourse.graphs import watch
+from oncourse.graphs.folder import Folder
+from oncourse.graphs.fork import fork
+from oncourse.graphs.goal_file import GoalFile, library_for
+from oncourse.graphs.saver import open_saver
+from oncourse.graphs.sitting import Sitting
+from oncourse.graphs.stage import Parts
+from oncourse.ledger.lease import this_process
+from oncourse.ledger.ledger import Ledger
+from oncourse.ledger.secrets import guard
+from oncourse.planner import checks
+from oncourse.planner.planners import FixedPlanner
+from oncourse.records.budget import Budget
+from oncourse.records.errors import InputError, StorageError
+from oncourse.records.events import Opened, Stepped
+from oncourse.records.goal import Goal
+from oncourse.records.setup import Recipe, Setup
+from oncourse.records.subgoal import Plan
+
+
+@dataclass(frozen=True)
+class Driver:
+    home: Home
+    parts: Parts
+    casting: Casting
+    settings: Settings
+    recipe: Recipe | None
+    checkpointer: BaseCheckpointSaver[Any] | None
+    on_pause: watch.OnPause | None
+
+    async def start(self, goal: Goal, run_id: str | None, wait: bool) -> Run:
+        setup = self._setup(goal.budget)
+        self._check_start(goal)
+        run_id = self.home.new_id() if run_id is None else run_id
+        folder = self.home.new_folder(run_id)
+        with folder.lease.held():
+            return await self._sit(self.home.create(run_id, goal, setup), folder, setup, wait)
+
+    async def resume(self, ledger: Ledger, wait: bool) -> Run:
+        folder = Folder(self.home.path, ledger.run_id)
+        folder.make()
+        with folder.lease.held():
+            if ledger.refresh().ending:
+                return Run(ledger)
+            setup = self._setup(ledger.state.own_budget)
+            await GoalFile(folder, ledger).settle()
+            library_for(ledger.state.latest_goal, self.home.path).check()
+            return await self._sit(ledger, folder, setup, wait)
+
+    async def fork(
+        self, parent: Ledger, cut: Stepped, goal: Goal | None, run_id: str | None, wait: bool
+    ) -> Run:
+        setup = self._setup((goal or parent.state.latest_goal).budget)
+        run_id = self.home.new_id() if run_id is None else run_id
+        folder = self.home.new_folder(run_id)
+        with folder.lease.held():
+            return await self._sit(fork(parent, cut, folder, run_id, goal), folder, setup, wait)
+
+    def _setup(self, budget: Budget | None) -> Setup:
+        """Connect each model, which fails now rather than hours in if a key is missing."""
+        guard()
+        windows = {model.role: model.window for model in self.casting.models}
+        if any(each and each.dollars for each in (budget, self.settings.budget)):
+            for model in self.casting.models:
+                if cost(model.name, self.settings.prices) is None:
+                    raise InputError(unpriced(model.name))
+        executors = {name: each.description for name, each in self.parts.executors.items()}
+        return Setup(
+            roles=self.casting.roles,
+            windows=windows,
+            executors=executors,
+            recipe=self.recipe,
+            **vars(self.settings),
+        )
+
+    def _check_start(self, goal: Goal) -> None:
+        if self.casting.roles["executor"] == OFFLINE and not goal.sources:
+            raise InputError(
+                "An offline run reads a folder, and the goal names none. Pass --sources DIR, or "
+                "add `sources: [DIR]` to the goal's front matter."
+            )
+        if isinstance(planner := self.parts.planner, FixedPlanner):
+            new = checks.unseen(Plan(planner.subgoals), {})
+            for problem in checks.problems(new, [], {}, len(goal.criteria), self.parts.executors):
+                raise InputError(f"The plan cannot run: {problem}.")
+
+    async def _sit(self, ledger: Ledger, folder: Folder, setup: Setup, wait: bool) -> Run:
+        ledger.append(Opened(setup=setup))
+        for pause in watch.open_pauses(ledger):
+            if pause.kind == "user":
+                watch.answer(ledger, pause, "resume")
+
+        def show(holder: str | None) -> None:
+            folder.write("progress.md", reentry_brief(ledger, holder))
+
+        async def sit() -> None:
+            with open_saver(self.checkpointer, folder.checkpoints) as saver:
+                await Sitting(
+                    self.parts,
+                    ledger,
+                    folder,
+                    saver,
+                    sleeps=wait,
+                    on_pause=self.on_pause,
+                    on_progress=lambda: show(this_process()),
+                ).drive()
+
+        # Called from a node of the user's graph, it must not inherit that graph's config.
+        context = copy_context()
+        context.run(var_child_runnable_config.set, None)
+        try:
+            await asyncio.create_task(sit(), context=context)
+        except BaseException:
+            with suppress(StorageError):  # The first error is the one to tell.
+                show(None)
+            raise
+        show(None)
+        return Run(ledger)
+
+
+def find_checkpoint(ledger: Ledger, checkpoint: Any, default: int) -> Stepped:
+    """The checkpoint with this id, or with none given the one at the index `default`."""
+    events = ledger.store.events(ledger.run_id, kinds=["checkpoint"])
+    steps = {str(event.step): event for event in events if isinstance(event, Stepped)}
+    if checkpoint is None:
+        return list(steps.values())[default]
+    if found := steps.get(str(getattr(checkpoint, "id", checkpoint))):
+        return found
+    raise InputError(
+        f"Run {ledger.run_id} has no checkpoint {checkpoint!r}; it has 0 to {len(steps) - 1}. "
+        f"`oncourse checkpoints {ledger.run_id}` lists them."
+    )

@@ -1,0 +1,69 @@
+"""A home: the folder that holds runs."""
+
+import os
+import re
+import secrets
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+
+from oncourse.agent.run import Run
+from oncourse.graphs.folder import Folder
+from oncourse.ledger.ledger import Ledger
+from oncourse.ledger.store import Store
+from oncourse.records.clock import Clock
+from oncourse.records.errors import InputError
+from oncourse.records.events import Started, Stepped
+from oncourse.records.goal import Goal
+from oncourse.records.setup import Setup
+
+
+class Home:
+    """Nothing is made on disk until a run is."""
+
+    def __init__(self, path: str | os.PathLike[str] | None, clock: Clock | None = None) -> None:
+        chosen = path or os.environ.get("ONCOURSE_HOME") or ".oncourse"
+        self.path = Path(chosen).expanduser().absolute()
+        self.clock = clock or Clock()
+
+    @cached_property
+    def store(self) -> Store:
+        return Store(self.path)
+
+    def ids(self) -> list[str]:
+        """The ids of its runs, oldest first."""
+        return self.store.runs() if (self.path / "ledger.db").exists() else []
+
+    def runs(self) -> Iterator[Run]:
+        return map(self.get, self.ids())
+
+    def ledger(self, run_id: str | None) -> Ledger:
+        """A run's ledger; with no id, the latest run's."""
+        if not (ids := self.ids()):
+            raise InputError(f"There are no runs in {self.path}. Start one with `oncourse run`.")
+        return Ledger(self.store, ids[-1] if run_id is None else run_id, self.clock)
+
+    def get(self, run_id: str | None) -> Run:
+        return Run(self.ledger(run_id))
+
+    def new_id(self) -> str:
+        return f"{self.clock.now():%Y%m%d-%H%M}-{secrets.token_hex(3)}"
+
+    def new_folder(self, run_id: str) -> Folder:
+        """The folder for a run that is about to be made."""
+        if not re.fullmatch(r"\w[\w.-]*", run_id) or len(run_id.encode()) > 100:
+            raise InputError(
+                f"{run_id[:100]!r} cannot be a run's id. Use up to 100 letters, digits, . _ and -."
+            )
+        self.store.check_unused(run_id)
+        folder = Folder(self.path, run_id)
+        folder.make()
+        return folder
+
+    def create(self, run_id: str, goal: Goal, setup: Setup) -> Ledger:
+        first = Stepped(step=0, node="start", position=1, summary="started")
+        with self.store.transaction():
+            self.store.add_run(run_id)
+            started = Started(key="started", goal=goal, setup=setup)
+            self.store.append(run_id, [started, first], self.clock.now())
+        return Ledger(self.store, run_id, self.clock)

@@ -1,0 +1,144 @@
+"""Turning what a user gave for each role into the parts that the graphs run."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from langchain_core.language_models import BaseChatModel
+
+from oncourse.agent.toolset import as_tools
+from oncourse.calls.models import Model
+from oncourse.executors.executor import Executor, FunctionExecutor
+from oncourse.executors.loop import ModelLoop
+from oncourse.executors.offline import best_passages
+from oncourse.graphs.stage import Parts
+from oncourse.handoff.model_judge import ModelJudge
+from oncourse.handoff.overlap import overlap_judge
+from oncourse.handoff.panel import FunctionJudge, Judge, Panel
+from oncourse.planner.planners import (
+    FixedPlanner,
+    FunctionPlanner,
+    ModelPlanner,
+    Planner,
+    as_subgoals,
+    offline_plan,
+)
+from oncourse.records.artifact import Artifact
+from oncourse.records.brief import Brief
+from oncourse.records.errors import InputError
+from oncourse.records.setup import OWN_CODE
+from oncourse.tools import search
+
+OFFLINE = "offline"
+DEFAULTS = {
+    "planner": "anthropic:claude-opus-5-6",
+    "judge": "anthropic:claude-opus-5-6",
+    "executor": "anthropic:claude-sonnet-5-6",
+}
+
+ModelChoice = str | BaseChatModel
+
+
+@dataclass(frozen=True)
+class ModelExecutor:
+    """A model that works on subgoals with tools.
+
+    `model` and `tools` are the agent's unless given. `description` tells the planner when to choose
+    it. `native_tools` says whether the model makes tool calls itself, if its profile is wrong.
+    """
+
+    model: ModelChoice | None = None
+    tools: Sequence[Any] | None = None
+    instructions: str = ""
+    description: str = ""
+    max_turns: int = 40
+    native_tools: bool | None = None
+
+
+def _offline_executor(brief: Brief) -> Artifact:
+    """Searches the sources and returns the best passages word for word."""
+    return best_passages(brief.subgoal.task, search, brief.attempt)
+
+
+@dataclass
+class Casting:
+    """Fills the roles. `make` builds each model, from its choice and its role."""
+
+    model: ModelChoice | None
+    make: Callable[[ModelChoice, str], Model] = Model
+    roles: dict[str, str] = field(default_factory=dict)
+    models: list[Model] = field(default_factory=list)
+
+    def parts(
+        self,
+        planner: Any,
+        executors: Mapping[str, Any] | None,
+        judge: Any,
+        checks: Sequence[Callable[..., Any]],
+        tools: Sequence[Any],
+    ) -> Parts:
+        if executors is not None and not (isinstance(executors, Mapping) and executors):
+            raise InputError('`executors` maps names to executors, as in {"default": reader}.')
+        named = executors or {"default": ModelExecutor()}
+        chosen = {name: self._executor(name, each) for name, each in named.items()}
+        panel = Panel(self._judge(judge), [FunctionJudge(check) for check in checks])
+        # The planner's model writes the report; failing that, the one that fills the other roles.
+        writer = planner if _is_model(planner) else self.model
+        if writer is None and any(role is None for role in (planner, executors, judge)):
+            writer = DEFAULTS["planner"]
+        writes = self._model(writer, "writer") if writer is not None else None
+        return Parts(self._planner(planner), chosen, panel, writes, as_tools(tools))
+
+    def _model(self, given: ModelChoice | None, role: str) -> Model | None:
+        """The role's model, or None if it is offline."""
+        choice = next(c for c in (given, self.model, DEFAULTS.get(role)) if c is not None)
+        if not _is_model(choice):
+            raise InputError(
+                f'The {role} cannot be {type(choice).__name__}. A model is "provider:name", '
+                '"offline" or a LangChain chat model.'
+            )
+        if choice == OFFLINE:
+            self.roles.setdefault(role, OFFLINE)
+            return None
+        self.models.append(model := self.make(choice, role))
+        self.roles.setdefault(role, model.name)
+        return model
+
+    def _planner(self, given: Any) -> Planner:
+        if given is None or _is_model(given):
+            model = self._model(given, "planner")
+            return ModelPlanner(model) if model else FunctionPlanner(offline_plan)
+        self.roles["planner"] = OWN_CODE
+        return FunctionPlanner(given) if callable(given) else FixedPlanner(as_subgoals(given))
+
+    def _judge(self, given: Any) -> Judge:
+        if callable(given) and not _is_model(given):
+            self.roles["judge"] = OWN_CODE
+            return FunctionJudge(given)
+        model = self._model(given, "judge")
+        return ModelJudge(model) if model else FunctionJudge(overlap_judge)
+
+    def _executor(self, name: str, given: Any) -> Executor:
+        if _is_model(given):
+            given = ModelExecutor(given)
+        if isinstance(given, ModelExecutor):
+            if not (model := self._model(given.model, "executor")):
+                return FunctionExecutor(_offline_executor)
+            tools = None if given.tools is None else as_tools(given.tools)
+            about = given.description or given.instructions.partition("\n")[0][:200]
+            return ModelLoop(
+                model, tools, given.instructions, given.max_turns, given.native_tools, about
+            )
+        self.roles.setdefault("executor", OWN_CODE)
+        if isinstance(given, Executor):
+            return given
+        if callable(given):
+            return FunctionExecutor(given)
+        raise InputError(
+            f"The executor {name} cannot be {type(given).__name__}. Give a function of a brief, "
+            "a model or a ModelExecutor."
+        )
+
+
+def _is_model(given: Any) -> bool:
+    return isinstance(given, str | BaseChatModel)

@@ -1,0 +1,210 @@
+"""`Run`: a live view of one run, and the way to steer it from any process."""
+
+import json
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic_core import PydanticSerializationError, to_jsonable_python
+
+from oncourse.agent.goals import GoalLike, read_goal, ready
+from oncourse.agent.standing import Checkpoint, RunStatus, SubgoalState, status_of, subgoal_state
+from oncourse.calls.journal import Journal
+from oncourse.calls.meter import Meter
+from oncourse.graphs import watch
+from oncourse.graphs.folder import Folder
+from oncourse.ledger.ledger import Ledger
+from oncourse.ledger.state import RunState
+from oncourse.planner.report import findings_for
+from oncourse.records import events as ev
+from oncourse.records.artifact import MAX_TEXT, Accepted, Rejected
+from oncourse.records.errors import InputError
+from oncourse.records.goal import Goal
+from oncourse.records.pause import Pause, checked_answer
+from oncourse.records.usage import Usage
+
+MAX_ANSWER = 1_000_000
+
+
+class Run:
+    """A run, as it stands each time you look. It needs no lease, and holds none."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._folder = Folder(ledger.store.home, ledger.run_id)
+
+    def __repr__(self) -> str:
+        return f"<Run {self.id}: {self.status}>"
+
+    @contextmanager
+    def _now(self) -> Iterator[RunState]:
+        with self._ledger.store.lock:
+            yield self._ledger.refresh()
+
+    @property
+    def id(self) -> str:
+        return self._ledger.run_id
+
+    @property
+    def folder(self) -> Path:
+        """Where its `goal.md`, `progress.md`, `report.md` and `workspace/` are."""
+        return self._folder.path
+
+    @property
+    def status(self) -> RunStatus:
+        # The lease first: a process records why it stops before it lets go.
+        driven = self._folder.lease.holder() is not None
+        with self._now() as state:
+            return status_of(state, driven)
+
+    @property
+    def goal(self) -> Goal:
+        """The current version. An edit becomes one when the run takes it in."""
+        with self._now() as state:
+            return state.board.goal
+
+    @property
+    def report(self) -> str:
+        """The report in Markdown, or "" until the run has ended with one."""
+        with self._now() as state:
+            ending = state.board.ending
+            return self._ledger.text(ending.output) if ending else ""
+
+    @property
+    def subgoals(self) -> list[SubgoalState]:
+        with self._now() as state:
+            return [subgoal_state(state, entry) for entry in state.board.entries.values()]
+
+    @property
+    def findings(self) -> list[Accepted]:
+        """The accepted findings that still stand, in the plan's order."""
+        with self._now() as state:
+            return findings_for(state.board, None)
+
+    @property
+    def rejected(self) -> list[Rejected]:
+        """The quarantine: what the gate refused, and what a new goal withdrew."""
+        with self._now() as state:
+            return list(state.board.rejected)
+
+    @property
+    def pauses(self) -> list[Pause]:
+        """The open pauses, oldest first."""
+        return watch.open_pauses(self._ledger)
+
+    @property
+    def usage(self) -> Usage:
+        with self._now() as state:
+            return state.spent.model_copy(update={"time": state.worked})
+
+    def events(
+        self,
+        *,
+        subgoal: str | None = None,
+        kind: str | Collection[str] = (),
+        since: datetime | None = None,
+        until: datetime | None = None,
+        after: int = 0,
+    ) -> list[ev.Event]:
+        """Its events, oldest first: all, or those of a subgoal, kinds, times or ids `after` one."""
+        kinds = [kind] if isinstance(kind, str) else list(kind)
+        if unknown := [each for each in kinds if each not in ev.KINDS]:
+            known = ", ".join(sorted(ev.KINDS))
+            raise InputError(f"There is no kind of event {unknown[0]!r}. The kinds: {known}.")
+        found = self._ledger.store.events(
+            self.id, after=after, kinds=kinds, subgoal=subgoal, since=since, until=until
+        )
+        return list(found)
+
+    def checkpoints(self) -> list[Checkpoint]:
+        """The points that it can be replayed or forked from, oldest first."""
+        return [
+            Checkpoint(id=str(event.step), at=event.at, summary=event.summary)
+            for event in self.events(kind="checkpoint")
+            if isinstance(event, ev.Stepped)
+        ]
+
+    def answer(self, pause_id: str, value: Any) -> None:
+        """Answer one pause. Giving it the same answer again does nothing."""
+        with self._ledger.transaction() as state:
+            if not (paused := state.raised.get(pause_id)):
+                names = ", ".join(state.pauses) or "none"
+                raise InputError(f"Run {self.id} has no pause {pause_id!r}. Open now: {names}.")
+            value = _storable(checked_answer(paused.pause, value))
+            if given := state.answers.get(pause_id):
+                if given.value != value and given.by == "person":
+                    raise InputError(f"Pause {pause_id} was already answered {given.value!r}.")
+                return
+            self._check_open(state)
+            if pause_id not in state.pauses:
+                raise InputError(f"Pause {pause_id} needs no answer now: the plan has moved on.")
+            watch.answer(self._ledger, paused.pause, "person", value)
+
+    def amend(self, goal: GoalLike, why: str = "") -> None:
+        """Give the run a new version of its goal. Settings that it leaves out stay as they are."""
+        with self._now() as state:
+            self._check_open(state)
+            edited = ready(read_goal(goal), self._ledger.store.home, state.latest_goal)
+        with self._ledger.transaction() as state:
+            self._check_open(state)
+            self._ledger.append(ev.GoalEdited(goal=edited, why=_text(why or "amended", "reason")))
+
+    def note(self, text: str) -> None:
+        """Tell the planner something. It plans again with the note in view."""
+        with self._ledger.transaction() as state:
+            self._check_open(state)
+            self._ledger.append(ev.Noted(text=_text(text, "note")))
+
+    def pause(self) -> None:
+        """Stop once the calls in flight have finished. `resume` goes on."""
+        with self._ledger.transaction() as state:
+            self._check_open(state)
+            journal = Journal(self._ledger, Meter(self._ledger), "person")
+            journal.hold_run("user", "A person paused the run.", "run")
+
+    def close(
+        self, status: Literal["abandoned", "superseded"] = "abandoned", why: str = ""
+    ) -> None:
+        """End the run for good. Nothing wakes it, but it can be forked."""
+        if status not in ("abandoned", "superseded"):
+            raise InputError(f"A run is closed as abandoned or superseded, not {status!r}.")
+        with self._ledger.transaction() as state:
+            self._check_open(state)
+            self._ledger.append(ev.Closed(status=status, why=why and _text(why, "reason")))
+
+    def archive(self) -> None:
+        """Leave an ended run out of lists, and delete its scratch files. Its record stays whole."""
+        with self._now() as state:
+            if not state.ending:
+                raise InputError(f"Run {self.id} has not ended. Close it first, then archive it.")
+        self._folder.make()
+        with self._folder.lease.held():
+            self._ledger.append(ev.Archived())
+            self._folder.tidy()
+
+    def _check_open(self, state: RunState) -> None:
+        if state.ending:
+            raise InputError(
+                f"Run {self.id} has ended ({state.ending}) and cannot be changed. To go on from "
+                f"it, use `oncourse fork {self.id}`."
+            )
+
+
+def _text(text: str, what: str) -> str:
+    if not text.strip() or len(text) > MAX_TEXT:
+        raise InputError(f"A {what} needs from 1 to {MAX_TEXT:,} characters.")
+    return text
+
+
+def _storable(value: Any) -> Any:
+    try:
+        value = to_jsonable_python(value)
+    except (PydanticSerializationError, ValueError) as error:
+        raise InputError(f"An answer must be something that JSON can hold: {error}") from error
+    if len(json.dumps(value)) > MAX_ANSWER:
+        raise InputError(
+            f"An answer may have {MAX_ANSWER:,} characters. Give a file's path instead."
+        )
+    return value

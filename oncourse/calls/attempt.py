@@ -1,0 +1,74 @@
+"""The journal of the attempt that the calling code runs in."""
+
+import json
+import threading
+from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
+from itertools import count
+from typing import Any, TypeVar
+
+from oncourse.calls.journal import Journal
+from oncourse.calls.meter import Meter
+from oncourse.ledger.ledger import Ledger
+from oncourse.records.case import Verdict
+from oncourse.records.errors import OncourseError
+
+T = TypeVar("T")
+
+# Rules on an action, given a name for its own calls and the action as text.
+ActionCheck = Callable[[Journal, str, str], Awaitable[Verdict]]
+
+CURRENT: ContextVar["Attempt"] = ContextVar("attempt")
+# The tool call that the calling code is inside. What it does in turn is keyed under it, because
+# once that call has a result its inner calls are not made, or counted, again.
+WITHIN: ContextVar[str] = ContextVar("within", default="")
+
+
+def attempt_name(subgoal: str, attempt: int) -> str:
+    """What the keys of an attempt's journal start with."""
+    return f"{json.dumps(subgoal)}.{attempt}"
+
+
+class Attempt(Journal):
+    """One pass of an executor from its top. Each pass counts its calls afresh."""
+
+    def __init__(
+        self, ledger: Ledger, meter: Meter, subgoal: str, attempt: int, check: ActionCheck
+    ) -> None:
+        super().__init__(ledger, meter, attempt_name(subgoal, attempt), subgoal, attempt)
+        self.check = check
+        self.kit: dict[type, Any] = {}
+        self.calling: set[str] = set()
+        self._claimed: set[str] = set()
+        self._lock = threading.Lock()
+
+    def claim(self, identity: str) -> str:
+        """A name for this occurrence among identical calls, which parallel calls cannot swap."""
+        with self._lock:
+            names = (f"{WITHIN.get()}{identity}:{n}" for n in count())
+            name = next(name for name in names if name not in self._claimed)
+            self._claimed.add(name)
+            return name
+
+    def release(self, name: str) -> None:
+        """Let the next identical call be this same occurrence."""
+        self._claimed.discard(name)
+
+    def has_claimed(self, name: str) -> bool:
+        return name in self._claimed
+
+    def need(self, kind: type[T]) -> T:
+        """The thing of this type that the attempt was equipped with, such as its `Brief`."""
+        found: T = self.kit[kind]
+        return found
+
+
+def current(what: str) -> Attempt:
+    """The attempt under way. `what` names the caller, for the error if there is none."""
+    attempt = CURRENT.get(None)
+    if attempt is None:
+        raise OncourseError(
+            f"{what} was called outside an attempt. Call it from an executor; in a thread of your "
+            "own, run it through contextvars.copy_context().run."
+        )
+    return attempt

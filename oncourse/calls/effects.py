@@ -1,0 +1,116 @@
+"""Whether an effect may run: the action check, approvals, and intents with no receipt."""
+
+import asyncio
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from oncourse.calls.attempt import Attempt
+from oncourse.ledger.ledger import Ledger
+from oncourse.records.events import Intended, ToolCalled
+from oncourse.records.record import canonical, digest
+
+
+class Action:
+    """What the journal needs to know of a tool. `keyed`: it takes an idempotency key."""
+
+    name: str
+    function: Callable[..., Any]
+    effect: bool
+    approval: bool
+    repeatable: bool
+    quotable: bool
+    keyed: bool
+
+
+@dataclass(frozen=True)
+class Cleared:
+    """The intent is recorded: call the tool."""
+
+    idempotency_key: str
+
+
+@dataclass(frozen=True)
+class Refused:
+    why: str
+
+
+@dataclass(frozen=True)
+class AlreadyDone:
+    """A person says that the uncertain call went through."""
+
+
+def receipt_key(attempt: Attempt, effect: str) -> str:
+    """It has the subgoal but not the attempt's number, so that a retry gets the receipt."""
+    return _receipts(attempt.subgoal) + effect
+
+
+def receipts(ledger: Ledger, subgoal: str) -> list[ToolCalled]:
+    """The effects that a subgoal has had."""
+    return ledger.under(_receipts(subgoal), ToolCalled)
+
+
+def _receipts(subgoal: str | None) -> str:
+    return f"receipt:{json.dumps(subgoal)}:"
+
+
+def idempotency_key(attempt: Attempt, key: str) -> str:
+    """Unique to this run, even beside a run of the same id in another home."""
+    ledger = attempt.ledger
+    return digest(f"{ledger.run_id}:{ledger.state.started.isoformat()}:{key}")
+
+
+async def clear(
+    attempt: Attempt, tool: Action, arguments: dict[str, Any], effect: str
+) -> Cleared | Refused | AlreadyDone:
+    """Decide on an effect that has no receipt, pausing where only a person can."""
+    ledger, receipt = attempt.ledger, receipt_key(attempt, effect)
+    shown: dict[str, Any] = {"tool": tool.name, "arguments": arguments}
+    intents = ledger.under(f"intent:{receipt}:", Intended)
+    if not intents:
+        action = f"{tool.name}({canonical(arguments)})"
+        verdict = await attempt.check(attempt, f"action.{digest(effect)[:16]}", action)
+        if not verdict.ok:
+            return Refused(f"{verdict.reason}: {verdict.why}".rstrip(": "))
+        # Let calls made in parallel with this one claim their effects first.
+        await asyncio.sleep(0)
+        if why := _needs_approval(attempt, tool):
+            # An approval from before a fork was spent by the parent.
+            asker = ledger.run_id if tool.name in ledger.state.guarded_tools else ""
+            if not attempt.pause(f"approval:{asker}:{receipt}", "approval", why, **shown).value:
+                return Refused("a person did not approve it")
+    elif not tool.keyed:
+        message = f"{tool.name} was started, but no result was recorded. Did it happen?"
+        key = f"uncertain:{receipt}:{len(intents)}"
+        if attempt.pause(key, "uncertain", message, **shown).value == "done":
+            return AlreadyDone()
+    attempt.proceed(tool.name)
+    key = intents[0].idempotency_key if intents else idempotency_key(attempt, receipt)
+    attempt.record(
+        Intended,
+        key=f"intent:{receipt}:{len(intents)}",
+        effect=receipt,
+        tool=tool.name,
+        input=arguments,
+        idempotency_key=key,
+    )
+    return Cleared(key)
+
+
+def _needs_approval(attempt: Attempt, tool: Action) -> str | None:
+    if tool.name in attempt.ledger.state.guarded_tools:
+        return f"The run that this was forked from went on to call {tool.name}. Call it here too?"
+    if not tool.repeatable:
+        mine = _receipts(attempt.subgoal)
+        for intent in attempt.ledger.under(f"intent:{mine}", Intended):
+            # Besides a retry, a restart can reword a call: its text has the time in it, say.
+            new = intent.attempt != attempt.attempt or not attempt.has_claimed(
+                intent.effect.removeprefix(mine)
+            )
+            if intent.tool == tool.name and new:
+                return (
+                    f"This subgoal has already called {tool.name}, with other arguments. "
+                    "Call it again with these?"
+                )
+    return f"May it call {tool.name}?" if tool.approval else None

@@ -1,0 +1,34 @@
+"""Pausing from inside an executor. The executor starts again from its top once there is an answer,
+and its earlier calls return what they did before."""
+
+from datetime import datetime, timedelta
+from typing import Any
+
+from oncourse.calls.attempt import current
+from oncourse.records.events import Answered
+from oncourse.records.pause import PauseKind
+from oncourse.records.record import digest
+
+
+def ask(question: str) -> Any:
+    """Ask the person who set the goal a question, and wait for their answer."""
+    return _pause("ask", "question", question, identity=question).value
+
+
+def wait_for(name: str) -> Any:
+    """Wait for the named result to be delivered from outside, and return it."""
+    return _pause("wait_for", "result", name, identity=name).value
+
+
+def wait_until(when: datetime | timedelta) -> datetime:
+    """Wait until a date and time, or for a length of time. Returns the time of waking."""
+    now = current("wait_until").ledger.clock.now()
+    until = now + when if isinstance(when, timedelta) else when.astimezone()
+    # The time is no part of the key: one worked out from now differs on each start.
+    return _pause("wait_until", "until", "A timer is running.", identity="", until=until).at
+
+
+def _pause(caller: str, kind: PauseKind, message: str, identity: str, **details: Any) -> Answered:
+    attempt = current(caller)
+    name = attempt.claim(f"{kind}:{digest(identity)[:16]}")
+    return attempt.pause(f"{attempt.name}:{name}", kind, message, **details)

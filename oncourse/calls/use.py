@@ -1,0 +1,129 @@
+"""One tool call, through the journal."""
+
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from oncourse.calls import effects, outputs
+from oncourse.calls.attempt import WITHIN, Attempt
+from oncourse.calls.effects import Action
+from oncourse.calls.outages import TRIES, persist
+from oncourse.calls.threads import call_user
+from oncourse.records.errors import ActionRefusedError, StorageError, ToolError
+from oncourse.records.events import ToolCalled
+from oncourse.records.record import canonical, digest
+
+KEY_PARAMETER = "idempotency_key"
+MAX_ARGUMENTS = 5_000_000
+
+
+@dataclass(frozen=True)
+class Used:
+    """A finished call. `error` is what it raised, if it failed in this very pass."""
+
+    call: ToolCalled
+    error: Exception | None = None
+
+
+async def use(attempt: Attempt, tool: Action, arguments: dict[str, Any]) -> Used:
+    """Call a tool, unless the journal already has this call's outcome."""
+    shown = outputs.jsonable(arguments)
+    if len(text := canonical(shown)) > MAX_ARGUMENTS:
+        raise ToolError(f"The arguments of {tool.name} are over {MAX_ARGUMENTS:,} characters.")
+    identity = f"{tool.name}:{digest(text)[:16]}"
+    name = attempt.claim(identity)
+    # An effect that failed is tried again as the same effect, so it is counted apart.
+    effect = attempt.claim(f"effect/{identity}") if tool.effect else None
+    key = f"tool:{attempt.name}:{name}"
+    attempt.calling.add(key)
+    try:
+        if recorded := attempt.ledger.get(key, ToolCalled):
+            used = Used(recorded)
+        else:
+            used = await _perform(attempt, tool, arguments, shown, key, name, effect)
+    finally:
+        attempt.calling.discard(key)
+    if effect and used.call.status != "ok":
+        attempt.release(effect)
+    return used
+
+
+async def _perform(
+    attempt: Attempt,
+    tool: Action,
+    arguments: dict[str, Any],
+    shown: dict[str, Any],
+    key: str,
+    name: str,
+    effect: str | None,
+) -> Used:
+    ledger = attempt.ledger
+    receipt_key = effect and effects.receipt_key(attempt, effect)
+    if receipt_key and (receipt := ledger.get(receipt_key, ToolCalled)):
+        return Used(receipt)
+
+    def finish(key: str, error: Exception | None = None, **outcome: Any) -> Used:
+        attempt.record(
+            ToolCalled, key=key, tool=tool.name, input=shown, effect=tool.effect, **outcome
+        )
+        return Used(ToolCalled(key=key, tool=tool.name, input=shown, **outcome), error)
+
+    def succeed(value: Any) -> Used:
+        with ledger.transaction():
+            output = outputs.store(ledger, value, tool.name, tool.quotable)
+            return finish(receipt_key or key, status="ok", output=output)
+
+    attempt.proceed(tool.name)
+    idempotency_key = effects.idempotency_key(attempt, key)
+    if effect:
+        match await effects.clear(attempt, tool, shown, effect):
+            case effects.Refused(why):
+                return finish(key, status="refused", failure=why)
+            case effects.AlreadyDone():
+                return succeed("A person confirmed that this was done.")
+            case effects.Cleared(idempotency_key):
+                pass
+    if tool.keyed:
+        arguments = {**arguments, KEY_PARAMETER: idempotency_key}
+    within = WITHIN.set(f"{effect or name}/")
+    try:
+        # Without a key, calling an effect again might do it twice.
+        tries = 1 if tool.effect and not tool.keyed else TRIES
+        value = await persist(
+            attempt,
+            tool.name,
+            lambda: call_user(tool.function, **arguments),
+            is_model=False,
+            tries=tries,
+        )
+        return succeed(value)
+    except StorageError:
+        raise
+    except Exception as error:
+        kind = f"{type(error).__module__}:{type(error).__qualname__}"
+        return finish(key, error, status="failed", failure=str(error)[:2_000], error_type=kind)
+    finally:
+        WITHIN.reset(within)
+
+
+def result_of(attempt: Attempt, used: Used) -> Any:
+    """What a function executor gets from a call: its value, or its exception, raised."""
+    call = used.call
+    if call.status == "ok":
+        return outputs.load(attempt.ledger, call)[0]
+    if call.status == "refused":
+        raise ActionRefusedError(f"{call.tool} was refused: {call.failure}")
+    raise used.error or _rebuilt(call)
+
+
+def _rebuilt(call: ToolCalled) -> Exception:
+    """A recorded failure as its own type, so the executor's `except` takes the same path again."""
+    module, _, name = (call.error_type or "").partition(":")
+    kind: Callable[..., Any] | None = getattr(sys.modules.get(module), name, None)
+    if not (isinstance(kind, type) and issubclass(kind, Exception)):
+        return ToolError(call.failure)
+    # Not by its constructor, which may want anything.
+    error: Exception = kind.__new__(kind)
+    error.args = (call.failure,)
+    return error

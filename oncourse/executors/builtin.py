@@ -1,0 +1,122 @@
+"""The tools that the model loop itself provides: `page`, `findings` and `finish`."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+from langchain_core.utils.function_calling import convert_to_openai_function
+from pydantic import BaseModel, ConfigDict, Field
+
+from oncourse.calls.conversation import Json
+from oncourse.executors.desk import Desk
+from oncourse.records.artifact import Accepted, Artifact, Finding, Quote, stated
+from oncourse.records.bounded import line, size
+from oncourse.records.brief import Brief
+
+NAMES = ("page", "findings", "finish")
+
+
+class Page(BaseModel):
+    """Read on in a long result from passage `start`, or search all of that result for `find`."""
+
+    start: int
+    find: str = ""
+
+
+class Findings(BaseModel):
+    """List the accepted findings that this subgoal builds on, from the `start`th."""
+
+    start: int = 1
+
+
+class _Words(BaseModel):
+    uri: str
+    text: str
+
+
+class _Cell(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    column: str
+    value: str
+
+
+class _Found(BaseModel):
+    passages: list[int] = Field([], description="numbers of the passages that show it")
+    claim: str
+    quotes: list[_Words] = Field([], description="or exact words from a source")
+    findings: list[str] = Field([], description="or ids of accepted findings")
+    cells: list[_Cell] = []
+
+
+class Finish(BaseModel):
+    """Hand back your work. Call it alone, once you are done."""
+
+    findings: list[_Found] = []
+    files: list[str] = Field([], description="files that you wrote")
+    follow_ups: list[str] = Field([], description="further work that the goal needs")
+    blocker: str | None = Field(None, description="what makes the subgoal impossible")
+    nothing_found: str | None = None
+
+    def artifact(self, desk: Desk) -> Artifact:
+        findings = [
+            Finding(
+                claim=found.claim,
+                evidence=[
+                    *map(desk.quote, found.passages),
+                    *(Quote(text=words.text, uri=words.uri) for words in found.quotes),
+                    *found.findings,
+                ],
+                fields={cell.column: cell.value for cell in found.cells},
+            )
+            for found in self.findings
+        ]
+        return Artifact(**self.model_dump(exclude={"findings"}), findings=findings)
+
+
+def specs(brief: Brief, native: bool) -> list[Json]:
+    """The descriptions of those that this brief has a use for."""
+    return _specs(bool(brief.findings), tuple(brief.goal.columns), native)
+
+
+@cache
+def _specs(builds_on: bool, columns: tuple[str, ...], native: bool) -> list[Json]:
+    finish = _spec(Finish)
+    parameters = finish["parameters"]
+    found = parameters["properties"]["findings"]["items"]
+    parameters["required"], found["required"] = ["findings"], ["passages", "claim"]
+    if not builds_on:
+        del found["properties"]["findings"]
+    if columns:
+        found["properties"]["cells"]["items"]["properties"]["column"]["enum"] = list(columns)
+        found["required"].append("cells")
+    else:
+        del found["properties"]["cells"]
+    if not native:
+        # The models that need a schema are small ones, which cannot copy a quote exactly.
+        del found["properties"]["quotes"]
+    return [_spec(Page), *([_spec(Findings)] if builds_on else []), finish]
+
+
+def _spec(shape: type[BaseModel]) -> Json:
+    def plain(node: Any) -> Any:
+        if not isinstance(node, dict):
+            return node
+        node = node | node.get("anyOf", [{}])[0]
+        return {key: plain(value) for key, value in node.items() if key not in ("default", "anyOf")}
+
+    spec: Json = plain(convert_to_openai_function(shape))
+    return spec | {"name": shape.__name__.lower()}
+
+
+def list_findings(findings: Sequence[Accepted], start: int, limit: int) -> str:
+    """One page of the findings that a subgoal builds on."""
+    lines: list[str] = []
+    start, limit = max(start, 1), limit - 150
+    for finding in findings[start - 1 :]:
+        text = f"- {finding.id}: {line(stated(finding), min(limit, 1_000))}"
+        if lines and sum(map(size, lines)) + size(text) + len(lines) > limit:
+            lines.append(f"{len(findings)} in all. Go on with start={start + len(lines)}.")
+            break
+        lines.append(text)
+    return "\n".join(lines) or f"There are only {len(findings)}."

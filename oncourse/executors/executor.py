@@ -1,0 +1,57 @@
+"""What every executor is, and the plainest kind: a function."""
+
+import inspect
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+from oncourse.calls.attempt import Attempt
+from oncourse.calls.outages import persist
+from oncourse.calls.threads import call_user
+from oncourse.records.artifact import Artifact
+from oncourse.records.brief import Brief
+from oncourse.records.errors import OncourseError
+
+
+class GoalChanged(BaseException):
+    """Unwinds an executor so that it starts again with a brief of the current goal."""
+
+
+class Executor(ABC):
+    """Works on one brief. After a pause or a crash it is run again, with its calls answered."""
+
+    # What the planner is told of it.
+    description = ""
+
+    @property
+    def brief_bytes(self) -> int:
+        """How much of a brief it can take, besides the goal and the subgoal."""
+        return 12_000
+
+    @abstractmethod
+    async def run(self, brief: Brief, attempt: Attempt) -> Artifact: ...
+
+
+class FunctionExecutor(Executor):
+    """A sync or async function of `Brief`."""
+
+    def __init__(self, function: Callable[[Brief], Any]) -> None:
+        self._function = function
+        self.description = (inspect.getdoc(function) or "").partition("\n\n")[0]
+
+    async def run(self, brief: Brief, attempt: Attempt) -> Artifact:
+        # It may call a model of its own. One try: a second pass needs a fresh count of its calls.
+        artifact = await persist(
+            attempt,
+            f"The {brief.subgoal.executor} executor",
+            lambda: call_user(self._function, brief),
+            is_model=False,
+            tries=1,
+        )
+        if artifact is None:
+            return Artifact()
+        if not isinstance(artifact, Artifact):
+            raise OncourseError(
+                f"The executor returned {type(artifact).__name__}. Return an Artifact."
+            )
+        return artifact

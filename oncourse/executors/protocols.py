@@ -1,0 +1,116 @@
+"""Two ways for a model to call tools: natively, or as JSON that a schema constrains."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
+from pydantic import BaseModel
+
+from oncourse.calls.conversation import Conversation, Json
+from oncourse.calls.models import Reply
+from oncourse.prompts import prompt
+from oncourse.records.bounded import paragraphs
+from oncourse.records.record import canonical
+
+
+@dataclass(frozen=True)
+class Call:
+    id: str
+    name: str
+    arguments: Json
+
+
+@dataclass(frozen=True)
+class Outcome:
+    text: str
+    failed: bool = False
+
+
+class Calling(Protocol):
+    def open(self, name: str, system: str, opening: str, specs: list[Json]) -> Conversation:
+        """A conversation in which these tools can be called."""
+
+    def calls(self, reply: Reply) -> tuple[AIMessage, list[Call]]:
+        """The reply as the conversation keeps it, and its calls. ValueError if it has none."""
+
+    def results(self, calls: Sequence[Call], outcomes: Sequence[Outcome]) -> list[BaseMessage]:
+        """The messages that answer those calls."""
+
+
+class NativeCalls:
+    def open(self, name: str, system: str, opening: str, specs: list[Json]) -> Conversation:
+        tools = [{"type": "function", "function": spec} for spec in specs]
+        return Conversation(name, system, opening, tools=tools)
+
+    def calls(self, reply: Reply) -> tuple[AIMessage, list[Call]]:
+        message = reply.message
+        if message.invalid_tool_calls:
+            raise ValueError("a tool call's arguments were not valid JSON")
+        if not message.tool_calls:
+            raise ValueError("it called no tool. Call `finish` when you are done")
+        return message, [Call(c["id"] or "", c["name"], c["args"]) for c in message.tool_calls]
+
+    def results(self, calls: Sequence[Call], outcomes: Sequence[Outcome]) -> list[BaseMessage]:
+        return [
+            ToolMessage(
+                each.text, tool_call_id=call.id, status="error" if each.failed else "success"
+            )
+            for call, each in zip(calls, outcomes, strict=True)
+        ]
+
+
+class _Action(BaseModel):
+    tool: str
+    arguments: dict[str, Any] = {}
+
+
+class _Actions(BaseModel):
+    action: _Action
+
+
+class SchemaActions:
+    def open(self, name: str, system: str, opening: str, specs: list[Json]) -> Conversation:
+        listed = "\n".join(
+            f"- {spec['name']}({_signature(spec['parameters'])}): {spec['description']}"
+            for spec in specs
+        )
+        choices = [
+            _object(tool={"type": "string", "enum": [spec["name"]]}, arguments=spec["parameters"])
+            for spec in specs
+        ]
+        schema = {"title": "Action", **_object(action={"anyOf": choices})}
+        system = paragraphs(system, prompt("actions", tools=listed))
+        return Conversation(name, system, opening, schema=schema)
+
+    def calls(self, reply: Reply) -> tuple[AIMessage, list[Call]]:
+        chosen = _Actions.model_validate(reply.json())
+        call = Call("", chosen.action.tool, chosen.action.arguments)
+        return AIMessage(chosen.model_dump_json()), [call]
+
+    def results(self, calls: Sequence[Call], outcomes: Sequence[Outcome]) -> list[BaseMessage]:
+        return [HumanMessage(outcome.text) for outcome in outcomes]
+
+
+def _object(**fields: Json) -> Json:
+    return {
+        "type": "object",
+        "properties": fields,
+        "required": list(fields),
+        "additionalProperties": False,
+    }
+
+
+def _signature(schema: Json) -> str:
+    def kind(node: Json) -> str:
+        if "properties" in node:
+            return f"{{{_signature(node)}}}"
+        if isinstance(node.get("items"), dict):
+            return f"[{kind(node['items'])}]"
+        return canonical(node["enum"]) if "enum" in node else str(node.get("type", "any"))
+
+    required = schema.get("required", ())
+    return ", ".join(
+        f"{name}{'' if name in required else '?'}: {kind(node)}"
+        for name, node in schema.get("properties", {}).items()
+    )

@@ -1,0 +1,172 @@
+"""The attempt graph: brief and execute, then the gate. One thread for each attempt."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NoReturn, TypedDict
+
+from langgraph.graph import END, START, StateGraph
+from langgraph.runtime import Runtime
+from langgraph.types import interrupt
+
+from oncourse.calls.attempt import CURRENT, Attempt, attempt_name
+from oncourse.calls.effects import receipts
+from oncourse.calls.journal import Journal, Parked
+from oncourse.executors.executor import GoalChanged
+from oncourse.graphs.gating import delivered_key, gate_for
+from oncourse.graphs.stage import Stage
+from oncourse.handoff.brief import write_brief
+from oncourse.handoff.delivery import take_delivery
+from oncourse.ledger.board import Entry
+from oncourse.records.brief import Brief
+from oncourse.records.case import Case, Verdict
+from oncourse.records.errors import OncourseError, StorageError, blame
+from oncourse.records.events import AttemptEnded, AttemptParked, Delivered, Event
+from oncourse.records.goal import Goal
+from oncourse.records.result import Delivery, Failure, Result
+
+
+class Progress(TypedDict, total=False):
+    """All that an attempt's checkpoint holds."""
+
+    delivered: bool
+
+
+@dataclass(frozen=True)
+class Job:
+    """One leg of one attempt. `kit` gives what tools need under a version of the goal."""
+
+    stage: Stage
+    entry: Entry
+    attempt: int
+    leg: int
+    directory: Path
+    kit: Callable[[Goal], dict[type, Any]]
+
+    @property
+    def name(self) -> str:
+        return attempt_name(self.entry.id, self.attempt)
+
+    def has_ended(self) -> bool:
+        return self.stage.ledger.get(f"ended:{self.name}", Event) is not None
+
+    def has_parked(self) -> bool:
+        return self.stage.ledger.get(f"parked:{self.name}:{self.leg}", Event) is not None
+
+
+def attempt_graph() -> StateGraph[Progress, Job]:
+    graph = StateGraph(Progress, context_schema=Job)
+    graph.add_node("execute", execute)
+    graph.add_node("gate", gate)
+    graph.add_edge(START, "execute")
+    graph.add_conditional_edges("execute", _onward, ["gate", END])
+    graph.add_edge("gate", END)
+    return graph
+
+
+async def _onward(state: Progress) -> str:
+    return "gate" if state["delivered"] else END
+
+
+async def execute(state: Progress, runtime: Runtime[Job]) -> Progress:
+    job = runtime.context
+    while not job.stage.ledger.get(delivered_key(job.name), Delivered):
+        try:
+            await _one_pass(job)
+        except GoalChanged:
+            continue
+        if job.has_ended():
+            return Progress(delivered=False)
+    return Progress(delivered=True)
+
+
+async def _one_pass(job: Job) -> None:
+    """Run the executor from its top, to a delivery, a failure or a pause."""
+    ledger, limit = job.stage.ledger, job.stage.ledger.state.board.setup.timeout
+    attempt = Attempt(ledger, job.stage.meter, job.entry.id, job.attempt, _action_check(job))
+    deadline = asyncio.timeout(limit)
+    token = CURRENT.set(attempt)
+    failure: tuple[Failure, str] | None = None
+    try:
+        async with deadline:
+            try:
+                delivery = (await _deliver(job, attempt)).model_dump_json()
+            except (Exception, Parked, BaseExceptionGroup):
+                if not attempt.awaited:
+                    raise
+            # Calls made in parallel with the one that paused get to record their results.
+            while attempt.awaited and attempt.calling:
+                await asyncio.sleep(0.01)
+    except StorageError:
+        raise
+    except Exception as error:
+        timed_out = deadline.expired()
+        failure = ("timeout", f"it ran past {limit:g} s") if timed_out else ("error", blame(error))
+    finally:
+        attempt.stopped = True
+        CURRENT.reset(token)
+    # Even if the executor swallowed the signal: what it went on to do lacked the answer.
+    if attempt.awaited:
+        _park(job, attempt)
+    if failure:
+        version = ledger.state.board.version
+        _end(job, attempt, Result(goal_version=version, failure=failure[0], why=failure[1]), [])
+        return
+    with ledger.transaction():
+        attempt.record(Delivered, key=delivered_key(job.name), output=ledger.put(delivery))
+
+
+async def _deliver(job: Job, attempt: Attempt) -> Delivery:
+    ledger, entry = job.stage.ledger, job.entry
+    attempt.proceed()
+    if not (executor := job.stage.parts.executors.get(entry.spec.executor)):
+        raise OncourseError(f"This agent has no executor called {entry.spec.executor}.")
+    job.directory.mkdir(parents=True, exist_ok=True)
+    done = receipts(ledger, entry.id)
+    brief = write_brief(ledger.state.board, entry, done, job.directory, executor.brief_bytes)
+    attempt.kit = {Brief: brief, **job.kit(brief.goal)}
+    artifact = await executor.run(brief, attempt)
+    if attempt.awaited:
+        raise Parked
+    return await take_delivery(ledger, brief, artifact)
+
+
+def _action_check(job: Job) -> Callable[[Journal, str, str], Any]:
+    async def check(journal: Journal, name: str, action: str) -> Verdict:
+        # An action cannot be withdrawn, so it is held to an edit that is not yet a version.
+        state = job.stage.ledger.state
+        subgoal = state.board.subgoal(job.entry)
+        case = Case(kind="action", goal=state.latest_goal, subgoal=subgoal, text=action)
+        return (await job.stage.parts.panel.rule(journal, name, [case]))[0]
+
+    return check
+
+
+async def gate(state: Progress, runtime: Runtime[Job]) -> Progress:
+    job = runtime.context
+    ruling, delivery = gate_for(job.stage, job.entry, job.attempt)
+    try:
+        result = await ruling.rule(delivery)
+    except Parked:
+        _park(job, ruling.journal)
+    _end(job, ruling.journal, result, list(ruling.standing))
+    return Progress()
+
+
+def _park(job: Job, journal: Journal) -> NoReturn:
+    journal.record(AttemptParked, key=f"parked:{job.name}:{job.leg}", pauses=list(journal.awaited))
+    # The answer comes from the ledger, never from here: this only stops the graph.
+    interrupt(list(journal.awaited))
+    raise AssertionError("an attempt's thread is never resumed with a value")
+
+
+def _end(job: Job, journal: Journal, result: Result, standing: list[str]) -> None:
+    with journal.ledger.transaction():
+        journal.record(
+            AttemptEnded,
+            key=f"ended:{job.name}",
+            output=journal.ledger.put(result.model_dump_json(exclude_defaults=True)),
+            status=result.failure or "done",
+            standing=standing,
+        )

@@ -1,0 +1,65 @@
+"""The attempts in flight in this process."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+from contextvars import copy_context
+from functools import partial
+
+from oncourse.calls.journal import Stopped
+from oncourse.graphs.attempt_graph import Job, attempt_graph
+from oncourse.graphs.saver import EitherSaver, run_thread
+from oncourse.ledger.board import Board, Entry
+
+
+class Crew:
+    """Keeps one task going for each subgoal that the board says is running."""
+
+    def __init__(
+        self, board: Board, saver: EitherSaver, thread: str, job_for: Callable[[Entry], Job]
+    ) -> None:
+        self._board, self._saver, self._thread, self._job_for = board, saver, thread, job_for
+        self._graph = attempt_graph().compile(saver, name="attempt")
+        # From outside any node: an attempt that took the planner's config would pause it.
+        self._context = copy_context()
+        self._tasks: dict[str, tuple[Job, asyncio.Task[None]]] = {}
+        self.changed = asyncio.Event()
+        self.crashed: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._tasks)
+
+    def follow(self) -> None:
+        """Start what is dispatched and has not ended or parked; stop what was cancelled."""
+        for job, task in self._tasks.values():
+            if job.entry.status == "cancelled" and not task.cancelling():
+                task.cancel()
+        for entry in [e for name, e in self._board.running.items() if name not in self._tasks]:
+            job = self._job_for(entry)
+            if not (job.has_ended() or job.has_parked()):
+                task = asyncio.create_task(self._work(job), context=self._context.copy())
+                task.add_done_callback(partial(self._done, entry.id))
+                self._tasks[entry.id] = job, task
+
+    async def _work(self, job: Job) -> None:
+        thread = f"{self._thread}:{job.name}"
+        with suppress(Stopped):
+            await run_thread(self._graph, thread, job)
+        if job.has_ended():
+            await self._saver.adelete_thread(thread)
+            with suppress(OSError):  # It stays if the executor left files in it.
+                job.directory.rmdir()
+
+    def _done(self, name: str, task: asyncio.Task[None]) -> None:
+        del self._tasks[name]
+        self.changed.set()
+        if not task.cancelled() and (error := task.exception()) and not self.crashed.done():
+            self.crashed.set_exception(error)
+
+    async def stop(self) -> None:
+        """Cancel what is still at work. What it had recorded is there for the next sitting."""
+        for job, task in self._tasks.values():
+            if job.entry.status in ("running", "cancelled"):
+                task.cancel()
+        await asyncio.gather(*(task for _, task in self._tasks.values()), return_exceptions=True)

@@ -1,0 +1,56 @@
+"""A run's folder: what people read and edit, and in `.state/` what they need not."""
+
+import re
+import shutil
+from pathlib import Path
+
+from oncourse.ledger.lease import Lease
+from oncourse.ledger.store import storing
+from oncourse.records.record import digest
+
+
+class Folder:
+    def __init__(self, home: Path, run_id: str) -> None:
+        self.path = home / "runs" / run_id
+        self.state = self.path / ".state"
+        self.workspace = self.path / "workspace"
+        self.checkpoints = self.state / "checkpoints.db"
+        self.lease = Lease(self.state, run_id)
+
+    def make(self) -> None:
+        with storing(self.path):
+            self.state.mkdir(parents=True, exist_ok=True)
+            self.workspace.mkdir(exist_ok=True)
+
+    def attempt(self, subgoal: str, attempt: int) -> Path:
+        """The directory that one attempt works in."""
+        name = re.sub(r"[^\w-]+", "_", subgoal)[:40]
+        return self.path / "attempts" / f"{name}-{digest(subgoal)[:6]}-{attempt}"
+
+    def write(self, path: Path | str, content: str | bytes) -> None:
+        """Replace a file at one stroke, so that no reader and no crash sees half of it."""
+        path = self.path / path
+        partial = self.state / "partial"
+        with storing(path):
+            partial.write_bytes(content.encode() if isinstance(content, str) else content)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            partial.replace(path)
+
+    def publish(self, name: str, content: bytes) -> None:
+        """Put an accepted file in the workspace, in place of whatever had its name."""
+        path = self.workspace / name
+        with storing(path):
+            if path.is_dir():
+                shutil.rmtree(path)
+            for parent in path.relative_to(self.workspace).parents:
+                if (self.workspace / parent).is_file():
+                    (self.workspace / parent).unlink()
+        self.write(path, content)
+
+    def tidy(self) -> None:
+        """Delete what only a run that goes on has a use for."""
+        with storing(self.path):
+            for file in self.state.glob(f"{self.checkpoints.name}*"):
+                file.unlink()
+            if (self.path / "attempts").exists():
+                shutil.rmtree(self.path / "attempts")

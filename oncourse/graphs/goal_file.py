@@ -1,0 +1,97 @@
+"""A run's `goal.md`: an edit of it goes to the inbox, and any other edit is written to it."""
+
+import asyncio
+import json
+import time
+from pathlib import Path
+
+from oncourse.graphs.folder import Folder
+from oncourse.ledger.ledger import Ledger
+from oncourse.records.errors import InputError
+from oncourse.records.events import GoalEdited, GoalFileRefused
+from oncourse.records.goal import MAX_CHARACTERS, Goal
+from oncourse.records.record import digest
+from oncourse.tools.library import Library
+
+# An editor may save in several writes.
+SETTLE_SECONDS = 1.0
+
+
+def library_for(goal: Goal, home: Path) -> Library:
+    return Library([Path(source) for source in goal.sources], home / "index")
+
+
+class GoalFile:
+    def __init__(self, folder: Folder, ledger: Ledger) -> None:
+        self._folder, self._ledger = folder, ledger
+        self._path = folder.path / "goal.md"
+        # The file's hash when it last agreed with the ledger, and the edit that it then showed.
+        self._mark = folder.state / "goal.json"
+        self._changing: tuple[str, float] | None = None
+
+    def _hash(self) -> str | None:
+        try:
+            with self._path.open("rb") as file:
+                return digest(file.read(8 * MAX_CHARACTERS))
+        except FileNotFoundError:
+            return None
+
+    def _agreed(self) -> tuple[str | None, int | None]:
+        return tuple(json.loads(self._mark.read_text())) if self._mark.exists() else (None, None)
+
+    def is_edited(self) -> bool:
+        """Whether the file has an edit that the run has not taken."""
+        return self._hash() not in (None, self._agreed()[0])
+
+    def problem(self) -> str | None:
+        """Why the file's edit was refused, if it was."""
+        refused = self._ledger.get(f"goal.md:{self._hash()}", GoalFileRefused)
+        return refused.error if refused and self.is_edited() else None
+
+    def sync(self) -> bool:
+        """Bring file and ledger into agreement. False while an edit has yet to settle."""
+        current, (agreed, edit) = self._hash(), self._agreed()
+        if current is None or current == agreed:
+            state = self._ledger.refresh()
+            # A deleted file comes back, but not while an editor may be about to replace it.
+            if current is None and agreed and not self._settled(""):
+                return False
+            if current is None or edit != state.latest_edit:
+                latest, text = state.latest_edit, state.latest_goal.markdown
+                self._folder.write(self._path, text)
+                self._agree(digest(text), latest)
+            self._changing = None
+            return True
+        if not self._settled(current):
+            return False
+        self._take(current)
+        return True
+
+    async def settle(self) -> None:
+        while not self.sync():
+            await asyncio.sleep(0.1)
+
+    def _settled(self, content: str) -> bool:
+        if not self._changing or self._changing[0] != content:
+            self._changing = content, time.monotonic()
+        return time.monotonic() - self._changing[1] >= SETTLE_SECONDS
+
+    def _take(self, current: str) -> None:
+        ledger = self._ledger
+        try:
+            goal = Goal.load(self._path)
+            if goal.sources != ledger.state.latest_goal.sources:
+                library_for(goal, ledger.store.home).check()
+        except InputError as error:
+            if not self.problem():
+                ledger.append(GoalFileRefused(key=f"goal.md:{current}", error=str(error)))
+            return
+        if self._hash() != current:
+            return
+        with ledger.transaction() as state:
+            if goal != state.latest_goal:
+                ledger.append(GoalEdited(goal=goal, why="goal.md was edited"))
+        self._agree(current, ledger.state.latest_edit if ledger.state.latest_goal == goal else -1)
+
+    def _agree(self, content: str, edit: int) -> None:
+        self._folder.write(self._mark, json.dumps([content, edit]))

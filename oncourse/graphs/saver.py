@@ -1,0 +1,73 @@
+"""Any LangGraph checkpointer, sync or async, as an async one."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
+from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.graph.state import CompiledStateGraph
+
+from oncourse.ledger.store import storing
+
+
+class EitherSaver(BaseCheckpointSaver[Any]):
+    """Uses a saver's async methods if it has them. `place` names it in errors."""
+
+    def __init__(self, saver: BaseCheckpointSaver[Any], place: Path | str) -> None:
+        super().__init__(serde=saver.serde)
+        self._saver, self._place = saver, place
+        self._sync_only: set[str] = set()
+
+    async def _call(self, method: str, *args: Any, **kwargs: Any) -> Any:
+        with storing(self._place):
+            if method not in self._sync_only:
+                try:
+                    return await getattr(self._saver, f"a{method}")(*args, **kwargs)
+                except NotImplementedError:
+                    self._sync_only.add(method)
+            return getattr(self._saver, method)(*args, **kwargs)
+
+    async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
+        found: CheckpointTuple | None = await self._call("get_tuple", config)
+        return found
+
+    async def aput(self, *args: Any, **kwargs: Any) -> RunnableConfig:
+        config: RunnableConfig = await self._call("put", *args, **kwargs)
+        return config
+
+    async def aput_writes(self, *args: Any, **kwargs: Any) -> None:
+        await self._call("put_writes", *args, **kwargs)
+
+    async def adelete_thread(self, thread_id: str) -> None:
+        await self._call("delete_thread", thread_id)
+
+    def get_next_version(self, current: Any, channel: None) -> Any:
+        return self._saver.get_next_version(current, channel)
+
+
+@contextmanager
+def open_saver(given: BaseCheckpointSaver[Any] | None, default: Path) -> Iterator[EitherSaver]:
+    """The user's saver, or SQLite at `default`."""
+    if given is not None:
+        yield EitherSaver(given, "the checkpointer")
+        return
+    with storing(default):
+        connection = sqlite3.connect(default, check_same_thread=False)
+    with closing(connection):
+        with storing(default):
+            # A checkpoint lost to a power cut only makes a node run twice, which is harmless.
+            connection.execute("PRAGMA synchronous = NORMAL")
+        yield EitherSaver(SqliteSaver(connection), default)
+
+
+async def run_thread(
+    graph: CompiledStateGraph[Any, Any, Any, Any], thread: str, context: Any
+) -> None:
+    """Continue a thread from its last checkpoint, or start it if it has nothing left to run."""
+    config: RunnableConfig = {"configurable": {"thread_id": thread}, "recursion_limit": 10**9}
+    start: dict[str, Any] | None = None if (await graph.aget_state(config)).next else {}
+    await graph.ainvoke(start, config, context=context, durability="sync")

@@ -1,0 +1,60 @@
+"""What the planner graph runs on: a live sitting, or a replay."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from oncourse.calls.meter import Meter
+from oncourse.calls.models import Model
+from oncourse.calls.tool import Tool
+from oncourse.executors.executor import Executor
+from oncourse.handoff.panel import Panel
+from oncourse.ledger.ledger import Ledger
+from oncourse.ledger.state import News
+from oncourse.planner.planners import Planner
+from oncourse.records.events import Event
+
+
+@dataclass(frozen=True)
+class Parts:
+    """An agent's roles, filled. With no `writer`, code lays out the report."""
+
+    planner: Planner
+    executors: Mapping[str, Executor]
+    panel: Panel
+    writer: Model | None
+    tools: Sequence[Tool[..., Any]]
+
+
+@dataclass(frozen=True)
+class Decision:
+    """What one planner step changes."""
+
+    events: Sequence[Event]
+    summary: str
+
+
+@dataclass(eq=False)
+class Stage(ABC):
+    parts: Parts
+    ledger: Ledger
+
+    def __post_init__(self) -> None:
+        self.meter = Meter(self.ledger)
+
+    @abstractmethod
+    async def news(self) -> News:
+        """The input of the next step."""
+
+    @abstractmethod
+    async def commit(self, node: str, news: News, decision: Decision) -> None:
+        """Make a step's changes, all or none."""
+
+    @abstractmethod
+    async def wait(self, until: Callable[[], bool]) -> None:
+        """Keep attempts going until something holds. Parks the graph if nothing can go on."""
+
+    @abstractmethod
+    async def match(self, glob: str) -> list[str]:
+        """The sources that a glob matches."""

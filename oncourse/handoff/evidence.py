@@ -1,0 +1,112 @@
+"""The first check: each quote is in a source that the attempt read, each cited finding stands."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from oncourse.calls.outputs import Reading
+from oncourse.handoff.quotes import find
+from oncourse.records.artifact import Accepted, Citation, Finding, Quote
+from oncourse.records.bounded import line
+from oncourse.records.case import Evidence
+
+CONTEXT = 300
+_PHRASE_WORDS = 5
+
+
+@dataclass(frozen=True)
+class Traced:
+    """A finding's evidence: `cited` as it is stored, and `shown` as a judge sees it."""
+
+    cited: list[Citation | str]
+    shown: list[Evidence]
+
+
+@dataclass(frozen=True)
+class Untraced:
+    why: str
+
+
+class Shelf:
+    """What one attempt may cite."""
+
+    def __init__(self, readings: Sequence[Reading], standing: Mapping[str, Accepted]) -> None:
+        self._standing = standing
+        self._by_name: dict[str, list[Reading]] = {}
+        for reading in readings:
+            names = [reading.source.uri]
+            if reading.plain:
+                # Plain text has no uri of its own, so the tool or what it was asked for will do.
+                names += [reading.call.tool, *_strings(reading.call.input)]
+            for name in dict.fromkeys(names):
+                self._by_name.setdefault(name, []).append(reading)
+
+    def trace(self, finding: Finding) -> Traced | Untraced:
+        if not finding.claim.strip():
+            return Untraced("it makes no claim")
+        if not finding.evidence:
+            return Untraced("it cites nothing")
+        traced = Traced([], [])
+        for item in dict.fromkeys(finding.evidence):
+            if isinstance(item, str):
+                if item not in self._standing:
+                    return Untraced(f"{line(item, 80)} is not an accepted finding")
+                traced.cited.append(item)
+                traced.shown.append(Evidence.of(self._standing[item]))
+            elif item.uri not in self._by_name:
+                return Untraced(f"this attempt did not read {line(item.uri, 200)}")
+            elif located := self._locate(item):
+                traced.cited.append(located[0])
+                traced.shown.append(located[1])
+            else:
+                return Untraced(f"the quote is not in {line(item.uri, 200)}")
+        return traced
+
+    def _locate(self, quote: Quote) -> tuple[Citation, Evidence] | None:
+        # An exact copy first: a loose search of each other passage from this source is slow.
+        readings = sorted(self._by_name[quote.uri], key=lambda r: quote.text not in r.source.text)
+        for reading in readings:
+            source = reading.source
+            if not (span := find(quote.text, source.text)):
+                continue
+            start, end = span
+            text = source.text[start:end]
+            if _echoes(text if reading.plain else source.text, reading):
+                continue
+            citation = Citation(
+                text=text,
+                uri=source.uri,
+                stored=reading.stored,
+                start=start,
+                title=source.title,
+                link=source.link,
+                line=source.line and source.line + source.text.count("\n", 0, start),
+                page=source.page and source.page + source.text.count("\f", 0, start),
+            )
+            context = source.text[max(start - CONTEXT, 0) : end + CONTEXT]
+            return citation, Evidence(
+                text=text, uri=source.uri, title=source.title, context=context
+            )
+        return None
+
+
+def _echoes(text: str, reading: Reading) -> bool:
+    """Whether `text` is mostly the executor's own words, handed back by a tool."""
+    for argument in _strings(reading.call.input):
+        if len(text) > 2 * len(argument) + 20:
+            continue
+        said, given = (" ".join(each.casefold().split()) for each in (text, argument))
+        is_phrase = len(given.split()) >= _PHRASE_WORDS
+        if (said in given and (reading.plain or is_phrase)) or (
+            is_phrase and given in said and reading.plain
+        ):
+            return True
+    return False
+
+
+def _strings(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, list | dict):
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from _strings(part)

@@ -1,0 +1,67 @@
+"""Who rules on a case, in order: the user's checks, then the judge."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from oncourse.calls.journal import Journal
+from oncourse.calls.threads import call_user
+from oncourse.records.artifact import Reason
+from oncourse.records.case import Case, CaseKind, Verdict
+
+_USUAL: dict[CaseKind, Reason] = {
+    "subgoal_done": "not_done",
+    "criterion": "not_done",
+    "sentence": "unsupported",
+}
+
+
+class Judge(Protocol):
+    @property
+    def weighs_doubts(self) -> bool:
+        """Whether it can settle what code only doubts, such as a sum that is in no quote."""
+
+    async def rule(self, journal: Journal, name: str, cases: Sequence[Case]) -> list[Verdict]: ...
+
+
+@dataclass(frozen=True)
+class FunctionJudge:
+    """A function of `Case`, sync or async, called once for each."""
+
+    function: Callable[[Case], Any]
+    weighs_doubts: bool = False
+
+    async def rule(self, journal: Journal, name: str, cases: Sequence[Case]) -> list[Verdict]:
+        return [_as_verdict(await call_user(self.function, case)) for case in cases]
+
+
+def _as_verdict(ruling: Any) -> Verdict:
+    if isinstance(ruling, Verdict):
+        return ruling
+    if isinstance(ruling, bool):
+        return Verdict(ruling)
+    return Verdict(False, why=f"a judge or check returned {type(ruling).__name__}, not a Verdict")
+
+
+@dataclass(frozen=True)
+class Panel:
+    judge: Judge
+    checks: Sequence[Judge] = ()
+
+    async def rule(self, journal: Journal, name: str, cases: Sequence[Case]) -> list[Verdict]:
+        """A verdict for each case, with a reason code on each refusal. Pauses if it has none."""
+        if not cases:
+            return []
+        return await journal.insist("judge", name, lambda name: self._rule(journal, name, cases))
+
+    async def _rule(self, journal: Journal, name: str, cases: Sequence[Case]) -> list[Verdict]:
+        verdicts = [Verdict(True)] * len(cases)
+        for member in (*self.checks, self.judge):
+            left = [n for n, verdict in enumerate(verdicts) if verdict.ok]
+            rulings = await member.rule(journal, name, [cases[n] for n in left])
+            for n, ruling in zip(left, rulings, strict=True):
+                if not ruling.ok:
+                    usual: Reason = "off_goal" if member is self.judge else "constraint"
+                    reason = ruling.reason or _USUAL.get(cases[n].kind, usual)
+                    verdicts[n] = Verdict(False, reason, ruling.why)
+        return verdicts

@@ -1,0 +1,58 @@
+"""The run's lease: an OS lock, so it is gone the moment its process is."""
+
+import os
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from oncourse.ledger.store import storing
+from oncourse.records.errors import RunBusyError
+
+
+def this_process() -> str:
+    return f"process {os.getpid()} on {socket.gethostname()}"
+
+
+class Lease:
+    """The right to drive one run."""
+
+    def __init__(self, folder: Path, run_id: str) -> None:
+        self._folder, self._run_id = folder, run_id
+        self._lock = FileLock(folder / "lease.lock", thread_local=False)
+        # Looking means taking the lease for a moment, which nobody else may mistake for a holder.
+        self._turn = FileLock(folder / "turn.lock")
+
+    def holder(self) -> str | None:
+        """Who holds it, if anyone."""
+        if not (self._folder / "holder").exists():
+            return None
+        with storing(self._folder), self._turn:
+            holder = self._take()
+            if holder is None:
+                self._lock.release()
+            return holder
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Hold it, or raise an error that names who does."""
+        try:
+            with storing(self._folder), self._turn:
+                if holder := self._take():
+                    raise RunBusyError(
+                        f"Run {self._run_id} is being driven by {holder}. Watch it with "
+                        f"`oncourse status {self._run_id}`, or stop that process first."
+                    )
+                (self._folder / "holder").write_text(this_process())
+            yield
+        finally:
+            self._lock.release()
+
+    def _take(self) -> str | None:
+        try:
+            self._lock.acquire(blocking=False)
+        except Timeout:
+            return (self._folder / "holder").read_text()
+        return None

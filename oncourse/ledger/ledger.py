@@ -1,0 +1,82 @@
+"""One run's ledger: appending to it, looking up by key, and keeping its state up to date."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TypeVar
+
+from oncourse.ledger.state import RunState
+from oncourse.ledger.store import Store
+from oncourse.records.clock import Clock
+from oncourse.records.errors import InputError, StorageError
+from oncourse.records.events import Event, Started
+
+E = TypeVar("E", bound=Event)
+
+
+class Ledger:
+    """A run in a store. `state` follows the events as of the last `refresh` or write."""
+
+    def __init__(self, store: Store, run_id: str, clock: Clock) -> None:
+        self.store, self.run_id, self.clock = store, run_id, clock
+        self._failure: StorageError | None = None
+        self._writing = False
+        started = self.get("started", Started)
+        if started is None:
+            raise InputError(
+                f"There is no run {run_id!r} in {store.home}. `oncourse list` shows those there."
+            )
+        self.state = RunState(started)
+        self.refresh()
+
+    def refresh(self) -> RunState:
+        """Take in what any process has written since the last look."""
+        with self.store.lock:
+            for event in self.store.events(self.run_id, after=self.state.position):
+                self.state.apply(event)
+            return self.state
+
+    @contextmanager
+    def transaction(self) -> Iterator[RunState]:
+        """Read the latest state and write, with no other writer in between."""
+        with self.store.lock:
+            if self._writing:
+                yield self.state
+                return
+            # After a lost write nothing more is recorded, even if an executor swallowed the error.
+            if self._failure:
+                raise self._failure
+            self._writing = True
+            try:
+                with self.store.transaction():
+                    yield self.refresh()
+            except StorageError as error:
+                self._failure = error
+                raise
+            finally:
+                self._writing = False
+            self.refresh()
+
+    def append(self, *events: Event) -> None:
+        """Write events, all or none. One whose key is already there is dropped."""
+        with self.transaction():
+            self.store.append(self.run_id, events, self.clock.now())
+
+    def put(self, content: str | bytes) -> str:
+        """Store a text and return its hash."""
+        with self.transaction():
+            return self.store.put(content)
+
+    def text(self, name: str) -> str:
+        """The stored text with this hash."""
+        return self.store.data(name).decode()
+
+    def get(self, key: str, kind: type[E]) -> E | None:
+        """The event with this key, if there is one."""
+        return next(iter(self._keyed(key, key, kind)), None)
+
+    def under(self, prefix: str, kind: type[E]) -> list[E]:
+        """The events whose keys start with `prefix`, oldest first."""
+        return self._keyed(prefix, prefix + "\U0010ffff", kind)
+
+    def _keyed(self, first: str, last: str, kind: type[E]) -> list[E]:
+        return [e for e in self.store.keyed(self.run_id, first, last) if isinstance(e, kind)]

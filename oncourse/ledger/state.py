@@ -1,0 +1,205 @@
+"""All that is known of a run: its board, its inbox, its pauses and its spend."""
+
+from collections import Counter
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from oncourse.ledger.board import Board
+from oncourse.records import events as ev
+from oncourse.records.budget import Budget
+from oncourse.records.goal import Goal
+from oncourse.records.usage import Usage
+
+DEFAULT_BUDGET = Budget(calls=2_000)
+
+
+@dataclass(frozen=True)
+class News:
+    """A planner step's input: what it has yet to take in, as of one ledger position."""
+
+    position: int
+    steering: tuple[ev.GoalEdited | ev.Noted, ...]
+    attempts: tuple[ev.AttemptEnded | ev.AttemptParked | ev.Answered, ...]
+    held: bool
+    closed: bool
+
+
+class RunState:
+    """A fold over every event of a run."""
+
+    def __init__(self, started: ev.Started) -> None:
+        self.board = Board(started)
+        self.started = started.at
+        self.position = started.id
+        self.updated: datetime = started.at
+        self.step = 0
+        self.steering: list[ev.GoalEdited | ev.Noted] = []
+        self.attempts: list[ev.AttemptEnded | ev.AttemptParked | ev.Answered] = []
+        self.last_news = 0
+        # The person's last word, which the planner may not have taken in yet.
+        self.latest_goal: Goal = started.goal
+        self.latest_edit = 0
+        self.raised: dict[str, ev.Paused] = {}
+        self.pauses: dict[str, ev.Paused] = {}
+        self.answers: dict[str, ev.Answered] = {}
+        self.notified: set[str] = set()
+        # Ended pauses of the run, by kind and subject: the next one of each needs a new key.
+        self.rounds: Counter[tuple[str, str | None]] = Counter()
+        self.outages: Counter[str] = Counter()
+        self.spent = Usage()
+        self.reserved: dict[int, Usage] = {}
+        self.worked = 0.0
+        self.own_budget = (started.goal.budget or Budget()).updated(
+            started.setup.budget or Budget()
+        )
+        self.intents: dict[str, ev.Intended] = {}
+        self.receipts: set[str] = set()
+        # What a person who comes back should be told of.
+        self.changes: list[ev.Event] = []
+        self.guarded_tools: set[str] = set()
+        self.fork: ev.Forked | None = None
+        self.closed: ev.Closed | None = None
+        self.archived = False
+        self.idle = False
+
+    @property
+    def ending(self) -> str | None:
+        """The status that the run ended with, if it has."""
+        last = self.closed or self.board.ending
+        return last.status if last else None
+
+    @property
+    def budget(self) -> Budget:
+        return self.own_budget or DEFAULT_BUDGET
+
+    @property
+    def in_flight(self) -> Usage:
+        """The worst case of the model calls now under way."""
+        return Usage(
+            lost_calls=len(self.reserved),
+            tokens=sum(worst.tokens for worst in self.reserved.values()),
+            dollars=sum(worst.dollars for worst in self.reserved.values()),
+        )
+
+    def holds(self) -> list[ev.Paused]:
+        """The open pauses that belong to the run rather than to one subgoal."""
+        return [paused for paused in self.pauses.values() if paused.holds != "subgoal"]
+
+    def news(self) -> News:
+        return News(
+            self.position,
+            tuple(self.steering),
+            tuple(self.attempts),
+            held=bool(self.holds()),
+            closed=self.closed is not None,
+        )
+
+    def apply(self, event: ev.Event) -> None:
+        """Take one event into account."""
+        self.position, self.updated = event.id, event.at
+        self._meter(event)
+        self._remember(event)
+        match event:
+            case ev.GoalEdited() | ev.Noted():
+                self.steering.append(event)
+                self.last_news = event.id
+                if isinstance(event, ev.GoalEdited):
+                    self._rebudget(self.latest_goal.budget, event.goal.budget)
+                    self.latest_goal, self.latest_edit = event.goal, event.id
+            case ev.AttemptEnded() | ev.AttemptParked():
+                self._await_only(event.subgoal, getattr(event, "pauses", []))
+                self.attempts.append(event)
+                self.last_news = event.id
+            case ev.Paused():
+                self.raised[event.pause.id] = self.pauses[event.pause.id] = event
+            case ev.Answered():
+                self._answer(event)
+            case ev.Notified():
+                self.notified.add(event.pause)
+            case ev.Stepped():
+                self.step = event.step
+                if event.node == "anchor":
+                    self.steering = [e for e in self.steering if e.id > event.position]
+                elif event.node == "merge":
+                    self.attempts = [e for e in self.attempts if e.id > event.position]
+            case ev.Opened():
+                self._rebudget(self.board.setup.budget, event.setup.budget)
+                self.idle = False
+            case ev.Idled() | ev.Woke():
+                self.idle = isinstance(event, ev.Idled)
+            case ev.Forked():
+                self.fork, self.closed, self.archived = event, None, False
+                self.guarded_tools |= {tool for tool, _ in event.later_effects}
+                # Calls in flight at the cut are the parent's to pay for.
+                self.reserved.clear()
+            case ev.Closed():
+                self.closed, self.last_news = event, event.id
+            case ev.Archived():
+                self.archived = True
+        self.board.apply(event)
+        if isinstance(event, ev.GoalVersioned | ev.NoteTaken):
+            self._drop_stale_pauses(steered=True)
+        elif isinstance(event, ev.Cancelled | ev.AttemptParked):
+            self._drop_stale_pauses(steered=False)
+
+    def _remember(self, event: ev.Event) -> None:
+        match event:
+            case ev.Intended():
+                self.intents[event.effect] = event
+            case ev.ToolCalled(key=str(key)) if key in self.intents:
+                self.receipts.add(key)
+            case ev.Forked() | ev.GoalVersioned() | ev.NoteTaken() | ev.Stepped(node="anchor"):
+                self.changes.append(event)
+            case ev.Notified(error=str()):
+                self.changes.append(event)
+
+    def _meter(self, event: ev.Event) -> None:
+        if isinstance(event, ev.Reserved):
+            self.reserved[event.id] = event.worst
+        elif isinstance(event, ev.ModelCalled | ev.ModelFailed):
+            worst = self.reserved.pop(event.reservation, None)
+            if worst and isinstance(event, ev.ModelFailed) and event.billed:
+                self.spent += worst
+        elif isinstance(event, ev.Opened):
+            # The calls that the last process had in flight may well have been billed.
+            self.spent += self.in_flight
+            self.reserved.clear()
+        if isinstance(event, ev.ModelCalled):
+            self.spent += event.usage
+            self.outages.pop(event.model, None)
+        elif isinstance(event, ev.ToolCalled):
+            self.outages.pop(event.tool, None)
+        if isinstance(event, ev.ModelCalled | ev.Stepped | ev.Idled):
+            self.worked = max(self.worked, event.worked)
+
+    def _answer(self, event: ev.Answered) -> None:
+        paused = self.raised[event.pause]
+        self.pauses.pop(event.pause, None)
+        self.answers[event.pause] = event
+        self.attempts.append(event)
+        self.last_news = event.id
+        self.rounds[paused.pause.kind, paused.subject] += 1
+        if paused.subject:
+            self.outages[paused.subject] += 1
+        if paused.pause.kind == "budget" and event.by == "person":
+            total: dict[str, Any] = event.value
+            self.own_budget = self.own_budget.updated(Budget(**total))
+
+    def _rebudget(self, old: Budget | None, new: Budget | None) -> None:
+        if new and new != old:
+            self.own_budget = self.own_budget.updated(new)
+
+    def _await_only(self, subgoal: str | None, awaited: list[str]) -> None:
+        """An attempt that restarts on a new goal may no longer want what it asked before."""
+        for name in [n for n, paused in self.pauses.items() if paused.pause.subgoal == subgoal]:
+            if name not in awaited:
+                del self.pauses[name]
+        self.pauses |= {name: self.raised[name] for name in awaited if name not in self.answers}
+
+    def _drop_stale_pauses(self, steered: bool) -> None:
+        for name, paused in list(self.pauses.items()):
+            subgoal = paused.pause.subgoal
+            unwanted = subgoal is not None and subgoal not in self.board.unfinished
+            if unwanted or (steered and paused.holds == "step"):
+                del self.pauses[name]

@@ -1,0 +1,82 @@
+"""Holding accepted work against each criterion: coverage by code, then the judge."""
+
+from collections.abc import Sequence
+
+from oncourse.ledger.board import Board, Entry
+from oncourse.records.bounded import count
+from oncourse.records.case import Case, Evidence, Rule
+from oncourse.records.result import Assessment
+
+
+async def assess(board: Board, rule: Rule) -> list[Assessment]:
+    """The state of each criterion, in the goal's order."""
+    found: dict[int, Assessment] = {}
+    cases: dict[int, Case] = {}
+    for name, text in zip(board.criteria, board.goal.criteria, strict=True):
+        entries = [e for e in board.entries.values() if e.serves(name) and not e.children]
+        work = [item for entry in entries for item in _work(board, entry)]
+        if lost := [entry.id for entry in gaps(entries)]:
+            why = f"{count(len(lost), 'subgoal')} for it failed or never ran, and must be redone"
+            found[name] = Assessment(criterion=name, met=False, why=why, gaps=lost)
+        elif not work:
+            found[name] = Assessment(criterion=name, met=False, why="no evidence was accepted")
+        else:
+            done = [entry for entry in entries if entry.status == "done"]
+            items = sum(entry.spec.item is not None for entry in done)
+            note = (
+                f"Done for it: {count(len(done), 'subgoal')}, {items} of them for one item each. "
+                f"The sources have {count(board.documents, 'document')}."
+            )
+            cases[name] = Case(
+                kind="criterion", goal=board.goal, text=text, evidence=work, note=note
+            )
+    for name, verdict in zip(cases, await rule("criteria", list(cases.values())), strict=True):
+        why = "" if verdict.ok else verdict.why or "the accepted work does not meet it"
+        found[name] = Assessment(criterion=name, met=verdict.ok, why=why)
+    return [found[name] for name in board.criteria]
+
+
+def gaps(entries: Sequence[Entry]) -> list[Entry]:
+    """The lost work among one criterion's subgoals that no later subgoal has made up for.
+
+    Each failure needs a done subgoal of its own, planned after it, and for the same item if it had
+    one. A subgoal that only fell with another is made up for by any such later work.
+    """
+    lost = [entry for entry in entries if entry.lost_at is not None]
+    if not lost:
+        return []
+    done = [entry for entry in entries if entry.status == "done"]
+    first = min(entry.lost_at or 0 for entry in lost)
+    spare = [entry for entry in done if entry.number >= first]
+    left: list[Entry] = []
+    for entry in sorted(lost, key=lambda entry: (entry.spec.item is None, entry.lost_at)):
+        pool = spare if entry.status == "failed" else done
+        redo = next((later for later in pool if _redoes(later, entry)), None)
+        if redo is None:
+            left.append(entry)
+        elif pool is spare:
+            spare.remove(redo)
+    return sorted(left, key=lambda entry: entry.number)
+
+
+def _redoes(later: Entry, lost: Entry) -> bool:
+    item = lost.spec.item
+    same = (
+        item is None or later.spec.item == item or (not later.spec.item and item in later.spec.task)
+    )
+    return later.number >= (lost.lost_at or 0) and same
+
+
+def _work(board: Board, entry: Entry) -> list[Evidence]:
+    work = [Evidence.of(finding) for finding in board.findings_of(entry)]
+    if entry.status == "done":
+        result, task = entry.results[-1], entry.spec.task
+        if result.files:
+            text = f"Done, with the files {', '.join(result.files)}: {task}"
+            work.append(Evidence(text=text, uri=entry.id))
+        if result.verified:
+            work.append(Evidence(text=f"Done, and verified by a command: {task}", uri=entry.id))
+        if result.nothing_found:
+            # Without the task's words, which an overlap judge would take for an answer.
+            work.append(Evidence(text="A fair search found nothing.", uri=entry.id))
+    return work

@@ -1,0 +1,30 @@
+"""Putting text from people, sources and models into Markdown so that it stays text."""
+
+import re
+from urllib.parse import quote
+
+_CODE = re.compile(r"(?<!`)(`+)(?!`)[^`]{1,300}?(?<!`)\1(?!`)")
+_SPECIAL = re.compile(r"[\\`*\[\]|~]|<(?=[^\s\d=])|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
+_BLOCK_START = re.compile(r"^(?:[#>+=-]|\d+(?=[.)](?:\s|$)))")
+_CONTROL = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def inline(text: str) -> str:
+    """`text` on one line, with nothing that could become a link, a tag, a block or a citation."""
+    text = " ".join(_CONTROL.sub("", text).split())
+    parts: list[str] = []
+    done = 0
+    for code in _CODE.finditer(text):
+        # A bar ends a table's cell even inside code.
+        if "|" not in code.group() and text[code.end() : code.end() + 1] != "`":
+            parts += [_SPECIAL.sub(r"\\\g<0>", text[done : code.start()]), code.group()]
+            done = code.end()
+    text = "".join(parts) + _SPECIAL.sub(r"\\\g<0>", text[done:])
+    return _BLOCK_START.sub(lambda m: f"{m[0]}\\" if m[0].isdigit() else f"\\{m[0]}", text)
+
+
+def link(label: str, target: str) -> str:
+    """A link if `target` is a web page or a file, and otherwise the label alone."""
+    if not target.lower().startswith(("http://", "https://", "file://")):
+        return inline(label)
+    return f"[{inline(label)}]({quote(target, safe=':/?#@!$&+,;=%')})"

@@ -1,0 +1,120 @@
+"""One round of planning: ask, check, and send a bad plan back with the reasons."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from functools import partial
+
+from oncourse.calls.journal import Journal, StuckError
+from oncourse.ledger.board import Board
+from oncourse.planner import checks
+from oncourse.planner.planners import ModelPlanner, Planner
+from oncourse.planner.view import build_view
+from oncourse.records.artifact import Rejected
+from oncourse.records.bounded import line
+from oncourse.records.case import Case, Rule
+from oncourse.records.events import Cancelled, Event, Planned
+from oncourse.records.goal import Goal
+from oncourse.records.record import digest
+from oncourse.records.subgoal import Plan, Subgoal
+
+TRIES = 3
+
+
+@dataclass(frozen=True)
+class Round:
+    """`match` lists the sources that a glob matches."""
+
+    planner: Planner
+    board: Board
+    journal: Journal
+    rule: Rule
+    match: Callable[[str], Awaitable[list[str]]]
+
+    async def events(self) -> list[Event]:
+        """The changes to the board. A bug in a person's own planner is raised to them."""
+        on = Exception if isinstance(self.planner, ModelPlanner) else StuckError
+        return await self.journal.insist("planner", "plan", self._ask, on)
+
+    async def _ask(self, name: str) -> list[Event]:
+        board = self.board
+        problems: list[str] = []
+        rejected: list[Rejected] = []
+        for number in range(1, TRIES + 1):
+            look = partial(build_view, board, problems)
+            plan = await self.planner.plan(self.journal, f"{name}.{number}", look)
+            new = checks.unseen(plan, board.entries)
+            items = {each.id: await self._items(each) for each in new if each.each is not None}
+            if problems := self._problems(plan, new, items):
+                continue
+            refused = await self._refused(f"{name}.{number}.judge", new)
+            rejected += refused.values()
+            if refused and number < TRIES:
+                problems = [
+                    f"{name} serves no criterion within the goal's limits ({each.reason})"
+                    for name, each in refused.items()
+                ]
+                continue
+            new = _without(new, set(refused))
+            added = {subgoal.id for subgoal in new}
+            items = {name: each for name, each in items.items() if name in added}
+            cancelled = [
+                Cancelled(subgoal=name, why="the planner cancelled it")
+                for name in dict.fromkeys(plan.cancel)
+                if name in added or name in board.unfinished
+            ]
+            why = line(plan.why, 500)
+            return [Planned(add=new, items=items, why=why, rejected=rejected), *cancelled]
+        raise StuckError(f"{TRIES} plans in a row could not be used: {'; '.join(problems[:3])}")
+
+    def _problems(self, plan: Plan, new: list[Subgoal], items: dict[str, list[str]]) -> list[str]:
+        board = self.board
+        found = list(
+            checks.problems(
+                new, plan.cancel, board.entries, len(board.criteria), board.setup.executors
+            )
+        )
+        found += [
+            f"{each.id} has no items: {line(str(each.each), 80)} matches no source"
+            for each in new
+            if items.get(each.id) == []
+        ]
+        if len(board.entries) + len(new) + sum(map(len, items.values())) > checks.MAX_SUBGOALS:
+            found.append(f"a run may have at most {checks.MAX_SUBGOALS:,} subgoals")
+        return found
+
+    async def _items(self, subgoal: Subgoal) -> list[str]:
+        glob = subgoal.each
+        if not isinstance(glob, str):
+            return list(dict.fromkeys(glob or ()))
+        matched: list[str] = await self.journal.once(digest(glob), lambda: self.match(glob))
+        return matched
+
+    async def _refused(self, name: str, new: list[Subgoal]) -> dict[str, Rejected]:
+        if not isinstance(self.planner, ModelPlanner):
+            return {}
+        return await off_goal(self.rule, name, self.board.goal, new)
+
+
+async def off_goal(
+    rule: Rule, name: str, goal: Goal, subgoals: list[Subgoal]
+) -> dict[str, Rejected]:
+    """Those of `subgoals` that the judge says do not serve `goal`."""
+    cases = [Case(kind="proposal", goal=goal, subgoal=each, text=each.task) for each in subgoals]
+    return {
+        subgoal.id: Rejected(
+            claim=subgoal.task,
+            reason=verdict.reason or "off_goal",
+            why=verdict.why,
+            subgoal=subgoal.id,
+            kind="proposal",
+        )
+        for subgoal, verdict in zip(subgoals, await rule(name, cases), strict=True)
+        if not verdict.ok
+    }
+
+
+def _without(subgoals: list[Subgoal], dropped: set[str]) -> list[Subgoal]:
+    """The subgoals that are neither dropped nor after one that is."""
+    while more := {s.id for s in subgoals if dropped.intersection(s.after)} - dropped:
+        dropped |= more
+    return [subgoal for subgoal in subgoals if subgoal.id not in dropped]

@@ -1,0 +1,79 @@
+"""The planner's view: bounded, and made only of the goal, its own plan and accepted text."""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain, zip_longest
+
+from oncourse.calls.charter import charter
+from oncourse.ledger.board import Board, Entry
+from oncourse.records.artifact import stated
+from oncourse.records.bounded import count, line, paragraphs, section
+from oncourse.records.brief import View
+
+VIEW_BYTES = 14_000
+STATUSES = ("open", "running", "paused", "done", "failed", "cancelled")
+
+
+def build_view(board: Board, problems: Sequence[str], limit: int) -> View:
+    """The view, with at most `limit` bytes besides the goal. `problems` are the last plan's."""
+    share = min(limit, VIEW_BYTES) // 20
+    counts = {status: board.counts[status] for status in STATUSES}
+    summary = ", ".join(f"{number} {status}" for status, number in counts.items() if number)
+
+    def listed(title: str, texts: Sequence[str], shares: int) -> str:
+        latest = (f"- {line(text, min(shares * share - 100, 1_000))}" for text in reversed(texts))
+        return section(title, latest, len(texts), shares * share)
+
+    done = [entry for entry in reversed(board.recent) if entry.status == "done"]
+    standing = paragraphs(
+        f"Sources: {count(board.documents, 'document')}." if board.documents else "",
+        section("Criteria", _criteria(board, share), len(board.criteria), 3 * share),
+        f"Subgoals: {summary or 'none yet'}.",
+        listed("Notes from the person, latest first", board.notes, 2),
+        section(
+            "Unfinished subgoals",
+            (_unfinished(entry) for entry in board.unfinished.values()),
+            len(board.unfinished),
+            2 * share,
+        ),
+        section("Failed", map(_failed, reversed(board.failed)), len(board.failed), 2 * share),
+        section("Done, latest first", map(_done, done), counts["done"], 2 * share),
+        section("Accepted findings", _claims(board), len(board.findings), 4 * share),
+        listed("Follow-ups that executors proposed", board.follow_ups, 2),
+        listed("Your recent decisions", list(board.decisions), 1),
+        listed("Your last plan was not used. Give it again, with these mended", problems, 2),
+    )
+    return View(goal=board.goal, counts=counts, charter=charter(board.goal), standing=standing)
+
+
+def _criteria(board: Board, share: int) -> Iterator[str]:
+    states = {each.criterion: each for each in board.assessment}
+    for number, (name, text) in enumerate(zip(board.criteria, board.goal.criteria, strict=True), 1):
+        found = len(board.serving.get(name, ())) + len(board.serving.get(None, ()))
+        state = ""
+        if assessed := states.get(name):
+            state = "; met" if assessed.met else f"; UNMET: {line(assessed.why, share // 2)}"
+        yield f"{number}. {line(text, 60)} ({count(found, 'finding')}{state})"
+
+
+def _unfinished(entry: Entry) -> str:
+    after = f", after {line(', '.join(entry.spec.after), 60)}" if entry.spec.after else ""
+    return f"- {entry.id} ({entry.status}{after}): {line(entry.spec.task, 100)}"
+
+
+def _done(entry: Entry) -> str:
+    nothing = " (it found nothing)" if entry.results and entry.results[-1].nothing_found else ""
+    return f"- {entry.id}: {line(entry.spec.task, 100)}{nothing}"
+
+
+def _failed(entry: Entry) -> str:
+    return f"- {entry.id} ({line(entry.failure, 200)}): {line(entry.spec.task, 100)}"
+
+
+def _claims(board: Board) -> Iterator[str]:
+    """The latest of each criterion in turn, so that a busy one cannot crowd out the rest."""
+    groups = [reversed(findings.values()) for findings in board.serving.values()]
+    seen: set[str] = set()
+    for finding in chain.from_iterable(zip_longest(*groups)):
+        if finding and finding.id not in seen:
+            seen.add(finding.id)
+            yield f"- {finding.id}: {line(stated(finding), 240)}"

@@ -1,0 +1,313 @@
+"""The ledger's events. Their kinds and fields are the stored format: add, never rename."""
+
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+from oncourse.records.artifact import Rejected
+from oncourse.records.goal import Goal
+from oncourse.records.pause import Pause
+from oncourse.records.record import Record
+from oncourse.records.result import Assessment, Result
+from oncourse.records.setup import Setup
+from oncourse.records.subgoal import Subgoal
+from oncourse.records.usage import Usage
+
+
+class Event(Record):
+    """One entry in a run's ledger. `id` counts from 1; no two events of a run share a `key`."""
+
+    kind: str
+    id: int = 0
+    at: datetime = datetime.fromtimestamp(0, UTC)
+    key: str | None = None
+    subgoal: str | None = None
+    attempt: int | None = None
+
+
+# The run's life.
+
+
+class Started(Event):
+    kind: Literal["started"] = "started"
+    goal: Goal
+    setup: Setup
+
+
+class Opened(Event):
+    """A process took the lease."""
+
+    kind: Literal["opened"] = "opened"
+    setup: Setup
+
+
+class Indexing(Event):
+    kind: Literal["indexing"] = "indexing"
+    done: int
+    total: int
+
+
+class Indexed(Event):
+    kind: Literal["indexed"] = "indexed"
+    documents: int
+    skipped: dict[str, str]
+
+
+class Idled(Event):
+    """Nothing can go on until a pause ends."""
+
+    kind: Literal["idled"] = "idled"
+    worked: float
+
+
+class Woke(Event):
+    kind: Literal["woke"] = "woke"
+
+
+class Forked(Event):
+    """What comes before is the parent's past. `later_effects` are those it began after the cut."""
+
+    kind: Literal["forked"] = "forked"
+    parent: str
+    checkpoint: str
+    later_effects: list[tuple[str, dict[str, Any]]]
+
+
+class Closed(Event):
+    kind: Literal["closed"] = "closed"
+    status: Literal["abandoned", "superseded"]
+    why: str
+
+
+class Archived(Event):
+    kind: Literal["archived"] = "archived"
+
+
+# The inbox: any process may write these.
+
+
+class GoalEdited(Event):
+    kind: Literal["goal_edited"] = "goal_edited"
+    goal: Goal
+    why: str
+
+
+class GoalFileRefused(Event):
+    kind: Literal["goal_file_refused"] = "goal_file_refused"
+    error: str
+
+
+class Noted(Event):
+    kind: Literal["noted"] = "noted"
+    text: str
+
+
+class Paused(Event):
+    """`holds` is what it stops: its subgoal, one planner step, some calls, or everything.
+
+    `subject` is the model or tool whose calls a cooldown holds.
+    """
+
+    kind: Literal["paused"] = "paused"
+    pause: Pause
+    holds: Literal["subgoal", "step", "calls", "run"]
+    subject: str | None = None
+
+
+class Answered(Event):
+    kind: Literal["answered"] = "answered"
+    pause: str
+    value: Any = None
+    by: Literal["person", "clock", "resume", "budget"] = "person"
+
+
+class Notified(Event):
+    kind: Literal["notified"] = "notified"
+    pause: str
+    error: str | None = None
+
+
+# The journal: calls, and what attempts came to. `input` and `output` name stored texts.
+
+
+class Reserved(Event):
+    """A model call is about to start, and may cost `worst`."""
+
+    kind: Literal["reserved"] = "reserved"
+    worst: Usage
+
+
+class ModelCalled(Event):
+    kind: Literal["model_call"] = "model_call"
+    role: str
+    model: str
+    input: list[str]
+    output: str
+    status: Literal["ok", "cut_off", "refused", "paused", "overflow"]
+    usage: Usage
+    reservation: int
+    worked: float = 0.0
+
+
+class ModelFailed(Event):
+    """A call got no reply. If it may have been `billed`, its reservation counts as spent."""
+
+    kind: Literal["model_failed"] = "model_failed"
+    model: str
+    failure: str
+    reservation: int
+    billed: bool
+
+
+class ToolCalled(Event):
+    kind: Literal["tool_call"] = "tool_call"
+    tool: str
+    input: dict[str, Any]
+    output: str | None = None
+    status: Literal["ok", "failed", "refused"]
+    failure: str | None = None
+    error_type: str | None = None
+    effect: bool = False
+
+
+class Intended(Event):
+    """An effect is about to run. Its receipt is the `tool_call` whose key is `effect`."""
+
+    kind: Literal["intent"] = "intent"
+    effect: str
+    tool: str
+    input: dict[str, Any]
+    idempotency_key: str
+
+
+class Recorded(Event):
+    """Any other value that was not deterministic, such as the matches of a glob."""
+
+    kind: Literal["recorded"] = "recorded"
+    output: str
+
+
+class Reanchored(Event):
+    """An executor started a fresh conversation from its brief and these notes."""
+
+    kind: Literal["reanchored"] = "reanchored"
+    notes: str
+    broken_constraints: list[str]
+
+
+class Delivered(Event):
+    kind: Literal["delivered"] = "delivered"
+    output: str
+
+
+class AttemptParked(Event):
+    kind: Literal["attempt_parked"] = "attempt_parked"
+    pauses: list[str]
+
+
+class AttemptEnded(Event):
+    """`output` is the result. `standing` are the accepted findings that the gate relied on."""
+
+    kind: Literal["attempt_ended"] = "attempt_ended"
+    output: str
+    status: str
+    standing: list[str] = []
+
+
+# Plan events: only the planner graph writes these, each step's in one transaction.
+
+
+class PlanEvent(Event):
+    """A change to the board."""
+
+
+class GoalVersioned(PlanEvent):
+    """`criteria` has the stable id of each criterion, in order."""
+
+    kind: Literal["goal_version"] = "goal_version"
+    version: int
+    goal: Goal
+    why: str
+    criteria: list[int]
+
+
+class NoteTaken(PlanEvent):
+    kind: Literal["note_taken"] = "note_taken"
+    text: str
+
+
+class Planned(PlanEvent):
+    """`items` has, for each added subgoal with `each`, what it expanded to."""
+
+    kind: Literal["planned"] = "planned"
+    add: list[Subgoal]
+    items: dict[str, list[str]] = {}
+    why: str = ""
+    rejected: list[Rejected] = []
+
+
+class Reviewed(PlanEvent):
+    kind: Literal["reviewed"] = "reviewed"
+    approved: bool
+
+
+class Cancelled(PlanEvent):
+    kind: Literal["cancelled"] = "cancelled"
+    why: str
+
+
+class Withdrawn(PlanEvent):
+    kind: Literal["withdrawn"] = "withdrawn"
+    finding: str
+    rejected: Rejected
+
+
+class Dispatched(PlanEvent):
+    kind: Literal["dispatched"] = "dispatched"
+
+
+class Waiting(PlanEvent):
+    """A subgoal gave up its slot until one of `pauses` ends."""
+
+    kind: Literal["waiting"] = "waiting"
+    pauses: list[str]
+
+
+class Released(PlanEvent):
+    kind: Literal["released"] = "released"
+
+
+class Merged(PlanEvent):
+    kind: Literal["merged"] = "merged"
+    result: Result
+    next: Literal["done", "retry", "failed"]
+
+
+class Assessed(PlanEvent):
+    kind: Literal["assessed"] = "assessed"
+    criteria: list[Assessment]
+
+
+class Ended(PlanEvent):
+    """`output` is the report."""
+
+    kind: Literal["ended"] = "ended"
+    status: Literal["completed", "incomplete"]
+    output: str
+
+
+class Stepped(Event):
+    """The last event of a planner step, and a checkpoint. It read the ledger up to `position`."""
+
+    kind: Literal["checkpoint"] = "checkpoint"
+    step: int
+    node: str
+    position: int
+    summary: str
+    worked: float = 0.0
+
+
+KINDS: dict[str, type[Event]] = {
+    cls.model_fields["kind"].default: cls
+    for cls in (*Event.__subclasses__(), *PlanEvent.__subclasses__())
+    if cls is not PlanEvent
+}

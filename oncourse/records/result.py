@@ -1,0 +1,45 @@
+"""An attempt's delivery to the gate, and its result."""
+
+from typing import Literal
+
+from oncourse.records.artifact import Accepted, Artifact, Rejected
+from oncourse.records.record import Record
+
+Failure = Literal["not_done", "blocked", "error", "timeout"]
+
+
+class Delivery(Record):
+    """An artifact with what code saw of it: stored files by name, and how `verify` went."""
+
+    artifact: Artifact
+    files: dict[str, str] = {}
+    missing_files: list[str] = []
+    verified: bool | None = None
+    verify_output: str = ""
+
+
+class Result(Record):
+    """What the gate let through and what it refused. With no `failure`, the subgoal is done.
+
+    `why` can hold executor and tool text: it goes to people and to the retry, nowhere else.
+    """
+
+    goal_version: int
+    accepted: list[Accepted] = []
+    rejected: list[Rejected] = []
+    files: dict[str, str] = {}
+    follow_ups: list[str] = []
+    blocker: str | None = None
+    nothing_found: str | None = None
+    verified: bool = False
+    failure: Failure | None = None
+    why: str = ""
+
+
+class Assessment(Record):
+    """Whether accepted work meets one criterion. `gaps` are failed subgoals not yet redone."""
+
+    criterion: int
+    met: bool
+    why: str = ""
+    gaps: list[str] = []

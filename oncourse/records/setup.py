@@ -1,0 +1,38 @@
+"""How an agent was put together, as a run remembers it."""
+
+from typing import Any
+
+from oncourse.records.budget import Budget
+from oncourse.records.record import Record
+from oncourse.records.usage import Price
+
+OWN_CODE = "code"
+
+
+class Recipe(Record):
+    """Arguments to lay over a plain agent, or over `agent` (MODULE:NAME in `directory`)."""
+
+    arguments: dict[str, Any] = {}
+    agent: str | None = None
+    directory: str | None = None
+
+
+class Setup(Record):
+    """The settings of one sitting of a run. It holds names, never keys or code.
+
+    `roles` maps planner, executor, judge and writer to a model's name, "offline" or "code".
+    `windows` has each model role's context size, which shapes its prompts. `executors` maps each
+    name to what the planner is told of it. `recipe` is how to make the agent again, if that can be
+    said without code.
+    """
+
+    roles: dict[str, str]
+    windows: dict[str, int] = {}
+    executors: dict[str, str]
+    concurrency: int
+    max_attempts: int
+    timeout: float
+    budget: Budget | None = None
+    prices: dict[str, Price] = {}
+    review_plan: bool = False
+    recipe: Recipe | None = None

@@ -1,0 +1,204 @@
+"""A chat model that follows a script for each role, and fails loudly when it cannot."""
+
+import inspect
+import json
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import count
+from typing import Any
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessage
+from langchain_core.outputs import ChatGeneration, ChatResult
+from langchain_core.runnables import Runnable
+from langchain_core.utils.function_calling import convert_to_openai_tool
+from pydantic import PrivateAttr
+
+from oncourse.calls.threads import block_on
+from oncourse.records.case import Verdict
+from oncourse.records.subgoal import Plan, Subgoal
+
+_ROLES = {
+    "Proposal": "planner",
+    "Rulings": "judge",
+    "Prose": "writer",
+    "Notes": "notes",
+    "Shortlist": "shortlist",
+}
+_ids = count(1)
+
+
+class ScriptError(BaseException):
+    """The run went off its script. It is no `Exception`, so no retry or pause can hide it."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """One request to a scripted model. `tools` has the JSON description of each tool or schema."""
+
+    role: str
+    messages: list[BaseMessage]
+    tools: list[dict[str, Any]]
+
+    @property
+    def text(self) -> str:
+        """All that the model was shown, besides `tools`."""
+        calls = (c for m in self.messages for c in getattr(m, "tool_calls", ()))
+        arguments = (json.dumps(c["args"], ensure_ascii=False) for c in calls)
+        return "\n".join([*(message.text for message in self.messages), *arguments])
+
+    @property
+    def turn(self) -> int:
+        """From 1, within this conversation."""
+        return 1 + sum(isinstance(message, AIMessage) for message in self.messages)
+
+    @property
+    def passages(self) -> dict[int, str]:
+        """The numbered passages, or for a writer the numbered findings, that it was shown."""
+        numbered = r"(?ms)^\[(\d+)\] (.*?)(?=\n\[\d+\] |\nSource \"|\n</result>|\Z)"
+        shown = (re.findall(numbered, message.text) for message in self.messages[1:])
+        return {int(number): text for found in shown for number, text in found}
+
+    @property
+    def cases(self) -> list[dict[str, Any]]:
+        """A judge's cases, each with its `kind` and `text`."""
+        found = re.findall(r"(?m)^Case \d+: (.*)$", self.messages[1].text)
+        return [json.loads(case) for case in found]
+
+
+def call(tool: str, /, **arguments: Any) -> ToolCall:
+    """An executor's reply that calls a tool. A list of these calls them in parallel."""
+    return ToolCall(name=tool, args=arguments, id=None, type="tool_call")
+
+
+def finish(*findings: tuple[str, Sequence[int]], **rest: Any) -> ToolCall:
+    """An executor's last reply. Each finding is a claim and the numbers of its passages."""
+    found = [{"claim": claim, "passages": list(passages)} for claim, passages in findings]
+    return call("finish", **{"findings": found, **rest})
+
+
+def accept_all(request: Request) -> list[Verdict]:
+    """A judge's script that accepts every case."""
+    return [Verdict(True) for _ in request.cases]
+
+
+class ScriptedModel(BaseChatModel):
+    """A model with a script for each role: a list of replies, or a function of `Request`.
+
+    A reply is an `AIMessage`, a string, a dict (as JSON), an exception to raise, a function of the
+    request, or in the role's own terms: subgoals or a `Plan`, `call` or `finish`, or `Verdict`s.
+    It raises `ScriptError` if a script runs out, a tool call lacks its result, or a request is over
+    `context` tokens at four characters each.
+    """
+
+    planner: Any = ()
+    executor: Any = ()
+    judge: Any = ()
+    writer: Any = ()
+    notes: Any = ()
+    shortlist: Any = ()
+    context: int = 200_000
+    native_tools: bool = True
+    _requests: list[Request] = PrivateAttr(default_factory=list)
+    _used: Counter[str] = PrivateAttr(default_factory=Counter)
+
+    def model_post_init(self, context: Any, /) -> None:
+        self.profile = {"max_input_tokens": self.context, "tool_calling": self.native_tools}
+
+    @property
+    def requests(self) -> list[Request]:
+        """Every request so far."""
+        return self._requests
+
+    def assert_finished(self) -> None:
+        """Raise `ScriptError` if a list still has replies that were never asked for."""
+        for role in ("executor", *_ROLES.values()):
+            script = getattr(self, role)
+            if not callable(script) and (left := len(script) - self._used[role]) > 0:
+                raise ScriptError(f"The {role}'s script has {left} left unused.")
+
+    @property
+    def _llm_type(self) -> str:
+        return "scripted"
+
+    def bind_tools(self, tools: Sequence[Any], **_: Any) -> Runnable[Any, AIMessage]:
+        return self.bind(tools=[convert_to_openai_tool(tool)["function"] for tool in tools])
+
+    def _generate(self, messages: list[BaseMessage], *_: Any, **options: Any) -> ChatResult:
+        return block_on(self._agenerate(messages, **options))
+
+    async def _agenerate(self, messages: list[BaseMessage], *_: Any, **options: Any) -> ChatResult:
+        tools = options.get("tools", [])
+        shape = tools[0]["name"] if len(tools) == 1 else ""
+        request = Request(_ROLES.get(shape, "executor"), list(messages), tools)
+        tokens = self._check(request)
+        self._requests.append(request)
+        reply = self._next(request)
+        if callable(reply):
+            reply = reply(request)
+        if inspect.isawaitable(reply):
+            reply = await reply
+        if isinstance(reply, BaseException):
+            raise reply
+        message = _as_message(reply, request.role, shape)
+        if not message.usage_metadata:
+            written = len(message.text + json.dumps(message.tool_calls)) // 4
+            usage = {"input_tokens": tokens, "output_tokens": written}
+            total = {"usage_metadata": usage | {"total_tokens": tokens + written}}
+            message = message.model_copy(update=total)
+        return ChatResult(generations=[ChatGeneration(message=message)])
+
+    def _check(self, request: Request) -> int:
+        tokens = (len(request.text) + len(json.dumps(request.tools))) // 4
+        if tokens > self.context:
+            raise ScriptError(
+                f"A request of {tokens} tokens is over the context of {self.context}."
+            )
+        asked = [c["id"] for m in request.messages for c in getattr(m, "tool_calls", ())]
+        answered = [m.tool_call_id for m in request.messages if isinstance(m, ToolMessage)]
+        if Counter(asked) != Counter(answered):
+            raise ScriptError(f"The tool calls {asked} have the results {answered}.")
+        return tokens
+
+    def _next(self, request: Request) -> Any:
+        script = getattr(self, request.role)
+        if callable(script):
+            return script
+        self._used[request.role] += 1
+        if self._used[request.role] > len(script):
+            last = request.messages[-1].text[-500:]
+            raise ScriptError(f"The {request.role}'s script has no reply for: {last}")
+        return script[self._used[request.role] - 1]
+
+
+def _as_message(reply: Any, role: str, shape: str) -> AIMessage:
+    if isinstance(reply, AIMessage):
+        return reply
+    if isinstance(reply, str):
+        return AIMessage(reply)
+    if role == "executor":
+        calls = reply if isinstance(reply, list) else [reply]
+        if shape != "Action":
+            return AIMessage("", tool_calls=[each | {"id": f"call_{next(_ids)}"} for each in calls])
+        if len(calls) != 1:
+            raise ScriptError("A model with no native tools makes one call at a time.")
+        reply = {"action": {"tool": calls[0]["name"], "arguments": calls[0]["args"]}}
+    elif role == "planner" and not isinstance(reply, dict):
+        plan = reply if isinstance(reply, Plan) else Plan(list(reply))
+        reply = {"add": [*map(_proposed, plan.add)], "cancel": plan.cancel, "why": plan.why}
+    elif role == "judge" and not isinstance(reply, dict):
+        reply = {
+            "verdicts": [
+                {"case": n, "ruling": "accept" if v.ok else v.reason or "off_goal", "why": v.why}
+                for n, v in enumerate(reply, 1)
+            ]
+        }
+    return AIMessage(json.dumps(reply))
+
+
+def _proposed(subgoal: Subgoal) -> dict[str, Any]:
+    fields = subgoal.model_dump(include={"id", "task", "done_when", "after", "executor"})
+    each = {"each_source" if isinstance(subgoal.each, str) else "each_item": subgoal.each or []}
+    return fields | each | {"serves": [1] if subgoal.serves is None else subgoal.serves}
