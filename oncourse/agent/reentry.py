@@ -34,6 +34,23 @@ def command(home: Path, *words: str) -> str:
     return " ".join(["oncourse", *words, *([] if default else ["--home", shlex.quote(str(home))])])
 
 
+def brief_of(ledger: Ledger) -> str:
+    """The brief as a process that does not drive the run sees it."""
+    return reentry_brief(ledger, _holder(ledger))
+
+
+def next_command(ledger: Ledger) -> str:
+    """The brief's last line alone."""
+    holder = _holder(ledger)
+    with ledger.store.lock:
+        status = status_of(ledger.refresh(), holder is not None)
+        return _why(ledger, status, open_pauses(ledger), holder)[1]
+
+
+def _holder(ledger: Ledger) -> str | None:
+    return Folder(ledger.store.home, ledger.run_id).lease.holder()
+
+
 def reentry_brief(ledger: Ledger, holder: str | None) -> str:
     """The brief in Markdown, of bounded length. `holder` is who has the lease."""
     with ledger.store.lock:

@@ -1,0 +1,74 @@
+"""The table of commands, and what an error looks like."""
+
+import sys
+from collections.abc import Sequence
+from itertools import takewhile
+from typing import NoReturn
+
+import typer
+
+from oncourse.cli import driving, history, looking, output, steering
+from oncourse.records.errors import InputError, OncourseError, describe
+
+app = typer.Typer(
+    help="Research that runs for days and stays on its goal.",
+    epilog='Try it with no key: oncourse run "YOUR QUESTION" --sources DIR --model offline',
+    add_completion=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+for command in (
+    driving.run,
+    driving.resume,
+    looking.status,
+    looking.report,
+    looking.list_,
+    steering.answer,
+    steering.note,
+    steering.amend,
+    steering.pause,
+    steering.close,
+    steering.archive,
+    history.log,
+    history.show,
+    history.checkpoints,
+    driving.replay,
+    driving.fork,
+):
+    app.command(command.__name__.rstrip("_"))(command)
+
+
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    """Run one command, and exit with its status."""
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    # Read here too, because a mistake in the other arguments must also come out as JSON.
+    as_json = "--json" in takewhile(lambda word: word != "--", words)
+    output.prepare()
+    try:
+        program = typer.main.get_command(app)
+        sys.exit(program.main(words or ["--help"], "oncourse", standalone_mode=False) or 0)
+    except typer.TyperException as error:
+        _fail(_usage(error), 2, as_json)
+    except OncourseError as error:
+        _fail(str(error), 2 if isinstance(error, InputError) else 1, as_json)
+    except Exception as error:
+        # A fault in oncourse itself keeps its traceback.
+        if as_json:
+            output.say_json({"error": describe(error)})
+        raise
+
+
+def _usage(error: typer.TyperException) -> str:
+    context = getattr(error, "ctx", None)
+    said = error.format_message()
+    stop = "" if said.endswith((".", "?", "?)")) else "."
+    return f"{said}{stop} See `{context.command_path if context else 'oncourse'} --help`."
+
+
+def _fail(message: str, status: int, as_json: bool) -> NoReturn:
+    message = " ".join(message.splitlines())
+    output.tell(f"Error: {message}")
+    if as_json:
+        output.say_json({"error": message})
+    sys.exit(status)

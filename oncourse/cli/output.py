@@ -1,0 +1,85 @@
+"""Writing to a person or a program: results on standard output, all else on standard error."""
+
+import io
+import json
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, redirect_stdout, suppress
+from typing import Any, TextIO
+
+from oncourse.records.errors import OncourseError
+
+# Control characters but tab and newline, and the two that reverse the text after them.
+_ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202d\u202e]")
+
+
+def prepare() -> None:
+    """A character that the locale lacks is written as its escape."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+
+
+def inert(text: str) -> str:
+    """`text` with whatever a terminal would obey written out, as in `\\x1b`."""
+    return _ACTIVE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def say(text: str) -> None:
+    """Print a result."""
+    say_lines([text.removesuffix("\n")])
+
+
+def say_lines(lines: Iterable[str]) -> None:
+    """Print a result line by line. A reader that has seen enough is no error."""
+    try:
+        _write(sys.stdout, lines)
+    except BrokenPipeError:
+        return
+    except OSError as error:
+        raise OncourseError(f"Cannot write the output: {error}. Send it elsewhere.") from error
+
+
+def say_json(value: Any) -> None:
+    """Print a result as one line of JSON. It is all ASCII, so every locale carries it exactly."""
+    from pydantic_core import to_jsonable_python
+
+    text = json.dumps(to_jsonable_python(value, inf_nan_mode="null"))
+    say(text.replace("\x7f", "\\u007f"))
+
+
+def tell(text: str) -> None:
+    """Print progress or an error. A run goes on even if nobody is left to read it."""
+    with suppress(OSError):
+        _write(sys.stderr, [text])
+
+
+def _write(stream: TextIO | None, lines: Iterable[str]) -> None:
+    if stream is None:
+        return
+    try:
+        stream.writelines(f"{inert(text)}\n" for text in lines)
+        stream.flush()
+    except OSError:
+        # Or Python would fail on the same bytes again as it exits.
+        with open(os.devnull, "w") as nowhere:  # noqa: PTH123
+            os.dup2(nowhere.fileno(), stream.fileno())
+        raise
+
+
+@contextmanager
+def results_only() -> Iterator[None]:
+    """Send what the user's code prints, and the programs that it starts, to standard error."""
+    if not (sys.stdout and sys.stderr):
+        yield
+        return
+    kept = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        os.dup2(kept, 1)
+        os.close(kept)

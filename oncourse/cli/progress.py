@@ -1,0 +1,96 @@
+"""Following a run's ledger from a thread of its own, so that showing it never holds it up."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Protocol
+
+from oncourse.agent.home import Home
+from oncourse.agent.run import Run
+from oncourse.agent.transcript import headline
+from oncourse.cli.output import tell
+from oncourse.ledger.ledger import Ledger
+from oncourse.records import events as ev
+from oncourse.records.errors import StorageError
+
+_POLL_SECONDS = 0.2
+_TOLD = (
+    *(ev.Opened, ev.Indexing, ev.Indexed, ev.Planned, ev.Dispatched, ev.Merged, ev.Cancelled),
+    *(ev.Paused, ev.Answered, ev.Idled, ev.GoalVersioned, ev.GoalFileRefused, ev.NoteTaken),
+    *(ev.Withdrawn, ev.ModelFailed, ev.Assessed, ev.Closed),
+)
+
+
+class Display(Protocol):
+    def show(self, ledger: Ledger, events: Sequence[ev.Event]) -> None:
+        """Take in the events since the last call."""
+
+    def close(self) -> None: ...
+
+
+class Lines:
+    """For a pipe or a log file: one plain line for each thing that happens."""
+
+    def show(self, ledger: Ledger, events: Sequence[ev.Event]) -> None:
+        for event in events:
+            if isinstance(event, _TOLD) or (isinstance(event, ev.Notified) and event.error):
+                who = f"run {ledger.run_id}" if isinstance(event, ev.Opened) else event.subgoal
+                said = f"{who}: {headline(event)}" if who else headline(event)
+                tell(f"{event.at.astimezone():%H:%M:%S} {said}")
+
+    def close(self) -> None:
+        pass
+
+
+class _Tail:
+    """The events of this process's sitting of a run, which may not exist yet."""
+
+    def __init__(self, home: Path, run_id: str) -> None:
+        self._home, self._run_id = Home(home), run_id
+        self.ledger = self._find()
+        self._after = self.ledger.state.position if self.ledger else 0
+        self._opened = False
+
+    def _find(self) -> Ledger | None:
+        return self._home.ledger(self._run_id) if self._run_id in self._home.ids() else None
+
+    def look(self, display: Display) -> None:
+        if not self.ledger:
+            if not (found := self._find()):
+                return
+            # What a fork inherits is not news.
+            self.ledger, self._after = found, found.state.fork.id if found.state.fork else 0
+        events = Run(self.ledger).events(after=self._after)
+        self._after = events[-1].id if events else self._after
+        self._opened = self._opened or any(isinstance(event, ev.Opened) for event in events)
+        if self._opened:
+            display.show(self.ledger, events)
+
+
+@contextmanager
+def watching(home: Path, run_id: str) -> Iterator[None]:
+    """Show the run on standard error while the block drives it."""
+    tail, display, over = _Tail(home, run_id), _display(), threading.Event()
+
+    def follow() -> None:
+        # The run reports a failing disk itself, and outlives its terminal.
+        with suppress(StorageError, OSError):
+            try:
+                while not over.wait(_POLL_SECONDS):
+                    tail.look(display)
+                tail.look(display)
+            finally:
+                display.close()
+
+    thread = threading.Thread(target=follow, name="oncourse-progress", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        over.set()
+        thread.join()
+
+
+def _display() -> Display:
+    return Lines()

@@ -1,0 +1,94 @@
+"""Sitting with a run: showing it at work, stopping it on a signal, and saying how it came out."""
+
+import asyncio
+import os
+import signal
+from collections.abc import Coroutine
+from pathlib import Path
+from typing import Any, NoReturn
+
+import typer
+
+from oncourse.agent.home import Home
+from oncourse.agent.reentry import brief_of, command, totals
+from oncourse.agent.run import Run
+from oncourse.agent.standing import summary_of
+from oncourse.cli.output import say, say_json, tell
+from oncourse.cli.progress import watching
+from oncourse.records.bounded import paragraphs
+
+_STOPS = [getattr(signal, n) for n in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, n)]
+_EXITS = {"completed": 0, "incomplete": 4, "abandoned": 4, "superseded": 4}
+_PAUSED = 3
+_SIGNALLED = 128
+_ANSWER_LINES = 60
+
+
+def sit(home: Path, run_id: str, work: Coroutine[Any, Any, Run]) -> int | None:
+    """Drive the run with its progress on show. Returns the signal that stopped it, if one did."""
+    stops: list[int] = []
+    with asyncio.Runner() as runner:
+        loop = runner.get_loop()
+        task = loop.create_task(work)
+
+        def stop(number: int, frame: object) -> None:
+            stops.append(number)
+            if len(stops) == 1:
+                loop.call_soon_threadsafe(task.cancel)
+                return
+            # Some code will not stop. The ledger is safe at any moment, so leave as a crash would.
+            os.write(2, f"\nStopped. Next: {command(home, 'resume', run_id)}\n".encode())
+            os._exit(_SIGNALLED + number)
+
+        # One that is ignored, as under nohup, stays so.
+        heard = (each for each in _STOPS if signal.getsignal(each) != signal.SIG_IGN)
+        before = {each: signal.signal(each, stop) for each in heard}
+        try:
+            with watching(home, run_id):
+                loop.run_until_complete(task)
+        except asyncio.CancelledError:
+            if not stops:
+                raise
+            return stops[0]
+        finally:
+            for each, handler in before.items():
+                signal.signal(each, handler)
+    return None
+
+
+def conclude(home: Path, run_id: str, as_json: bool, stop: int | None) -> NoReturn:
+    """Print the answer if the run has one, or else the re-entry brief, and exit by its status."""
+    if stop and run_id not in Home(home).ids():
+        tell(said := "Stopped before the run was made. Give the same command to start again.")
+        if as_json:
+            say_json({"error": said})
+        raise typer.Exit(_SIGNALLED + stop)
+    ledger = Home(home).ledger(run_id)
+    run = Run(ledger)
+    if as_json:
+        say_json(summary_of(run))
+    elif report := run.report:
+        say(paragraphs(_answer(report), f"{totals(ledger.state)}\nReport: {_near(run)}"))
+    else:
+        say(brief_of(ledger))
+    if stop and not ledger.state.ending:
+        tell(f"Stopped; nothing is lost. To go on: {command(home, 'resume', run_id)}")
+        raise typer.Exit(_SIGNALLED + stop)
+    raise typer.Exit(_EXITS.get(run.status, _PAUSED))
+
+
+def _answer(report: str) -> str:
+    """The report's head, its answer and what is missing, each cut to a screenful."""
+    head, *sections = report.split("\n## ")
+    wanted = [f"## {s}" for s in sections if s.startswith(("Answer\n", "What is missing\n"))]
+    parts = []
+    for part in (head, *wanted):
+        lines = part.strip().split("\n")
+        more = ["(The rest is in the report.)"] * (len(lines) > _ANSWER_LINES)
+        parts.append("\n".join([*lines[:_ANSWER_LINES], *more]))
+    return paragraphs(*parts)
+
+
+def _near(run: Run) -> Path:
+    path = run.folder / "report.md"
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
