@@ -23,10 +23,11 @@ async def assess(board: Board, rule: Rule) -> list[Assessment]:
         else:
             done = [entry for entry in entries if entry.status == "done"]
             items = sum(entry.spec.item is not None for entry in done)
-            note = (
-                f"Done for it: {count(len(done), 'subgoal')}, {items} of them for one item each. "
-                f"The sources have {count(board.documents, 'document')}."
-            )
+            note = f"Done for it: {count(len(done), 'subgoal')}."
+            if items:
+                note += f" {items} of them each covered one item."
+            if board.documents:
+                note += f" The sources have {count(board.documents, 'document')}."
             cases[name] = Case(
                 kind="criterion", goal=board.goal, text=text, evidence=work, note=note
             )

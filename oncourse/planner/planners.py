@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Protocol
 
-from pydantic import BaseModel
+from pydantic import BaseModel, create_model
 
 from oncourse.calls.charter import charter
 from oncourse.calls.journal import Journal
@@ -19,6 +20,9 @@ from oncourse.records.brief import View
 from oncourse.records.errors import InputError
 from oncourse.records.record import digest
 from oncourse.records.subgoal import Plan, Subgoal
+from oncourse.records.words import words
+
+SMALL_WINDOW = 8_192
 
 # Makes the view, within so many bytes.
 Look = Callable[[int], View]
@@ -62,12 +66,20 @@ def as_subgoals(given: Any) -> list[Subgoal]:
 
 
 def offline_plan(view: View) -> list[Subgoal]:
-    """One subgoal for each criterion. A criterion that is reworded gets a new one."""
+    """One subgoal for each criterion, or for a table's rows. A reworded one gets a new subgoal."""
+    goal, rows = view.goal, []
     # A criterion such as "Every finding is cited" gives nothing to search for.
-    tasks = [text if topic(text) else view.goal.objective for text in view.goal.criteria]
-    return [
+    tasks = {n: text if topic(text) else goal.objective for n, text in enumerate(goal.criteria, 1)}
+    if goal.columns and goal.sources:
+        tabular = set(words(" ".join(["table row", *goal.columns])))
+        serves = [n for n, text in enumerate(goal.criteria, 1) if tabular.intersection(words(text))]
+        task = f"Record {', '.join(goal.columns)} for {{item}}"
+        name = f"rows-{digest(repr([task, serves]))[:4]}"
+        rows = [Subgoal(id=name, task=task, serves=serves or None, each="*")]
+        tasks = {n: text for n, text in tasks.items() if n not in serves}
+    return rows + [
         Subgoal(id=f"q{number}-{digest(task)[:4]}", task=task[:MAX_TEXT], serves=[number])
-        for number, task in enumerate(tasks, 1)
+        for number, task in tasks.items()
     ]
 
 
@@ -76,18 +88,21 @@ class Proposed(BaseModel):
 
     id: str
     task: str
-    done_when: str = ""
     serves: list[int]
+    done_when: str = ""
     after: list[str] = []
-    executor: str = "default"
+    executor: str = ""
     each_source: str = ""
     each_item: list[str] = []
 
     def subgoal(self, executors: Mapping[str, str]) -> Subgoal:
+        each = self.each_item or self.each_source or None
+        if each and "{item}" not in self.task:
+            raise ValueError(f"{self.id} is for each item, but its task has no {{item}}")
         return Subgoal(
             **self.model_dump(exclude={"each_source", "each_item", "executor"}),
             executor=self.executor or next(iter(executors)),
-            each=self.each_item or self.each_source or None,
+            each=each,
         )
 
 
@@ -97,6 +112,33 @@ class Proposal(BaseModel):
     why: str = ""
 
 
+@cache
+def _shape(criteria: int, executors: tuple[str, ...], small: bool) -> type[Proposal]:
+    """A `Proposal` whose schema offers only what can be right, though any is read."""
+
+    def narrow(schema: dict[str, Any]) -> None:
+        fields = schema["properties"]
+        fields["serves"] |= {"minItems": 1, "maxItems": criteria}
+        fields["serves"]["items"]["enum"] = list(range(1, criteria + 1))
+        fields["executor"]["enum"] = list(executors)
+        unused = ["done_when", "after", "each_source", "each_item"] * small
+        for name in unused + ["executor"] * (len(executors) == 1):
+            del fields[name]
+
+    def no_cancel(schema: dict[str, Any]) -> None:
+        del schema["properties"]["cancel"]
+
+    narrowed = create_model(
+        "Proposed", __base__=Proposed, __cls_kwargs__={"json_schema_extra": narrow}
+    )
+    return create_model(
+        "Proposal",
+        __base__=Proposal,
+        __cls_kwargs__={"json_schema_extra": no_cancel if small else None},
+        add=(list[narrowed], ...),  # type: ignore[valid-type]
+    )
+
+
 @dataclass(frozen=True)
 class ModelPlanner:
     model: Model
@@ -104,9 +146,17 @@ class ModelPlanner:
     async def plan(self, journal: Journal, name: str, look: Look) -> Plan:
         board = journal.ledger.state.board
         executors = board.setup.executors
+        # A small model fills every field that it is offered, so it gets only a flat list of tasks.
+        small = self.model.window <= SMALL_WINDOW
+        shape = _shape(len(board.criteria), tuple(executors), small)
         listed = "\n".join(f"- {key}: {about}".rstrip(": ") for key, about in executors.items())
-        system = paragraphs(prompt("planner", executors=listed), charter(board.goal))
-        view = look(self.model.room_after(system, Proposal))
+        system = paragraphs(
+            prompt("planner"),
+            prompt("planner_flat" if small else "planner_full"),
+            prompt("planner_executors", executors=listed) if len(executors) > 1 else "",
+            charter(board.goal),
+        )
+        view = look(self.model.room_after(system, shape))
 
         def as_plan(reply: Proposal) -> Plan:
             return Plan([each.subgoal(executors) for each in reply.add], reply.cancel, reply.why)
@@ -115,5 +165,5 @@ class ModelPlanner:
             as_plan(reply)
 
         return as_plan(
-            await self.model.structured(journal, name, system, view.standing, Proposal, check)
+            await self.model.structured(journal, name, system, view.standing, shape, check)
         )

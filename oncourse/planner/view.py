@@ -15,7 +15,7 @@ STATUSES = ("open", "running", "paused", "done", "failed", "cancelled")
 
 def build_view(board: Board, problems: Sequence[str], limit: int) -> View:
     """The view, with at most `limit` bytes besides the goal. `problems` are the last plan's."""
-    share = min(limit, VIEW_BYTES) // 20
+    share = min(limit, VIEW_BYTES) // 21
     counts = {status: board.counts[status] for status in STATUSES}
     summary = ", ".join(f"{number} {status}" for status, number in counts.items() if number)
 
@@ -26,6 +26,9 @@ def build_view(board: Board, problems: Sequence[str], limit: int) -> View:
     done = [entry for entry in reversed(board.recent) if entry.status == "done"]
     standing = paragraphs(
         f"Sources: {count(board.documents, 'document')}." if board.documents else "",
+        f"The table's columns: {line(', '.join(board.goal.columns), share)}."
+        if board.goal.columns
+        else "",
         section("Criteria", _criteria(board, share), len(board.criteria), 3 * share),
         f"Subgoals: {summary or 'none yet'}.",
         listed("Notes from the person, latest first", board.notes, 2),

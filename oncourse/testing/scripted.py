@@ -1,5 +1,6 @@
 """A chat model that follows a script for each role, and fails loudly when it cannot."""
 
+import asyncio
 import inspect
 import json
 import re
@@ -11,7 +12,7 @@ from typing import Any
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessage
-from langchain_core.outputs import ChatGeneration, ChatResult
+from langchain_core.outputs import ChatGeneration, ChatResult, LLMResult
 from langchain_core.runnables import Runnable
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import PrivateAttr
@@ -32,6 +33,10 @@ _ids = count(1)
 
 class ScriptError(BaseException):
     """The run went off its script. It is no `Exception`, so no retry or pause can hide it."""
+
+
+class _CarriedError(Exception):
+    """Takes a `BaseException` through LangChain, which would mistake it for a result."""
 
 
 @dataclass(frozen=True)
@@ -127,10 +132,25 @@ class ScriptedModel(BaseChatModel):
         return self.bind(tools=[convert_to_openai_tool(tool)["function"] for tool in tools])
 
     def _generate(self, messages: list[BaseMessage], *_: Any, **options: Any) -> ChatResult:
-        return block_on(self._agenerate(messages, **options))
+        return block_on(self._reply(messages, options.get("tools", [])))
+
+    async def agenerate(self, *args: Any, **options: Any) -> LLMResult:
+        try:
+            return await super().agenerate(*args, **options)
+        except _CarriedError as carried:
+            raise carried.args[0] from None
 
     async def _agenerate(self, messages: list[BaseMessage], *_: Any, **options: Any) -> ChatResult:
-        tools = options.get("tools", [])
+        try:
+            return await self._reply(messages, options.get("tools", []))
+        except AssertionError as error:
+            raise _CarriedError(ScriptError(f"The script's assertion failed: {error}")) from error
+        except (Exception, asyncio.CancelledError):
+            raise
+        except BaseException as error:
+            raise _CarriedError(error) from None
+
+    async def _reply(self, messages: list[BaseMessage], tools: list[dict[str, Any]]) -> ChatResult:
         shape = tools[0]["name"] if len(tools) == 1 else ""
         request = Request(_ROLES.get(shape, "executor"), list(messages), tools)
         tokens = self._check(request)
