@@ -1,23 +1,35 @@
 """A tool's result as the ledger stores it, and the parts of it that findings may quote."""
 
+import dataclasses
 import json
-from dataclasses import dataclass
+import sys
+from base64 import b64decode, b64encode
+from collections.abc import Iterator, Mapping
+from datetime import date, time, timedelta
+from decimal import Decimal
+from enum import Enum
+from functools import reduce
+from pathlib import PurePath
 from typing import Any
+from uuid import UUID
 
 from langchain_core.documents import Document
+from pydantic import BaseModel, TypeAdapter
 from pydantic_core import to_jsonable_python
 
 from oncourse.ledger.ledger import Ledger
 from oncourse.records.artifact import Source
 from oncourse.records.errors import ToolError
 from oncourse.records.events import ToolCalled
-from oncourse.records.record import digest
+from oncourse.records.record import canonical
 
 MAX_RESULT = 100_000_000
+MAX_DEPTH = 100
 _TAG = "$oncourse"
+_COLLECTIONS: dict[str, Any] = {"tuple": tuple, "set": set, "frozenset": frozenset, "dict": dict}
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Reading:
     """A text that an attempt read, with its hash and the call that returned it.
 
@@ -32,36 +44,69 @@ class Reading:
 
 def store(ledger: Ledger, value: Any, tool: str, quotable: bool) -> str:
     """Store a result, with each text in it apart so that it is kept once, and return its hash."""
-    has_sources = False
+    packer = _Packer(ledger, tool)
+    if isinstance(value, Iterator):
+        value = list(value)
+    if type(value) is str:
+        packed = {_TAG: "text", "stored": packer.put(value)}
+    else:
+        packed = packer.pack(value, 0)
+    saved = {"value": packed, "quotable": quotable}
+    if quotable and value is not None and not packer.has_sources:
+        saved["text"] = packer.put(as_text(value))
+    return packer.put(json.dumps(saved))
 
-    def put(text: str) -> str:
+
+class _Packer:
+    """Turns a value into JSON, with a tag on each part that JSON would change."""
+
+    def __init__(self, ledger: Ledger, tool: str) -> None:
+        self._ledger, self._tool = ledger, tool
+        self.has_sources = False
+
+    def put(self, text: str) -> str:
         if len(text) > MAX_RESULT:
-            raise ToolError(f"{tool} returned over {MAX_RESULT:,} characters. Return less.")
-        return ledger.put(text)
+            raise ToolError(f"{self._tool} returned over {MAX_RESULT:,} characters. Return less.")
+        return self._ledger.put(text)
 
-    def pack(part: Any) -> Any:
-        nonlocal has_sources
+    def pack(self, part: Any, depth: int) -> Any:
+        if depth > MAX_DEPTH:
+            raise ToolError(f"{self._tool} returned a value nested over {MAX_DEPTH} deep.")
+        if part is None or type(part) in (str, int, float, bool):
+            return part
         if isinstance(part, Source):
-            has_sources = True
-            fields = part.model_dump(exclude={"text"}, exclude_defaults=True)
-            return {_TAG: "source", "stored": put(part.text), **fields}
+            self.has_sources = True
+            fields = part.model_dump(include=Source.model_fields.keys() - {"text"})
+            return {_TAG: "source", "stored": self.put(part.text), **fields}
         if isinstance(part, Document):
-            has_sources = True
-            fields = {"id": part.id, "metadata": jsonable(part.metadata)}
-            return {_TAG: "document", "stored": put(part.page_content), **fields}
-        if isinstance(part, list | tuple):
-            return [pack(each) for each in part]
-        if isinstance(part, dict):
-            # A result must not be able to pass itself off as a source.
-            return {f"{k}_" if k == _TAG else str(k): pack(each) for k, each in part.items()}
-        plain = jsonable(part)
-        return pack(plain) if isinstance(plain, list | dict) else plain
+            self.has_sources = True
+            fields = {"id": part.id, "metadata": self.pack(part.metadata, depth + 1)}
+            return {_TAG: "document", "stored": self.put(part.page_content), **fields}
+        if isinstance(part, bytes):
+            return {_TAG: "bytes", "value": b64encode(part).decode()}
+        kind = f"{type(part).__module__}:{type(part).__qualname__}"
+        if (held := _fields(part)) is not None:
+            return {_TAG: "object", "kind": kind, "value": self.pack(held, depth + 1)}
+        if isinstance(part, Enum | date | time | timedelta | Decimal | UUID | PurePath):
+            return {_TAG: "scalar", "kind": kind, "value": jsonable(part)}
+        if isinstance(part, Mapping):
+            # With the tag as a key, a result could pass itself off as a source.
+            if all(type(key) is str and key != _TAG for key in part):
+                return {key: self.pack(each, depth + 1) for key, each in part.items()}
+            return {_TAG: "dict", "value": self.pack([[*each] for each in part.items()], depth)}
+        if isinstance(part, list | tuple | set | frozenset):
+            items = [self.pack(each, depth + 1) for each in part]
+            tag = next((tag for tag, kind in _COLLECTIONS.items() if isinstance(part, kind)), None)
+            return {_TAG: tag, "value": items} if tag else items
+        return self.pack(jsonable(part), depth + 1)
 
-    packed = {_TAG: "text", "stored": put(value)} if isinstance(value, str) else pack(value)
-    quote = ("sources" if has_sources else "text") if quotable and value is not None else None
-    if quote == "text" and not isinstance(value, str):
-        put(as_text(packed))
-    return put(json.dumps({"value": packed, "quote": quote}))
+
+def _fields(part: Any) -> dict[str, Any] | None:
+    if isinstance(part, BaseModel):
+        return dict(part)
+    if dataclasses.is_dataclass(part) and not isinstance(part, type):
+        return {field.name: getattr(part, field.name) for field in dataclasses.fields(part)}
+    return part._asdict() if isinstance(part, tuple) and hasattr(part, "_asdict") else None
 
 
 def load(ledger: Ledger, call: ToolCalled) -> tuple[Any, list[Reading]]:
@@ -73,6 +118,12 @@ def load(ledger: Ledger, call: ToolCalled) -> tuple[Any, list[Reading]]:
     def unpack(part: dict[str, Any]) -> Any:
         if (tag := part.pop(_TAG, None)) is None:
             return part
+        if tag in _COLLECTIONS:
+            return _COLLECTIONS[tag](part["value"])
+        if tag == "bytes":
+            return b64decode(part["value"])
+        if tag in ("object", "scalar"):
+            return _rebuilt(part["kind"], part["value"], whole=tag == "scalar")
         text = ledger.text(stored := part.pop("stored"))
         if tag == "text":
             return text
@@ -81,11 +132,29 @@ def load(ledger: Ledger, call: ToolCalled) -> tuple[Any, list[Reading]]:
         return value
 
     saved = json.loads(ledger.text(call.output), object_hook=unpack)
-    value = saved["value"]
-    if saved["quote"] == "text":
-        source = Source(uri=f"tool:{call.tool}", text=as_text(value))
-        return value, [Reading(source, digest(source.text), call, plain=True)]
-    return value, readings if saved["quote"] else []
+    if stored := saved.get("text"):
+        source = Source(uri=f"tool:{call.tool}", text=ledger.text(stored))
+        return saved["value"], [Reading(source, stored, call, plain=True)]
+    return saved["value"], readings if saved["quotable"] else []
+
+
+def _rebuilt(name: str, value: Any, whole: bool) -> Any:
+    """A value as its own class, if the program has that loaded. Nothing is imported for it."""
+    module, _, path = name.partition(":")
+    kind: Any = reduce(lambda at, n: getattr(at, n, None), path.split("."), sys.modules.get(module))
+    if not isinstance(kind, type):
+        return value
+    if whole:
+        return TypeAdapter(kind).validate_python(value)
+    if issubclass(kind, BaseModel):
+        # Its validators have run once, and may not be safe to run twice.
+        return kind.model_construct(**value)
+    if issubclass(kind, tuple):
+        return kind(**value)
+    instance = object.__new__(kind)
+    for field, each in value.items():
+        object.__setattr__(instance, field, each)
+    return instance
 
 
 def readings_of(ledger: Ledger, attempt_name: str) -> list[Reading]:
@@ -98,13 +167,28 @@ def as_text(value: Any) -> str:
     """A result as a model or a person reads it."""
     if isinstance(value, str):
         return value
-    if isinstance(value, list) and all(isinstance(each, str) for each in value):
+    if isinstance(value, list | tuple) and all(isinstance(each, str) for each in value):
         return "\n\n".join(value)
     return json.dumps(jsonable(value), ensure_ascii=False)
 
 
 def jsonable(value: Any) -> Any:
-    return to_jsonable_python(value, fallback=str, bytes_mode="base64")
+    """A value as JSON that is the same in every process."""
+    if isinstance(value, str):
+        return value.encode(errors="replace").decode()
+    if isinstance(value, dict):
+        return {str(jsonable(key)): jsonable(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [*map(jsonable, value)]
+    if isinstance(value, set | frozenset):
+        return sorted(map(jsonable, value), key=canonical)
+    return to_jsonable_python(value, fallback=_described, bytes_mode="base64")
+
+
+def _described(value: object) -> str:
+    # The default text of an object holds its address, which would differ after a restart.
+    bare = type(value).__str__ is object.__str__ and type(value).__repr__ is object.__repr__
+    return f"<{type(value).__qualname__}>" if bare else str(value)
 
 
 def _as_source(value: Source | Document, tool: str) -> Source:

@@ -3,9 +3,11 @@
 import inspect
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property, update_wrapper
-from typing import Any, Generic, ParamSpec, TypeVar, cast, get_type_hints, overload
+from functools import cached_property, partial, update_wrapper
+from types import MethodType, SimpleNamespace
+from typing import Any, Generic, ParamSpec, Protocol, TypeVar, cast, get_type_hints, overload
 
+from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_function
 from pydantic import (
     BaseModel,
@@ -17,11 +19,12 @@ from pydantic import (
     create_model,
 )
 
-from oncourse.calls.attempt import current
+from oncourse.calls import langchain_tools, outputs
+from oncourse.calls.attempt import WITHIN, Attempt, current
 from oncourse.calls.conversation import Json
 from oncourse.calls.effects import Action
 from oncourse.calls.threads import block_on
-from oncourse.calls.use import KEY_PARAMETER, result_of, use
+from oncourse.calls.use import KEY_PARAMETER, Used, result_of, use
 from oncourse.records.errors import InputError
 
 P = ParamSpec("P")
@@ -29,7 +32,10 @@ R = TypeVar("R")
 
 
 class Tool(Action, Generic[P, R]):
-    """A function whose calls are journaled. Call it from an executor as you would the function."""
+    """A function whose calls are journaled. Call it from an executor as you would the function.
+
+    `schema` describes its arguments to models, if its annotations are not to.
+    """
 
     def __init__(
         self,
@@ -40,103 +46,194 @@ class Tool(Action, Generic[P, R]):
         repeatable: bool = False,
         quotable: bool = True,
         name: str | None = None,
+        schema: Json | None = None,
     ) -> None:
-        update_wrapper(self, function, updated=())
-        self.function = function
-        self.name = name or getattr(function, "__name__", type(function).__name__)
-        self.description = inspect.getdoc(function) or self.name
+        code, fixed = _unwrapped(function)
+        update_wrapper(self, code, updated=())
+        self.function, self._schema = function, schema
+        self.name = self.__name__ = name or getattr(code, "__name__", type(code).__name__)
+        self.description = self.__doc__ = inspect.getdoc(code) or self.name
         self.effect, self.approval, self.repeatable = effect, approval, repeatable
         self.quotable = quotable and not effect
-        parameters = dict(inspect.signature(function).parameters)
+        self._code = code if inspect.isroutine(code) else type(code).__call__
+        # What a partial fixed may be a key: no model sees it, and it is not recorded.
+        given = inspect.signature(function).parameters
+        parameters = {name: each for name, each in given.items() if name not in fixed}
         self.keyed = parameters.pop(KEY_PARAMETER, None) is not None
-        self._signature = inspect.Signature(list(parameters.values()))
+        self.__signature__ = inspect.Signature(list(parameters.values()))
+        annotations = getattr(self._code, "__annotations__", {})
+        self.__annotations__ = {n: each for n, each in annotations.items() if n in parameters}
         for parameter in parameters.values():
             if parameter.kind in (parameter.VAR_POSITIONAL, parameter.POSITIONAL_ONLY):
                 raise InputError(f"The tool {self.name} must take {parameter.name} by name.")
 
-    def __call__(self, *args: Any, **kwargs: Any) -> R:
+    def __get__(self, instance: object, owner: type | None = None) -> "Tool[..., R]":
+        """As a method, it is a tool of its instance."""
+        if instance is None or not inspect.isfunction(self.function):
+            return self
+        if self.function.__qualname__.rpartition(".")[0] not in _class_names(instance):
+            return self
+        flags = {name: getattr(self, name) for name in _FLAGS}
+        return Tool(MethodType(self.function, instance), name=self.name, **flags)
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         attempt = current(f"The tool {self.name}")
-        bound = self._signature.bind(*args, **kwargs)
+        try:
+            bound = self.__signature__.bind(*args, **kwargs)
+        except TypeError as error:
+            raise TypeError(f"{self.name}(): {error}") from None
         bound.apply_defaults()
         arguments = dict(bound.arguments)
-        for name, parameter in self._signature.parameters.items():
-            if parameter.kind is parameter.VAR_KEYWORD:
-                arguments |= arguments.pop(name)
+        if self._rest:
+            arguments |= arguments.pop(self._rest)
+        if around := langchain_tools.enclosing():
+            around.disown()
+            if around.name == self.name and not WITHIN.get():
+                # A model in the user's graph called it, and LangChain takes it for a sync function.
+                return cast(R, _for_model(attempt, block_on(use(attempt, self, arguments))))
 
         async def call() -> Any:
             return self._as_declared(result_of(attempt, await use(attempt, self, arguments)))
 
-        is_async = inspect.iscoroutinefunction(self.function)
-        return cast(R, call() if is_async else block_on(call()))
+        return cast(R, call() if inspect.iscoroutinefunction(self._code) else block_on(call()))
 
     @cached_property
     def parameters(self) -> Json:
         """The JSON schema of its arguments."""
-        schema: Json = convert_to_openai_function(self._shape)["parameters"]
-        return schema
+        schema: Json = self._schema or convert_to_openai_function(self._shape)["parameters"]
+        asked = {name: each for name, each in schema["properties"].items() if name != KEY_PARAMETER}
+        required = [name for name in schema.get("required", ()) if name in asked]
+        return (
+            schema
+            | {"properties": asked}
+            | ({"required": required} if "required" in schema else {})
+        )
 
     def checked(self, arguments: Json) -> Json:
         """A model's arguments as the function takes them. Raises a ValueError if they are wrong."""
         values = self._shape.model_validate(arguments)
-        return {str(f.alias): getattr(values, name) for name, f in self._shape.model_fields.items()}
+        named = {str(f.alias): vars(values)[name] for name, f in self._shape.model_fields.items()}
+        return named | (values.model_extra or {})
 
     @cached_property
-    def _hints(self) -> dict[str, Any]:
+    def _rest(self) -> str | None:
+        parameters = self.__signature__.parameters.values()
+        return next((each.name for each in parameters if each.kind is each.VAR_KEYWORD), None)
+
+    def _hint(self, name: str) -> Any:
+        """One annotation, so that a name imported only for type checkers spoils no other."""
+        code = inspect.unwrap(self._code)
+        written = {name: getattr(self._code, "__annotations__", {}).get(name, Any)}
+        holder = SimpleNamespace(__annotations__=written)
         try:
-            return get_type_hints(self.function, include_extras=True)
-        except (NameError, TypeError):
-            return {}
+            hint = get_type_hints(holder, getattr(code, "__globals__", {}), include_extras=True)
+            TypeAdapter(hint[name]).json_schema()
+        except (NameError, TypeError, PydanticUserError):
+            return Any
+        return hint[name]
 
     @cached_property
     def _shape(self) -> type[BaseModel]:
         # By alias, so that a parameter may be called `json`, `copy` or `_id`.
         fields: dict[str, Any] = {
             f"p{n}": (
-                self._hints.get(p.name, Any),
+                self._hint(p.name),
                 Field(alias=p.name) if p.default is p.empty else Field(p.default, alias=p.name),
             )
-            for n, p in enumerate(self._signature.parameters.values())
+            for n, p in enumerate(self.__signature__.parameters.values())
             if p.kind is not p.VAR_KEYWORD
         }
-        return create_model("Arguments", __config__=ConfigDict(extra="forbid"), **fields)
+        config = ConfigDict(extra="allow" if self._rest else "forbid")
+        return create_model("Arguments", __config__=config, **fields)
 
     @cached_property
     def _returns(self) -> TypeAdapter[Any]:
-        try:
-            return TypeAdapter(self._hints.get("return", Any))
-        except PydanticUserError:
-            return TypeAdapter(Any)
+        return TypeAdapter(self._hint("return"))
 
     def _as_declared(self, value: Any) -> Any:
-        """A stored result is JSON; the return annotation turns it back into what it was."""
+        """A class that cannot be found by name comes back as a dict; its annotation mends that."""
         with suppress(ValidationError):
-            return self._returns.validate_python(value)
+            return self._returns.validate_python(value, by_name=True)
         return value
 
 
-@overload
-def tool(function: Callable[P, R], /) -> Tool[P, R]: ...
+_FLAGS = ("effect", "approval", "repeatable", "quotable")
+
+
+def _class_names(instance: object) -> list[str]:
+    return [kind.__qualname__ for kind in type(instance).__mro__]
+
+
+def _unwrapped(function: Callable[..., Any]) -> tuple[Callable[..., Any], set[str]]:
+    """What is inside any partials, and the keywords that they fix."""
+    fixed: set[str] = set()
+    while isinstance(function, partial):
+        fixed |= function.keywords.keys()
+        function = function.func
+    return function, fixed
+
+
+def _for_model(attempt: Attempt, used: Used) -> str:
+    """A call's outcome as text. An exception would end the user's graph."""
+    if used.call.status != "ok":
+        return f"{'Refused' if used.call.status == 'refused' else 'Error'}: {used.call.failure}"
+    value, readings = outputs.load(attempt.ledger, used.call)
+    shown = [f"Source: {r.source.uri}\n{r.source.text}" for r in readings if not r.plain]
+    return "\n\n".join(shown) or ("Done." if value is None else outputs.as_text(value))
+
+
+class _Decorator(Protocol):
+    @overload
+    def __call__(self, function: BaseTool, /) -> Tool[..., Any]: ...
+    @overload
+    def __call__(self, function: Callable[P, R], /) -> Tool[P, R]: ...
+
+
 @overload
 def tool(
-    *, effect: bool = False, approval: bool = False, repeatable: bool = False
-) -> Callable[[Callable[P, R]], Tool[P, R]]: ...
+    function: BaseTool, /, *, effect: bool = False, approval: bool = False, repeatable: bool = False
+) -> Tool[..., Any]: ...
+@overload
 def tool(
-    function: Callable[P, R] | None = None,
+    function: Callable[P, R],
     /,
     *,
     effect: bool = False,
     approval: bool = False,
     repeatable: bool = False,
-) -> Tool[P, R] | Callable[[Callable[P, R]], Tool[P, R]]:
-    """Make a function a tool. Its calls are journaled, so none is made again after a restart.
+) -> Tool[P, R]: ...
+@overload
+def tool(
+    *, effect: bool = False, approval: bool = False, repeatable: bool = False
+) -> _Decorator: ...
+def tool(
+    function: Any = None,
+    /,
+    *,
+    effect: bool = False,
+    approval: bool = False,
+    repeatable: bool = False,
+) -> Any:
+    """Make a function or a LangChain tool a tool whose calls are journaled, and so not repeated.
 
     `effect`: it changes the world, so it is checked against the goal first and runs once.
     `approval`: a person must approve each call. `repeatable`: a retry may call it with new
     arguments unasked. Either makes it an effect. An `idempotency_key` parameter is filled in.
     """
-
-    def make(function: Callable[P, R]) -> Tool[P, R]:
-        changes = effect or approval or repeatable
-        return Tool(function, effect=changes, approval=approval, repeatable=repeatable)
-
-    return make(function) if function else make
+    if function is None:
+        return partial(tool, effect=effect, approval=approval, repeatable=repeatable)
+    more: dict[str, Any] = {}
+    if isinstance(function, Tool):
+        more = {"name": function.name, "schema": function._schema, "quotable": function.quotable}
+        effect, approval = effect or function.effect, approval or function.approval
+        function, repeatable = function.function, repeatable or function.repeatable
+    elif isinstance(function, BaseTool):
+        more = {"schema": langchain_tools.schema_of(function)}
+        effect = effect or langchain_tools.is_effect(function)
+        function = langchain_tools.as_function(function)
+    elif not callable(function) or isinstance(function, type):
+        raise InputError(
+            f"A tool cannot be {type(function).__name__}. Give a function or a LangChain tool."
+        )
+    effect = effect or approval or repeatable
+    return Tool(function, effect=effect, approval=approval, repeatable=repeatable, **more)
