@@ -1,5 +1,6 @@
 """The tools that oncourse supplies: model executors are given them, and functions call them."""
 
 from oncourse.tools.sources import read, search
+from oncourse.tools.web import fetch, web_search, web_tools
 
-__all__ = ["read", "search"]
+__all__ = ["fetch", "read", "search", "web_search", "web_tools"]

@@ -7,15 +7,30 @@ that unpacks without end cannot take the run down. For a quick start it imports 
 import contextlib
 import io
 import json
+import re
 import sys
+import unicodedata
 import zipfile
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from pdfminer.layout import LTPage, LTTextLine
 
 MAX_UNPACKED = 100_000_000
 MAX_MEMORY = 2_000_000_000
 
 # Emphasis and links are left out, so that a quote is the words that a reader sees.
 _BLOCKS = "h1 h2 h3 h4 h5 h6 p div section article br ul ol li dl dt dd pre table tr th td caption"
+
+# TeX draws an accent as a character before its letter, and a degree sign as a raised circle.
+_ACCENTS = dict(
+    zip("´¨ˆ˜ˇ˘˚˝¸", "\u0301\u0308\u0302\u0303\u030c\u0306\u030a\u030b\u0327", strict=True)
+)
+_ACCENTED = re.compile(f"([{''.join(_ACCENTS)}])([A-Za-zı])")
+_DEGREE = re.compile(r"(?<=\d)◦|◦(?=[CF]\b)")
 
 
 class Converted(NamedTuple):
@@ -63,23 +78,86 @@ def _from_word(data: bytes) -> Converted:
 
 
 def _from_pdf(data: bytes) -> Converted:
-    from pdfminer.high_level import extract_text
-    from pdfminer.layout import LAParams
+    from pdfminer.converter import PDFPageAggregator
     from pdfminer.pdfdocument import PDFDocument, PDFEncryptionError
+    from pdfminer.pdfinterp import PDFPageInterpreter, PDFResourceManager
+    from pdfminer.pdfpage import PDFPage
     from pdfminer.pdfparser import PDFParser
     from pdfminer.pdftypes import resolve1
     from pdfminer.utils import decode_text
 
     try:
-        # Some publishers wrap each page in a figure, whose text is laid out only with `all_texts`.
-        text = extract_text(io.BytesIO(data), laparams=LAParams(all_texts=True))
+        document = PDFDocument(PDFParser(io.BytesIO(data)))
     except PDFEncryptionError:
         return Converted(problem="encrypted; save a copy with no password")
+    device = PDFPageAggregator(fonts := PDFResourceManager())
+    pages = []
+    for page in PDFPage.create_pages(document):
+        PDFPageInterpreter(fonts, device).process_page(page)
+        pages.append(_page_text(device.get_result()))
+    text = "\f".join(pages)
     if not text.strip():
         return Converted(problem="no text, as in a scan; run OCR on it")
-    titles = [resolve1(info.get("Title")) for info in PDFDocument(PDFParser(io.BytesIO(data))).info]
+    titles = [resolve1(info.get("Title")) for info in document.info]
     title = next((decode_text(title) for title in titles if isinstance(title, bytes)), "")
-    return Converted(text.removesuffix("\f"), title)
+    return Converted(_DEGREE.sub("°", _ACCENTED.sub(_composed, text)), title)
+
+
+def _page_text(page: "LTPage") -> str:
+    """A page's blocks in the order drawn, which follows columns better than their places do."""
+    from pdfminer.layout import LAParams
+
+    settings = LAParams()
+    if not (characters := list(_characters(page))):
+        return ""
+    lines = _whole_lines(list(page.group_objects(settings, characters)))
+    drawn = {line: n for n, line in enumerate(lines) if not line.is_empty()}
+    blocks = list(page.group_textlines(settings, drawn))
+    blocks.sort(key=lambda block: min(drawn[line] for line in block))
+    for block in blocks:
+        block.analyze(settings)
+    # A page's number would otherwise stand in the middle of the sentence that runs over it.
+    last = min(blocks, key=lambda block: block.y1, default=None)
+    if last and last.y1 < page.height / 5 and last.get_text().strip() == str(page.pageid):
+        blocks.remove(last)
+    return "".join(f"{block.get_text()}\n" for block in blocks)
+
+
+def _characters(item: Any) -> Iterator[Any]:
+    from pdfminer.layout import LTChar, LTContainer
+
+    if isinstance(item, LTChar):
+        yield item
+    elif isinstance(item, LTContainer):
+        # Some publishers wrap each page in a figure.
+        for part in item:
+            yield from _characters(part)
+
+
+def _whole_lines(pieces: list["LTTextLine"]) -> list["LTTextLine"]:
+    """Join what pdfminer cuts at a wide gap: a loosely justified line, or a table's row."""
+    gaps = {
+        right: left
+        for left, right in pairwise(pieces)
+        if left.x1 <= right.x0 and left.voverlap(right) > min(left.height, right.height) / 2
+    }
+    # But where long lines start at one place again and again, that gap parts two columns.
+    starts = Counter(
+        round(right.x0) for right, left in gaps.items() if min(len(left), len(right)) > 20
+    )
+    gutters = [start for start, lines in starts.items() if lines > 2]
+    lines: list[LTTextLine] = []
+    for piece in pieces:
+        if piece in gaps and not any(gaps[piece].x1 < x <= piece.x0 + 1 for x in gutters):
+            for character in _characters(piece):
+                lines[-1].add(character)
+        else:
+            lines.append(piece)
+    return lines
+
+
+def _composed(match: re.Match[str]) -> str:
+    return unicodedata.normalize("NFC", match[2].replace("ı", "i") + _ACCENTS[match[1]])
 
 
 def _main(kind: str) -> None:

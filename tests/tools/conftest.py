@@ -1,0 +1,3 @@
+from tests.websites import open_site, site
+
+__all__ = ["open_site", "site"]
