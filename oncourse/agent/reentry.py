@@ -1,76 +1,72 @@
-"""The re-entry brief: where a run stands, why it stopped, and the one command to type next."""
+"""The re-entry brief: where a run stands, why it stopped, and the one command to type next.
 
-import shlex
-from collections.abc import Iterator
-from datetime import datetime
-from itertools import islice
-from pathlib import Path
+A live run writes it every few seconds, so each part reads no more than it shows.
+"""
 
-from oncourse.agent.standing import RunStatus, status_of, subgoal_state
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice, takewhile
+
+from oncourse.agent.next_step import next_step, pause_in_full, when
+from oncourse.agent.standing import status_of, subgoal_state
 from oncourse.graphs.folder import Folder
 from oncourse.graphs.goal_file import GoalFile
 from oncourse.graphs.watch import open_pauses
+from oncourse.ledger.board import Board, Entry
 from oncourse.ledger.ledger import Ledger
 from oncourse.ledger.state import RunState
+from oncourse.planner.markdown import visible
 from oncourse.records import events as ev
 from oncourse.records.bounded import count, line, paragraphs
-from oncourse.records.pause import Pause
 from oncourse.records.record import canonical
 
 SHOWN = 25
+_LOSSES_SHOWN = 10
 _URGENCY = ("paused", "running", "failed", "open", "cancelled", "done")
-_ANSWERS = {
-    "approval": "yes",
-    "question": '"YOUR ANSWER"',
-    "result": '"THE RESULT"',
-    "uncertain": "done",
-    "budget": "NEW_TOTAL",
-}
+# What opens a tag or makes a link or an image, with any backslashes that would undo its escape.
+_MARKUP = re.compile(r"(?<!\\)(\\*)(<|(?<=\])[(:])")
 
 
-def command(home: Path, *words: str) -> str:
-    """An `oncourse` command line that works from the current directory."""
-    default = home == Path(".oncourse").absolute()
-    return " ".join(["oncourse", *words, *([] if default else ["--home", shlex.quote(str(home))])])
+def reentry_brief(ledger: Ledger, holder: str | None) -> str:
+    """The brief as Markdown, for `progress.md`. `holder` is who has the lease."""
+    return _MARKUP.sub(r"\1\1\\\2", visible(_brief(ledger, holder)))
 
 
 def brief_of(ledger: Ledger) -> str:
-    """The brief as a process that does not drive the run sees it."""
-    return reentry_brief(ledger, _holder(ledger))
+    """The brief as plain text, for a process that does not drive the run."""
+    return _brief(ledger, _holder(ledger))
 
 
 def next_command(ledger: Ledger) -> str:
     """The brief's last line alone."""
     holder = _holder(ledger)
     with ledger.store.lock:
-        status = status_of(ledger.refresh(), holder is not None)
-        return _why(ledger, status, open_pauses(ledger), holder)[1]
+        return next_step(ledger, holder)[1]
 
 
 def _holder(ledger: Ledger) -> str | None:
     return Folder(ledger.store.home, ledger.run_id).lease.holder()
 
 
-def reentry_brief(ledger: Ledger, holder: str | None) -> str:
-    """The brief in Markdown, of bounded length. `holder` is who has the lease."""
+def _brief(ledger: Ledger, holder: str | None) -> str:
     with ledger.store.lock:
-        state, pauses = ledger.refresh(), open_pauses(ledger)
-        status = status_of(state, holder is not None)
-        why, step = _why(ledger, status, pauses, holder)
-        return (
-            paragraphs(
-                f"# {ledger.run_id}: {status}" + " (archived)" * state.archived,
-                f"Goal (version {state.board.version}): {line(state.board.goal.objective, 300)}",
-                why,
-                _part("Waiting for", _pauses(ledger, pauses), len(pauses)),
-                _part("Criteria", _criteria(state), len(state.board.assessment)),
-                _part(_subgoals_title(state), _subgoals(state), len(state.board.entries)),
-                _part("Changes", *_counted(_changes(ledger))),
-                _part("Effects", *_counted(_effects(state))),
-                _part("Skipped sources", _skipped(state), len(state.board.skipped)),
-                f"{totals(state)}\n",
-            )
-            + f"\nNext: {step}\n"
+        why, step = next_step(ledger, holder)
+        state, pauses = ledger.state, open_pauses(ledger)
+        board, status = state.board, status_of(state, holder is not None)
+        later = state.fork.later_effects if state.fork else []
+        skipped = (line(f"{uri}: {why}", 400) for uri, why in board.skipped.items())
+        return paragraphs(
+            f"# {ledger.run_id}: {status}" + " (archived)" * state.archived,
+            f"Goal (version {board.version}): {line(board.goal.objective, 300)}",
+            why,
+            _part("Waiting for", (pause_in_full(ledger, each) for each in pauses), len(pauses)),
+            _part("Criteria", _criteria(board), len(board.assessment)),
+            _part(f"Subgoals: {counts(board)}", _subgoals(state), len(board.entries)),
+            _part("Changes, newest first", chain(_inbox(ledger), _changes(ledger))),
+            _part("Effects, newest first", _effects(state), len(state.intents) + len(later)),
+            _part("Skipped sources", skipped, len(board.skipped)),
+            totals(state),
+            f"Next: {step}\n",
         )
 
 
@@ -89,143 +85,127 @@ def totals(state: RunState) -> str:
     limit = f"budget {state.budget}" if state.own_budget else f"default limit {state.budget}"
     return (
         f"Kept {count(len(board.findings), 'finding')}, refused {len(board.rejected):,}. "
-        f"Spent {', '.join(parts)}; {state.worked:,.0f} s of work ({limit})."
+        f"Worked {_duration(state.worked)}.\nSpent {', '.join(parts)} ({limit})."
     )
 
 
-def _counted(lines: list[str]) -> tuple[Iterator[str], int]:
-    return reversed(lines), len(lines)
+def _duration(seconds: float) -> str:
+    minutes = int(seconds // 60)
+    if minutes < 2:
+        return f"{seconds:.0f} s"
+    return f"{minutes} min" if minutes < 120 else f"{minutes // 60} h {minutes % 60} min"
 
 
-def _part(title: str, lines: Iterator[str], total: int) -> str:
-    shown = [f"- {text}" for text in islice(lines, SHOWN)]
-    more = [f"- and {total - SHOWN:,} more"] * (total > SHOWN)
-    return "\n".join([f"## {title}", *shown, *more]) if total else ""
+def counts(board: Board) -> str:
+    """Such as "4 running, 20 open, 3 done"."""
+    return ", ".join(f"{board.counts[s]:,} {s}" for s in _URGENCY if board.counts[s])
 
 
-def _why(
-    ledger: Ledger, status: RunStatus, pauses: list[Pause], holder: str | None
-) -> tuple[str, str]:
-    """Why it is as it is, and the next command."""
-    state, run = ledger.state, ledger.run_id
-
-    def do(*words: str) -> str:
-        return command(ledger.store.home, *words)
-
-    if state.closed:
-        why = f": {line(state.closed.why, 300)}" if state.closed.why else "."
-        return f"A person closed it {_when(state.closed.at)}{why}", do("fork", run)
-    if state.ending:
-        met = sum(each.met for each in state.board.assessment)
-        said = f"It ended with {met} of {len(state.board.criteria)} criteria met."
-        return said, do("report", run)
-    asking = next((pause for pause in pauses if pause.kind in _ANSWERS), None)
-    timer = min((pause.until for pause in pauses if pause.until), default=None)
-    step = do("log" if holder else "resume", run)
-    if asking:
-        step = do("answer", run, asking.id, _ANSWERS[asking.kind])
-    if status == "running":
-        return f"It is being driven by {holder}.", step
-    if status == "interrupted":
-        stopped = f"Its process stopped; the last record was made {_when(state.updated)}."
-        return f"{stopped} A resume repeats nothing that was recorded.", step
-    if asking:
-        return "It needs an answer from you.", step
-    if stuck := next((pause for pause in pauses if pause.kind == "user"), None):
-        return stuck.message, do("answer", run, stuck.id, "go") if holder else step
-    if timer and timer > ledger.clock.now():
-        sleeper = f"{holder} will wake it" if holder else "a resume sleeps until then"
-        return f"It waits until {_when(timer, '')}; {sleeper}.", step
-    return "Its wait is over, and it is ready to go on.", step
+def most_urgent(board: Board, limit: int) -> list[Entry]:
+    """Up to `limit` subgoals: all if they fit, or else first those that need a look."""
+    if len(board.entries) <= limit:
+        return sorted(board.entries.values(), key=lambda entry: _URGENCY.index(entry.status))
+    paused = (entry for waiting in board.waiting.values() for entry in waiting.values())
+    coming = (entry for entry in board.unfinished.values() if entry.status == "open")
+    share = max(limit // 3, 1)
+    chosen = chain(
+        islice(paused, share),
+        islice(board.running.values(), limit - share),
+        reversed(board.failed[-share:]),
+        islice(reversed(board.recent), share),
+        islice(coming, limit),
+        reversed(board.recent),
+    )
+    entries = list(dict.fromkeys(chosen))[:limit]
+    return sorted(entries, key=lambda entry: (_URGENCY.index(entry.status), entry.number))
 
 
-def _when(moment: datetime, word: str = "on ") -> str:
-    return f"{word}{moment.astimezone():%Y-%m-%d %H:%M:%S %Z}"
+def _part(title: str, items: Iterable[str], total: int | None = None) -> str:
+    shown = list(islice(items, SHOWN + 1))
+    if total is None and len(shown) > SHOWN:
+        shown[SHOWN] = "and more, in the log"
+    elif total is not None and total > len(shown := shown[:SHOWN]):
+        shown.append(f"and {total - len(shown):,} more")
+    lines = ("- " + text.replace("\n", "\n  ") for text in shown)
+    return "\n".join([f"## {title}", *lines]) if shown else ""
 
 
-def _pauses(ledger: Ledger, pauses: list[Pause]) -> Iterator[str]:
-    for pause in pauses:
-        owner = f" of {pause.subgoal}" if pause.subgoal else ""
-        lines = [f"{pause.id} ({pause.kind}{owner}): {pause.message}"]
-        if pause.tool:
-            lines.append(f"{pause.tool}({canonical(pause.arguments)})")
-        if pause.until:
-            lines.append(f"It ends by itself {_when(pause.until)}.")
-        elif pause.kind == "approval":
-            lines.append("Answer yes or no.")
-        elif pause.kind == "uncertain":
-            lines.append("Look, then answer done if it happened, or retry to call it again.")
-        elif pause.kind == "result":
-            lines.append("Answer with that result when you have it.")
-        yield "\n".join(lines).replace("\n", "\n  ")
-
-
-def _criteria(state: RunState) -> Iterator[str]:
-    for each, text in zip(state.board.assessment, state.board.goal.criteria, strict=False):
-        yield f"met: {line(text, 120)}" if each.met else f"UNMET: {line(text, 120)} ({each.why})"
-
-
-def _subgoals_title(state: RunState) -> str:
-    counts = state.board.counts
-    return "Subgoals: " + ", ".join(f"{counts[s]:,} {s}" for s in _URGENCY if counts[s])
+def _criteria(board: Board) -> Iterator[str]:
+    for each, text in zip(board.assessment, board.goal.criteria, strict=False):
+        why = f" ({line(each.why, 300)})" if each.why else ""
+        yield f"met: {line(text, 120)}" if each.met else f"UNMET: {line(text, 120)}{why}"
 
 
 def _subgoals(state: RunState) -> Iterator[str]:
-    for status in (status for status in _URGENCY if state.board.counts[status]):
-        for entry in (entry for entry in state.board.entries.values() if entry.status == status):
-            shown = subgoal_state(state, entry)
-            lines = [f"{entry.id} ({status}): {line(shown.task, 100)}"]
-            if shown.failure and status != "done":
-                codes = f" [{entry.failure}]" * any(result.rejected for result in entry.results)
-                what = "why" if status == "cancelled" else "last failure"
-                lines.append(f"{what}: {shown.failure}{codes}")
-            if shown.next:
-                lines.append(f"next: {shown.next}")
-            yield "\n  ".join(lines)
+    for entry in most_urgent(state.board, SHOWN):
+        shown = subgoal_state(state, entry)
+        lines = [f"{line(entry.id, 220)} ({entry.status}): {line(shown.task, 100)}"]
+        if shown.failure and entry.status != "done":
+            refused = any(result.rejected for result in entry.results)
+            what = "why" if entry.status == "cancelled" else "last failure"
+            lines.append(f"{what}: {shown.failure}" + f" [{line(entry.failure, 200)}]" * refused)
+        if shown.next:
+            lines.append(f"next: {shown.next}")
+        yield "\n".join(lines)
 
 
-def _changes(ledger: Ledger) -> list[str]:
-    state, lines = ledger.state, []
-    for event in state.changes:
-        match event:
-            case ev.Forked():
-                lines.append(f"Forked from {event.parent} at checkpoint {event.checkpoint}.")
-            case ev.GoalVersioned():
-                lines.append(
-                    f"Goal version {event.version}, {_when(event.at)}: {line(event.why, 200)}"
-                )
-            case ev.NoteTaken():
-                lines.append(f"Note, {_when(event.at)}: {line(event.text, 200)}")
-            case ev.Stepped() if "goal version" in event.summary:
-                lines[-1] += f"\n  {event.summary}"
-            case ev.Notified():
-                lines.append(f"Telling you of pause {event.pause} failed: {event.error}")
-    for waiting in state.steering:
-        what = "goal edit" if isinstance(waiting, ev.GoalEdited) else "note"
-        lines.append(f"A {what} is in the inbox; the run takes it in when it goes on.")
+def _inbox(ledger: Ledger) -> Iterator[str]:
+    """What a person has changed and the run has yet to take in."""
+    state = ledger.state
+    then = "an ended run does not take it" if state.ending else "it applies when the run goes on"
     file = GoalFile(Folder(ledger.store.home, ledger.run_id), ledger)
     if problem := file.problem():
-        lines.append(f"The edit to goal.md was not taken: {problem}")
+        yield f"The edit to goal.md was not taken: {problem}"
     elif file.is_edited():
-        then = (
-            "an ended run does not take edits"
-            if state.ending
-            else "it applies when the run goes on"
-        )
-        lines.append(f"goal.md has been edited; {then}.")
-    return lines
+        yield f"goal.md has been edited; {then}."
+    for waiting in reversed(state.steering):
+        if isinstance(waiting, ev.GoalEdited):
+            yield f"A goal edit ({line(waiting.why, 200)}) is in the inbox; {then}."
+        else:
+            yield f"A note ({line(waiting.text, 200)}) is in the inbox; {then}."
 
 
-def _effects(state: RunState) -> list[str]:
-    lines = [
-        f"{each.tool}({line(canonical(each.input), 160)}) by {each.subgoal} {_when(each.at)}"
-        + (": no receipt" if each.effect not in state.receipts else "")
-        for each in state.intents.values()
-    ]
-    for tool, arguments in state.fork.later_effects if state.fork else ():
-        lines.append(f"After the fork, the parent called {tool}({line(canonical(arguments), 160)})")
-    return lines
+def _changes(ledger: Ledger) -> Iterator[str]:
+    # The step that took in an edit comes after it, and only the step's last edit is judged by.
+    step: ev.Stepped | None = None
+    for event in reversed(ledger.state.changes):
+        match event:
+            case ev.Stepped():
+                step = event
+            case ev.Forked():
+                yield f"Forked from {event.parent} at checkpoint {event.checkpoint}."
+            case ev.GoalVersioned():
+                said = f"Goal version {event.version}, on {when(event.at)}: {line(event.why, 200)}"
+                yield "\n".join([said, *(_outcome(ledger, event, step) if step else ())])
+                step = None
+            case ev.NoteTaken():
+                yield f"Note, on {when(event.at)}: {line(event.text, 200)}"
+            case ev.Notified():
+                yield f"Telling you of pause {event.pause} failed: {line(event.error or '', 400)}"
 
 
-def _skipped(state: RunState) -> Iterator[str]:
-    return (f"{uri}: {why}" for uri, why in state.board.skipped.items())
+def _outcome(ledger: Ledger, edit: ev.GoalVersioned, step: ev.Stepped) -> Iterator[str]:
+    """What a goal edit kept, withdrew and cancelled."""
+    yield step.summary.rpartition(f"goal version {edit.version}: ")[2]
+    if step.id == edit.id + 1:
+        return
+    events = takewhile(lambda e: e.id < step.id, ledger.store.events(ledger.run_id, after=edit.id))
+    losses = (event for event in events if isinstance(event, ev.Withdrawn | ev.Cancelled))
+    for number, event in enumerate(islice(losses, _LOSSES_SHOWN + 1)):
+        if number == _LOSSES_SHOWN:
+            yield "and more: see the log's `withdrawn` and `cancelled` events"
+        elif isinstance(event, ev.Withdrawn):
+            lost = event.rejected
+            yield f"withdrew {event.finding} ({lost.reason}): {line(lost.claim, 160)}"
+        else:
+            task = ledger.state.board.entries[event.subgoal or ""].spec.task
+            yield line(f"cancelled {event.subgoal}: {task}", 200)
+
+
+def _effects(state: RunState) -> Iterator[str]:
+    for tool, arguments in reversed(state.fork.later_effects if state.fork else ()):
+        yield f"After the fork, the parent called {tool}({line(canonical(arguments), 160)})"
+    for each in reversed(state.intents.values()):
+        call = f"{each.tool}({line(canonical(each.input), 160)})"
+        receipt = "" if each.effect in state.receipts else ": no receipt"
+        yield line(f"{call} by {each.subgoal} on {when(each.at)}{receipt}", 600)

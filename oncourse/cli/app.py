@@ -7,7 +7,7 @@ from typing import NoReturn
 
 import typer
 
-from oncourse.cli import driving, history, looking, output, steering
+from oncourse.cli import driving, export, history, looking, output, steering
 from oncourse.records.errors import InputError, OncourseError, describe
 
 app = typer.Typer(
@@ -23,6 +23,7 @@ for command in (
     driving.resume,
     looking.status,
     looking.report,
+    export.export,
     looking.list_,
     steering.answer,
     steering.note,

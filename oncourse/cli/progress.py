@@ -1,5 +1,6 @@
 """Following a run's ledger from a thread of its own, so that showing it never holds it up."""
 
+import sys
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -7,6 +8,7 @@ from pathlib import Path
 from typing import Protocol
 
 from oncourse.agent.home import Home
+from oncourse.agent.next_step import answer_command
 from oncourse.agent.run import Run
 from oncourse.agent.transcript import headline
 from oncourse.cli.output import tell
@@ -34,10 +36,14 @@ class Lines:
 
     def show(self, ledger: Ledger, events: Sequence[ev.Event]) -> None:
         for event in events:
+            if isinstance(event, ev.Planned) and not event.add:
+                continue
             if isinstance(event, _TOLD) or (isinstance(event, ev.Notified) and event.error):
                 who = f"run {ledger.run_id}" if isinstance(event, ev.Opened) else event.subgoal
                 said = f"{who}: {headline(event)}" if who else headline(event)
                 tell(f"{event.at.astimezone():%H:%M:%S} {said}")
+            if isinstance(event, ev.Paused) and (answer := answer_command(ledger, event.pause)):
+                tell(f"{event.at.astimezone():%H:%M:%S} to answer: {answer}")
 
     def close(self) -> None:
         pass
@@ -93,4 +99,9 @@ def watching(home: Path, run_id: str) -> Iterator[None]:
 
 
 def _display() -> Display:
+    if sys.stderr and sys.stderr.isatty():
+        from oncourse.cli.tree import LiveTree, Terminal
+
+        if (terminal := Terminal()).is_interactive:
+            return LiveTree(terminal)
     return Lines()

@@ -10,7 +10,8 @@ from typing import Any, NoReturn
 import typer
 
 from oncourse.agent.home import Home
-from oncourse.agent.reentry import brief_of, command, totals
+from oncourse.agent.next_step import command
+from oncourse.agent.reentry import brief_of, totals
 from oncourse.agent.run import Run
 from oncourse.agent.standing import summary_of
 from oncourse.cli.output import say, say_json, tell

@@ -129,7 +129,8 @@ def _open_with(words: list[str], name: str, home: str | None) -> tuple["Ledger",
 
 
 def _done(ledger: "Ledger", run: "Run", said: str, as_json: bool, then: str = "") -> None:
-    from oncourse.agent.reentry import command, next_command
+    from oncourse.agent.next_step import command
+    from oncourse.agent.reentry import next_command
 
     step = command(ledger.store.home, then, run.id) if then else next_command(ledger)
     if as_json:

@@ -1,0 +1,170 @@
+"""The live tree. A frame reads only the rows that fit the screen, however large the plan."""
+
+import sys
+from collections.abc import Sequence
+from itertools import islice
+
+from rich.console import Console, Group
+from rich.live import Live
+from rich.text import Text
+from rich.tree import Tree
+
+from oncourse.agent.next_step import answer_command, when
+from oncourse.agent.reentry import counts, most_urgent, totals
+from oncourse.agent.standing import subgoal_state
+from oncourse.agent.transcript import call_of, headline
+from oncourse.cli.output import inert
+from oncourse.ledger.board import Entry
+from oncourse.ledger.ledger import Ledger
+from oncourse.ledger.state import RunState
+from oncourse.records import events as ev
+from oncourse.records.bounded import line
+
+_ROWS = 20
+_PAUSES = 2
+_AT_GATE = "at the gate"
+_STYLES = {
+    "open": "dim",
+    "running": "cyan",
+    "paused": "yellow",
+    "done": "green",
+    "failed": "red",
+    "cancelled": "dim",
+}
+
+
+class Terminal(Console):
+    """Standard error. It leaves the cursor alone, which a killed process could not bring back."""
+
+    def __init__(self) -> None:
+        super().__init__(file=sys.stderr)
+
+    def show_cursor(self, show: bool = True) -> bool:
+        return False
+
+
+class LiveTree:
+    """Each subgoal, its step and what the gate made of it, redrawn in place."""
+
+    def __init__(self, console: Console) -> None:
+        self._console = console
+        self._live = Live(console=console, auto_refresh=False, vertical_overflow="crop")
+        self._steps: dict[str, str] = {}
+        self._indexing = self._notice = ""
+        self._size = console.size
+
+    def show(self, ledger: Ledger, events: Sequence[ev.Event]) -> None:
+        if events or self._size != self._console.size:
+            self._size = self._console.size
+            for event in events:
+                self._take(event)
+            self._live.start()
+            self._live.update(self._frame(ledger), refresh=True)
+
+    def close(self) -> None:
+        if self._live.is_started:
+            self._live.stop()
+            self._console.line()
+
+    def _take(self, event: ev.Event) -> None:
+        name = event.subgoal or ""
+        match event:
+            case ev.Indexing():
+                self._indexing = headline(event)
+            case ev.Indexed() | ev.Stepped():
+                self._indexing = ""
+            case ev.GoalVersioned() | ev.GoalFileRefused() | ev.Notified(error=str()):
+                self._notice = headline(event)
+            case ev.Delivered():
+                self._steps[name] = _AT_GATE
+            case ev.Merged() | ev.Cancelled() | ev.Waiting():
+                self._steps.pop(name, None)
+            case ev.ToolCalled() | ev.Intended():
+                self._steps[name] = call_of(event)
+            case ev.Reserved() if self._steps.get(name) != _AT_GATE:
+                last = self._steps.get(name, "").removeprefix("thinking").removeprefix(" after ")
+                self._steps[name] = f"thinking after {last}" if last else "thinking"
+
+    def _frame(self, ledger: Ledger) -> Group:
+        state = ledger.refresh()
+        board = state.board
+        below = [
+            *self._pauses(ledger),
+            *([self._text((self._notice, "yellow"))] if self._notice else []),
+            *(self._text((text, "")) for text in totals(state).split("\n")),
+        ]
+        rows = max(min(_ROWS, self._console.height - len(below) - 5), 1)
+        shown = most_urgent(board, rows)
+        # A parent takes a row too, so that each child is seen under it.
+        chosen: dict[Entry, None] = {}
+        for entry in shown:
+            needed = {each: None for each in (entry.parent, entry) if each and each not in chosen}
+            if len(chosen) + len(needed) <= rows:
+                chosen |= needed
+        tree = Tree(self._text((self._doing(state), "bold")), guide_style="dim")
+        branches: dict[Entry | None, Tree] = {None: tree}
+        for entry in sorted(chosen, key=lambda entry: entry.number):
+            branches[entry] = branches[entry.parent].add(self._row(state, entry))
+        if more := len(board.entries) - len(chosen):
+            tree.add(self._text((f"and {more:,} more", "dim")))
+        title = self._text((ledger.run_id, "bold"), (board.goal.objective, ""))
+        return Group(title, tree, *below)
+
+    def _doing(self, state: RunState) -> str:
+        board = state.board
+        if state.ending or state.idle:
+            doing = state.ending or "paused"
+        elif self._indexing:
+            doing = self._indexing
+        elif board.wants_plan:
+            doing = "planning"
+        elif board.unfinished:
+            doing = "working"
+        else:
+            doing = "writing the report" if board.assessed else "assessing"
+        return f"{doing}: {counts(board)}" if board.entries else doing
+
+    def _row(self, state: RunState, entry: Entry) -> Text:
+        shown = subgoal_state(state, entry)
+        kept = sum(name in state.board.findings for name in entry.findings)
+        refused = [each.reason for result in entry.results for each in result.rejected]
+        if entry.children:
+            step = f"{len(entry.children) - entry.waits_for:,} of {len(entry.children):,} finished"
+        elif entry.status == "running":
+            again = f"attempt {entry.attempt}, " * (entry.attempt > 1)
+            step = again + self._steps.get(entry.id, "working")
+        elif entry.status in ("failed", "cancelled"):
+            step = shown.failure or ""
+        else:
+            step = shown.next or "" if entry.waits_for or entry.pauses else ""
+        return self._text(
+            (line(entry.id, 40), "bold"),
+            (entry.status, _STYLES[entry.status]),
+            (f"kept {kept}" if entry.results else "", "green"),
+            (
+                f"refused {len(refused)} ({', '.join(dict.fromkeys(refused))})" * bool(refused),
+                "red",
+            ),
+            (line(step, 80), ""),
+            (entry.spec.item or entry.spec.task, "dim"),
+        )
+
+    def _pauses(self, ledger: Ledger) -> list[Text]:
+        lines = []
+        for paused in islice(ledger.state.pauses.values(), 0 if ledger.state.ending else _PAUSES):
+            pause = paused.pause
+            until = f"until {when(pause.until)}" if pause.until else ""
+            lines.append(self._text((pause.kind, "yellow"), (until, ""), (pause.message, "")))
+            if answer := answer_command(ledger, pause):
+                lines.append(self._text((answer, "dim")))
+        return lines
+
+    def _text(self, *parts: tuple[str, str]) -> Text:
+        """One row. `Text` reads no markup, and it is measured as it will be written."""
+        encoding, plain = self._console.encoding, self._console.options.ascii_only
+        row = Text(no_wrap=True, overflow="crop" if plain else "ellipsis")
+        for text, style in parts:
+            if text:
+                safe = inert(line(text, 400)).encode(encoding, "backslashreplace").decode(encoding)
+                row.append("  " if row else "").append(safe, style)
+        return row
