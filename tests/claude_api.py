@@ -38,7 +38,8 @@ class Reply:
     """What the model says. `text` that is not a string is sent as JSON.
 
     `calls` are (name, arguments) pairs; arguments given as a string are streamed as they are.
-    `fault` ends the stream after the content: "cut" closes it, and a `Failure` is sent as an event.
+    `fault` ends the stream after the content: "cut" ends it cleanly, "drop" breaks the connection,
+    and a `Failure` is sent as an event.
     """
 
     text: object = ""
@@ -110,7 +111,8 @@ class ClaudeAPI(Loopback):
         self.respond, self.key, self.window = respond, key, window
         self.environment = {"ANTHROPIC_BASE_URL": self.url, "ANTHROPIC_API_KEY": key}
         self.requests, self.refused = [], []
-        self._cache, self._thought_after, self._ids = set(), set(), count(1)
+        self._cache, self._thought_after, self._paused_after = set(), set(), set()
+        self._ids = count(1)
 
     def handle_post(self, path, headers, body):
         answer = self._answer(path, headers, body)
@@ -118,7 +120,8 @@ class ClaudeAPI(Loopback):
             yield answer.status, answer.headers
             yield json.dumps(answer.body())
         elif body.get("stream"):
-            yield 200, {"content-type": "text/event-stream"}
+            promised = {"content-length": 10**9} if answer[1] == "drop" else {}
+            yield 200, {"content-type": "text/event-stream", **promised}
             for event in _events(*answer):
                 yield f"event: {event['type']}\ndata: {json.dumps(event)}\n\n"
         else:
@@ -152,7 +155,7 @@ class ClaudeAPI(Loopback):
         return {**message, "stop_reason": stop, "stop_sequence": None}, reply.fault
 
     def _prefixes(self, body):
-        """The prompt up to each of its blocks. On the way, its thinking blocks are checked."""
+        """The prompt up to each of its blocks. On the way, the model's turns are checked."""
         prefixes = [_Prefix(body["model"], 0, None)]
 
         def extend(role, content):
@@ -176,6 +179,10 @@ class ClaudeAPI(Loopback):
                     f"messages.{n}: Invalid `signature` in `thinking` block",
                 )
             extend(message["role"], content)
+        require(
+            message["role"] == "user" or before in self._paused_after,
+            "This model does not support assistant message prefill.",
+        )
         return prefixes
 
     def _content(self, reply, before):
@@ -186,6 +193,8 @@ class ClaudeAPI(Loopback):
             for name, given in reply.calls
         ]
         self._thought_after |= {before, *(call["id"] for call in calls)}
+        if reply.stop == "pause_turn":
+            self._paused_after.add(before)
         thought = {"type": "thinking", "thinking": reply.thinking, "signature": signature}
         return [thought, *([{"type": "text", "text": text}] if text else []), *calls]
 

@@ -1,4 +1,4 @@
-"""What the Anthropic Messages API refuses in a request, apart from keys, sizes and signatures."""
+"""What the Anthropic Messages API refuses in a request, where the request alone shows it."""
 
 import re
 from dataclasses import dataclass, field
@@ -141,8 +141,4 @@ def _check_messages(messages):
         unanswered = [block["id"] for block in content if block["type"] == "tool_use"]
         require(used.isdisjoint(unanswered), f"{where}: `tool_use` ids must be unique")
         used.update(unanswered)
-    require(
-        messages[-1]["role"] == "user",
-        "This model does not support assistant message prefill. The conversation must end with a "
-        "user message.",
-    )
+    require(not unanswered, f"{where}: `tool_use` ids were found without `tool_result` blocks.")
