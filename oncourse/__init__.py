@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from oncourse.calls.pauses import wait_for as wait_for
     from oncourse.calls.pauses import wait_until as wait_until
     from oncourse.calls.tool import tool as tool
+    from oncourse.executors.command import Command as Command
     from oncourse.records.artifact import Artifact as Artifact
     from oncourse.records.artifact import Finding as Finding
     from oncourse.records.artifact import Quote as Quote
@@ -40,6 +41,7 @@ _MODULES = {
     "agent.run": ["Run"],
     "calls.pauses": ["ask", "wait_for", "wait_until"],
     "calls.tool": ["tool"],
+    "executors.command": ["Command"],
     "records.artifact": ["Artifact", "Finding", "Quote", "Source"],
     "records.brief": ["Brief", "View"],
     "records.budget": ["Budget"],

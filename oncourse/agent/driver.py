@@ -18,7 +18,7 @@ from oncourse.calls.models import unpriced
 from oncourse.calls.prices import cost
 from oncourse.graphs import watch
 from oncourse.graphs.folder import Folder
-from oncourse.graphs.fork import fork
+from oncourse.graphs.fork import fork, goal_at
 from oncourse.graphs.goal_file import GoalFile, library_for
 from oncourse.graphs.saver import open_saver
 from oncourse.graphs.sitting import Sitting
@@ -29,11 +29,12 @@ from oncourse.ledger.secrets import guard
 from oncourse.planner import checks
 from oncourse.planner.planners import FixedPlanner
 from oncourse.records.budget import Budget
-from oncourse.records.errors import InputError, StorageError
+from oncourse.records.errors import InputError, RunBusyError, StorageError
 from oncourse.records.events import Opened, Stepped
 from oncourse.records.goal import Goal
 from oncourse.records.setup import Recipe, Setup
 from oncourse.records.subgoal import Plan
+from oncourse.tools.web import check_web
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,8 @@ class Driver:
         run_id = self.home.new_id() if run_id is None else run_id
         folder = self.home.new_folder(run_id)
         with folder.lease.held():
-            return await self._sit(self.home.create(run_id, goal, setup), folder, setup, wait)
+            await self._sit(ledger := self.home.create(run_id, goal, setup), folder, setup, wait)
+        return await self._leave(ledger, wait)
 
     async def resume(self, ledger: Ledger, wait: bool) -> Run:
         folder = Folder(self.home.path, ledger.run_id)
@@ -62,17 +64,29 @@ class Driver:
                 return Run(ledger)
             setup = self._setup(ledger.state.own_budget)
             await GoalFile(folder, ledger).settle()
-            library_for(ledger.state.latest_goal, self.home.path).check()
-            return await self._sit(ledger, folder, setup, wait)
+            self._check_sources(ledger.state.latest_goal)
+            await self._sit(ledger, folder, setup, wait)
+        return await self._leave(ledger, wait)
 
     async def fork(
         self, parent: Ledger, cut: Stepped, goal: Goal | None, run_id: str | None, wait: bool
     ) -> Run:
-        setup = self._setup((goal or parent.state.latest_goal).budget)
+        chosen = goal or goal_at(parent, cut)
+        setup = self._setup(chosen.budget)
+        self._check_sources(chosen)
         run_id = self.home.new_id() if run_id is None else run_id
         folder = self.home.new_folder(run_id)
         with folder.lease.held():
-            return await self._sit(fork(parent, cut, folder, run_id, goal), folder, setup, wait)
+            await self._sit(ledger := fork(parent, cut, folder, run_id, goal), folder, setup, wait)
+        return await self._leave(ledger, wait)
+
+    async def _leave(self, ledger: Ledger, wait: bool) -> Run:
+        """Whoever answered while the lease was still held counts on its holder to go on."""
+        needs_resume = any(pause.kind == "user" for pause in watch.open_pauses(ledger))
+        if ledger.state.has_unseen_news and not needs_resume:
+            with suppress(RunBusyError):
+                return await self.resume(ledger, wait)
+        return Run(ledger)
 
     def _setup(self, budget: Budget | None) -> Setup:
         """Connect each model, which fails now rather than hours in if a key is missing."""
@@ -91,7 +105,12 @@ class Driver:
             **vars(self.settings),
         )
 
+    def _check_sources(self, goal: Goal) -> None:
+        check_web(goal, self.parts.tools, self.casting.roles["executor"] == OFFLINE)
+        library_for(goal, self.home.path).check()
+
     def _check_start(self, goal: Goal) -> None:
+        self._check_sources(goal)
         if self.casting.roles["executor"] == OFFLINE and not goal.sources:
             raise InputError(
                 "An offline run reads a folder, and the goal names none. Pass --sources DIR, or "
@@ -102,7 +121,7 @@ class Driver:
             for problem in checks.problems(new, [], {}, len(goal.criteria), self.parts.executors):
                 raise InputError(f"The plan cannot run: {problem}.")
 
-    async def _sit(self, ledger: Ledger, folder: Folder, setup: Setup, wait: bool) -> Run:
+    async def _sit(self, ledger: Ledger, folder: Folder, setup: Setup, wait: bool) -> None:
         ledger.append(Opened(setup=setup))
         for pause in watch.open_pauses(ledger):
             if pause.kind == "user":
@@ -132,8 +151,8 @@ class Driver:
             with suppress(StorageError):  # The first error is the one to tell.
                 show(None)
             raise
+        ledger.driven = False
         show(None)
-        return Run(ledger)
 
 
 def find_checkpoint(ledger: Ledger, checkpoint: Any, default: int) -> Stepped:

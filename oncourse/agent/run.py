@@ -10,11 +10,13 @@ from typing import Any, Literal
 from pydantic_core import PydanticSerializationError, to_jsonable_python
 
 from oncourse.agent.goals import GoalLike, read_goal, ready
+from oncourse.agent.reentry import reentry_brief
 from oncourse.agent.standing import Checkpoint, RunStatus, SubgoalState, status_of, subgoal_state
 from oncourse.calls.journal import Journal
 from oncourse.calls.meter import Meter
 from oncourse.graphs import watch
 from oncourse.graphs.folder import Folder
+from oncourse.graphs.goal_file import GoalFile
 from oncourse.ledger.ledger import Ledger
 from oncourse.ledger.state import RunState
 from oncourse.planner.report import findings_for
@@ -146,10 +148,16 @@ class Run:
         """Give the run a new version of its goal. Settings that it leaves out stay as they are."""
         with self._now() as state:
             self._check_open(state)
-            edited = ready(read_goal(goal), self._ledger.store.home, state.latest_goal)
+        given, why = read_goal(goal), _text(why or "amended", "reason")
+        self._folder.make()
+        file = GoalFile(self._folder, self._ledger)
+        # An earlier edit of goal.md goes first, and a later one must start from this version.
+        file.sync(at_once=True)
+        edited = ready(given, self._ledger.store.home, state.latest_goal)
         with self._ledger.transaction() as state:
             self._check_open(state)
-            self._ledger.append(ev.GoalEdited(goal=edited, why=_text(why or "amended", "reason")))
+            self._ledger.append(ev.GoalEdited(goal=edited, why=why))
+        file.sync()
 
     def note(self, text: str) -> None:
         """Tell the planner something. It plans again with the note in view."""
@@ -173,6 +181,8 @@ class Run:
         with self._ledger.transaction() as state:
             self._check_open(state)
             self._ledger.append(ev.Closed(status=status, why=why and _text(why, "reason")))
+        self._folder.make()
+        self._folder.write("progress.md", reentry_brief(self._ledger, None))
 
     def archive(self) -> None:
         """Leave an ended run out of lists, and delete its scratch files. Its record stays whole."""
@@ -181,7 +191,7 @@ class Run:
                 raise InputError(f"Run {self.id} has not ended. Close it first, then archive it.")
         self._folder.make()
         with self._folder.lease.held():
-            self._ledger.append(ev.Archived())
+            self._ledger.append(ev.Archived(key="archived"))
             self._folder.tidy()
 
     def _check_open(self, state: RunState) -> None:
@@ -193,7 +203,7 @@ class Run:
 
 
 def _text(text: str, what: str) -> str:
-    if not text.strip() or len(text) > MAX_TEXT:
+    if not (isinstance(text, str) and text.strip() and len(text) <= MAX_TEXT):
         raise InputError(f"A {what} needs from 1 to {MAX_TEXT:,} characters.")
     return text
 

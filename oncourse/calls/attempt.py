@@ -2,6 +2,7 @@
 
 import json
 import threading
+from collections import Counter
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from itertools import count
@@ -40,19 +41,27 @@ class Attempt(Journal):
         self.kit: dict[type, Any] = {}
         self.calling: set[str] = set()
         self._claimed: set[str] = set()
+        # For each identity, the first occurrence that may be free.
+        self._free: Counter[str] = Counter()
         self._lock = threading.Lock()
 
     def claim(self, identity: str) -> str:
         """A name for this occurrence among identical calls, which parallel calls cannot swap."""
+        identity = WITHIN.get() + identity
         with self._lock:
-            names = (f"{WITHIN.get()}{identity}:{n}" for n in count())
-            name = next(name for name in names if name not in self._claimed)
-            self._claimed.add(name)
+            n = next(
+                n for n in count(self._free[identity]) if not self.has_claimed(f"{identity}:{n}")
+            )
+            self._free[identity] = n + 1
+            self._claimed.add(name := f"{identity}:{n}")
             return name
 
     def release(self, name: str) -> None:
         """Let the next identical call be this same occurrence."""
-        self._claimed.discard(name)
+        identity, _, n = name.rpartition(":")
+        with self._lock:
+            self._claimed.discard(name)
+            self._free[identity] = min(self._free[identity], int(n))
 
     def has_claimed(self, name: str) -> bool:
         return name in self._claimed

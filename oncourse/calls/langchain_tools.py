@@ -26,6 +26,8 @@ class Enclosing:
     outer: "Enclosing | None"
     quotable: bool
     open: bool = True
+    # It is an oncourse tool, so the journal has the call already.
+    journaled: bool = False
 
     def disown(self) -> None:
         """What it returns is made of a model's words or of journaled results: no source itself."""

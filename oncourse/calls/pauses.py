@@ -5,6 +5,8 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from oncourse.calls.attempt import current
+from oncourse.records.artifact import MAX_TEXT
+from oncourse.records.errors import InputError
 from oncourse.records.events import Answered
 from oncourse.records.pause import PauseKind
 from oncourse.records.record import digest
@@ -23,6 +25,8 @@ def wait_for(name: str) -> Any:
 def wait_until(when: datetime | timedelta) -> datetime:
     """Wait until a date and time, or for a length of time. Returns the time of waking."""
     now = current("wait_until").ledger.clock.now()
+    if not isinstance(when, datetime | timedelta):
+        raise InputError(f"wait_until takes a datetime or a timedelta, not {type(when).__name__}.")
     until = now + when if isinstance(when, timedelta) else when.astimezone()
     # The time is no part of the key: one worked out from now differs on each start.
     return _pause("wait_until", "until", "A timer is running.", identity="", until=until).at
@@ -30,5 +34,7 @@ def wait_until(when: datetime | timedelta) -> datetime:
 
 def _pause(caller: str, kind: PauseKind, message: str, identity: str, **details: Any) -> Answered:
     attempt = current(caller)
+    if not (isinstance(message, str) and message.strip() and len(message) <= MAX_TEXT):
+        raise InputError(f"{caller} takes a text of 1 to {MAX_TEXT:,} characters.")
     name = attempt.claim(f"{kind}:{digest(identity)[:16]}")
     return attempt.pause(f"{attempt.name}:{name}", kind, message, **details)

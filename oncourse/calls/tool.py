@@ -89,6 +89,7 @@ class Tool(Action, Generic[P, R]):
         if around := langchain_tools.enclosing():
             around.disown()
             if around.name == self.name and not WITHIN.get():
+                around.journaled = True
                 # A model in the user's graph called it, and LangChain takes it for a sync function.
                 return cast(R, _for_model(attempt, block_on(use(attempt, self, arguments))))
 

@@ -1,11 +1,11 @@
 """One tool call, through the journal."""
 
 import sys
-from collections.abc import Callable
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any
 
-from oncourse.calls import effects, outputs
+from oncourse.calls import authorship, effects, outputs
 from oncourse.calls.attempt import WITHIN, Attempt
 from oncourse.calls.effects import Action
 from oncourse.calls.outages import TRIES, persist
@@ -72,7 +72,9 @@ async def _perform(
     def succeed(value: Any) -> Used:
         with ledger.transaction():
             output = outputs.store(ledger, value, tool.name, tool.quotable)
-            return finish(receipt_key or key, status="ok", output=output)
+            used = finish(receipt_key or key, status="ok", output=output)
+            authorship.note(attempt, used.call)
+            return used
 
     attempt.proceed(tool.name)
     idempotency_key = effects.idempotency_key(attempt, key)
@@ -120,10 +122,13 @@ def result_of(attempt: Attempt, used: Used) -> Any:
 def _rebuilt(call: ToolCalled) -> Exception:
     """A recorded failure as its own type, so the executor's `except` takes the same path again."""
     module, _, name = (call.error_type or "").partition(":")
-    kind: Callable[..., Any] | None = getattr(sys.modules.get(module), name, None)
-    if not (isinstance(kind, type) and issubclass(kind, Exception)):
+    # Its own constructor may want anything, and its own `__str__` what that would have set.
+    plain = {"__module__": module, "__str__": lambda _: call.failure}
+    try:
+        kind = attrgetter(name)(sys.modules.get(module))
+        twin: Any = type(kind.__name__, (kind,), plain | {"__qualname__": name})
+        error = twin.__new__(twin)
+    except (AttributeError, TypeError):
         return ToolError(call.failure)
-    # Not by its constructor, which may want anything.
-    error: Exception = kind.__new__(kind)
     error.args = (call.failure,)
-    return error
+    return error if isinstance(error, Exception) else ToolError(call.failure)

@@ -12,8 +12,13 @@ from oncourse.executors.desk import Desk
 from oncourse.records.artifact import Accepted, Artifact, Finding, Quote, stated
 from oncourse.records.bounded import line, size
 from oncourse.records.brief import Brief
+from oncourse.records.cells import NOT_REPORTED
 
 NAMES = ("page", "findings", "finish")
+_CELLS = (
+    " To fill the table, give a cell for each column. Copy its value, and nothing more, from the "
+    f'passages of its finding, or write "{NOT_REPORTED}" if the source does not give it.'
+)
 
 
 class Page(BaseModel):
@@ -67,11 +72,19 @@ class Finish(BaseModel):
                     *(Quote(text=words.text, uri=words.uri) for words in found.quotes),
                     *found.findings,
                 ],
-                fields={cell.column: cell.value for cell in found.cells},
+                fields=_fields(found.cells),
             )
             for found in self.findings
         ]
         return Artifact(**self.model_dump(exclude={"findings"}), findings=findings)
+
+
+def _fields(cells: Sequence[_Cell]) -> dict[str, str]:
+    """A column that is given twice keeps both values, as a list."""
+    values: dict[str, dict[str, None]] = {}
+    for cell in cells:
+        values.setdefault(cell.column, {})[cell.value] = None
+    return {column: "; ".join(given) for column, given in values.items()}
 
 
 def specs(brief: Brief, native: bool) -> list[Json]:
@@ -90,6 +103,7 @@ def _specs(builds_on: bool, columns: tuple[str, ...], native: bool) -> list[Json
     if columns:
         found["properties"]["cells"]["items"]["properties"]["column"]["enum"] = list(columns)
         found["required"].append("cells")
+        finish["description"] += _CELLS
     else:
         del found["properties"]["cells"]
     if not native:
@@ -113,9 +127,11 @@ def list_findings(findings: Sequence[Accepted], start: int, limit: int) -> str:
     """One page of the findings that a subgoal builds on."""
     lines: list[str] = []
     start, limit = max(start, 1), limit - 150
+    left = limit
     for finding in findings[start - 1 :]:
         text = f"- {finding.id}: {line(stated(finding), min(limit, 1_000))}"
-        if lines and sum(map(size, lines)) + size(text) + len(lines) > limit:
+        left -= size(text) + 1
+        if lines and left < 0:
             lines.append(f"{len(findings)} in all. Go on with start={start + len(lines)}.")
             break
         lines.append(text)

@@ -3,11 +3,14 @@
 import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from oncourse.calls.attempt import Attempt
+from oncourse.calls.journal import Journal
 from oncourse.calls.outages import persist
 from oncourse.calls.threads import call_user
+from oncourse.executors.workplace import Workplace
 from oncourse.records.artifact import Artifact
 from oncourse.records.brief import Brief
 from oncourse.records.errors import OncourseError
@@ -22,11 +25,17 @@ class Executor(ABC):
 
     # What the planner is told of it.
     description = ""
+    # Seconds for each attempt, in place of the agent's `timeout`.
+    timeout: float | None = None
 
     @property
     def brief_bytes(self) -> int:
         """How much of a brief it can take, besides the goal and the subgoal."""
         return 12_000
+
+    def workplace(self, journal: Journal, directory: Path) -> Workplace:
+        """Where the attempt with this journal and this directory of its own works."""
+        return Workplace(journal, directory)
 
     @abstractmethod
     async def run(self, brief: Brief, attempt: Attempt) -> Artifact: ...

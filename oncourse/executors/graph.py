@@ -1,9 +1,36 @@
 """A compiled LangGraph graph as an executor."""
 
+import asyncio
+from contextvars import copy_context
 from dataclasses import dataclass
 from typing import Any
+from uuid import uuid4
 
+from langchain_core.messages import HumanMessage
+from langchain_core.runnables import Runnable, RunnableConfig
+from langchain_core.runnables.config import var_child_runnable_config
 from langgraph.checkpoint.base import BaseCheckpointSaver
+from langgraph.errors import GraphInterrupt
+from langgraph.pregel import Pregel
+from langgraph.types import Command
+
+from oncourse.calls.attempt import CURRENT, Attempt, current
+from oncourse.calls.journal import Parked
+from oncourse.calls.outages import persist
+from oncourse.calls.threads import in_thread
+from oncourse.executors.executor import Executor
+from oncourse.executors.graph_answer import artifact_of
+from oncourse.executors.graph_calls import Observer
+from oncourse.executors.graph_journal import GraphAttempt
+from oncourse.executors.graph_pauses import Interrupts
+from oncourse.prompts import prompt
+from oncourse.records.artifact import Artifact
+from oncourse.records.bounded import paragraphs
+from oncourse.records.brief import Brief
+from oncourse.records.errors import InputError
+from oncourse.records.record import digest
+
+Graph = Pregel[Any, Any, Any, Any]
 
 
 @dataclass(frozen=True)
@@ -17,3 +44,100 @@ class Threads:
 def graph_thread(attempt_thread: str) -> str:
     """The thread of the user's graph, given that of its attempt."""
     return f"{attempt_thread}:graph"
+
+
+class GraphExecutor(Executor):
+    """Runs a graph with `messages` in its state. Unlike the others, it goes on from a checkpoint."""
+
+    def __init__(self, name: str, graph: Graph) -> None:
+        if "messages" not in graph.channels:
+            raise InputError(
+                f"The graph given as the executor {name} has no `messages` in its state, so it "
+                "cannot be sent a brief. Call it from a function of the brief."
+            )
+        if graph.interrupt_after_nodes:
+            raise InputError(
+                f"The graph given as the executor {name} has `interrupt_after`. Use "
+                "`interrupt_before` on the next node, or call `interrupt()`."
+            )
+        self._graph = _parking(graph)
+        about = (graph.config or {}).get("metadata", {})
+        self.description = str(about.get("description") or about.get("lc_agent_name") or "")
+
+    async def run(self, brief: Brief, attempt: Attempt) -> Artifact:
+        # With the attempt graph's config it would share that graph's checkpoints and interrupts.
+        context = copy_context()
+        context.run(var_child_runnable_config.set, None)
+        values = await persist(
+            attempt,
+            f"The {brief.subgoal.executor} executor",
+            lambda: asyncio.create_task(self._drive(brief, attempt), context=context),
+            is_model=False,
+            tries=1,
+        )
+        return await in_thread(artifact_of, values, brief, attempt)
+
+    async def _drive(self, brief: Brief, attempt: Attempt) -> dict[str, Any]:
+        """The graph's last state. Raises `Parked` if it stops short of that."""
+        threads = attempt.need(Threads)
+        graph = self._graph.copy({"checkpointer": threads.saver})
+        thread = graph_thread(f"{threads.prefix}:{attempt.name}")
+        config: RunnableConfig = {"configurable": {"thread_id": thread}}
+        state, goal = await graph.aget_state(config), digest(brief.goal.text)
+        stamp = dict(state.metadata or {})
+        message: Any = None
+        if stamp.get("oncourse_goal") != goal:
+            # There is no checkpoint, or its conversation began from a goal that has since changed.
+            await threads.saver.adelete_thread(thread)
+            stamp["oncourse_start"] = uuid4().hex
+            message = {"messages": [HumanMessage(paragraphs(brief.text, prompt("graph")))]}
+        start = str(stamp["oncourse_start"])
+        CURRENT.set(journal := GraphAttempt(attempt, start))
+        config["metadata"] = {"oncourse_goal": goal, "oncourse_start": start}
+        config["callbacks"] = [Observer(journal)]
+        interrupts = Interrupts(journal, start, graph.interrupt_before_nodes)
+        if message:
+            await graph.ainvoke(message, config, durability="sync")
+            state = await graph.aget_state(config)
+        while state.tasks:
+            answers = await interrupts.answers(state)
+            await graph.ainvoke(
+                Command(resume=answers) if answers else None, config, durability="sync"
+            )
+            state = await graph.aget_state(config)
+        if attempt.awaited:
+            raise Parked
+        values: dict[str, Any] = state.values
+        return values
+
+
+class _Parking(Runnable[Any, Any]):
+    """A node that a pause stops as an interrupt would, so that the nodes beside it can finish."""
+
+    def __init__(self, node: Runnable[Any, Any]) -> None:
+        self._node = node
+
+    def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
+        return self._node.invoke(input, config, **kwargs)
+
+    async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
+        try:
+            current("A graph's node").proceed()
+            try:
+                return await self._node.ainvoke(input, config, **kwargs)
+            except NotImplementedError as error:
+                # LangChain's word for middleware that was written for `invoke` alone.
+                if "Asynchronous implementation" not in str(error):
+                    raise
+            return await in_thread(self._node.invoke, input, config, **kwargs)
+        except Parked:
+            raise GraphInterrupt from None
+
+
+def _parking(graph: Graph) -> Graph:
+    """A copy of the graph in which each node parks."""
+    nodes = {}
+    for name, node in graph.nodes.items():
+        inner = _parking(node.bound) if isinstance(node.bound, Pregel) else _Parking(node.bound)
+        nodes[name] = node.copy({"bound": inner})
+    return graph.copy({"nodes": nodes})

@@ -13,11 +13,13 @@ from langgraph.types import interrupt
 from oncourse.calls.attempt import CURRENT, Attempt, attempt_name
 from oncourse.calls.effects import receipts
 from oncourse.calls.journal import Journal, Parked
-from oncourse.executors.executor import GoalChanged
+from oncourse.executors.executor import Executor, GoalChanged
+from oncourse.executors.workplace import Workplace
 from oncourse.graphs.gating import delivered_key, gate_for
 from oncourse.graphs.stage import Stage
+from oncourse.handoff import inheritance
 from oncourse.handoff.brief import write_brief
-from oncourse.handoff.delivery import take_delivery
+from oncourse.handoff.delivery import take_files, verify, with_changes
 from oncourse.ledger.board import Entry
 from oncourse.records.brief import Brief
 from oncourse.records.case import Case, Verdict
@@ -47,6 +49,13 @@ class Job:
     @property
     def name(self) -> str:
         return attempt_name(self.entry.id, self.attempt)
+
+    @property
+    def executor(self) -> Executor:
+        name = self.entry.spec.executor
+        if name not in self.stage.parts.executors:
+            raise OncourseError(f"This agent has no executor called {name}.")
+        return self.stage.parts.executors[name]
 
     def has_ended(self) -> bool:
         return self.stage.ledger.get(f"ended:{self.name}", Event) is not None
@@ -85,13 +94,18 @@ async def _one_pass(job: Job) -> None:
     """Run the executor from its top, to a delivery, a failure or a pause."""
     ledger, limit = job.stage.ledger, job.stage.ledger.state.board.setup.timeout
     attempt = Attempt(ledger, job.stage.meter, job.entry.id, job.attempt, _action_check(job))
-    deadline = asyncio.timeout(limit)
+    deadline = asyncio.timeout(None)
     token = CURRENT.set(attempt)
     failure: tuple[Failure, str] | None = None
     try:
-        async with deadline:
+        attempt.proceed()
+        limit = job.executor.timeout or limit
+        job.directory.mkdir(parents=True, exist_ok=True)
+        place = job.executor.workplace(attempt, job.directory)
+        async with place.opened() as folder, deadline:
+            deadline.reschedule(asyncio.get_running_loop().time() + limit)
             try:
-                delivery = (await _deliver(job, attempt)).model_dump_json()
+                delivery = (await _deliver(job, attempt, place, folder)).model_dump_json()
             except (Exception, Parked, BaseExceptionGroup):
                 if not attempt.awaited:
                     raise
@@ -100,6 +114,8 @@ async def _one_pass(job: Job) -> None:
                 await asyncio.sleep(0.01)
     except StorageError:
         raise
+    except Parked:
+        pass
     except Exception as error:
         timed_out = deadline.expired()
         failure = ("timeout", f"it ran past {limit:g} s") if timed_out else ("error", blame(error))
@@ -117,19 +133,24 @@ async def _one_pass(job: Job) -> None:
         attempt.record(Delivered, key=delivered_key(job.name), output=ledger.put(delivery))
 
 
-async def _deliver(job: Job, attempt: Attempt) -> Delivery:
+async def _deliver(job: Job, attempt: Attempt, place: Workplace, folder: Path) -> Delivery:
     ledger, entry = job.stage.ledger, job.entry
-    attempt.proceed()
-    if not (executor := job.stage.parts.executors.get(entry.spec.executor)):
-        raise OncourseError(f"This agent has no executor called {entry.spec.executor}.")
-    job.directory.mkdir(parents=True, exist_ok=True)
-    done = receipts(ledger, entry.id)
-    brief = write_brief(ledger.state.board, entry, done, job.directory, executor.brief_bytes)
-    attempt.kit = {Brief: brief, **job.kit(brief.goal)}
-    artifact = await executor.run(brief, attempt)
+    board, done = ledger.state.board, receipts(ledger, entry.id)
+    files = inheritance.inherited(board, entry)
+    inheritance.lay_out(ledger, files, job.directory)
+    brief = write_brief(board, entry, done, folder, job.executor.brief_bytes)
+    brief = inheritance.mention(brief, files, job.directory)
+    attempt.kit = {Brief: brief, Workplace: place, **job.kit(brief.goal)}
+    artifact = await job.executor.run(brief, attempt)
     if attempt.awaited:
         raise Parked
-    return await take_delivery(ledger, brief, artifact)
+    delivery = take_files(ledger, artifact, folder, files)
+    delivery = with_changes(ledger, delivery, job.directory.name, await place.changes())
+    if entry.spec.verify and not delivery.missing_files:
+        passed, output = await verify(entry.spec.verify, folder)
+        delivery = delivery.model_copy(update={"verified": passed, "verify_output": output})
+    inheritance.take_back(files, job.directory)
+    return delivery
 
 
 def _action_check(job: Job) -> Callable[[Journal, str, str], Any]:
@@ -148,10 +169,23 @@ async def gate(state: Progress, runtime: Runtime[Job]) -> Progress:
     ruling, delivery = gate_for(job.stage, job.entry, job.attempt)
     try:
         result = await ruling.rule(delivery)
+        if delivery.changes and not result.failure and (why := await _accept(job, ruling.journal)):
+            result = Result(goal_version=result.goal_version, failure="error", why=why)
     except Parked:
         _park(job, ruling.journal)
     _end(job, ruling.journal, result, list(ruling.standing))
     return Progress()
+
+
+async def _accept(job: Job, journal: Journal) -> str | None:
+    """Make accepted changes take effect, or say why they cannot."""
+    command = job.entry.spec.verify
+
+    async def fails(folder: Path) -> str | None:
+        passed, output = await verify(command, folder) if command else (True, "")
+        return None if passed else f"`{command}` failed:\n{output}"
+
+    return await job.executor.workplace(journal, job.directory).accept(fails)
 
 
 def _park(job: Job, journal: Journal) -> NoReturn:

@@ -7,6 +7,7 @@ from contextvars import copy_context
 from functools import partial
 
 from oncourse.calls.journal import Stopped
+from oncourse.executors.graph import graph_thread
 from oncourse.graphs.attempt_graph import Job, attempt_graph
 from oncourse.graphs.saver import EitherSaver, run_thread
 from oncourse.ledger.board import Board, Entry
@@ -32,6 +33,8 @@ class Crew:
 
     def follow(self) -> None:
         """Start what is dispatched and has not ended or parked; stop what was cancelled."""
+        if self.crashed.done():
+            return
         for job, task in self._tasks.values():
             if job.entry.status == "cancelled" and not task.cancelling():
                 task.cancel()
@@ -47,7 +50,8 @@ class Crew:
         with suppress(Stopped):
             await run_thread(self._graph, thread, job)
         if job.has_ended():
-            await self._saver.adelete_thread(thread)
+            for each in (thread, graph_thread(thread)):
+                await self._saver.adelete_thread(each)
             with suppress(OSError):  # It stays if the executor left files in it.
                 job.directory.rmdir()
 
@@ -63,3 +67,6 @@ class Crew:
             if job.entry.status in ("running", "cancelled"):
                 task.cancel()
         await asyncio.gather(*(task for _, task in self._tasks.values()), return_exceptions=True)
+        # The sitting has an error to tell by now, or no use for one; asyncio would print this.
+        if not self.crashed.cancel():
+            self.crashed.exception()

@@ -1,6 +1,8 @@
 """A run's folder: what people read and edit, and in `.state/` what they need not."""
 
+import os
 import re
+import secrets
 import shutil
 from pathlib import Path
 
@@ -30,11 +32,17 @@ class Folder:
     def write(self, path: Path | str, content: str | bytes) -> None:
         """Replace a file at one stroke, so that no reader and no crash sees half of it."""
         path = self.path / path
-        partial = self.state / "partial"
+        partial = self.state / f"partial-{secrets.token_hex(8)}"
         with storing(path):
-            partial.write_bytes(content.encode() if isinstance(content, str) else content)
-            path.parent.mkdir(parents=True, exist_ok=True)
-            partial.replace(path)
+            try:
+                with partial.open("wb") as file:
+                    file.write(content.encode() if isinstance(content, str) else content)
+                    file.flush()
+                    os.fsync(file.fileno())
+                path.parent.mkdir(parents=True, exist_ok=True)
+                partial.replace(path)
+            finally:
+                partial.unlink(missing_ok=True)
 
     def publish(self, name: str, content: bytes) -> None:
         """Put an accepted file in the workspace, in place of whatever had its name."""
@@ -50,7 +58,7 @@ class Folder:
     def tidy(self) -> None:
         """Delete what only a run that goes on has a use for."""
         with storing(self.path):
-            for file in self.state.glob(f"{self.checkpoints.name}*"):
+            for file in [*self.state.glob("checkpoints.db*"), *self.state.glob("partial-*")]:
                 file.unlink()
             if (self.path / "attempts").exists():
                 shutil.rmtree(self.path / "attempts")

@@ -1,7 +1,9 @@
 """Fork: a new run whose past is another's, up to a checkpoint."""
 
 import shutil
+from typing import Any
 
+from oncourse.graphs import watch
 from oncourse.graphs.folder import Folder
 from oncourse.ledger.ledger import Ledger
 from oncourse.ledger.store import storing
@@ -12,21 +14,41 @@ from oncourse.records.goal import Goal
 def fork(parent: Ledger, cut: ev.Stepped, folder: Folder, run_id: str, goal: Goal | None) -> Ledger:
     """Make the new run, with the parent's accepted files. The parent is only read."""
     store = parent.store
-    intents = store.events(parent.run_id, after=cut.id, kinds=["intent"])
-    later = {each.effect: each for each in intents if isinstance(each, ev.Intended)}
-    forked = ev.Forked(
-        parent=parent.run_id,
-        checkpoint=str(cut.step),
-        later_effects=[(each.tool, each.input) for each in later.values()],
-    )
+    later = _later_effects(parent, cut)
+    forked = ev.Forked(parent=parent.run_id, checkpoint=str(cut.step), later_effects=later)
     edits = [ev.GoalEdited(goal=goal, why=f"forked from {parent.run_id}")] if goal else []
     with store.transaction():
         store.add_run(run_id, past_of=parent.run_id, up_to=cut.id)
         store.append(run_id, [forked, *edits], parent.clock.now())
         ledger = Ledger(store, run_id, parent.clock)
+        for pause in watch.open_pauses(ledger):
+            # What a person says of an effect holds for one run, so the fork asks for itself.
+            if pause.tool:
+                watch.answer(ledger, pause, "fork")
         # Inside the transaction, so that no run exists without its files.
         _copy_files(ledger, Folder(store.home, parent.run_id), folder)
     return ledger
+
+
+def goal_at(parent: Ledger, cut: ev.Stepped) -> Goal:
+    """The person's last word as of a checkpoint."""
+    goal = parent.state.board.goals[0]
+    for event in parent.store.events(parent.run_id, kinds=["goal_edited"]):
+        if isinstance(event, ev.GoalEdited) and event.id <= cut.id:
+            goal = event.goal
+    return goal
+
+
+def _later_effects(parent: Ledger, cut: ev.Stepped) -> list[tuple[str, dict[str, Any]]]:
+    """Those begun after the cut, by the parent or by a run that it was itself forked from."""
+    inherited: list[tuple[str, dict[str, Any]]] = []
+    own: dict[str, tuple[str, dict[str, Any]]] = {}
+    for event in parent.store.events(parent.run_id, after=cut.id, kinds=["intent", "forked"]):
+        if isinstance(event, ev.Intended):
+            own[event.effect] = event.tool, event.input
+        elif isinstance(event, ev.Forked):
+            inherited += event.later_effects
+    return [*inherited, *own.values()]
 
 
 def _copy_files(ledger: Ledger, parent: Folder, folder: Folder) -> None:

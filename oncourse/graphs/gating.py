@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from oncourse.calls.attempt import attempt_name
+from oncourse.calls.authorship import quotable
 from oncourse.calls.journal import Journal
 from oncourse.calls.outputs import readings_of
 from oncourse.graphs.stage import Stage
@@ -39,7 +40,7 @@ def gate_for(
         goal=board.goals[version - 1],
         goal_version=version,
         subgoal=board.subgoal(entry, board.criteria_ids[version - 1]),
-        readings=readings_of(ledger, name),
+        readings=quotable(ledger, name, readings_of(ledger, name)),
         standing={each: board.findings.get(each) or board.withdrawn[each] for each in standing},
         numbered=int(entry.findings[-1].rpartition("#")[2]) if entry.findings else 0,
     )

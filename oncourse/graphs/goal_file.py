@@ -3,10 +3,14 @@
 import asyncio
 import json
 import time
+from contextlib import suppress
 from pathlib import Path
+
+from filelock import FileLock
 
 from oncourse.graphs.folder import Folder
 from oncourse.ledger.ledger import Ledger
+from oncourse.ledger.store import storing
 from oncourse.records.errors import InputError
 from oncourse.records.events import GoalEdited, GoalFileRefused
 from oncourse.records.goal import MAX_CHARACTERS, Goal
@@ -27,7 +31,7 @@ class GoalFile:
         self._path = folder.path / "goal.md"
         # The file's hash when it last agreed with the ledger, and the edit that it then showed.
         self._mark = folder.state / "goal.json"
-        self._changing: tuple[str, float] | None = None
+        self._changing: tuple[str | None, float] | None = None
 
     def _hash(self) -> str | None:
         try:
@@ -35,6 +39,8 @@ class GoalFile:
                 return digest(file.read(8 * MAX_CHARACTERS))
         except FileNotFoundError:
             return None
+        except OSError as error:
+            return f"unreadable {error.errno}"  # Refused like any other edit that does not load.
 
     def _agreed(self) -> tuple[str | None, int | None]:
         return tuple(json.loads(self._mark.read_text())) if self._mark.exists() else (None, None)
@@ -48,30 +54,41 @@ class GoalFile:
         refused = self._ledger.get(f"goal.md:{self._hash()}", GoalFileRefused)
         return refused.error if refused and self.is_edited() else None
 
-    def sync(self) -> bool:
+    def sync(self, at_once: bool = False) -> bool:
         """Bring file and ledger into agreement. False while an edit has yet to settle."""
-        current, (agreed, edit) = self._hash(), self._agreed()
-        if current is None or current == agreed:
-            state = self._ledger.refresh()
-            # A deleted file comes back, but not while an editor may be about to replace it.
-            if current is None and agreed and not self._settled(""):
+        # Any process that amends the goal does this too.
+        with storing(self._path), FileLock(self._folder.state / "goal.lock"):
+            with self._ledger.store.lock:
+                state = self._ledger.refresh()
+                goal, latest = state.latest_goal, state.latest_edit
+            current, (agreed, edit) = self._hash(), self._agreed()
+            if (current, latest) == (agreed, edit):
+                self._changing = None
+                return True
+            # The second is our own text, written just before a crash.
+            if current in (agreed, digest(goal.markdown)):
+                self._show(goal, latest)
+            elif not (at_once or self._settled(current)):
                 return False
-            if current is None or edit != state.latest_edit:
-                latest, text = state.latest_edit, state.latest_goal.markdown
-                self._folder.write(self._path, text)
-                self._agree(digest(text), latest)
-            self._changing = None
+            elif current is None:
+                self._show(goal, latest)
+            else:
+                self._take(current)
             return True
-        if not self._settled(current):
-            return False
-        self._take(current)
-        return True
+
+    def _show(self, goal: Goal, edit: int) -> None:
+        self._folder.write(self._path, goal.markdown)
+        self._agree(digest(goal.markdown), edit)
 
     async def settle(self) -> None:
         while not self.sync():
             await asyncio.sleep(0.1)
 
-    def _settled(self, content: str) -> bool:
+    def _settled(self, content: str | None) -> bool:
+        """Whether the file has been like this, or been gone, for long enough."""
+        with suppress(OSError):
+            if time.time() - self._path.stat().st_mtime >= SETTLE_SECONDS:
+                return True
         if not self._changing or self._changing[0] != content:
             self._changing = content, time.monotonic()
         return time.monotonic() - self._changing[1] >= SETTLE_SECONDS
@@ -89,7 +106,7 @@ class GoalFile:
         if self._hash() != current:
             return
         with ledger.transaction() as state:
-            if goal != state.latest_goal:
+            if goal != state.latest_goal and not state.ending:
                 ledger.append(GoalEdited(goal=goal, why="goal.md was edited"))
         self._agree(current, ledger.state.latest_edit if ledger.state.latest_goal == goal else -1)
 

@@ -1,7 +1,7 @@
 """Any LangGraph checkpointer, sync or async, as an async one."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -34,6 +34,15 @@ class EitherSaver(BaseCheckpointSaver[Any]):
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         found: CheckpointTuple | None = await self._call("get_tuple", config)
         return found
+
+    async def alist(self, *args: Any, **kwargs: Any) -> AsyncIterator[CheckpointTuple]:
+        with storing(self._place):
+            try:
+                found = [each async for each in self._saver.alist(*args, **kwargs)]
+            except NotImplementedError:
+                found = list(self._saver.list(*args, **kwargs))
+        for each in found:
+            yield each
 
     async def aput(self, *args: Any, **kwargs: Any) -> RunnableConfig:
         config: RunnableConfig = await self._call("put", *args, **kwargs)

@@ -9,6 +9,7 @@ from langgraph.types import interrupt
 
 from oncourse.calls.journal import Stopped
 from oncourse.calls.threads import in_thread
+from oncourse.executors.graph import Threads
 from oncourse.executors.loop import Toolbox
 from oncourse.graphs.attempt_graph import Job
 from oncourse.graphs.crew import Crew
@@ -21,6 +22,7 @@ from oncourse.graphs.watch import OnPause, Teller, end_due_pauses, open_pauses
 from oncourse.ledger.board import Entry
 from oncourse.ledger.ledger import Ledger
 from oncourse.ledger.state import News
+from oncourse.planner.table import table_csv
 from oncourse.records import events as ev
 from oncourse.records.goal import Goal
 from oncourse.tools.library import Library
@@ -45,6 +47,7 @@ class Sitting(Stage):
         on_progress: Callable[[], None],
     ) -> None:
         super().__init__(parts, ledger)
+        ledger.driven = True
         self._folder, self._saver, self._sleeps = folder, saver, sleeps
         self._on_progress = on_progress
         # A user's saver may serve several homes, which may have runs of the same id.
@@ -129,6 +132,8 @@ class Sitting(Stage):
                 self._folder.publish(name, self.ledger.store.data(stored))
         elif isinstance(event, ev.Ended):
             self._folder.write("report.md", self.ledger.text(event.output))
+            if (board := self.ledger.state.board).goal.columns:
+                self._folder.write("table.csv", table_csv(board))
 
     def _follow(self) -> None:
         # An attempt that starts must get the goal that is about to be current.
@@ -157,14 +162,18 @@ class Sitting(Stage):
 
     def _rest(self, until: Callable[[], bool]) -> bool:
         """With no attempt at work: park, or go idle if there is a timer. True if neither is due."""
-        with self.ledger.store.lock:
-            pauses = open_pauses(self.ledger)
+        ledger = self.ledger
+        # Another process must not slip an answer in between the look and the record of it.
+        with ledger.store.lock if ledger.state.idle else ledger.transaction():
+            pauses = open_pauses(ledger)
             if until():
                 return True
-            if not self.ledger.state.idle:
+            if not ledger.state.idle:
                 self.meter.rest()
-                self.ledger.append(ev.Idled(worked=self.meter.worked()))
-        if not (self._sleeps and any(pause.until for pause in pauses)):
+                ledger.append(ev.Idled(worked=self.meter.worked()))
+            # No timer gets a run past a pause that needs a resume.
+            stopped = any(paused.holds == "run" for paused in ledger.state.holds())
+        if stopped or not (self._sleeps and any(pause.until for pause in pauses)):
             interrupt([pause.id for pause in pauses])
         return False
 
@@ -198,4 +207,5 @@ class Sitting(Stage):
 
     def _kit(self, goal: Goal) -> dict[type, Any]:
         tools = {tool.name: tool for tool in (*supplied(goal), *self.parts.tools)}
-        return {Library: self._library, Toolbox: Toolbox(tools.values())}
+        threads = Threads(self._saver, self._thread)
+        return {Library: self._library, Toolbox: Toolbox(tools.values()), Threads: threads}

@@ -1,5 +1,7 @@
 """The planner's steps. Each reads the board and returns its changes; none writes the plan."""
 
+from itertools import pairwise, starmap
+
 from oncourse.graphs.nodes import Turn
 from oncourse.graphs.stage import Decision
 from oncourse.handoff.review import narrows, unfit
@@ -87,7 +89,8 @@ async def merge(turn: Turn) -> Decision:
 async def _merged(turn: Turn, entry: Entry, ended: ev.AttemptEnded) -> ev.Merged:
     board = turn.board
     result = Result.model_validate_json(turn.stage.ledger.text(ended.output))
-    if narrows(board.goals[result.goal_version - 1], board.goal):
+    # Any version since counts: one that was undone may have withdrawn what this result cites.
+    if any(starmap(narrows, pairwise(board.goals[result.goal_version - 1 :]))):
         result = await _judged_again(turn, entry, result, f"late{ended.id}")
     last = result.failure == "blocked" or entry.attempt >= board.setup.max_attempts
     return ev.Merged(

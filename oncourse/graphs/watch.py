@@ -2,14 +2,14 @@
 
 import asyncio
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Any
 
 from oncourse.calls.commands import run_shell
 from oncourse.calls.threads import call_user
 from oncourse.ledger.ledger import Ledger
 from oncourse.records.bounded import line
 from oncourse.records.errors import describe
-from oncourse.records.events import Answered, Notified
+from oncourse.records.events import Answered, Answerer, Notified
 from oncourse.records.pause import Pause
 
 OnPause = str | Callable[[Pause], Any]
@@ -17,12 +17,7 @@ OnPause = str | Callable[[Pause], Any]
 _TELL_SECONDS = 60
 
 
-def answer(
-    ledger: Ledger,
-    pause: Pause,
-    by: Literal["person", "clock", "resume", "budget"],
-    value: Any = None,
-) -> None:
+def answer(ledger: Ledger, pause: Pause, by: Answerer, value: Any = None) -> None:
     """End a pause. The key lets it end only once, whoever else tries."""
     key = f"answer:{pause.id}"
     ledger.append(Answered(key=key, subgoal=pause.subgoal, pause=pause.id, value=value, by=by))
@@ -55,8 +50,10 @@ class Teller:
         if self._on_pause is None:
             return
         async with self._telling:
+            state = self._ledger.state
             for pause in open_pauses(self._ledger):
-                if pause.id not in self._ledger.state.notified:
+                # One may be answered while a person is told of those before it.
+                if pause.id in state.pauses and pause.id not in state.notified:
                     error = await self._tell(self._on_pause, pause)
                     self._ledger.append(Notified(pause=pause.id, error=error))
 

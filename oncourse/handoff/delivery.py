@@ -1,35 +1,69 @@
-"""What code can see of an artifact before anyone judges it: its files, and `verify`."""
+"""What code can see of an artifact before anyone judges it: its files, changes and `verify`."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from oncourse.calls.commands import run_shell
+from oncourse.calls.commands import alone, in_shell, run_command
 from oncourse.ledger.ledger import Ledger
+from oncourse.ledger.secrets import scrub
 from oncourse.records.artifact import Artifact
-from oncourse.records.brief import Brief
+from oncourse.records.bounded import clip, size
 from oncourse.records.errors import OncourseError
+from oncourse.records.record import digest
 from oncourse.records.result import Delivery
 
 MAX_FILE = 100_000_000
+CHANGES_SHOWN = 12_000
+_MOST_PARTS = 40
 
 
-async def take_delivery(ledger: Ledger, brief: Brief, artifact: Artifact) -> Delivery:
-    """Store the artifact's files as they are now, and run the subgoal's `verify` beside them."""
-    root = brief.directory.resolve()
+def take_files(
+    ledger: Ledger, artifact: Artifact, folder: Path, inherited: Mapping[str, str]
+) -> Delivery:
+    """Store the artifact's files as they are now. One that it was only handed is not its own."""
+    root = folder.resolve()
     files: dict[str, str] = {}
     missing: list[str] = []
-    for name in artifact.files:
-        path = (root / name).resolve()
-        if path.is_relative_to(root) and path.is_file():
-            files[path.relative_to(root).as_posix()] = ledger.put(_content(path))
+    for given in artifact.files:
+        path = (root / given).resolve()
+        name = path.is_relative_to(root) and path.is_file() and path.relative_to(root).as_posix()
+        if name and digest(content := _content(path)) != inherited.get(name):
+            files[name] = ledger.put(content)
         else:
-            missing.append(name)
-    if not brief.subgoal.verify or missing:
-        return Delivery(artifact=artifact, files=files, missing_files=missing)
-    status, output = await run_shell(brief.subgoal.verify, cwd=root)
-    return Delivery(artifact=artifact, files=files, verified=status == 0, verify_output=output)
+            missing.append(given)
+    return Delivery(artifact=artifact, files=files, missing_files=missing)
+
+
+def with_changes(ledger: Ledger, delivery: Delivery, name: str, parts: Sequence[str]) -> Delivery:
+    """Add what was changed elsewhere: whole as a file, and bounded for the judge."""
+    if not parts:
+        return delivery
+    parts = [scrub(part) for part in parts]
+    whole = ledger.put(clip("\n".join(parts), MAX_FILE) + "\n")
+    files = delivery.files | {f"changes/{name}.diff": whole}
+    return delivery.model_copy(update={"files": files, "changes": _bounded(parts)})
+
+
+async def verify(command: str, folder: Path) -> tuple[bool, str]:
+    """Whether a subgoal's `verify` passes in this folder, and the end of its output."""
+    async with alone(folder):
+        status, output = await run_command(in_shell(command), folder)
+    return status == 0, output
+
+
+def _bounded(parts: Sequence[str]) -> list[str]:
+    # Shortest first, each with a fair share of what is left: one huge file must not hide the rest.
+    shown, left = list(parts[:_MOST_PARTS]), CHANGES_SHOWN
+    for done, n in enumerate(sorted(range(len(shown)), key=lambda n: size(shown[n]))):
+        if size(shown[n]) > (share := left // (len(shown) - done)):
+            shown[n] = clip(shown[n], share - 30) + "\n(the rest is not shown)"
+        left -= size(shown[n])
+    if hidden := len(parts) - len(shown):
+        shown.append(f"({hidden:,} more changed files are not shown)")
+    return shown
 
 
 def _content(path: Path) -> bytes:
     if path.stat().st_size > MAX_FILE:
         raise OncourseError(f"{path.name} is over the limit of {MAX_FILE // 10**6} MB for a file.")
-    return path.read_bytes()
+    return scrub(path.read_bytes().decode("latin-1")).encode("latin-1")

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
+from urllib.parse import parse_qsl
 
 from oncourse.calls.outputs import Reading
 from oncourse.handoff.quotes import find
@@ -34,7 +35,7 @@ class Shelf:
         self._standing = standing
         self._by_name: dict[str, list[Reading]] = {}
         for reading in readings:
-            names = [reading.source.uri]
+            names = [reading.source.uri, reading.source.requested or reading.source.uri]
             if reading.plain:
                 # Plain text has no uri of its own, so the tool or what it was asked for will do.
                 names += [reading.call.tool, *_strings(reading.call.input)]
@@ -64,14 +65,18 @@ class Shelf:
 
     def _locate(self, quote: Quote) -> tuple[Citation, Evidence] | None:
         # An exact copy first: a loose search of each other passage from this source is slow.
-        readings = sorted(self._by_name[quote.uri], key=lambda r: quote.text not in r.source.text)
+        # A fetched page goes before even that, since its snippet in a search has no context.
+        readings = sorted(
+            self._by_name[quote.uri],
+            key=lambda r: (not r.source.fetched, quote.text not in r.source.text),
+        )
         for reading in readings:
             source = reading.source
             if not (span := find(quote.text, source.text)):
                 continue
             start, end = span
             text = source.text[start:end]
-            if _echoes(text if reading.plain else source.text, reading):
+            if _echoes(text, reading):
                 continue
             citation = Citation(
                 text=text,
@@ -82,6 +87,7 @@ class Shelf:
                 link=source.link,
                 line=source.line and source.line + source.text.count("\n", 0, start),
                 page=source.page and source.page + source.text.count("\f", 0, start),
+                fetched=source.fetched,
             )
             context = source.text[max(start - CONTEXT, 0) : end + CONTEXT]
             return citation, Evidence(
@@ -90,18 +96,26 @@ class Shelf:
         return None
 
 
-def _echoes(text: str, reading: Reading) -> bool:
-    """Whether `text` is mostly the executor's own words, handed back by a tool."""
-    for argument in _strings(reading.call.input):
-        if len(text) > 2 * len(argument) + 20:
-            continue
-        said, given = (" ".join(each.casefold().split()) for each in (text, argument))
-        is_phrase = len(given.split()) >= _PHRASE_WORDS
-        if (said in given and (reading.plain or is_phrase)) or (
-            is_phrase and given in said and reading.plain
-        ):
+def _echoes(quoted: str, reading: Reading) -> bool:
+    """Whether `quoted` is mostly the executor's own words, handed back by a tool."""
+    source, arguments = reading.source, list(_strings(reading.call.input))
+    if reading.plain or source.uri == f"tool:{reading.call.tool}":
+        return any(_repeats(quoted, each, short=True, framed=True) for each in arguments)
+    if source.fetched:
+        # A site's search page prints the words in its URL.
+        typed = (value for url in arguments for _, value in parse_qsl(url.partition("?")[2]))
+        if any(_repeats(quoted, each, short=False, framed=True) for each in typed):
             return True
-    return False
+    return any(_repeats(source.text, each, short=False, framed=False) for each in arguments)
+
+
+def _repeats(text: str, argument: str, *, short: bool, framed: bool) -> bool:
+    """`short` counts an argument of a few words too; `framed`, one with words put round it."""
+    if len(text) > 2 * len(argument) + 20:
+        return False
+    said, given = (" ".join(each.casefold().split()) for each in (text, argument))
+    is_phrase = len(given.split()) >= _PHRASE_WORDS
+    return (said in given and (short or is_phrase)) or (framed and is_phrase and given in said)
 
 
 def _strings(value: Any) -> Iterator[str]:

@@ -1,21 +1,28 @@
 """The gate: what an attempt delivered, cut down to what may be merged."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from oncourse.calls.journal import Journal
 from oncourse.calls.outputs import Reading
 from oncourse.handoff import numbers
+from oncourse.handoff.cells import Sieve, note_on, unfilled
 from oncourse.handoff.evidence import Shelf, Traced, Untraced
 from oncourse.handoff.panel import Panel
 from oncourse.records.artifact import Accepted, Finding, Rejected, stated
 from oncourse.records.bounded import clip, count, line
 from oncourse.records.case import Case, CaseKind, Evidence, Verdict
+from oncourse.records.cells import NOT_REPORTED, states
 from oncourse.records.goal import Goal
 from oncourse.records.result import Delivery, Result
 from oncourse.records.subgoal import Subgoal
 
 _FILE_EXCERPT = 2_000
+# A command can pass the tests by deleting them, so the judge still sees what it changed.
+_PASSED = (
+    "Its `verify` command passed, which shows that it is done. Refuse only if the changes break a "
+    "constraint, leave the subgoal, or weaken that check."
+)
 
 
 @dataclass(frozen=True)
@@ -59,62 +66,103 @@ class Gate:
 
     async def _findings(self, findings: list[Finding]) -> tuple[list[Accepted], list[Rejected]]:
         shelf = Shelf(self.readings, self.standing)
-        verdicts: dict[int, Verdict] = {}
-        cases: dict[int, tuple[Case, Traced]] = {}
-        for n, finding in enumerate(findings):
-            traced = shelf.trace(finding)
-            if isinstance(traced, Untraced):
-                verdicts[n] = Verdict(False, "no_evidence", traced.why)
-                continue
-            case = self._case("finding", stated(finding), traced.shown)
-            if doubt := numbers.doubt(case):
-                if doubt.altered or not self.panel.judge.weighs_doubts:
-                    verdicts[n] = Verdict(False, "unsupported", doubt.why)
-                    continue
-                case = case.model_copy(update={"note": f"Code found that {doubt.why}."})
-            cases[n] = case, traced
-        ruled = await self._ask("findings", [case for case, _ in cases.values()])
-        verdicts |= zip(cases, ruled, strict=True)
+        infers = self.panel.judge.weighs_doubts
+        sieve = Sieve(self.goal.columns, self.subgoal, self.readings, infers)
+        drafts = [self._checked(sieve.anchored(finding), shelf, sieve) for finding in findings]
+        whole = [draft for draft in drafts if draft.claim]
+        cases = [self._whole(draft) for draft in whole]
+        for draft, verdict in zip(whole, await self._ask("findings", cases), strict=True):
+            if not verdict.ok:
+                draft.refuse_claim(verdict)
+        await self._cells_alone([draft for draft in drafts if not draft.claim])
         accepted: list[Accepted] = []
-        rejected: list[Rejected] = []
         seen = {stated(finding) for finding in self._earlier()}
-        for n, finding in enumerate(findings):
-            if not verdicts[n].ok:
-                refusal = self._refusal(stated(finding), verdicts[n], "finding")
-                rejected.append(refusal.model_copy(update={"evidence": finding.evidence}))
-            elif stated(finding) not in seen:
+        for draft in drafts:
+            if not (draft.claim or draft.cells):
+                continue
+            finding = Accepted(
+                id=f"{self.subgoal.id}#{self.numbered + len(accepted) + 1}",
+                subgoal=self.subgoal.id,
+                claim=draft.claim or sieve.claim(draft.cells),
+                evidence=draft.traced.cited,
+                fields=draft.cells,
+            )
+            if stated(finding) not in seen:
                 seen.add(stated(finding))
-                accepted.append(
-                    Accepted(
-                        id=f"{self.subgoal.id}#{self.numbered + len(accepted) + 1}",
-                        subgoal=self.subgoal.id,
-                        claim=finding.claim,
-                        evidence=cases[n][1].cited,
-                        fields=finding.fields,
-                    )
-                )
-        return accepted, rejected
+                accepted.append(finding)
+        return accepted, [
+            self._refusal(*refusal).model_copy(update={"evidence": draft.given.evidence})
+            for draft in drafts
+            for refusal in draft.refusals
+        ]
+
+    def _checked(self, finding: Finding, shelf: Shelf, sieve: Sieve) -> "_Draft":
+        """A finding after the checks that code makes."""
+        traced, untraced = shelf.trace(finding), None
+        if isinstance(traced, Untraced):
+            untraced = Verdict(False, "no_evidence", traced.why)
+            traced = _real_part(finding, shelf)
+        sifted = sieve.sift(finding.fields if traced.cited else {}, traced.shown)
+        draft = _Draft(finding, traced, finding.claim, sifted.kept)
+        for name, (value, why) in sifted.refused.items():
+            draft.refusals.append((f"{name}: {value}", Verdict(False, "unsupported", why), "cell"))
+        if untraced:
+            draft.refuse_claim(untraced)
+        elif any(states([finding.claim], value) for value, _ in sifted.refused.values()):
+            # A refused value must not get through in the claim's words.
+            draft.claim = ""
+        elif doubt := numbers.doubt(self._case("finding", finding.claim, traced.shown)):
+            if doubt.altered or not self.panel.judge.weighs_doubts:
+                draft.refuse_claim(Verdict(False, "unsupported", doubt.why))
+            draft.note = f"Code found that {doubt.why}."
+        return draft
+
+    def _whole(self, draft: "_Draft") -> Case:
+        text = stated(draft.given.model_copy(update={"fields": draft.cells}))
+        note = f"{draft.note} {note_on(draft.cells)}".strip()
+        return self._case("finding", text, draft.traced.shown, note)
+
+    async def _cells_alone(self, drafts: Sequence["_Draft"]) -> None:
+        """Rule one by one on the cells of findings that did not stand whole."""
+        cells = [(draft, name, value) for draft in drafts for name, value in draft.cells.items()]
+        cases = [
+            self._case("finding", f"{name}: {value}", draft.traced.shown, note_on({name: value}))
+            for draft, name, value in cells
+        ]
+        verdicts = await self._ask("cells", cases)
+        for (draft, name, _), case, verdict in zip(cells, cases, verdicts, strict=True):
+            if not verdict.ok:
+                del draft.cells[name]
+                draft.refusals.append((case.text, verdict, "cell"))
 
     async def _done(self, delivery: Delivery, result: Result) -> Result:
         """Add the ruling on whether the subgoal is done."""
         wanted = self.subgoal.done_when or self.subgoal.task
         work = [Evidence.of(finding) for finding in (*self._earlier(), *result.accepted)]
-        for name, stored in delivery.files.items():
+        work += [Evidence(text=text, uri="changes") for text in delivery.changes]
+        for name, stored in () if delivery.changes else delivery.files.items():
             data = self.journal.ledger.store.data(stored)[: 4 * _FILE_EXCERPT]
             excerpt = clip(data.decode(errors="replace"), _FILE_EXCERPT)
             work.append(Evidence(text=f"The file {name}:\n{excerpt}", uri=name))
         nothing = None if work else (delivery.artifact.nothing_found or "").strip()
         if delivery.missing_files:
             verdict = Verdict(False, why=f"it never wrote {', '.join(delivery.missing_files)}")
+        elif delivery.verified and delivery.changes:
+            (verdict,) = await self._ask(
+                "done", [self._case("subgoal_done", wanted, work, _PASSED)]
+            )
         elif delivery.verified is not None:
             why = f"`{self.subgoal.verify}` failed:\n{delivery.verify_output}"
             verdict, nothing = Verdict(delivery.verified, why=why), None
+        elif work and (empty := self._empty_cells(delivery, result)):
+            why = f'these cells are empty: {", ".join(empty)}. Quote each, or say "{NOT_REPORTED}"'
+            verdict = Verdict(False, why=why)
         elif work:
             (verdict,) = await self._ask("done", [self._case("subgoal_done", wanted, work)])
         elif nothing and self.readings:
             case = self._case("subgoal_done", nothing, note=self._what_was_read())
             (verdict,) = await self._ask("done", [case])
-        elif any(each.kind == "finding" for each in result.rejected):
+        elif any(each.kind in ("finding", "cell") for each in result.rejected):
             # The refusals already say why.
             return result.model_copy(update={"failure": "not_done", "why": "nothing was accepted"})
         else:
@@ -131,6 +179,11 @@ class Gate:
                 "rejected": [*result.rejected, refusal],
             }
         )
+
+    def _empty_cells(self, delivery: Delivery, result: Result) -> list[str]:
+        offered = (name for finding in delivery.artifact.findings for name in finding.fields)
+        filled = (name for each in (*self._earlier(), *result.accepted) for name in each.fields)
+        return unfilled(self.goal.columns, self.subgoal, offered, filled)
 
     def _what_was_read(self) -> str:
         names = list(dict.fromkeys(reading.source.uri for reading in self.readings))
@@ -163,3 +216,33 @@ class Gate:
             subgoal=self.subgoal.id,
             kind=kind,
         )
+
+
+@dataclass
+class _Draft:
+    """A finding on its way through the gate. `claim` and `cells` are what still stands of it."""
+
+    given: Finding
+    traced: Traced
+    claim: str
+    cells: dict[str, str]
+    note: str = ""
+    refusals: list[tuple[str, Verdict, str]] = field(default_factory=list)
+
+    def refuse_claim(self, verdict: Verdict) -> None:
+        self.claim = ""
+        # A cell can be true under a false claim, but not on goal under one that is off it.
+        if verdict.reason not in ("no_evidence", "unsupported"):
+            self.cells = {}
+        text = self.given.claim if self.cells else stated(self.given)
+        self.refusals.append((text, verdict, "finding"))
+
+
+def _real_part(finding: Finding, shelf: Shelf) -> Traced:
+    """The evidence that holds, for the cells of a finding that also cites some that does not."""
+    real = Traced([], [])
+    for item in dict.fromkeys(finding.evidence if finding.fields else ()):
+        if isinstance(traced := shelf.trace(Finding(claim="cells", evidence=[item])), Traced):
+            real.cited.extend(traced.cited)
+            real.shown.extend(traced.shown)
+    return real

@@ -9,6 +9,7 @@ from string import punctuation
 from oncourse.records.artifact import Reason
 from oncourse.records.asking import topic
 from oncourse.records.case import Case, Evidence, Verdict
+from oncourse.records.cells import labelled
 from oncourse.records.goal import Goal
 from oncourse.records.passages import sentences
 from oncourse.records.words import words
@@ -42,6 +43,7 @@ _ORDERS = re.compile(
 _ALTERNATIVES = re.compile(r"[,;]|\b(?:or|and)\b", re.IGNORECASE)
 _ASIDE = re.compile(r"\b(?:because|since|except|unless)\b|\(|\. | [-–—]+ ", re.IGNORECASE)
 _FILLER = frozenset(words("anything everything related concerning regarding discussion topic"))
+_TABULAR = set(words("table row column cell value fill complete csv"))
 _NAME = re.compile(r"(?<=[\w,] )([A-Z]\w+)")
 # Likely nouns and names. An answer may use another verb than its question, but seldom other nouns.
 _NOUN = re.compile(
@@ -160,6 +162,8 @@ def _excluded(case: Case) -> Verdict | None:
 
 def _irrelevant(case: Case) -> Verdict | None:
     goal, subgoal = case.goal, case.subgoal
+    if any(next(labelled(column, case.text), None) for column in goal.columns):
+        return None  # It fills a cell that the goal asks for.
     about = set(words(" ".join([case.text, *(item.title for item in case.evidence)])))
     # A file's name says what it is about, but its ending does not.
     about.update(*(words(re.sub(r"\.\w+$", "", item.uri)) for item in case.evidence))
@@ -191,7 +195,8 @@ def _unrelated(case: Case) -> Verdict | None:
 def _unmet(case: Case) -> Verdict | None:
     if not case.evidence:
         return _refuse("not_done", "No accepted work serves it.")
-    wanted = topic(case.text)
+    # Code checks that a table is full, and no source speaks of it.
+    wanted = topic(case.text) - (_TABULAR if case.goal.columns else set())
     if not wanted:
         return None
     nouns = set(words(" ".join(map("".join, _NOUN.findall(case.text)))))

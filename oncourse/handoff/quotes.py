@@ -5,6 +5,9 @@ import unicodedata
 from bisect import bisect_left
 
 _HYPHENS = "-\u2010"
+# A typesetter's forms of what a keyboard has one key for.
+_DASHES = "-\u2010\u2012\u2013\u2014\u2212"
+_FORMS = {form: forms for forms in (_DASHES, "'‘’", '"“”') for form in forms}
 _SOFT_HYPHEN = "\u00ad"
 _LINE_END = r"[^\S\n\f]*[\n\f]\s*"
 # A word broken at the end of a line, in the source or in a quote copied from one.
@@ -13,6 +16,10 @@ _PIECE = re.compile(rf"(?<=[^\W\d])({_BREAK})(?=[^\W\d])|(\s+)|(.)", re.DOTALL)
 # Scripts with no spaces wrap between any two characters.
 _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3000-\u30ff\u3400-\u9fff]")
 _LONGEST_WORD = 60
+# What a quote may not leave off its ends: half of a broken word, or a number's sign.
+_BEFORE = re.compile(rf"[^\W\d]{{1,60}}{_BREAK}\Z")
+_AFTER = re.compile(rf"{_BREAK}[^\W\d]{{1,60}}")
+_SIGN = re.compile(r"(?<![\w%)-])[-\u2013\u2212]\d")
 
 
 def find(quote: str, text: str) -> tuple[int, int] | None:
@@ -67,10 +74,9 @@ def _pattern(quote: str) -> str:
                 parts.append(f"(?:{wrap}|{_SOFT_HYPHEN})?")
             elif previous.strip() and _UNSPACED.search(previous + character):
                 parts.append(r"\s*")
-            if character not in _HYPHENS:
-                parts.append(re.escape(character))
-            else:
-                parts.append(f"[{_HYPHENS}]" + (f"(?:{_LINE_END})?" if following.strip() else ""))
+            parts.append(f"[{_FORMS[character]}]" if character in _FORMS else re.escape(character))
+            if character in _DASHES and following.strip():
+                parts.append(f"(?:{_LINE_END})?")
         previous = "" if broken else piece.group()[-1]
     return "".join(parts)
 
@@ -99,4 +105,10 @@ def _whole(text: str, start: int, end: int) -> tuple[int, int]:
         start -= 1
     while end < highest and joined(end):
         end += 1
+    if text[start].isalpha() and (rest := _BEFORE.search(text, max(lowest, 0), start)):
+        start = rest.start()
+    elif start and _SIGN.match(text, start - 1):
+        start -= 1
+    if text[end - 1].isalpha() and (rest := _AFTER.match(text, end)):
+        end = rest.end()
     return start, end

@@ -1,6 +1,7 @@
 """Judging earlier work again, under a new version of the goal."""
 
-from collections.abc import Sequence
+from collections import ChainMap
+from collections.abc import Mapping, Sequence
 
 from oncourse.ledger.board import Board
 from oncourse.records.artifact import Accepted, Citation, Quote, Rejected, stated
@@ -19,7 +20,7 @@ async def unfit(
     rule: Rule, name: str, board: Board, goal: Goal, findings: Sequence[Accepted]
 ) -> dict[str, Rejected]:
     """Those of `findings`, oldest first, that `goal` refuses or that rest on one that is gone."""
-    known = board.withdrawn | board.findings | {finding.id: finding for finding in findings}
+    known = ChainMap({each.id: each for each in findings}, board.findings, board.withdrawn)
     cases = [
         Case(
             kind="finding",
@@ -52,7 +53,7 @@ async def unfit(
     return refused
 
 
-def _shown(item: Citation | str, known: dict[str, Accepted]) -> Evidence:
+def _shown(item: Citation | str, known: Mapping[str, Accepted]) -> Evidence:
     if isinstance(item, str):
         return Evidence.of(known[item])
     return Evidence(text=item.text, uri=item.uri, title=item.title, context=item.text)

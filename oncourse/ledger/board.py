@@ -1,6 +1,6 @@
 """The board: goal, subgoals and findings, folded from plan events at a flat cost for each."""
 
-from collections import Counter, deque
+from collections import Counter, OrderedDict, deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -66,8 +66,9 @@ class Board:
         # For each version of the goal, the stable ids of its criteria.
         self.criteria_ids = [list(range(1, len(started.goal.criteria) + 1))]
         self.entries: dict[str, Entry] = {}
-        self.unfinished: dict[str, Entry] = {}
-        self.ready: dict[str, Entry] = {}
+        # A plain dict that is emptied from the front takes ever longer to find its first item.
+        self.unfinished: dict[str, Entry] = OrderedDict()
+        self.ready: dict[str, Entry] = OrderedDict()
         # The ready ones that were dispatched before: retries, and attempts whose pause has ended.
         self.begun: dict[str, Entry] = {}
         self.running: dict[str, Entry] = {}

@@ -54,5 +54,6 @@ class Lease:
         try:
             self._lock.acquire(blocking=False)
         except Timeout:
-            return (self._folder / "holder").read_text()
+            # The name is empty if its holder met a full disk.
+            return (self._folder / "holder").read_text() or "another process"
         return None

@@ -18,6 +18,9 @@ class Ledger:
 
     def __init__(self, store: Store, run_id: str, clock: Clock) -> None:
         self.store, self.run_id, self.clock = store, run_id, clock
+        # While a sitting drives the run, nothing is recorded after a lost write, even if an
+        # executor swallowed the error.
+        self.driven = False
         self._failure: StorageError | None = None
         self._writing = False
         started = self.get("started", Started)
@@ -42,7 +45,6 @@ class Ledger:
             if self._writing:
                 yield self.state
                 return
-            # After a lost write nothing more is recorded, even if an executor swallowed the error.
             if self._failure:
                 raise self._failure
             self._writing = True
@@ -50,7 +52,7 @@ class Ledger:
                 with self.store.transaction():
                     yield self.refresh()
             except StorageError as error:
-                self._failure = error
+                self._failure = error if self.driven else None
                 raise
             finally:
                 self._writing = False

@@ -42,6 +42,8 @@ class RunState:
         self.latest_edit = 0
         self.raised: dict[str, ev.Paused] = {}
         self.pauses: dict[str, ev.Paused] = {}
+        # The open ones again, by subgoal; None has the run's own.
+        self._pauses_of: dict[str | None, dict[str, ev.Paused]] = {}
         self.answers: dict[str, ev.Answered] = {}
         self.notified: set[str] = set()
         # Ended pauses of the run, by kind and subject: the next one of each needs a new key.
@@ -54,6 +56,8 @@ class RunState:
             started.setup.budget or Budget()
         )
         self.intents: dict[str, ev.Intended] = {}
+        # The same intents, by subgoal and tool.
+        self.intents_of: dict[tuple[str | None, str], list[ev.Intended]] = {}
         self.receipts: set[str] = set()
         # What a person who comes back should be told of.
         self.changes: list[ev.Event] = []
@@ -62,6 +66,7 @@ class RunState:
         self.closed: ev.Closed | None = None
         self.archived = False
         self.idle = False
+        self._idled = 0
 
     @property
     def ending(self) -> str | None:
@@ -84,7 +89,12 @@ class RunState:
 
     def holds(self) -> list[ev.Paused]:
         """The open pauses that belong to the run rather than to one subgoal."""
-        return [paused for paused in self.pauses.values() if paused.holds != "subgoal"]
+        return list(self._pauses_of.get(None, {}).values())
+
+    @property
+    def has_unseen_news(self) -> bool:
+        """Whether an answer or a person's steering came after the run went idle."""
+        return self.idle and self.last_news > self._idled
 
     def news(self) -> News:
         return News(
@@ -112,7 +122,8 @@ class RunState:
                 self.attempts.append(event)
                 self.last_news = event.id
             case ev.Paused():
-                self.raised[event.pause.id] = self.pauses[event.pause.id] = event
+                self.raised[event.pause.id] = event
+                self._open(event)
             case ev.Answered():
                 self._answer(event)
             case ev.Notified():
@@ -127,26 +138,32 @@ class RunState:
                 self._rebudget(self.board.setup.budget, event.setup.budget)
                 self.idle = False
             case ev.Idled() | ev.Woke():
-                self.idle = isinstance(event, ev.Idled)
+                self.idle, self._idled = isinstance(event, ev.Idled), event.id
             case ev.Forked():
                 self.fork, self.closed, self.archived = event, None, False
                 self.guarded_tools |= {tool for tool, _ in event.later_effects}
                 # Calls in flight at the cut are the parent's to pay for.
                 self.reserved.clear()
+                self.notified.clear()
             case ev.Closed():
                 self.closed, self.last_news = event, event.id
             case ev.Archived():
                 self.archived = True
         self.board.apply(event)
         if isinstance(event, ev.GoalVersioned | ev.NoteTaken):
-            self._drop_stale_pauses(steered=True)
-        elif isinstance(event, ev.Cancelled | ev.AttemptParked):
-            self._drop_stale_pauses(steered=False)
+            for paused in self.holds():
+                if paused.holds == "step":
+                    self._shut(paused)
+        elif isinstance(event, ev.Cancelled):
+            entry = self.board.entries[event.subgoal or ""]
+            for each in (entry, *entry.children):
+                self._await_only(each.id, [])
 
     def _remember(self, event: ev.Event) -> None:
         match event:
             case ev.Intended():
                 self.intents[event.effect] = event
+                self.intents_of.setdefault((event.subgoal, event.tool), []).append(event)
             case ev.ToolCalled(key=str(key)) if key in self.intents:
                 self.receipts.add(key)
             case ev.Forked() | ev.GoalVersioned() | ev.NoteTaken() | ev.Stepped(node="anchor"):
@@ -175,7 +192,7 @@ class RunState:
 
     def _answer(self, event: ev.Answered) -> None:
         paused = self.raised[event.pause]
-        self.pauses.pop(event.pause, None)
+        self._shut(paused)
         self.answers[event.pause] = event
         self.attempts.append(event)
         self.last_news = event.id
@@ -192,14 +209,18 @@ class RunState:
 
     def _await_only(self, subgoal: str | None, awaited: list[str]) -> None:
         """An attempt that restarts on a new goal may no longer want what it asked before."""
-        for name in [n for n, paused in self.pauses.items() if paused.pause.subgoal == subgoal]:
-            if name not in awaited:
-                del self.pauses[name]
-        self.pauses |= {name: self.raised[name] for name in awaited if name not in self.answers}
+        for name in self._pauses_of.get(subgoal, {}).keys() - awaited:
+            self._shut(self.raised[name])
+        for name in awaited:
+            if name not in self.answers:
+                self._open(self.raised[name])
 
-    def _drop_stale_pauses(self, steered: bool) -> None:
-        for name, paused in list(self.pauses.items()):
-            subgoal = paused.pause.subgoal
-            unwanted = subgoal is not None and subgoal not in self.board.unfinished
-            if unwanted or (steered and paused.holds == "step"):
-                del self.pauses[name]
+    def _open(self, paused: ev.Paused) -> None:
+        name, subgoal = paused.pause.id, paused.pause.subgoal
+        # An attempt may ask just as its subgoal is cancelled.
+        if subgoal is None or subgoal in self.board.unfinished:
+            self.pauses[name] = self._pauses_of.setdefault(subgoal, {})[name] = paused
+
+    def _shut(self, paused: ev.Paused) -> None:
+        if self.pauses.pop(paused.pause.id, None):
+            del self._pauses_of[paused.pause.subgoal][paused.pause.id]

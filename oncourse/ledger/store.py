@@ -6,12 +6,13 @@ import threading
 import weakref
 import zlib
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
+from pydantic import ValidationError
 from sqlite_utils import Database
 
 from oncourse.ledger import schema
@@ -46,17 +47,26 @@ class Store:
         self.lock = threading.RLock()
         with storing(self.path):
             home.mkdir(parents=True, exist_ok=True)
+            if (home / "ledger.db-wal").exists():
+                # Closing a connection that can write would fold a newer home's log into its file.
+                uri = f"{self.path.absolute().as_uri()}?mode=ro"
+                with closing(sqlite3.connect(uri, timeout=_BUSY_SECONDS, uri=True)) as reader:
+                    self._version(reader)
             self._sql = sqlite3.connect(
                 self.path, timeout=_BUSY_SECONDS, check_same_thread=False, isolation_level=None
             )
-            weakref.finalize(self, self._sql.close)
-            if self._version() != len(schema.MIGRATIONS):
-                self._migrate()
-            # An effect's intent must outlive a power cut, not only the process.
-            self._sql.execute("PRAGMA synchronous = FULL")
+            close = weakref.finalize(self, self._sql.close)
+            try:
+                # An effect's intent must outlive a power cut, not only the process.
+                self._sql.execute("PRAGMA synchronous = FULL")
+                if self._version(self._sql) != len(schema.MIGRATIONS):
+                    self._migrate()
+            except BaseException:
+                close()
+                raise
 
-    def _version(self) -> int:
-        version: int = self._sql.execute("PRAGMA user_version").fetchone()[0]
+    def _version(self, sql: sqlite3.Connection) -> int:
+        version: int = sql.execute("PRAGMA user_version").fetchone()[0]
         if version > len(schema.MIGRATIONS):
             raise StorageError(
                 f"{self.home} has format {version}, from a newer oncourse; this one reads up to "
@@ -70,7 +80,7 @@ class Store:
             self._sql.execute("PRAGMA journal_mode = WAL")
             db = Database(self._sql, execute_plugins=False)
             with self.transaction():
-                for migration in schema.MIGRATIONS[self._version() :]:
+                for migration in schema.MIGRATIONS[self._version(self._sql) :]:
                     migration(db)
                 self._sql.execute(f"PRAGMA user_version = {len(schema.MIGRATIONS)}")
 
@@ -83,6 +93,8 @@ class Store:
                 return
             self._sql.execute("BEGIN IMMEDIATE")
             try:
+                # A newer oncourse may have migrated the home during a run of days.
+                self._version(self._sql)
                 yield
                 self._sql.execute("COMMIT")
             finally:
@@ -118,15 +130,12 @@ class Store:
             ((last,),) = self._rows(f"SELECT max(id) FROM events WHERE run = {_RUN}", run)
             last = last or 0
             for event in events:
-                fields = event.model_dump(mode="json", exclude_defaults=True)
-                fields |= {"id": last + 1, "at": at.isoformat()}
-                body = scrub(json.dumps(fields, ensure_ascii=False, separators=(",", ":")))
                 last += self._sql.execute(
                     f"INSERT INTO events VALUES ({_RUN}, ?, ?, ?, ?, ?, ?, ?) "
                     "ON CONFLICT (run, key) WHERE key IS NOT NULL DO NOTHING",
                     (
                         *(run, last + 1, at.timestamp(), event.kind, event.key),
-                        *(event.subgoal, event.attempt, body.encode(errors="replace").decode()),
+                        *(event.subgoal, event.attempt, _body(event, last + 1, at)),
                     ),
                 ).rowcount
 
@@ -156,8 +165,8 @@ class Store:
                 f"ORDER BY id LIMIT {_PAGE}",
                 *(run, after, *tests.values(), *kinds),
             )
-            for _, kind, body in rows:
-                yield KINDS[kind].model_validate_json(body)
+            for row in rows:
+                yield self._event(run, *row)
             if len(rows) < _PAGE:
                 return
             after = rows[-1][0]
@@ -168,7 +177,16 @@ class Store:
             f"SELECT id, kind, body FROM events WHERE run = {_RUN} AND key BETWEEN ? AND ?",
             *(run, first, last),
         )
-        return [KINDS[kind].model_validate_json(body) for _, kind, body in sorted(rows)]
+        return [self._event(run, *row) for row in sorted(rows)]
+
+    def _event(self, run: str, number: int, kind: str, body: str) -> Event:
+        try:
+            return KINDS[kind].model_validate_json(body)
+        except (KeyError, ValidationError) as error:
+            raise StorageError(
+                f"Event {number} ({kind}) of run {run} in {self.path} cannot be read. If a newer "
+                "oncourse wrote it, upgrade; if not, restore the home from a backup."
+            ) from error
 
     def put(self, content: str | bytes) -> str:
         """Store a text or a file once, compressed, and return its hash."""
@@ -184,3 +202,19 @@ class Store:
         if not rows:
             raise StorageError(f"{self.path} lacks the text {name}. Restore it from a backup.")
         return zlib.decompress(rows[0][0])
+
+
+def _body(event: Event, number: int, at: datetime) -> str:
+    """An event as JSON, with every field: a default that changes later must not change the past."""
+    try:
+        fields = event.model_dump(mode="json") | {"id": number, "at": at.isoformat()}
+        text = json.dumps(fields, ensure_ascii=False, separators=(",", ":"))
+        body = scrub(text).encode(errors="replace").decode()
+        # One event that cannot be read back would close its run for good.
+        type(event).model_validate_json(body)
+    except ValueError as error:
+        raise InputError(
+            f"This {event.kind} event cannot be stored: it has text that is not Unicode, or is "
+            "nested over about 190 deep. Give a plainer value."
+        ) from error
+    return body

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from oncourse.ledger.board import Board, Entry
+from oncourse.planner.table import Table
 from oncourse.records.bounded import count
 from oncourse.records.case import Case, Evidence, Rule
 from oncourse.records.result import Assessment
@@ -12,12 +13,15 @@ async def assess(board: Board, rule: Rule) -> list[Assessment]:
     """The state of each criterion, in the goal's order."""
     found: dict[int, Assessment] = {}
     cases: dict[int, Case] = {}
+    table = Table(board)
     for name, text in zip(board.criteria, board.goal.criteria, strict=True):
         entries = [e for e in board.entries.values() if e.serves(name) and not e.children]
         work = [item for entry in entries for item in _work(board, entry)]
         if lost := [entry.id for entry in gaps(entries)]:
             why = f"{count(len(lost), 'subgoal')} for it failed or never ran, and must be redone"
             found[name] = Assessment(criterion=name, met=False, why=why, gaps=lost)
+        elif why := table.shortfall(name):
+            found[name] = Assessment(criterion=name, met=False, why=why)
         elif not work:
             found[name] = Assessment(criterion=name, met=False, why="no evidence was accepted")
         else:

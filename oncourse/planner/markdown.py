@@ -4,14 +4,21 @@ import re
 from urllib.parse import quote
 
 _CODE = re.compile(r"(?<!`)(`+)(?!`)[^`]{1,300}?(?<!`)\1(?!`)")
-_SPECIAL = re.compile(r"[\\`*\[\]|~]|<(?=[^\s\d=])|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
+_SPECIAL = re.compile(
+    r"[\\`*\[\]|~]|<(?=[^\s\d=]|[^\s<]*>)|#(?=#*$)(?<![^ ]#)|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])"
+)
 _BLOCK_START = re.compile(r"^(?:[#>+=-]|\d+(?=[.)](?:\s|$)))")
 _CONTROL = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
+def visible(text: str) -> str:
+    """`text` without the characters that control a terminal or reverse the text around them."""
+    return _CONTROL.sub("", text)
+
+
 def inline(text: str) -> str:
     """`text` on one line, with nothing that could become a link, a tag, a block or a citation."""
-    text = " ".join(_CONTROL.sub("", text).split())
+    text = " ".join(visible(text).split())
     parts: list[str] = []
     done = 0
     for code in _CODE.finditer(text):

@@ -135,7 +135,7 @@ def _shape(criteria: int, executors: tuple[str, ...], small: bool) -> type[Propo
         "Proposal",
         __base__=Proposal,
         __cls_kwargs__={"json_schema_extra": no_cancel if small else None},
-        add=(list[narrowed], ...),  # type: ignore[valid-type]
+        add=(list[narrowed], ...),
     )
 
 

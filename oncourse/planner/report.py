@@ -1,18 +1,28 @@
-"""The report: the answer, a section for each criterion, what is missing, and the evidence."""
+"""The report: the answer, what is missing, a section for each criterion, the table, the quotes."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from oncourse.ledger.board import Board, Entry
-from oncourse.planner.markdown import inline, link
+from oncourse.planner.citations import Citations
+from oncourse.planner.markdown import inline
+from oncourse.planner.table import Row, Table
 from oncourse.planner.writer import Sentence, Writer
-from oncourse.records.artifact import Accepted, Citation
+from oncourse.records.artifact import Accepted
 from oncourse.records.bounded import count, line, paragraphs
+from oncourse.records.cells import NOT_REPORTED, states
 
 _OFFLINE = (
     "This is an evidence brief, made offline with no language model: passages that match each "
     "question, word for word. Whether they answer it was judged by word overlap alone."
 )
+_OFFLINE_TABLE = (
+    "This was made offline with no language model. A cell is filled only from a line that starts "
+    "with its column's name and a colon; to read values from prose, run it with a model. Criteria "
+    "were judged by word overlap alone."
+)
+# The table has a note for every row, so the list of what is missing need only give the first.
+_ROWS_NAMED = 10
 
 
 @dataclass(frozen=True)
@@ -44,23 +54,25 @@ def findings_for(board: Board, criterion: int | None) -> list[Accepted]:
 
 
 def is_complete(board: Board) -> bool:
-    return board.assessed and all(each.met for each in board.assessment)
+    return board.assessed and all(each.met for each in board.assessment) and Table(board).complete
 
 
 def lay_out(board: Board, prose: Prose) -> str:
     """The report in Markdown, from gated text and the plan alone."""
     page = _Page(board)
+    offline = _OFFLINE_TABLE if board.goal.columns else _OFFLINE
     parts = [
         f"# {inline(board.goal.objective)}",
         page.standing(),
-        _OFFLINE if board.setup.roles.get("executor") == "offline" else "",
+        offline if board.setup.roles.get("executor") == "offline" else "",
         "## Answer",
         " ".join(map(page.cite, prose.answer)) or page.leading_findings(),
+        _listed("## What is missing", page.missing()),
         *page.sections(prose),
         _listed("## Files", page.files()),
-        _listed("## What is missing", page.missing()),
+        *page.tabled(),
     ]
-    return paragraphs(*parts, page.sources()) + "\n"
+    return paragraphs(*parts, page.citations.listed()) + "\n"
 
 
 def _listed(heading: str, lines: Iterator[str]) -> str:
@@ -69,12 +81,12 @@ def _listed(heading: str, lines: Iterator[str]) -> str:
 
 
 class _Page:
-    """Numbers each quote when it is first cited."""
+    """The parts of one report, to be taken in their order."""
 
     def __init__(self, board: Board) -> None:
         self.board = board
-        self.quotes: dict[tuple[str, str], tuple[int, Citation]] = {}
-        self.numbers: dict[str, list[int]] = {}
+        self.table = Table(board)
+        self.citations = Citations(board)
         self.states = {each.criterion: each for each in board.assessment} if board.assessed else {}
         self.criteria = list(enumerate(zip(board.criteria, board.goal.criteria, strict=True), 1))
 
@@ -82,67 +94,59 @@ class _Page:
         total, met = len(self.criteria), sum(state.met for state in self.states.values())
         if not self.states:
             return "**Unfinished.** This is the accepted work so far; it has not been assessed."
-        word = "Completed" if met == total else "Incomplete"
-        return f"**{word}.** {met} of {total} {'criterion' if total == 1 else 'criteria'} met."
+        word = "Completed" if is_complete(self.board) else "Incomplete"
+        table = "" if self.table.complete else " The table is not full."
+        noun = "criterion" if total == 1 else "criteria"
+        return f"**{word}.** {met} of {total} {noun} met.{table}"
 
     def cite(self, sentence: Sentence) -> str:
-        numbers = sorted({n for finding in sentence.findings for n in self._numbers(finding)})
-        return f"{inline(sentence.text)} {''.join(f'[{n}]' for n in numbers)}"
-
-    def _numbers(self, finding: Accepted) -> list[int]:
-        """The quotes under a finding, through any findings that it cites."""
-        due = [finding]
-        while due:
-            cited = [i for i in due[-1].evidence if isinstance(i, str) and i not in self.numbers]
-            if cited:
-                due += [self.board.findings[name] for name in reversed(cited)]
-                continue
-            ready = due.pop()
-            numbers: dict[int, None] = {}
-            for item in ready.evidence:
-                if isinstance(item, str):
-                    numbers |= dict.fromkeys(self.numbers[item])
-                else:
-                    entry = (len(self.quotes) + 1, item)
-                    numbers[self.quotes.setdefault((item.uri, item.text), entry)[0]] = None
-            self.numbers[ready.id] = list(numbers)
-        return self.numbers[finding.id]
+        return f"{inline(sentence.text)} {self.citations.marks(f.id for f in sentence.findings)}"
 
     def leading_findings(self) -> str:
-        """With no writer: for each criterion, the first finding of the work that came last."""
+        """With no writer: for each criterion, its conclusion or else its first finding."""
         lines, used = [], set[str]()
         for number, (name, text) in self.criteria:
-            findings = findings_for(self.board, name)
+            serving = findings_for(self.board, name)
+            findings = [finding for finding in serving if finding.id not in self.table.findings]
             fresh = [finding for finding in findings if finding.id not in used] or findings
-            if not findings:
+            state = self.states.get(name)
+            if not serving:
                 answer = "No evidence was accepted."
-            elif name in self.states and not self.states[name].met and not self.states[name].gaps:
+            elif not findings:
+                answer = f"See the table below. {self._tally()}"
+            elif state and not state.met and not state.gaps:
                 answer = "Not answered: the evidence found falls short."
             else:
-                # A finding built on others is a conclusion; failing that, the first is the best.
-                built = (f for f in fresh if any(isinstance(item, str) for item in f.evidence))
-                lead = next(built, fresh[0])
+                built = [f for f in fresh if any(isinstance(item, str) for item in f.evidence)]
+                # Of work built on other work, the subgoal that came last has the conclusion.
+                lead = next((f for f in built if f.subgoal == built[-1].subgoal), fresh[0])
                 used.add(lead.id)
                 answer = self.cite(Sentence(line(lead.claim, 600), [lead]))
+                answer = f"In part: {answer}" if state and not state.met else answer
             alone = len(self.criteria) == 1
             lines.append(answer if alone else f"{number}. **{inline(text)}**  \n   {answer}")
         return "\n".join(lines)
 
     def sections(self, prose: Prose) -> Iterator[str]:
-        listed: set[str] = set()
+        listed = set(self.table.findings)
         for number, (name, text) in self.criteria:
+            findings = findings_for(self.board, name)
+            in_table = sum(finding.id in self.table.findings for finding in findings)
+            searched = [e for e in self._entries(name) if e.results[-1].nothing_found]
+            written = prose.sections.get(name, [])
+            if in_table and in_table == len(findings) and not (written or searched):
+                continue
             yield f"## {number}. {inline(text)}" if self.board.goal.done_when else "## Findings"
             if name in self.states and not self.states[name].met:
                 yield "**Not met.**"
-            yield " ".join(map(self.cite, prose.sections.get(name, [])))
-            findings = findings_for(self.board, name)
+            yield " ".join(map(self.cite, written))
             new = [finding for finding in findings if finding.id not in listed]
             listed.update(finding.id for finding in new)
             yield self._bullets(new)
-            if len(new) < len(findings):
-                above = count(len(findings) - len(new), "finding")
-                yield f"It {'also ' * bool(new)}rests on {above} listed above."
-            searched = [e for e in self._entries(name) if e.results[-1].nothing_found]
+            if above := len(findings) - len(new) - in_table:
+                yield f"It {'also ' * bool(new)}rests on {count(above, 'finding')} listed above."
+            if in_table:
+                yield f"It {'also ' * bool(new or above)}rests on the table below."
             yield "\n".join(f"- Nothing was found for: {_task(entry)}" for entry in searched)
             if not findings and not self._entries(name):
                 yield "No evidence was accepted."
@@ -154,7 +158,7 @@ class _Page:
         return [e for e in entries if e.status == "done" and e.results and e.serves(criterion)]
 
     def _bullets(self, findings: Sequence[Accepted]) -> str:
-        lines = (f"- {self.cite(Sentence(each.claim, [each]))}" for each in findings)
+        lines = (f"- {self.cite(Sentence(_with_cells(each), [each]))}" for each in findings)
         return "\n".join(dict.fromkeys(lines))
 
     def files(self) -> Iterator[str]:
@@ -167,28 +171,73 @@ class _Page:
         for number, (name, text) in self.criteria:
             if (state := self.states.get(name)) and not state.met:
                 named |= dict.fromkeys(state.gaps)
-                why = inline(state.why.rstrip("."))
+                why = inline(line(state.why, 300).rstrip("."))
+                why = why[:1].lower() + why[1:] if why[1:2].islower() else why
                 yield f"- Evidence is missing for criterion {number}, “{inline(text)}”: {why}."
-        for entry in map(self.board.entries.__getitem__, named):
+        rows = self.table.open_rows
+        if self.table.columns and not self.table.findings:
+            yield "- No cell of the table was filled."
+        for row in rows[:_ROWS_NAMED]:
+            lacks = f"The row for {row.item} has no {', '.join(row.empty)}"
+            yield f"- {inline(f'{lacks} ({self.table.note(row)})')}."
+        if rest := rows[_ROWS_NAMED:]:
+            yield f"- The table marks {count(len(rest), 'more row')} with empty cells."
+        in_rows = {entry.id for row in rows for entry in row.entries}
+        for entry in (self.board.entries[name] for name in named if name not in in_rows):
             how = (
                 f"failed after {count(entry.attempt, 'attempt')} ({inline(entry.failure)})"
                 if entry.status == "failed"
                 else f"never ran, because {inline(entry.why)}"
             )
             yield f"- Subgoal {inline(entry.id)} {how}: {_task(entry)}"
+        items = {row.item for row in rows}
         for uri, why in self.board.skipped.items():
-            yield f"- The source {inline(uri)} was skipped: {inline(why)}."
+            if uri not in items:
+                yield f"- The source {inline(uri)} was skipped: {inline(why)}."
 
-    def sources(self) -> str:
-        entries = []
-        for number, quote in self.quotes.values():
-            place = (
-                f", page {quote.page}" if quote.page else f", line {quote.line}" * bool(quote.line)
+    def _tally(self) -> str:
+        rows = self.table.rows
+        cells = [values for row in rows for values in row.cells.values()]
+        absent = sum(values[0].text == NOT_REPORTED for values in cells if values)
+        kinds = {
+            "filled": sum(map(bool, cells)) - absent,
+            NOT_REPORTED: absent,
+            "empty": sum(not values for values in cells),
+        }
+        tally = ", ".join(f"{number:,} {kind}" for kind, number in kinds.items() if number)
+        text = f"It has {count(len(rows), 'row')} and {count(len(cells), 'cell')}: {tally}."
+        if conflicts := sum(len(row.conflicts) for row in rows):
+            text += f" Findings disagree on {count(conflicts, 'cell')}, where each value is shown."
+        return text
+
+    def tabled(self) -> Iterator[str]:
+        table = self.table
+        if table.rows:
+            notes = [table.note(row) for row in table.rows]
+            headings = table.headings("note") if any(notes) else table.headings()
+            lines = [[*map(inline, headings)], ["---"] * len(headings)]
+            for row, note in zip(table.rows, notes, strict=True):
+                lines.append([*self._cells(row), inline(note)][: len(headings)])
+            yield f"## Table\n\n{self._tally()}"
+            yield "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+        if table.strays:
+            names = ", ".join(f"{name} ({number:,})" for name, number in table.strays.items())
+            yield (
+                "Cells for columns that the goal does not name are left out of the table, and are "
+                f"in the export of findings: {inline(line(names, 600))}."
             )
-            title = f" ({inline(line(quote.title, 200))})" if quote.title else ""
-            name = link(quote.uri, quote.link or quote.uri)
-            entries.append(f"[{number}] {name}{place}{title}\n> {inline(quote.text)}")
-        return paragraphs("## Sources", *entries) if entries else ""
+
+    def _cells(self, row: Row) -> Iterator[str]:
+        yield inline(row.item)
+        for values in row.cells.values():
+            cited = (f"{inline(v.text)} {self.citations.marks(v.evidence)}" for v in values)
+            yield " *or* ".join(cited) or "—"
+
+
+def _with_cells(finding: Accepted) -> str:
+    """A claim, with those of its cells that it does not already say."""
+    cells = [f"{n}: {v}" for n, v in finding.fields.items() if not states([finding.claim], v)]
+    return f"{finding.claim} ({'; '.join(cells)})" if cells else finding.claim
 
 
 def _task(entry: Entry) -> str:

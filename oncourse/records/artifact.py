@@ -1,8 +1,9 @@
 """What an executor reads, what it hands back, and what the gate makes of it."""
 
+from datetime import datetime
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, ConfigDict, Field
+from pydantic import AfterValidator, ConfigDict, Field, PlainSerializer
 
 from oncourse.records.record import Record
 
@@ -14,13 +15,16 @@ MAX_FINDINGS = 10_000
 Text = Annotated[str, Field(max_length=MAX_TEXT)]
 # Scraped text can hold lone surrogates, which no store or provider takes.
 Scraped = Annotated[str, AfterValidator(lambda text: text.encode(errors="replace").decode())]
+# Dumped as text in any mode, since a source's fields are stored as they are dumped.
+Moment = Annotated[datetime, PlainSerializer(datetime.isoformat)]
 
 
 class Source(Record):
     """A text that a tool returned, and that findings may quote.
 
     `line` and `page` say where `text` starts in its document; a form feed starts a new page.
-    `link` is where a reader can open the document, if `uri` is not such a place.
+    `link` is where a reader can open the document, if `uri` is not such a place. A web page has
+    the time it was `fetched` and, if `uri` is not the URL asked for, the one `requested`.
     """
 
     uri: str
@@ -29,6 +33,8 @@ class Source(Record):
     link: str = ""
     line: int | None = None
     page: int | None = None
+    requested: str = ""
+    fetched: Moment | None = None
 
 
 class Quote(Record):
@@ -67,6 +73,7 @@ class Citation(Quote):
     link: str = ""
     line: int | None = None
     page: int | None = None
+    fetched: Moment | None = None
 
 
 class Accepted(Record):

@@ -12,6 +12,8 @@ from oncourse.records.setup import Setup
 from oncourse.records.subgoal import Subgoal
 from oncourse.records.usage import Usage
 
+Answerer = Literal["person", "clock", "resume", "budget", "fork"]
+
 
 class Event(Record):
     """One entry in a run's ledger. `id` counts from 1; no two events of a run share a `key`."""
@@ -117,7 +119,7 @@ class Answered(Event):
     kind: Literal["answered"] = "answered"
     pause: str
     value: Any = None
-    by: Literal["person", "clock", "resume", "budget"] = "person"
+    by: Answerer = "person"
 
 
 class Notified(Event):

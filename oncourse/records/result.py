@@ -9,11 +9,15 @@ Failure = Literal["not_done", "blocked", "error", "timeout"]
 
 
 class Delivery(Record):
-    """An artifact with what code saw of it: stored files by name, and how `verify` went."""
+    """An artifact with what code saw of it: stored files by name, and how `verify` went.
+
+    `changes` is what it changed outside its own directory, in bounded parts, for the judge.
+    """
 
     artifact: Artifact
     files: dict[str, str] = {}
     missing_files: list[str] = []
+    changes: list[str] = []
     verified: bool | None = None
     verify_output: str = ""
 

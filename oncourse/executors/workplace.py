@@ -1,0 +1,41 @@
+"""Where an attempt works, and how accepted work gets from there to where it belongs."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from oncourse.calls.journal import Journal
+
+# Runs the subgoal's `verify` in a folder, and says why it failed if it did.
+Verify = Callable[[Path], Awaitable[str | None]]
+
+
+class Workplace:
+    """The attempt's own directory. Its methods may be called again after a pause or a crash."""
+
+    def __init__(self, journal: Journal, directory: Path) -> None:
+        self.journal, self.directory = journal, directory
+
+    @asynccontextmanager
+    async def opened(self) -> AsyncIterator[Path]:
+        """The folder for the executor and `verify`. Waiting for it is outside the timeout."""
+        yield self.directory
+
+    async def changes(self) -> list[str]:
+        """What was changed outside the attempt's own files: a summary, then a part for each."""
+        return []
+
+    async def accept(self, verify: Verify) -> str | None:
+        """Make changes that passed the gate take effect, once. If they cannot, say why."""
+        return None
+
+
+async def recall(journal: Journal, name: str) -> Any:
+    """What `journal.once` has recorded under this name, or None."""
+
+    async def absent() -> None:
+        raise LookupError
+
+    with suppress(LookupError):
+        return await journal.once(name, absent)

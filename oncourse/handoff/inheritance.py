@@ -1,0 +1,53 @@
+"""Giving an attempt the accepted files of the subgoals that it comes after."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from oncourse.ledger.board import Board, Entry
+from oncourse.ledger.ledger import Ledger
+from oncourse.ledger.store import storing
+from oncourse.records.bounded import line, paragraphs, section
+from oncourse.records.brief import Brief
+from oncourse.records.record import digest
+
+_LISTED_BYTES = 500
+
+
+def inherited(board: Board, entry: Entry) -> dict[str, str]:
+    """The stored files by name. Of two with one name, the later subgoal's is taken."""
+    needed = (board.entries[name] for name in entry.spec.after)
+    results = (r for each in needed for part in each.children or [each] for r in part.results)
+    return {name: stored for result in results for name, stored in result.files.items()}
+
+
+def lay_out(ledger: Ledger, files: Mapping[str, str], directory: Path) -> None:
+    """Copy them in, except where an earlier pass of this attempt has left its own."""
+    with storing(directory):
+        directory.mkdir(parents=True, exist_ok=True)
+        for name, stored in files.items():
+            path, partial = directory / name, directory / f".{stored}"
+            if not (path.exists() or any(parent.is_file() for parent in path.parents)):
+                path.parent.mkdir(parents=True, exist_ok=True)
+                partial.write_bytes(ledger.store.data(stored))
+                partial.replace(path)
+
+
+def mention(brief: Brief, files: Mapping[str, str], directory: Path) -> Brief:
+    """The brief, with a list of them."""
+    if not files:
+        return brief
+    where = "your directory" if brief.directory == directory else directory
+    names = (f"- {line(name, 200)}" for name in files)
+    listed = section(f"Accepted files to build on, in {where}", names, len(files), _LISTED_BYTES)
+    return brief.model_copy(update={"assignment": paragraphs(brief.assignment, listed)})
+
+
+def take_back(files: Mapping[str, str], directory: Path) -> None:
+    """Delete the copies that are unchanged, so that 700 dependants do not keep 700."""
+    for name, stored in files.items():
+        with suppress(OSError):  # The executor moved it, or has files of its own beside it.
+            if (path := directory / name).is_file() and digest(path.read_bytes()) == stored:
+                path.unlink()
+                for parent in Path(name).parents[:-1]:
+                    (directory / parent).rmdir()

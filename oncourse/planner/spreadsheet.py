@@ -1,0 +1,23 @@
+"""Writing CSV in which text stays text."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Sequence
+
+# Excel reads a file without this mark in the system's old encoding.
+BOM = "\ufeff"
+
+_FORMULA = re.compile(r"[\t\r\n]|\s*[=+@＝＋－＠-]")
+_NUMBER = re.compile(r"[+-](?:\d[\d,]*\.?\d*|\.\d+)(?:[eE][+-]?\d+)?%?", re.ASCII)
+
+
+def as_csv(rows: Iterable[Sequence[str]]) -> str:
+    """Rows as CSV. A cell that a spreadsheet would run as a formula gets an apostrophe first."""
+    text = io.StringIO()
+    csv.writer(text).writerows([_inert(cell) for cell in row] for row in rows)
+    return text.getvalue()
+
+
+def _inert(cell: str) -> str:
+    return f"'{cell}" if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell

@@ -1,0 +1,63 @@
+"""Table cells: their columns, and whether a text states a value."""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+
+import regex
+
+NOT_REPORTED = "not reported"
+
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+_TOKEN = regex.compile(
+    # A dash is a minus sign unless it joins two things, as in a range or a date.
+    r"(?V1)(?:(?<![\w%)-])-)?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?<![\w.])(?=\.\d))(?:\.\d+)*"
+    rf"|[{_UNSPACED}]|\p{{L}}[[\p{{L}}\p{{M}}\d]--[{_UNSPACED}]]*|[[\p{{S}}%#@]--[`|]]"
+)
+_RAISED = re.compile("[\u00b2\u00b3\u00b9\u2070-\u207e]+")
+_BROKEN_WORD = re.compile(r"(?<=[^\W\d])[-\u2010][^\S\n\f]*[\n\f]\s*(?=[^\W\d])")
+_LIST = re.compile(r"[,;]\s+(?:and\s+)?|\s+and\s+")
+_DENIED = "(?<! not)(?<! non)(?<! never)(?<! without)"
+_MARKS = r"[ \t>*_:-]{0,12}"
+
+
+def named(name: str, columns: Sequence[str]) -> str | None:
+    """The column that `name` means, whatever its case and spacing."""
+    if name in columns:
+        return name
+    return next((column for column in columns if _key(column) == _key(name)), None)
+
+
+def _key(name: str) -> list[str]:
+    return unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split()
+
+
+def spelling(text: str) -> str:
+    """The words, numbers and symbols of `text`, without its case, spacing and punctuation."""
+    # NFKC alone would turn 10² into 102.
+    text = unicodedata.normalize("NFKC", _RAISED.sub(r"^\g<0>", text)).casefold()
+    text = re.sub("[\u2010-\u2013\u2212]", "-", text.replace("\u00ad", ""))
+    return " ".join(_TOKEN.findall(text)).replace(",", "")
+
+
+def states(texts: Sequence[str], value: str) -> bool:
+    """Whether one of `texts` has `value`, or they have each part of a list, with no "not" before."""
+    forms = {form for text in texts for form in (text, _BROKEN_WORD.sub("", text))}
+    known = "\n".join(f" {spelling(form)} " for form in forms)
+
+    def has(part: str) -> bool:
+        wanted = spelling(part)
+        return bool(wanted and re.search(f"{_DENIED} {re.escape(wanted)} ", known))
+
+    return has(value) or all(map(has, _LIST.split(value)))
+
+
+def labelled(column: str, text: str) -> Iterator[re.Match[str]]:
+    """Lines such as "Status: Final". `value` takes in indented lines; `more` is what runs on."""
+    name = r"[ _-]".join(map(re.escape, column.replace("_", " ").split()))
+    label = rf"{_MARKS}\w[\w -]{{0,40}}[*_]*:"
+    return re.finditer(
+        rf"(?im)^{_MARKS}(?P<line>{name}[*_]*:[*_]*[ \t]+"
+        rf"(?P<value>\S.*(?:\n(?!{label}\s)[ \t]+\S.*)*))(?=(?P<more>(?:\n(?!{label})\S.*){{0,20}}))",
+        text,
+    )
