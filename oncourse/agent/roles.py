@@ -10,7 +10,7 @@ from oncourse.agent.toolset import as_tools
 from oncourse.calls.models import Model
 from oncourse.executors.executor import Executor, FunctionExecutor
 from oncourse.executors.loop import ModelLoop
-from oncourse.executors.offline import best_passages
+from oncourse.executors.offline import best_passages, labelled_cells
 from oncourse.graphs.stage import Parts
 from oncourse.handoff.model_judge import ModelJudge
 from oncourse.handoff.overlap import overlap_judge
@@ -27,7 +27,7 @@ from oncourse.records.artifact import Artifact
 from oncourse.records.brief import Brief
 from oncourse.records.errors import InputError
 from oncourse.records.setup import OWN_CODE
-from oncourse.tools import search
+from oncourse.tools import read, search
 
 OFFLINE = "offline"
 DEFAULTS = {
@@ -57,6 +57,8 @@ class ModelExecutor:
 
 def _offline_executor(brief: Brief) -> Artifact:
     """Searches the sources and returns the best passages word for word."""
+    if brief.goal.columns and brief.subgoal.item:
+        return labelled_cells(read(brief.subgoal.item), brief.goal.columns)
     return best_passages(brief.subgoal.task, search, brief.attempt)
 
 

@@ -1,12 +1,13 @@
-"""The offline executor's work: the best passages for a task, word for word."""
+"""The offline executor's work: the best passages for a task, or a table's row, word for word."""
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from oncourse.records.artifact import Artifact, Finding, Quote, Source
+from oncourse.records.artifact import MAX_TEXT, Artifact, Finding, Quote, Source
 from oncourse.records.asking import subject, topic
+from oncourse.records.cells import labelled
 from oncourse.records.passages import Span, headings, paragraphs, rarity, sentences
 from oncourse.records.words import words
 
@@ -54,6 +55,26 @@ def best_passages(task: str, search: Callable[[str], list[Source]], attempt: int
         return Artifact(nothing_found=f"A search of the sources found nothing for: {query[:1000]}")
     skip = (attempt - 1) * _FINDINGS
     return Artifact(findings=ranked[skip : skip + _FINDINGS] or ranked[:_FINDINGS])
+
+
+def labelled_cells(source: Source, columns: Sequence[str]) -> Artifact:
+    """A row from the first line for each column, such as "Status: Final".
+
+    With no such line the cell stays empty. It is not "not reported", since prose may report it.
+    """
+    findings, absent = [], []
+    for column in columns:
+        match = next(labelled(column, source.text), None)
+        if match and len(match["line"]) <= MAX_TEXT:
+            value = " ".join(match["value"].split())
+            quote = Quote(text=match["line"], uri=source.uri)
+            findings.append(
+                Finding(claim=f"{column}: {value}", evidence=[quote], fields={column: value})
+            )
+        else:
+            absent.append(f"“{column}:”")
+    blocker = f"no line starts with {' or '.join(absent)}" if absent else None
+    return Artifact(findings=findings, blocker=blocker)
 
 
 def _speaks_of(wanted: set[str], source: Source) -> bool:
