@@ -1,14 +1,16 @@
 """Reducing any number of findings to as many as one prompt holds, a fixed batch at a time."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from pydantic import BaseModel
 
 from oncourse.calls.journal import Journal
-from oncourse.calls.models import Model
 from oncourse.prompts import prompt
 from oncourse.records.bounded import line, paragraphs, size
+
+if TYPE_CHECKING:  # Reading a run must not load LangChain.
+    from oncourse.calls.models import Model
 
 T = TypeVar("T")
 
@@ -41,7 +43,7 @@ def numbered(texts: Iterable[str]) -> str:
 
 
 async def shortlist(
-    model: Model,
+    model: "Model",
     journal: Journal,
     name: str,
     charter: str,

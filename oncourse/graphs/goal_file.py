@@ -5,6 +5,7 @@ import json
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from filelock import FileLock
 
@@ -15,13 +16,17 @@ from oncourse.records.errors import InputError
 from oncourse.records.events import GoalEdited, GoalFileRefused
 from oncourse.records.goal import MAX_CHARACTERS, Goal
 from oncourse.records.record import digest
-from oncourse.tools.library import Library
+
+if TYPE_CHECKING:
+    from oncourse.tools.library import Library
 
 # An editor may save in several writes.
 SETTLE_SECONDS = 1.0
 
 
-def library_for(goal: Goal, home: Path) -> Library:
+def library_for(goal: Goal, home: Path) -> "Library":
+    from oncourse.tools.library import Library  # The tools load LangChain; `status` must not.
+
     return Library([Path(source) for source in goal.sources], home / "index")
 
 

@@ -1,11 +1,13 @@
 """The home's format, as the migrations that build it. Append; never edit a released one."""
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
-from sqlite_utils import Database
+if TYPE_CHECKING:
+    from sqlite_utils import Database
 
 
-def _first(db: Database) -> None:
+def _first(db: "Database") -> None:
     db.table("runs").create({"number": int, "id": str}, pk="number", not_null={"id"})
     db.table("runs").create_index(["id"], unique=True)
     db.table("texts").create({"hash": str, "body": bytes}, pk="hash", not_null={"body"})
@@ -30,4 +32,4 @@ def _first(db: Database) -> None:
     )
 
 
-MIGRATIONS: list[Callable[[Database], None]] = [_first]
+MIGRATIONS: list[Callable[["Database"], None]] = [_first]

@@ -13,7 +13,6 @@ from typing import Any
 
 from filelock import FileLock
 from pydantic import ValidationError
-from sqlite_utils import Database
 
 from oncourse.ledger import schema
 from oncourse.ledger.secrets import scrub
@@ -75,6 +74,8 @@ class Store:
         return version
 
     def _migrate(self) -> None:
+        from sqlite_utils import Database  # It loads numpy if that is installed, which is slow.
+
         # Switching to WAL does not wait for other connections, so first openers take turns.
         with FileLock(self.home / "migrate.lock"):
             self._sql.execute("PRAGMA journal_mode = WAL")

@@ -2,18 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from pydantic import BaseModel
 
 from oncourse.calls.charter import charter
 from oncourse.calls.journal import Journal, StuckError
-from oncourse.calls.models import Model
 from oncourse.calls.shortlist import BATCH_BYTES, LINE_BYTES, numbered, shortlist
 from oncourse.prompts import prompt
 from oncourse.records.artifact import Accepted, stated
 from oncourse.records.bounded import line, paragraphs
 from oncourse.records.case import Case, Evidence, Rule
 from oncourse.records.goal import Goal
+
+if TYPE_CHECKING:  # Reading a run must not load LangChain.
+    from oncourse.calls.models import Model
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,7 @@ class Prose(BaseModel):
 
 @dataclass(frozen=True)
 class Writer:
-    model: Model
+    model: "Model"
     journal: Journal
     goal: Goal
     rule: Rule
