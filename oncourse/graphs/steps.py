@@ -6,7 +6,9 @@ from oncourse.graphs.nodes import Turn
 from oncourse.graphs.stage import Decision
 from oncourse.handoff.review import narrows, unfit
 from oncourse.ledger.board import Board, Entry
+from oncourse.ledger.drift import ASK_AFTER
 from oncourse.planner import assessment
+from oncourse.planner.drift import streak
 from oncourse.planner.planning import Round
 from oncourse.planner.report import Prose, is_complete, lay_out, write_prose
 from oncourse.planner.schedule import to_start
@@ -34,6 +36,10 @@ async def plan(turn: Turn) -> Decision:
 
 async def dispatch(turn: Turn) -> Decision:
     board = turn.board
+    if board.drift.streak >= ASK_AFTER:
+        # The answer comes back as a note, which ends the streak.
+        question = f"{streak(board)} What should change? Your answer goes to the planner as a note."
+        turn.journal.pause(f"drift.{board.version}.{len(board.notes)}", "question", question)
     if board.setup.review_plan and not board.approved:
         if turn.journal.pause(turn.journal.name, "approval", _plan_for_review(board)).value:
             return Decision([ev.Reviewed(approved=True)], "the plan was approved")

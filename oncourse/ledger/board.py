@@ -4,6 +4,7 @@ from collections import Counter, OrderedDict, deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from oncourse.ledger.drift import RETHINK_AFTER, Drift
 from oncourse.records import events as ev
 from oncourse.records.artifact import Accepted, Rejected
 from oncourse.records.goal import Goal
@@ -81,6 +82,7 @@ class Board:
         # Findings by the stable id of a criterion; None holds those that serve all.
         self.serving: dict[int | None, dict[str, Accepted]] = {}
         self.rejected: list[Rejected] = []
+        self.drift = Drift()
         self.notes: list[str] = []
         self.follow_ups: list[str] = []
         self.decisions: deque[str] = deque(maxlen=5)
@@ -143,6 +145,7 @@ class Board:
                     findings.pop(event.finding, None)
                 self.rejected.append(event.rejected)
             case ev.GoalVersioned():
+                self.drift.begin([name for name in event.criteria if name not in self.criteria])
                 self.goals.append(event.goal)
                 self.criteria_ids.append(event.criteria)
                 self.assessment, self.assessed = [], False
@@ -173,6 +176,7 @@ class Board:
     def _steer(self) -> None:
         self.wants_plan = self.progressed = True
         self.stalls = 0
+        self.drift.end_streak()
 
     def _plan(self, event: ev.Planned) -> None:
         if self.progressed:
@@ -223,6 +227,9 @@ class Board:
         self.follow_ups += result.follow_ups
         self.progressed |= bool(result.accepted or result.files or result.verified)
         self.wants_plan |= bool(result.follow_ups) or event.next == "failed"
+        streak = self.drift.streak
+        self.drift.merge(event, criteria)
+        self.wants_plan |= streak < RETHINK_AFTER <= self.drift.streak
         if event.next == "retry":
             self._move(entry, "open")
         else:

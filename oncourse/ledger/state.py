@@ -9,6 +9,7 @@ from oncourse.ledger.board import Board
 from oncourse.records import events as ev
 from oncourse.records.budget import Budget
 from oncourse.records.goal import Goal
+from oncourse.records.record import canonical
 from oncourse.records.usage import Usage
 
 DEFAULT_BUDGET = Budget(calls=2_000)
@@ -199,6 +200,10 @@ class RunState:
         self.rounds[paused.pause.kind, paused.subject] += 1
         if paused.subject:
             self.outages[paused.subject] += 1
+        if paused.pause.kind == "question" and paused.holds == "step":
+            # The planner itself asked, so the answer is a note to it.
+            text = event.value if isinstance(event.value, str) else canonical(event.value)
+            self.steering.append(ev.Noted(id=event.id, at=event.at, text=text))
         if paused.pause.kind == "budget" and event.by == "person":
             total: dict[str, Any] = event.value
             self.own_budget = self.own_budget.updated(Budget(**total))

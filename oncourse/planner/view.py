@@ -5,17 +5,20 @@ from itertools import chain, zip_longest
 
 from oncourse.calls.charter import charter
 from oncourse.ledger.board import Board, Entry
+from oncourse.planner.drift import streak
+from oncourse.prompts import prompt
 from oncourse.records.artifact import stated
 from oncourse.records.bounded import count, line, paragraphs, section
 from oncourse.records.brief import View
 
 VIEW_BYTES = 14_000
+_RETHINK_BYTES = 300
 STATUSES = ("open", "running", "paused", "done", "failed", "cancelled")
 
 
 def build_view(board: Board, problems: Sequence[str], limit: int) -> View:
     """The view, with at most `limit` bytes besides the goal. `problems` are the last plan's."""
-    share = min(limit, VIEW_BYTES) // 21
+    share = (min(limit, VIEW_BYTES) - _RETHINK_BYTES * bool(streak(board))) // 21
     counts = {status: board.counts[status] for status in STATUSES}
     summary = ", ".join(f"{number} {status}" for status, number in counts.items() if number)
 
@@ -31,6 +34,7 @@ def build_view(board: Board, problems: Sequence[str], limit: int) -> View:
         else "",
         section("Criteria", _criteria(board, share), len(board.criteria), 3 * share),
         f"Subgoals: {summary or 'none yet'}.",
+        prompt("rethink", streak=told) if (told := streak(board)) else "",
         listed("Notes from the person, latest first", board.notes, 2),
         section(
             "Unfinished subgoals",
@@ -55,6 +59,8 @@ def _criteria(board: Board, share: int) -> Iterator[str]:
         state = ""
         if assessed := states.get(name):
             state = "; met" if assessed.met else f"; UNMET: {line(assessed.why, share // 2)}"
+        if not (assessed and assessed.met) and (idle := board.drift.neglect(name)):
+            state += f"; no accepted work in the last {idle:,} attempts"
         yield f"{number}. {line(text, 60)} ({count(found, 'finding')}{state})"
 
 

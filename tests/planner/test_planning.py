@@ -107,7 +107,7 @@ def test_done_subgoals_do_not_complete_a_run_whose_criterion_is_unmet(home):
     run = agent(home, judge=judge).run(TWO)
 
     assert (run.status, statuses(run)) == ("incomplete", {"a": "done"})
-    missing = run.report.partition("## What is missing")[2]
+    missing = run.report.partition("## What is missing")[2].partition("\n## ")[0]
     assert "Prices are known." in missing
     assert "no finding has a price" in missing.lower()
     assert "Lives are known." not in missing
