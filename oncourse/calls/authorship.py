@@ -1,5 +1,6 @@
 """Keeping a file that an executor wrote from being quoted, whichever tool read it back."""
 
+import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
@@ -28,7 +29,8 @@ def note(attempt: Attempt, call: ToolCalled) -> None:
     for reading in load(attempt.ledger, call)[1]:
         if any(_is_own(attempt, brief, path, reading) for path in _named(brief, reading)):
             key = f"own:{attempt.name}:{call.key}:{reading.stored}"
-            attempt.record(Recorded, key=key, output=reading.stored)
+            uri = attempt.ledger.put(json.dumps(reading.source.uri))
+            attempt.record(Recorded, key=key, output=uri)
 
 
 def quotable(ledger: Ledger, attempt_name: str, readings: Sequence[Reading]) -> list[Reading]:
@@ -45,7 +47,7 @@ def _named(brief: Brief, reading: Reading) -> set[Path]:
     for name in [name for name in names if 0 < len(name) < _LONGEST_NAME][:_MOST_NAMES]:
         if name.startswith("file://"):
             name = unquote(name.removeprefix("file://"))
-        for folder in (brief.directory, ".", *brief.goal.sources):
+        for folder in (str(brief.directory), ".", *brief.goal.sources):
             with suppress(OSError, ValueError):  # Most arguments are no path at all.
                 if (path := Path(folder, name)).is_file():
                     found.add(path.resolve())

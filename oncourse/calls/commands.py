@@ -56,7 +56,7 @@ async def run_command(
         given.write(stdin.encode(errors="replace"))
         given.seek(0)
         keeper = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", _KEEPER, *orders, *argv),
+            *(sys.executable, "-P", str(_KEEPER), *orders, *argv),
             env={**environment(), "PWD": str(cwd.absolute()), **(env or {})},
             stdin=given,
             stdout=output,

@@ -15,6 +15,7 @@ from oncourse.executors.git import Repository
 from oncourse.executors.merging import InWorktree
 from oncourse.executors.places import InPlace, OwnDirectory
 from oncourse.executors.workplace import Workplace
+from oncourse.prompts import prompt
 from oncourse.records.artifact import Artifact
 from oncourse.records.brief import Brief
 from oncourse.records.budget import Budget
@@ -64,13 +65,15 @@ class Command(Executor):
         # From its own directory, git must not find a repository that happens to hold the home.
         env = {"GIT_CEILING_DIRECTORIES": str(place.directory.resolve().parent)}
 
+        orders = f"{brief.text}\n\n{' '.join(map(prompt, place.terms))}\n"
+
         async def find(_: str) -> str:
             return self._program(brief.directory)
 
         async def launch() -> tuple[int, str]:
             attempt.proceed()
             argv = [await attempt.insist("command", "program", find), *self._argv[1:]]
-            return await run_command(argv, brief.directory, stdin=brief.text, env=env)
+            return await run_command(argv, brief.directory, stdin=orders, env=env)
 
         return Artifact(files=await place.work(brief, launch))
 

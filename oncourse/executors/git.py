@@ -21,6 +21,7 @@ _SETTINGS = (
     "maintenance.auto=false",
     "rerere.enabled=false",
 )
+_IDENTITIES = ("GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT")
 _NOBODY = ("-c", "user.name=oncourse", "-c", "user.email=oncourse@localhost")
 
 
@@ -142,7 +143,8 @@ class Worktree:
         await self._git("add", "-A")
         tree, commit = await self._git("write-tree"), parent
         if tree != await self._git("rev-parse", f"{parent}^{{tree}}"):
-            who = () if await _ask(self.path, "var", "GIT_AUTHOR_IDENT") else _NOBODY
+            known = [await _ask(self.path, "var", name) for name in _IDENTITIES]
+            who = () if all(known) else _NOBODY
             commit = await self._git(*who, "commit-tree", tree, "-p", parent, "-m", message)
         await self._git("checkout", "-q", "-f", "--detach", commit)
         await self._git("clean", "-q", "-ffdx")

@@ -25,6 +25,7 @@ from oncourse.records.artifact import Artifact, Source
 from oncourse.records.bounded import line, paragraphs, size
 from oncourse.records.brief import Brief
 from oncourse.records.record import canonical
+from oncourse.records.setup import SMALL_WINDOW
 
 PAGE_BYTES = 12_000
 _SMALLEST_PAGE = 500
@@ -50,8 +51,17 @@ class ModelLoop(Executor):
         return await _Work(self, brief, attempt).run()
 
 
-class Toolbox(list[Tool[..., Any]]):
-    """The agent's tools, with those that the goal calls for."""
+@dataclass(frozen=True)
+class Toolbox:
+    """The agent's tools, with those that the goal calls for. `spare` ones need a large context."""
+
+    needed: Sequence[Tool[..., Any]]
+    spare: Sequence[Tool[..., Any]]
+
+    def offer(self, window: int) -> list[Tool[..., Any]]:
+        taken = {tool.name for tool in self.needed}
+        spare = self.spare if window > SMALL_WINDOW else ()
+        return [*self.needed, *(tool for tool in spare if tool.name not in taken)]
 
 
 class _Work:
@@ -61,7 +71,7 @@ class _Work:
         self.loop, self.model, self.brief, self.attempt = loop, loop.model, brief, attempt
         native = calls_tools(self.model.chat) if loop.native is None else loop.native
         self.calling: Calling = NativeCalls() if native else SchemaActions()
-        tools = attempt.need(Toolbox) if loop.tools is None else loop.tools
+        tools = attempt.need(Toolbox).offer(self.model.window) if loop.tools is None else loop.tools
         self.tools = {tool.name: tool for tool in tools}
         self.specs: list[Json] = [
             {"name": tool.name, "description": tool.description, "parameters": tool.parameters}

@@ -8,7 +8,7 @@ from typing import Any
 from oncourse.calls.commands import alone, to_the_end
 from oncourse.calls.journal import Journal
 from oncourse.executors.git import GitError, Repository, Worktree
-from oncourse.executors.places import Launch, OwnDirectory, check
+from oncourse.executors.places import Launch, OwnDirectory
 from oncourse.executors.workplace import Verify, recall
 from oncourse.ledger.secrets import scrub
 from oncourse.records.bounded import line
@@ -18,6 +18,8 @@ from oncourse.records.record import digest
 
 class InWorktree(OwnDirectory):
     """A worktree that lasts only while it is in use. The journal has the commit made from it."""
+
+    terms = ("command", "worktree")
 
     def __init__(
         self, journal: Journal, directory: Path, repository: Repository, cwd: Path
@@ -41,14 +43,15 @@ class InWorktree(OwnDirectory):
                 yield self._folder
 
     async def work(self, brief: Brief, launch: Launch) -> list[str]:
-        if await recall(self.journal, "commit"):
+        if work := await recall(self.journal, "commit"):
+            self.printed = work["printed"]
             return []
 
         async def run() -> list[Any]:
             return [self._base, *await launch()]
 
         base, status, output = await self.journal.once(self._command, run)
-        check(status, output)
+        self._ended(status, output)
         ledger = self.journal.ledger
         mark = digest(f"{ledger.run_id}:{ledger.state.started.isoformat()}:{self.journal.name}")
         about = f"Subgoal {brief.subgoal.id} of oncourse run {ledger.run_id}."
@@ -57,7 +60,13 @@ class InWorktree(OwnDirectory):
 
         async def commit() -> dict[str, str]:
             made = await self._tree.commit(base, message)
-            return {"base": base, "commit": made, "message": message, "mark": mark}
+            return {
+                "base": base,
+                "commit": made,
+                "message": message,
+                "mark": mark,
+                "printed": output,
+            }
 
         await to_the_end(self.journal.once("commit", commit))
         self._folder.mkdir(parents=True, exist_ok=True)

@@ -25,6 +25,9 @@ Launch = Callable[[], Awaitable[tuple[int, str]]]
 class OwnDirectory(Workplace):
     """The attempt's directory: what the command writes there is its files."""
 
+    # The prompts that tell the command how its work is taken.
+    terms: tuple[str, ...] = ("command",)
+
     @asynccontextmanager
     async def opened(self) -> AsyncIterator[Path]:
         async with alone(self.directory):
@@ -40,10 +43,16 @@ class OwnDirectory(Workplace):
             )
         return [name for name in names if (brief.directory / name).is_file()]
 
+    def _ended(self, status: int, output: str) -> None:
+        if status:
+            said = f"The command ended with exit status {status}:\n{output}"
+            raise OncourseError(said.rstrip(":\n"))
+        self.printed = output
+
     async def _touched(self, since: Journal, folder: Path, launch: Launch) -> list[str]:
         home = self.journal.ledger.store.home.resolve()
         before = await since.once("before", lambda: in_thread(_stamps, folder, home))
-        check(*await self.journal.once("command", launch))
+        self._ended(*await self.journal.once("command", launch))
 
         async def compare() -> list[str]:
             after = await in_thread(_stamps, folder, home)
@@ -85,12 +94,6 @@ class InPlace(OwnDirectory):
         summary = [f"{'Written' if name in kept else 'Deleted'}: {name}" for name in paths]
         shown = list(kept.items())[:_MOST_SHOWN]
         return ["\n".join(summary), *(f"{name} now has:\n{_start(path)}" for name, path in shown)]
-
-
-def check(status: int, output: str) -> None:
-    """Raise if a command failed."""
-    if status:
-        raise OncourseError(f"The command ended with exit status {status}:\n{output}".rstrip(":\n"))
 
 
 def _start(path: Path) -> str:

@@ -16,6 +16,8 @@ class Workplace:
 
     def __init__(self, journal: Journal, directory: Path) -> None:
         self.journal, self.directory = journal, directory
+        # The end of the output of a command that worked here.
+        self.printed = ""
 
     @asynccontextmanager
     async def opened(self) -> AsyncIterator[Path]:

@@ -19,7 +19,7 @@ from oncourse.graphs.gating import delivered_key, gate_for
 from oncourse.graphs.stage import Stage
 from oncourse.handoff import inheritance
 from oncourse.handoff.brief import write_brief
-from oncourse.handoff.delivery import take_files, verify, with_changes
+from oncourse.handoff.delivery import take_files, unmerged, verify, with_changes
 from oncourse.ledger.board import Entry
 from oncourse.records.brief import Brief
 from oncourse.records.case import Case, Verdict
@@ -57,6 +57,10 @@ class Job:
             raise OncourseError(f"This agent has no executor called {name}.")
         return self.stage.parts.executors[name]
 
+    @property
+    def timeout(self) -> float:
+        return self.executor.timeout or self.stage.ledger.state.board.setup.timeout
+
     def has_ended(self) -> bool:
         return self.stage.ledger.get(f"ended:{self.name}", Event) is not None
 
@@ -92,18 +96,17 @@ async def execute(state: Progress, runtime: Runtime[Job]) -> Progress:
 
 async def _one_pass(job: Job) -> None:
     """Run the executor from its top, to a delivery, a failure or a pause."""
-    ledger, limit = job.stage.ledger, job.stage.ledger.state.board.setup.timeout
+    ledger = job.stage.ledger
     attempt = Attempt(ledger, job.stage.meter, job.entry.id, job.attempt, _action_check(job))
     deadline = asyncio.timeout(None)
     token = CURRENT.set(attempt)
     failure: tuple[Failure, str] | None = None
     try:
         attempt.proceed()
-        limit = job.executor.timeout or limit
         job.directory.mkdir(parents=True, exist_ok=True)
         place = job.executor.workplace(attempt, job.directory)
         async with place.opened() as folder, deadline:
-            deadline.reschedule(asyncio.get_running_loop().time() + limit)
+            deadline.reschedule(asyncio.get_running_loop().time() + job.timeout)
             try:
                 delivery = (await _deliver(job, attempt, place, folder)).model_dump_json()
             except (Exception, Parked, BaseExceptionGroup):
@@ -117,8 +120,7 @@ async def _one_pass(job: Job) -> None:
     except Parked:
         pass
     except Exception as error:
-        timed_out = deadline.expired()
-        failure = ("timeout", f"it ran past {limit:g} s") if timed_out else ("error", blame(error))
+        failure = ("timeout", _too_long(job)) if deadline.expired() else ("error", blame(error))
     finally:
         attempt.stopped = True
         CURRENT.reset(token)
@@ -146,6 +148,7 @@ async def _deliver(job: Job, attempt: Attempt, place: Workplace, folder: Path) -
         raise Parked
     delivery = take_files(ledger, artifact, folder, files)
     delivery = with_changes(ledger, delivery, job.directory.name, await place.changes())
+    delivery = delivery.model_copy(update={"printed": place.printed})
     if entry.spec.verify and not delivery.missing_files:
         passed, output = await verify(entry.spec.verify, folder)
         delivery = delivery.model_copy(update={"verified": passed, "verify_output": output})
@@ -170,7 +173,7 @@ async def gate(state: Progress, runtime: Runtime[Job]) -> Progress:
     try:
         result = await ruling.rule(delivery)
         if delivery.changes and not result.failure and (why := await _accept(job, ruling.journal)):
-            result = Result(goal_version=result.goal_version, failure="error", why=why)
+            result = unmerged(result, why)
     except Parked:
         _park(job, ruling.journal)
     _end(job, ruling.journal, result, list(ruling.standing))
@@ -182,10 +185,18 @@ async def _accept(job: Job, journal: Journal) -> str | None:
     command = job.entry.spec.verify
 
     async def fails(folder: Path) -> str | None:
-        passed, output = await verify(command, folder) if command else (True, "")
+        try:
+            async with asyncio.timeout(job.timeout):
+                passed, output = await verify(command, folder) if command else (True, "")
+        except TimeoutError:
+            passed, output = False, _too_long(job)
         return None if passed else f"`{command}` failed:\n{output}"
 
     return await job.executor.workplace(journal, job.directory).accept(fails)
+
+
+def _too_long(job: Job) -> str:
+    return f"it ran past {job.timeout:g} s"
 
 
 def _park(job: Job, journal: Journal) -> NoReturn:

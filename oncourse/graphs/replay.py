@@ -17,6 +17,7 @@ from oncourse.graphs.gating import gate_for
 from oncourse.graphs.planner_graph import planner_graph
 from oncourse.graphs.saver import EitherSaver, run_thread
 from oncourse.graphs.stage import Decision, Parts, Stage
+from oncourse.handoff.delivery import unmerged
 from oncourse.ledger.ledger import Ledger
 from oncourse.ledger.secrets import scrub
 from oncourse.ledger.state import News, RunState
@@ -160,6 +161,8 @@ class _Replaying(Stage):
             now = await gate.rule(delivery)
         except Parked:
             raise self._paused() from None
+        if before.failure == "conflict":
+            now = unmerged(now, before.why)
         if (old := _json(before)) != (new := _json(now)):
             what = f"the gate rules otherwise on {entry.id}, attempt {entry.attempt}"
             raise Diverged(f"{what} (event {ended.id})", old, new)

@@ -25,6 +25,7 @@ from oncourse.ledger.state import News
 from oncourse.planner.table import table_csv
 from oncourse.records import events as ev
 from oncourse.records.goal import Goal
+from oncourse.tools.files import list_files, read_file, write_file
 from oncourse.tools.library import Library
 from oncourse.tools.supply import supplied
 
@@ -208,4 +209,5 @@ class Sitting(Stage):
     def _kit(self, goal: Goal) -> dict[type, Any]:
         tools = {tool.name: tool for tool in (*supplied(goal), *self.parts.tools)}
         threads = Threads(self._saver, self._thread)
-        return {Library: self._library, Toolbox: Toolbox(tools.values()), Threads: threads}
+        toolbox = Toolbox(list(tools.values()), spare=[write_file, read_file, list_files])
+        return {Library: self._library, Toolbox: toolbox, Threads: threads}

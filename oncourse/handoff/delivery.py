@@ -10,7 +10,7 @@ from oncourse.records.artifact import Artifact
 from oncourse.records.bounded import clip, size
 from oncourse.records.errors import OncourseError
 from oncourse.records.record import digest
-from oncourse.records.result import Delivery
+from oncourse.records.result import Delivery, Result
 
 MAX_FILE = 100_000_000
 CHANGES_SHOWN = 12_000
@@ -49,6 +49,15 @@ async def verify(command: str, folder: Path) -> tuple[bool, str]:
     async with alone(folder):
         status, output = await run_command(in_shell(command), folder)
     return status == 0, output
+
+
+def unmerged(result: Result, why: str) -> Result:
+    """A result that passed the gate, but whose changes do not fit work that was merged since."""
+    if result.failure:
+        return result
+    return result.model_copy(
+        update={"failure": "conflict", "why": why, "files": {}, "verified": False}
+    )
 
 
 def _bounded(parts: Sequence[str]) -> list[str]:

@@ -19,10 +19,9 @@ from oncourse.records.bounded import paragraphs
 from oncourse.records.brief import View
 from oncourse.records.errors import InputError
 from oncourse.records.record import digest
+from oncourse.records.setup import SMALL_WINDOW
 from oncourse.records.subgoal import Plan, Subgoal
 from oncourse.records.words import words
-
-SMALL_WINDOW = 8_192
 
 # Makes the view, within so many bytes.
 Look = Callable[[int], View]

@@ -5,19 +5,21 @@ from typing import Literal
 from oncourse.records.artifact import Accepted, Artifact, Rejected
 from oncourse.records.record import Record
 
-Failure = Literal["not_done", "blocked", "error", "timeout"]
+Failure = Literal["not_done", "blocked", "error", "timeout", "conflict"]
 
 
 class Delivery(Record):
     """An artifact with what code saw of it: stored files by name, and how `verify` went.
 
     `changes` is what it changed outside its own directory, in bounded parts, for the judge.
+    `printed` is the end of a command's output.
     """
 
     artifact: Artifact
     files: dict[str, str] = {}
     missing_files: list[str] = []
     changes: list[str] = []
+    printed: str = ""
     verified: bool | None = None
     verify_output: str = ""
 
