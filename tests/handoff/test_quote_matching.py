@@ -1,4 +1,7 @@
-"""Matching forgives whitespace, Unicode forms and line-end hyphens, and nothing else."""
+"""Matching forgives whitespace, Unicode forms and line-end hyphens, and nothing else.
+
+A curly quotation mark, a dash and a minus sign are forms of the key that they are typed with.
+"""
 
 import random
 import unicodedata
@@ -26,6 +29,9 @@ def matched(quote, text):
         ("a well-known test", "a well-\nknown test"),
         ("a coat-\ning test", "a coating test"),
         ("氧化铝涂层最耐用", "氧化铝涂\n层最耐用"),
+        ('it\'s "fine" now', "it’s “fine” now"),
+        ("it’s fine", "it's fine"),
+        ("10-12 weeks at -20 degrees", "10–\n12 weeks at −20 degrees"),
         ("(a+b)* [c]", "(a+b)*\n[c]"),
     ],
 )
@@ -43,7 +49,11 @@ def test_a_forgiven_quote_leads_to_the_sources_own_words(quote, original):
         ("a re-sign", "a resign"),
         ("about 102 cells", "about 10² cells"),
         ("it lasted … cycles", "it lasted 800 cycles"),
-        ("it's fine", "it’s fine"),
+        ("its fine", "it’s fine"),
+        ('it"s fine', "it’s fine"),
+        ("at 20 degrees", "at −20 degrees"),
+        ("at -20 degrees", "at 20 degrees"),
+        ("for 10 12 weeks", "for 10–12 weeks"),
         ("", "anything"),
         (" . ", "One. Two."),
     ],
@@ -58,6 +68,8 @@ def test_any_other_change_is_no_match(quote, text):
         ("able to last", "It is unable to last.", "unable to last"),
         ("5 mg", "Take 2.5 mg daily.", "2.5 mg"),
         ("lasted 1", "It lasted 1,200 cycles.", "lasted 1,200"),
+        ("20 degrees", "Kept at −20 degrees.", "−20 degrees"),
+        ("able to last", "It is un-\nable to last.", "un-\nable to last"),
         ("5 mg", "Not 25 mg but 5 mg.", "5 mg"),
     ],
 )
