@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from oncourse.agent.agent import Agent as Agent
     from oncourse.agent.roles import ModelExecutor as ModelExecutor
     from oncourse.agent.run import Run as Run
+    from oncourse.calls.mcp import MCPServer as MCPServer
     from oncourse.calls.pauses import ask as ask
     from oncourse.calls.pauses import wait_for as wait_for
     from oncourse.calls.pauses import wait_until as wait_until
@@ -39,6 +40,7 @@ _MODULES = {
     "agent.agent": ["Agent"],
     "agent.roles": ["ModelExecutor"],
     "agent.run": ["Run"],
+    "calls.mcp": ["MCPServer"],
     "calls.pauses": ["ask", "wait_for", "wait_until"],
     "calls.tool": ["tool"],
     "executors.command": ["Command"],

@@ -3,16 +3,19 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from langgraph.checkpoint.base import BaseCheckpointSaver
+from langgraph.graph.state import CompiledStateGraph
 
 from oncourse.agent import recipes
 from oncourse.agent.blocking import finish
 from oncourse.agent.driver import Driver, find_checkpoint
 from oncourse.agent.goals import GoalLike, read_goal, ready
 from oncourse.agent.home import Home
+from oncourse.agent.node import as_graph
 from oncourse.agent.roles import Casting, ModelChoice
 from oncourse.agent.run import Run
 from oncourse.agent.settings import Settings
@@ -64,6 +67,11 @@ class Agent:
         self._given = {k: v for k, v in locals().items() if k in defaults and v is not defaults[k]}
         said = recipes.sayable(self._given)
         self._recipe = None if said is None else Recipe(arguments=said)
+        if not isinstance(checkpointer, BaseCheckpointSaver | None):
+            raise InputError(
+                f"The checkpointer cannot be {type(checkpointer).__name__}. Give a LangGraph "
+                "saver; one from `from_conn_string` must be entered with `with` first."
+            )
         self._home = Home(home, clock)
         self._settings = Settings.checked(
             budget=budget,
@@ -146,6 +154,14 @@ class Agent:
     async def aget(self, run_id: str) -> Run:
         """`get`, for async code."""
         return self.get(run_id)
+
+    @cached_property
+    def graph(self) -> CompiledStateGraph[Any, Any, Any, Any]:
+        """A node for your own graph, from `{goal, run_id?}` to `{run_id, status, report}`.
+
+        Each pause is an interrupt, and the value that you resume with answers it.
+        """
+        return as_graph(self, self._home)
 
     def draw(self) -> str:
         """The planner graph and the attempt graph, as Mermaid diagrams in Markdown."""

@@ -14,6 +14,7 @@ from oncourse.agent.reentry import reentry_brief
 from oncourse.agent.roles import OFFLINE, Casting
 from oncourse.agent.run import Run
 from oncourse.agent.settings import Settings
+from oncourse.agent.toolset import connected
 from oncourse.calls.models import unpriced
 from oncourse.calls.prices import cost
 from oncourse.graphs import watch
@@ -51,9 +52,11 @@ class Driver:
         setup = self._setup(goal.budget)
         self._check_start(goal)
         run_id = self.home.new_id() if run_id is None else run_id
-        folder = self.home.new_folder(run_id)
-        with folder.lease.held():
-            await self._sit(ledger := self.home.create(run_id, goal, setup), folder, setup, wait)
+        async with connected(self.casting.toolsets):
+            folder = self.home.new_folder(run_id)
+            with folder.lease.held():
+                ledger = self.home.create(run_id, goal, setup)
+                await self._sit(ledger, folder, setup, wait)
         return await self._leave(ledger, wait)
 
     async def resume(self, ledger: Ledger, wait: bool) -> Run:
@@ -65,7 +68,8 @@ class Driver:
             setup = self._setup(ledger.state.own_budget)
             await GoalFile(folder, ledger).settle()
             self._check_sources(ledger.state.latest_goal)
-            await self._sit(ledger, folder, setup, wait)
+            async with connected(self.casting.toolsets):
+                await self._sit(ledger, folder, setup, wait)
         return await self._leave(ledger, wait)
 
     async def fork(
@@ -75,9 +79,11 @@ class Driver:
         setup = self._setup(chosen.budget)
         self._check_sources(chosen)
         run_id = self.home.new_id() if run_id is None else run_id
-        folder = self.home.new_folder(run_id)
-        with folder.lease.held():
-            await self._sit(ledger := fork(parent, cut, folder, run_id, goal), folder, setup, wait)
+        async with connected(self.casting.toolsets):
+            folder = self.home.new_folder(run_id)
+            with folder.lease.held():
+                ledger = fork(parent, cut, folder, run_id, goal)
+                await self._sit(ledger, folder, setup, wait)
         return await self._leave(ledger, wait)
 
     async def _leave(self, ledger: Ledger, wait: bool) -> Run:

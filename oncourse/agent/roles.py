@@ -5,10 +5,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
+from langgraph.graph import StateGraph
+from langgraph.pregel import Pregel
 
-from oncourse.agent.toolset import as_tools
+from oncourse.agent.toolset import Toolset
 from oncourse.calls.models import Model
 from oncourse.executors.executor import Executor, FunctionExecutor
+from oncourse.executors.graph import GraphExecutor
 from oncourse.executors.loop import ModelLoop
 from oncourse.executors.offline import best_passages, labelled_cells
 from oncourse.graphs.stage import Parts
@@ -70,6 +73,7 @@ class Casting:
     make: Callable[[ModelChoice, str], Model] = Model
     roles: dict[str, str] = field(default_factory=dict)
     models: list[Model] = field(default_factory=list)
+    toolsets: list[Toolset] = field(default_factory=list)
 
     def parts(
         self,
@@ -81,6 +85,8 @@ class Casting:
     ) -> Parts:
         if executors is not None and not (isinstance(executors, Mapping) and executors):
             raise InputError('`executors` maps names to executors, as in {"default": reader}.')
+        if not (isinstance(checks, list | tuple) and all(map(callable, checks))):
+            raise InputError("`checks` is a list of functions of a case, as in checks=[is_recent].")
         named = executors or {"default": ModelExecutor()}
         chosen = {name: self._executor(name, each) for name, each in named.items()}
         panel = Panel(self._judge(judge), [FunctionJudge(check) for check in checks])
@@ -89,7 +95,11 @@ class Casting:
         if writer is None and any(role is None for role in (planner, executors, judge)):
             writer = DEFAULTS["planner"]
         writes = self._model(writer, "writer") if writer is not None else None
-        return Parts(self._planner(planner), chosen, panel, writes, as_tools(tools))
+        return Parts(self._planner(planner), chosen, panel, writes, self._tools(tools))
+
+    def _tools(self, given: Any) -> Toolset:
+        self.toolsets.append(toolset := Toolset(given))
+        return toolset
 
     def _model(self, given: ModelChoice | None, role: str) -> Model | None:
         """The role's model, or None if it is offline."""
@@ -126,7 +136,7 @@ class Casting:
         if isinstance(given, ModelExecutor):
             if not (model := self._model(given.model, "executor")):
                 return FunctionExecutor(_offline_executor)
-            tools = None if given.tools is None else as_tools(given.tools)
+            tools = None if given.tools is None else self._tools(given.tools)
             about = given.description or given.instructions.partition("\n")[0][:200]
             return ModelLoop(
                 model, tools, given.instructions, given.max_turns, given.native_tools, about
@@ -134,11 +144,15 @@ class Casting:
         self.roles.setdefault("executor", OWN_CODE)
         if isinstance(given, Executor):
             return given
+        if isinstance(given, StateGraph):
+            raise InputError(f"The graph given as the executor {name} needs `.compile()`.")
+        if isinstance(given, Pregel):
+            return GraphExecutor(name, given)
         if callable(given):
             return FunctionExecutor(given)
         raise InputError(
             f"The executor {name} cannot be {type(given).__name__}. Give a function of a brief, "
-            "a model or a ModelExecutor."
+            "a model, a ModelExecutor, a compiled graph or a Command."
         )
 
 

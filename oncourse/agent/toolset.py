@@ -2,6 +2,8 @@
 
 import re
 from collections import Counter
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any
 
 from oncourse.calls.mcp import MCPServer
@@ -9,28 +11,55 @@ from oncourse.calls.tool import Tool, tool
 from oncourse.executors.builtin import NAMES
 from oncourse.records.errors import InputError
 
+_MCP_CLIENTS = ("fastmcp.", "langchain.mcp.")
 
-def as_tools(given: Any) -> list[Tool[..., Any]]:
-    """An MCP server stands for the tools that it listed when it was last connected."""
-    if not isinstance(given, list | tuple):
-        raise InputError(f"`tools` is a list, as in tools=[search], not {type(given).__name__}.")
-    tools: list[Tool[..., Any]] = []
-    for each in given:
-        if isinstance(each, MCPServer):
-            tools += each.tools
-        elif type(each).__module__.partition(".")[0] == "fastmcp" or _is_adapter(each):
-            raise InputError("Give an MCP server in `tools` as oncourse.MCPServer(URL or command).")
-        else:
-            tools.append(each if isinstance(each, Tool) else tool(each))
-    for name, uses in Counter(each.name for each in tools).items():
-        if uses > 1 or name in NAMES:
-            raise InputError(f"The tool name {name} is taken. Rename that tool.")
-        if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name):
+
+class Toolset(list[Tool[..., Any]]):
+    """One `tools=` list. An MCP server stands for the tools that it listed when last connected."""
+
+    def __init__(self, given: Any) -> None:
+        if not isinstance(given, list | tuple):
             raise InputError(
-                f"Models cannot call a tool named {name!r}. Use letters, digits and _."
+                f"`tools` is a list, as in tools=[search], not {type(given).__name__}."
             )
-    return tools
+        self._given = [*map(_taken, given)]
+        self.servers = [each for each in self._given if isinstance(each, MCPServer)]
+        self.refresh()
+
+    def refresh(self) -> None:
+        tools = [t for g in self._given for t in (g.tools if isinstance(g, MCPServer) else [g])]
+        for name, uses in Counter(each.name for each in tools).items():
+            if uses > 1 or name in NAMES:
+                raise InputError(
+                    f"The tool name {name} is taken. Rename that tool, or give its MCPServer a "
+                    "`prefix`."
+                    if self.servers
+                    else f"The tool name {name} is taken. Rename that tool."
+                )
+            if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name):
+                raise InputError(
+                    f"Models cannot call a tool named {name!r}. Use letters, digits and _."
+                )
+        self[:] = tools
 
 
-def _is_adapter(given: Any) -> bool:
-    return type(given).__module__.startswith("langchain.mcp")
+@asynccontextmanager
+async def connected(toolsets: Sequence[Toolset]) -> AsyncIterator[None]:
+    """Keep their MCP servers connected, with the servers' tools in the lists."""
+    async with AsyncExitStack() as stack:
+        for toolset in toolsets:
+            for server in toolset.servers:
+                await stack.enter_async_context(server.connected())
+            toolset.refresh()
+        yield
+
+
+def _taken(given: Any) -> Tool[..., Any] | MCPServer:
+    if isinstance(given, Tool | MCPServer):
+        return given
+    if type(given).__module__.startswith(_MCP_CLIENTS):
+        raise InputError(
+            "Give an MCP server in `tools` as oncourse.MCPServer(URL or command), or give the "
+            "LangChain tools that were made from it."
+        )
+    return tool(given)

@@ -54,6 +54,20 @@ class EitherSaver(BaseCheckpointSaver[Any]):
     async def adelete_thread(self, thread_id: str) -> None:
         await self._call("delete_thread", thread_id)
 
+    # A graph that an executor's sync node or tool invokes calls these, from that thread.
+
+    def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
+        with storing(self._place):
+            return self._saver.get_tuple(config)
+
+    def put(self, *args: Any, **kwargs: Any) -> RunnableConfig:
+        with storing(self._place):
+            return self._saver.put(*args, **kwargs)
+
+    def put_writes(self, *args: Any, **kwargs: Any) -> None:
+        with storing(self._place):
+            self._saver.put_writes(*args, **kwargs)
+
     def get_next_version(self, current: Any, channel: None) -> Any:
         return self._saver.get_next_version(current, channel)
 
