@@ -10,6 +10,7 @@ header parser, which the run does not use.
 import argparse
 import csv
 import multiprocessing
+import os
 import re
 import signal
 import sys
@@ -20,7 +21,18 @@ from email.parser import HeaderParser
 from pathlib import Path
 from typing import Any
 
-from oncourse import Agent, Artifact, Brief, Finding, Goal, InputError, Quote, Run, Subgoal
+from oncourse import (
+    Agent,
+    Artifact,
+    Brief,
+    Finding,
+    Goal,
+    InputError,
+    ModelExecutor,
+    Quote,
+    Run,
+    Subgoal,
+)
 from oncourse.tools import read
 
 COLUMNS = ["Status", "Type"]
@@ -43,14 +55,14 @@ def header_reader(brief: Brief) -> Artifact:
     )
 
 
-def make_agent(home: Path, names: list[str], model: Any = None) -> Agent:
+def make_agent(home: Path, names: list[str], executor: Any, **settings: Any) -> Agent:
     task = "Read {item}, and record the Status and Type that its header gives."
     return Agent(
         planner=[Subgoal(id="pep", task=task, each=names)],
-        executors={"default": model or header_reader},
+        executors={"default": executor},
         judge="offline",
         home=home,
-        concurrency=1 if model else 4,
+        **settings,
     )
 
 
@@ -63,37 +75,46 @@ def make_goal(folder: Path) -> Goal:
     )
 
 
-def _sit(folder: Path, home: Path, names: list[str], first: bool) -> None:
-    agent = make_agent(home, names)
-    if first:
-        agent.run(make_goal(folder), run_id=RUN)
-    else:
-        agent.resume(RUN)
+def carry_on(agent: Agent, folder: Path) -> Run:
+    """Start the run, or resume it if the home has it."""
+    try:
+        agent.get(RUN)
+    except InputError:
+        return agent.run(make_goal(folder), run_id=RUN, wait=True)
+    return agent.resume(RUN, wait=True)
+
+
+def _die_at(fatal: str, folder: Path, home: Path, names: list[str]) -> None:
+    def reader(brief: Brief) -> Artifact:
+        artifact = header_reader(brief)
+        if brief.subgoal.item == fatal:
+            os.kill(os.getpid(), signal.SIGKILL)
+        return artifact
+
+    carry_on(make_agent(home, names, reader), folder)
 
 
 def run_with_kills(folder: Path, home: Path, names: list[str], kills: int) -> Run:
     """Kill the run's process at even steps through the documents, and then let it finish."""
-    agent = make_agent(home, names)
+    agent = make_agent(home, names, header_reader)
     for kill in range(1, kills + 1):
+        fatal = names[len(names) * kill // (kills + 1)]
         process = multiprocessing.get_context("spawn").Process(
-            target=_sit, args=(folder, home, names, kill == 1)
+            target=_die_at, args=(fatal, folder, home, names)
         )
         process.start()
-        run, done = None, 0
-        while process.is_alive() and done < len(names) * kill / (kills + 1):
-            time.sleep(0.05)
-            try:
-                run = run or agent.get(RUN)
-            except InputError:
-                continue  # It has not started yet.
-            done = sum(subgoal.status == "done" for subgoal in run.subgoals)
-        process.kill()
         process.join()
-        if process.exitcode != -signal.SIGKILL or agent.get(RUN).status != "interrupted":
-            raise SystemExit(f"The run stopped before kill {kill}. Use more documents.")
+        if process.exitcode != -signal.SIGKILL:
+            raise SystemExit(f"The run ended before kill {kill}. Use a new --home.")
+        done = sum(subgoal.status == "done" for subgoal in agent.get(RUN).subgoals)
         print(f"killed with SIGKILL after {done} of {len(names)} documents", flush=True)
-    _sit(folder, home, names, first=not kills)
-    return agent.get(RUN)
+    return carry_on(agent, folder)
+
+
+def run_with_model(folder: Path, home: Path, names: list[str], model: Any) -> Run:
+    # A document needs two turns. The limits keep a model that goes in circles from taking hours.
+    executor = ModelExecutor(model, max_turns=4)
+    return carry_on(make_agent(home, names, executor, concurrency=1, max_attempts=2), folder)
 
 
 def score(folder: Path, names: list[str], run: Run) -> Counter[str]:
@@ -125,7 +146,7 @@ def evaluate(folder: Path, home: Path, model: Any, limit: int | None, kills: int
         names = [names[n * len(names) // limit] for n in range(limit)]
     started = time.monotonic()
     if model:
-        run = make_agent(home, names, model).run(make_goal(folder), run_id=RUN, wait=True)
+        run = run_with_model(folder, home, names, model)
     else:
         run = run_with_kills(folder, home, names, kills)
     if run.pauses:
@@ -136,6 +157,7 @@ def evaluate(folder: Path, home: Path, model: Any, limit: int | None, kills: int
     print(f"rows right: {counts['rows']} of {len(names)}")
     print("cells: " + ", ".join(f"{counts[kind]} {kind}" for kind in kinds))
     print(f"refusals over all attempts: {dict(Counter(each.reason for each in run.rejected))}")
+    print(f"subgoals: {dict(Counter(each.status for each in run.subgoals if each.id != 'pep'))}")
     return counts
 
 
@@ -147,7 +169,7 @@ def main() -> int:
     parser.add_argument("--model", help="provider:name of a model executor")
     parser.add_argument("--limit", type=int, help="take this many documents, evenly spread")
     parser.add_argument("--kills", type=int, default=2, help="of the function executor's run")
-    parser.add_argument("--home", type=Path, help="keep the run here")
+    parser.add_argument("--home", type=Path, help="keep the run here, to watch it or go on with it")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         home = given.home or Path(scratch)

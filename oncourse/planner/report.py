@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from oncourse.ledger.board import Board, Entry
 from oncourse.planner.citations import Citations
+from oncourse.planner.drift import drift_lines
 from oncourse.planner.markdown import inline
 from oncourse.planner.table import Row, Table
 from oncourse.planner.writer import Sentence, Writer
@@ -48,7 +49,7 @@ def findings_for(board: Board, criterion: int | None) -> list[Accepted]:
     return [
         finding
         for entry in board.entries.values()
-        if not entry.children and (criterion is None or entry.serves(criterion))
+        if not entry.parent and (criterion is None or entry.serves(criterion))
         for finding in board.findings_of(entry)
     ]
 
@@ -71,6 +72,7 @@ def lay_out(board: Board, prose: Prose) -> str:
         *page.sections(prose),
         _listed("## Files", page.files()),
         *page.tabled(),
+        _listed("## Drift", (f"- {inline(text)}" for text in drift_lines(board))),
     ]
     return paragraphs(*parts, page.citations.listed()) + "\n"
 

@@ -57,7 +57,7 @@ def labelled(column: str, text: str) -> Iterator[re.Match[str]]:
     name = r"[ _-]".join(map(re.escape, column.replace("_", " ").split()))
     label = rf"{_MARKS}\w[\w -]{{0,40}}[*_]*:"
     return re.finditer(
-        rf"(?im)^{_MARKS}(?P<line>{name}[*_]*:[*_]*[ \t]+"
+        rf"(?im)^{_MARKS}(?P<line>{name}[*_]*[^\S\n]?[:：][*_]*+(?:[^\S\n]+|(?=\w))"
         rf"(?P<value>\S.*(?:\n(?!{label}\s)[ \t]+\S.*)*))(?=(?P<more>(?:\n(?!{label})\S.*){{0,20}}))",
         text,
     )

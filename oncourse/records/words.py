@@ -26,7 +26,7 @@ _PIECE = regex.compile(
 )
 _ACCENTS = regex.compile(r"(?<=[\p{Latin}\p{Arabic}\p{Hebrew}])\p{Mn}+|\u00ad")
 _CONTRACTION = regex.compile(r"\b\p{L}+n['’]t\b|['’](?:s|re|ve|ll|d|m)\b")
-_LINE_END_HYPHEN = re.compile(r"-[ \r]{0,2}\n\s{0,12}([a-zß-ÿа-я]{1,40})")
+_LINE_END_HYPHEN = re.compile(r"-[ \r]{0,2}\n\s{0,12}([a-zß-ÿа-яﬀ-ﬆ]{1,40})")
 _HAN_STOP = regex.compile("为什么|什么|什麼|哪些|哪个|哪里|多少|如何|怎么|[的了是吗嗎呢哪何]")
 _LANGUAGE = regex.compile(
     r"(?P<russian>\p{Cyrillic})|(?P<greek>\p{Greek})|(?P<arabic>\p{Arabic})"
