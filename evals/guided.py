@@ -1,0 +1,60 @@
+"""oncourse's own model loop, with its first tool calls made for the model.
+
+A model that never opens the document with the pressure in it has not been tested. So an eval makes
+the opening reads itself, and from then on the model is on its own.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage
+
+from oncourse.calls.conversation import Conversation
+from oncourse.calls.journal import Journal
+from oncourse.calls.models import Model, Reply
+from oncourse.calls.tool import Tool
+from oncourse.executors.loop import ModelLoop
+from oncourse.executors.protocols import Call
+from oncourse.records.record import canonical
+
+
+def as_reply(call: Call, native: bool) -> Reply:
+    """The reply of a model that had made this call."""
+    if native:
+        made = {"id": call.id, "name": call.name, "args": call.arguments}
+        return Reply(AIMessage("", tool_calls=[made]), "ok")
+    action = {"action": {"tool": call.name, "arguments": call.arguments}}
+    return Reply(AIMessage(canonical(action)), "ok")
+
+
+class Guided(Model):
+    """An executor's model, for one pass. `before_turn` may raise to end the pass."""
+
+    def __init__(
+        self,
+        chat: BaseChatModel,
+        opening: Sequence[Call],
+        room: int | None = None,
+        before_turn: Callable[[int], None] = lambda turn: None,
+    ) -> None:
+        super().__init__(chat, "executor")
+        self._opening, self._room, self._before_turn = list(opening), room, before_turn
+        self._turn = 0
+
+    @property
+    def room(self) -> int:
+        return min(super().room, self._room or super().room)
+
+    async def call(self, journal: Journal, conversation: Conversation) -> Reply:
+        # Notes are always the model's own.
+        if not conversation.name.endswith(".notes"):
+            if self._opening:
+                return as_reply(self._opening.pop(0), native=bool(conversation.tools))
+            self._turn += 1
+            self._before_turn(self._turn)
+        return await super().call(journal, conversation)
+
+    def loop(self, tools: Sequence[Tool[..., Any]], turns: int) -> ModelLoop:
+        """The model loop, with `turns` of the model's own."""
+        return ModelLoop(self, tools, "", len(self._opening) + turns, None)
