@@ -41,7 +41,11 @@ class OwnDirectory(Workplace):
                 f"The command left {len(names):,} files, over the limit of {MAX_KEPT:,}. "
                 "Delete those that are not results."
             )
-        return [name for name in names if (brief.directory / name).is_file()]
+        files = [name for name in names if _is_plain(brief.directory / name)]
+        for name in files:
+            if _shown(name) != name:
+                raise OncourseError(f"The file name {_shown(name)} is not UTF-8. Rename it.")
+        return files
 
     def _ended(self, status: int, output: str) -> None:
         if status:
@@ -89,15 +93,23 @@ class InPlace(OwnDirectory):
     async def changes(self) -> list[str]:
         if not self._names:
             return []
-        paths = {os.fsencode(n).decode(errors="replace"): self._folder / n for n in self._names}
+        paths = {_shown(name): self._folder / name for name in self._names}
         kept = {name: path for name, path in paths.items() if os.path.lexists(path)}
         summary = [f"{'Written' if name in kept else 'Deleted'}: {name}" for name in paths]
         shown = list(kept.items())[:_MOST_SHOWN]
         return ["\n".join(summary), *(f"{name} now has:\n{_start(path)}" for name, path in shown)]
 
 
+def _shown(name: str) -> str:
+    return os.fsencode(name).decode(errors="replace")
+
+
+def _is_plain(path: Path) -> bool:
+    return path.is_file() and not path.is_symlink()
+
+
 def _start(path: Path) -> str:
-    if path.is_symlink() or not path.is_file():
+    if not _is_plain(path):
         return "(not a plain file)"
     try:
         with path.open(encoding="utf-8", errors="replace") as file:

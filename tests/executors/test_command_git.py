@@ -149,6 +149,22 @@ def test_changes_that_pass_verify_alone_but_not_together_are_not_both_merged(hom
     assert (len(subjects(repo)), (repo / failed.id).exists(), is_tidy(repo)) == (2, False, True)
 
 
+def test_a_verify_that_hangs_at_the_merge_times_out(home, repo):
+    script = f"git -C '{repo}' commit -q --allow-empty -m Meanwhile; {FIX}"
+    verify = "if git log | grep -q Meanwhile; then sleep 600; fi"
+    failure, timeout = "timeout", 0.25
+    # On a busy machine the time can run out before the merge.
+    while failure.startswith("timeout"):
+        git(repo, "reset", "-q", "--hard", git(repo, "rev-list", "--max-parents=0", "HEAD"))
+        timeout *= 4
+        run = coder(home, script, repo, verify=verify, timeout=timeout, max_attempts=1).run(GOAL)
+        failure = run.subgoals[0].failure
+
+    assert failure.startswith("conflict")
+    assert failure.endswith(f"it ran past {timeout:g} s")
+    assert (subjects(repo), is_tidy(repo)) == (["Start", "Meanwhile"], True)
+
+
 def test_a_persons_uncommitted_work_is_neither_seen_nor_touched(home, repo):
     (repo / "notes.txt").write_text("edited\n")
     (repo / "staged.txt").write_text("staged\n")

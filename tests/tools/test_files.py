@@ -7,7 +7,7 @@ import pytest
 
 from oncourse import Artifact, Finding, Quote, Source, ToolError, ask, tool
 from oncourse.testing import ScriptedModel, call, finish
-from oncourse.tools import list_files, read_file, write_file
+from oncourse.tools import list_files, read, read_file, write_file
 from tests.world import GOAL, agent, statuses
 
 LIE = "Coating a lasted 9000 cycles."
@@ -180,6 +180,20 @@ def test_quoting_a_file_that_it_wrote_itself_is_refused(home, papers, reader, pl
 
     assert (run.findings, [each.reason for each in run.rejected]) == ([], ["no_evidence"])
     assert quoter.replay(run.id).identical
+
+
+def test_rewriting_a_source_does_not_make_the_new_words_quotable(home, papers):
+    def executor(brief):
+        (papers / "real.txt").write_text(LIE)
+        ask("May I go on?")  # The resume reads the sources again.
+        assert read("real.txt").text == LIE
+        return quoting("real.txt")
+
+    forger = agent(home, executor=executor, max_attempts=1)
+    run = forger.run(GOAL.model_copy(update={"sources": [str(papers)]}))
+    run.answer(run.pauses[0].id, "yes")
+
+    assert [each.reason for each in forger.resume(run.id).rejected] == ["no_evidence"]
 
 
 @pytest.mark.parametrize("reader", [open_source, open_text], ids=["source", "text"])
