@@ -69,7 +69,7 @@ def next_step(ledger: Ledger, holder: str | None) -> tuple[str, str]:
         return f"It is being driven by {holder}.", answer or go_on
     if status == "interrupted":
         stopped = f"Its process stopped; the last record was made on {when(state.updated)}."
-        return f"{stopped} A resume repeats nothing that was recorded.", go_on
+        return f"{stopped}\nA resume repeats nothing that was recorded.", go_on
     if stuck := next((pause for pause in pauses if pause.kind == "user"), None):
         return line(stuck.message, 2_000), do("answer", stuck.id, "go") if holder else go_on
     now = ledger.clock.now()
@@ -81,9 +81,12 @@ def next_step(ledger: Ledger, holder: str | None) -> tuple[str, str]:
     # A result may be days away, so work that can go on comes first.
     if asking and answer and not (ready and asking.kind == "result"):
         others = f" {count(len(pauses), 'pause')} are open." * (len(pauses) > 1)
-        return _ASKS[asking.kind][0] + others, answer
+        review = asking.kind == "approval" and not asking.tool
+        return (
+            "Its plan needs your approval." if review else _ASKS[asking.kind][0]
+        ) + others, answer
     if timer and not ready:
-        why = "A provider is limiting calls or is down. It" if timer.kind == "cooldown" else "It"
+        why = "A provider is limiting calls or is down.\nIt" if timer.kind == "cooldown" else "It"
         sleeper = f"{holder} will wake it" if holder else "a resume sleeps until then"
         return f"{why} waits until {when(_until(timer))}; {sleeper}.", go_on
     return "Its wait is over, and it is ready to go on.", go_on
@@ -96,7 +99,7 @@ def _until(pause: Pause) -> datetime:
 
 def pause_in_full(ledger: Ledger, pause: Pause) -> str:
     """A pause, with all that a person needs to decide on it."""
-    owner = f" of {line(pause.subgoal, 200)}" if pause.subgoal else ""
+    owner = f", subgoal {line(pause.subgoal, 200)}" if pause.subgoal else ""
     first, *rest = pause.message.splitlines() or [""]
     lines = [f"{pause.id} ({pause.kind}{owner}): {first}", *_quoted(rest), *_call(pause)]
     text = "\n".join(lines)
@@ -139,7 +142,5 @@ def _advice(ledger: Ledger, pause: Pause) -> str:
             return "Answer with that result when you have it."
         case "budget":
             unit = pause.unit or "dollars"
-            return (
-                f"The total is in {unit}, written like {_TOTALS[unit]}, and counts what is spent."
-            )
+            return f"Write the total in {unit}, like {_TOTALS[unit]}. It includes what is spent."
     return ""

@@ -40,6 +40,14 @@ def import_agent(spec: str, directory: str) -> Any:
     if str(folder) not in sys.path:
         sys.path.insert(0, str(folder))
     try:
-        return getattr(importlib.import_module(module), name)
+        loaded = importlib.import_module(module)
     except Exception as error:
+        # Not a module that it imports in turn.
+        if isinstance(error, ModuleNotFoundError) and f"{module}.".startswith(f"{error.name}."):
+            raise InputError(
+                f"There is no module {module} in {folder} or on Python's path. Correct --agent."
+            ) from error
         raise InputError(f"Cannot load the agent {spec} from {folder}: {blame(error)}") from error
+    if not hasattr(loaded, name):
+        raise InputError(f"The module {module} has no {name}. Give the name of an Agent in it.")
+    return getattr(loaded, name)

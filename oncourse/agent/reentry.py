@@ -15,6 +15,7 @@ from oncourse.graphs.watch import open_pauses
 from oncourse.ledger.board import Board, Entry
 from oncourse.ledger.ledger import Ledger
 from oncourse.ledger.state import RunState
+from oncourse.planner.drift import drift_lines
 from oncourse.planner.markdown import visible
 from oncourse.records import events as ev
 from oncourse.records.bounded import count, line, paragraphs
@@ -62,6 +63,7 @@ def _brief(ledger: Ledger, holder: str | None) -> str:
             _part("Waiting for", (pause_in_full(ledger, each) for each in pauses), len(pauses)),
             _part("Criteria", _criteria(board), len(board.assessment)),
             _part(f"Subgoals: {counts(board)}", _subgoals(state), len(board.entries)),
+            _part("Drift", drift_lines(board)),
             _part("Changes, newest first", chain(_inbox(ledger), _changes(ledger))),
             _part("Effects, newest first", _effects(state), len(state.intents) + len(later)),
             _part("Skipped sources", skipped, len(board.skipped)),
@@ -83,16 +85,19 @@ def totals(state: RunState) -> str:
     if spent.lost_calls:
         parts.append(f"counting {count(spent.lost_calls, 'lost call')} at the worst case")
     limit = f"budget {state.budget}" if state.own_budget else f"default limit {state.budget}"
+    # With no model at work and no budget set, there is no spend to speak of.
+    used = spent.calls or spent.lost_calls or state.own_budget or board.setup.windows
+    spend = f"\nSpent {', '.join(parts)} ({limit})." if used else " No model was called."
     return (
         f"Kept {count(len(board.findings), 'finding')}, refused {len(board.rejected):,}. "
-        f"Worked {_duration(state.worked)}.\nSpent {', '.join(parts)} ({limit})."
+        f"Worked {_duration(state.worked)}.{spend}"
     )
 
 
 def _duration(seconds: float) -> str:
     minutes = int(seconds // 60)
     if minutes < 2:
-        return f"{seconds:.0f} s"
+        return f"{seconds:.{seconds < 10:d}f} s"
     return f"{minutes} min" if minutes < 120 else f"{minutes // 60} h {minutes % 60} min"
 
 

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from oncourse.calls.readable import readable
 from oncourse.ledger.ledger import Ledger
 from oncourse.records import events as ev
 from oncourse.records.artifact import Accepted, Quote, Rejected, stated
@@ -11,6 +12,7 @@ from oncourse.records.bounded import count, line
 from oncourse.records.errors import InputError
 from oncourse.records.record import canonical
 from oncourse.records.result import Result
+from oncourse.records.setup import OWN_CODE
 
 _COMMON = set(ev.Event.model_fields)
 _NEXT = {"done": "done", "retry": "will retry", "failed": "failed"}
@@ -66,9 +68,8 @@ def _planned(event: ev.Event) -> str | None:
         case ev.NoteTaken():
             return f"took in the note: {event.text}"
         case ev.Assessed():
-            return (
-                f"{sum(each.met for each in event.criteria)} of {len(event.criteria)} criteria met"
-            )
+            met, total = sum(each.met for each in event.criteria), len(event.criteria)
+            return f"{met} of {total} {'criterion' if total == 1 else 'criteria'} met"
         case ev.Ended():
             return event.status
         case ev.Stepped():
@@ -109,15 +110,15 @@ def _lived(event: ev.Event) -> str | None:
         case ev.Started():
             return event.goal.objective
         case ev.Opened():
-            return ", ".join(f"{role} {name}" for role, name in event.setup.roles.items())
+            return _cast(event.setup.roles)
         case ev.Indexing():
             return f"indexing, {event.done:,} of {count(event.total, 'file')}"
         case ev.Indexed():
             skipped = f", skipped {len(event.skipped):,}: " + ", ".join(event.skipped)
             return f"indexed {count(event.documents, 'document')}{skipped * bool(event.skipped)}"
         case ev.Paused(pause=pause):
-            until = f" until {pause.until.astimezone():%Y-%m-%d %H:%M:%S}" if pause.until else ""
-            return f"pause {pause.id} ({pause.kind}){until}: {pause.message}"
+            ends = f", ends {pause.until.astimezone():%Y-%m-%d %H:%M:%S}" if pause.until else ""
+            return f"pause {pause.id} ({pause.kind}{ends}): {pause.message}"
         case ev.Answered(by="person"):
             return f"pause {event.pause} was answered {canonical(event.value)}"
         case ev.Answered():
@@ -143,6 +144,15 @@ def _lived(event: ev.Event) -> str | None:
     return None
 
 
+def _cast(roles: dict[str, str]) -> str:
+    """Such as "offline as planner, judge; your code as executor"."""
+    played: dict[str, list[str]] = {}
+    for role in ("planner", "executor", "judge", "writer"):
+        if name := roles.get(role):
+            played.setdefault("your code" if name == OWN_CODE else name, []).append(role)
+    return "; ".join(f"{name} as {', '.join(each)}" for name, each in played.items())
+
+
 def call_of(event: ev.ToolCalled | ev.Intended) -> str:
     return f"{event.tool}({line(canonical(event.input), 160)})"
 
@@ -151,8 +161,6 @@ def parts_of(ledger: Ledger, event: ev.Event) -> dict[str, str]:
     """All that an event holds, by title. Nothing is cut."""
     match event:
         case ev.ModelCalled():
-            from oncourse.calls.conversation import readable  # It brings in LangChain.
-
             prompt = filter(None, (readable(ledger.text(name)) for name in event.input))
             parts = {"prompt": "\n\n".join(prompt), "reply": readable(ledger.text(event.output))}
         case ev.ToolCalled():

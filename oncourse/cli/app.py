@@ -3,20 +3,50 @@
 import sys
 from collections.abc import Sequence
 from itertools import takewhile
-from typing import NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
+from typer.core import TyperArgument, TyperCommand
 
 from oncourse.cli import driving, export, history, looking, output, steering
 from oncourse.records.errors import InputError, OncourseError, describe
 
+
+class _Command(TyperCommand):
+    """Its usage line has each argument as declared, without Typer's braces around it."""
+
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        names = (each.metavar or "" for each in self.params if isinstance(each, TyperArgument))
+        return [*names, "[OPTIONS]"]
+
+
 app = typer.Typer(
-    help="Research that runs for days and stays on its goal.",
-    epilog='Try it with no key: oncourse run "YOUR QUESTION" --sources DIR --model offline',
+    epilog=(
+        "RUN is a run's id, and the latest run by default. To try it with no key:\n\n"
+        'oncourse run "YOUR QUESTION" --sources DIR --model offline'
+    ),
     add_completion=False,
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        output.say(f"oncourse {version('oncourse')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _program(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Research that runs for days and stays on its goal."""
+
 
 for command in (
     driving.run,
@@ -37,7 +67,7 @@ for command in (
     driving.replay,
     driving.fork,
 ):
-    app.command(command.__name__.rstrip("_"))(command)
+    app.command(command.__name__.rstrip("_"), cls=_Command)(command)
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
@@ -54,7 +84,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     except OncourseError as error:
         _fail(str(error), 2 if isinstance(error, InputError) else 1, as_json)
     except Exception as error:
-        # A fault in oncourse itself keeps its traceback.
+        # A fault in code, the user's or oncourse's, keeps its traceback.
         if as_json:
             output.say_json({"error": describe(error)})
         raise
@@ -62,9 +92,11 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
 
 def _usage(error: typer.TyperException) -> str:
     context = getattr(error, "ctx", None)
-    said = error.format_message()
-    stop = "" if said.endswith((".", "?", "?)")) else "."
-    return f"{said}{stop} See `{context.command_path if context else 'oncourse'} --help`."
+    said = error.format_message().replace("Value error, ", "")
+    said += "" if said.endswith((".", "?", "?)")) else "."
+    if "extra argument" in said:
+        said += " Put quotes around text that has spaces."
+    return f"{said} See `{context.command_path if context else 'oncourse'} --help`."
 
 
 def _fail(message: str, status: int, as_json: bool) -> NoReturn:

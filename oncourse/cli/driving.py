@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 def run(
     context: typer.Context,
-    goal: Annotated[str, typer.Argument(metavar="GOAL", help="A goal file, or a sentence.")],
+    goal: Annotated[str, typer.Argument(metavar="GOAL", hidden=True)],
     sources: Annotated[
         list[str] | None,
         typer.Option(metavar="DIR", help="A folder to read, besides the goal's own. Repeatable."),
@@ -38,7 +38,11 @@ def run(
     home: HomePath = None,
     as_json: AsJson = False,
 ) -> None:
-    """Start a run, and watch it until it ends or needs you."""
+    """Start a run, and watch it until it ends or needs you.
+
+    GOAL is a goal file, or a sentence in quotes. Ctrl-C stops the run, and `oncourse resume` goes
+    on. It exits 0 completed, 1 error, 2 bad input, 3 paused or 4 incomplete.
+    """
     from oncourse.agent.goals import read_goal
 
     wanted = read_goal(goal)

@@ -3,12 +3,30 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Option
+from typer import BadParameter, Option
 
 from oncourse.records.errors import InputError
 
 if TYPE_CHECKING:
     from oncourse.records.setup import Recipe
+
+
+def _positive(number: int | None) -> int | None:
+    if number is not None and number < 1:
+        raise BadParameter("it must be 1 or more")
+    return number
+
+
+def _duration(text: str | None) -> str | None:
+    from oncourse.records.budget import Budget
+
+    try:
+        if text is None or Budget(time=text).time:
+            return text
+    except ValueError:
+        pass
+    raise BadParameter("write a length of time, like 90 (seconds), 20m or 2h")
+
 
 Model = Annotated[
     str | None,
@@ -34,14 +52,25 @@ Budget = Annotated[
     ),
 ]
 Concurrency = Annotated[
-    int | None, Option("--concurrency", metavar="N", help="Subgoals at once. 4 by default.")
+    int | None,
+    Option(
+        "--concurrency", metavar="N", callback=_positive, help="Subgoals at once. 4 by default."
+    ),
 ]
 MaxAttempts = Annotated[
-    int | None, Option("--max-attempts", metavar="N", help="Tries for a subgoal. 3 by default.")
+    int | None,
+    Option(
+        "--max-attempts", metavar="N", callback=_positive, help="Tries for a subgoal. 3 by default."
+    ),
 ]
 Timeout = Annotated[
     str | None,
-    Option("--timeout", metavar="TIME", help="For one attempt: 90 or 2h. 30 minutes by default."),
+    Option(
+        "--timeout",
+        metavar="TIME",
+        callback=_duration,
+        help="For one attempt: 90 or 2h. 30 minutes by default.",
+    ),
 ]
 ReviewPlan = Annotated[
     bool | None,

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from oncourse.cli.options import AsJson, HomePath, RunId, after_run, ledger_of
-from oncourse.cli.output import say, say_json, say_lines
+from oncourse.cli.output import say, say_json, say_lines, tell
 from oncourse.records.errors import InputError
 
 
@@ -47,12 +47,14 @@ def log(
     )
     if as_json:
         say_json(events)
-    else:
+    elif events:
         say_lines(map(log_line, events))
+    else:
+        tell(f"No event of {ledger.run_id} matches.")
 
 
 def show(
-    words: Annotated[list[str], typer.Argument(metavar="[RUN] EVENT")],
+    words: Annotated[list[str], typer.Argument(metavar="[RUN] EVENT", hidden=True)],
     home: HomePath = None,
     as_json: AsJson = False,
 ) -> None:

@@ -6,6 +6,7 @@ import typer
 
 from oncourse.cli.options import AsJson, HomePath, RunId, ledger_of
 from oncourse.cli.output import say, say_json, say_lines
+from oncourse.cli.screen import show_brief, show_report
 
 
 def status(run_id: RunId = None, home: HomePath = None, as_json: AsJson = False) -> None:
@@ -18,7 +19,7 @@ def status(run_id: RunId = None, home: HomePath = None, as_json: AsJson = False)
     if as_json:
         say_json(summary_of(Run(ledger)))
     else:
-        say(brief_of(ledger))
+        show_brief(brief_of(ledger))
 
 
 def report(run_id: RunId = None, home: HomePath = None, as_json: AsJson = False) -> None:
@@ -34,7 +35,7 @@ def report(run_id: RunId = None, home: HomePath = None, as_json: AsJson = False)
     if as_json:
         say_json({"id": run.id, "status": run.status, "report": text})
     else:
-        say(text)
+        show_report(text)
 
 
 def list_(

@@ -1,24 +1,33 @@
 """The parameters that commands share, and finding the run that they name."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from oncourse.records.bounded import count
 from oncourse.records.errors import InputError
 
 if TYPE_CHECKING:
     from oncourse.ledger.ledger import Ledger
 
-RunId = Annotated[
-    str | None, typer.Argument(metavar="[RUN]", help="A run's id. The latest by default.")
-]
+
+def _folder(path: str | None) -> str | None:
+    if path and Path(path).expanduser().is_file():
+        raise InputError(f"The home {path} is a file. Name the folder that holds the runs.")
+    return path
+
+
+RunId = Annotated[str | None, typer.Argument(metavar="[RUN]", hidden=True)]
 HomePath = Annotated[
     str | None,
     typer.Option(
         "--home",
         envvar="ONCOURSE_HOME",
+        show_envvar=False,
         metavar="DIR",
-        help="Where runs are kept. ./.oncourse by default.",
+        callback=_folder,
+        help="Where runs are kept. $ONCOURSE_HOME or ./.oncourse by default.",
     ),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
@@ -37,5 +46,7 @@ def after_run(words: list[str], *names: str) -> tuple[str | None, list[str]]:
         return None, words
     if len(words) == len(names) + 1:
         return words[0], words[1:]
-    fix = " Put quotes around text that has spaces." * (len(words) > len(names))
-    raise InputError(f"Expected [RUN] {' '.join(names)}, but got {len(words)}.{fix}")
+    wanted = f"Expected [RUN] {' '.join(names)}, but got {count(len(words), 'argument')}."
+    if len(words) < len(names):
+        raise InputError(f"{wanted} `oncourse status` shows the command to type.")
+    raise InputError(f"{wanted} Put quotes around text that has spaces.")

@@ -29,15 +29,28 @@ def inert(text: str) -> str:
 
 def say(text: str) -> None:
     """Print a result."""
-    say_lines([text.removesuffix("\n")])
+    say_lines([text.rstrip("\r\n")])
 
 
 def say_lines(lines: Iterable[str]) -> None:
-    """Print a result line by line. A reader that has seen enough is no error."""
+    """Print a result line by line."""
+    _result(f"{inert(text)}\n" for text in lines)
+
+
+def say_exactly(pieces: Iterable[str]) -> None:
+    """Print a file's content: for a program, in UTF-8 and with nothing changed."""
+    if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace", newline="")
+        _result(pieces)
+    else:
+        _result(map(inert, pieces))
+
+
+def _result(pieces: Iterable[str]) -> None:
     try:
-        _write(sys.stdout, lines)
+        _write(sys.stdout, pieces)
     except BrokenPipeError:
-        return
+        return  # A reader that has seen enough is no error.
     except OSError as error:
         raise OncourseError(f"Cannot write the output: {error}. Send it elsewhere.") from error
 
@@ -53,14 +66,14 @@ def say_json(value: Any) -> None:
 def tell(text: str) -> None:
     """Print progress or an error. A run goes on even if nobody is left to read it."""
     with suppress(OSError):
-        _write(sys.stderr, [text])
+        _write(sys.stderr, [f"{inert(text)}\n"])
 
 
-def _write(stream: TextIO | None, lines: Iterable[str]) -> None:
+def _write(stream: TextIO | None, pieces: Iterable[str]) -> None:
     if stream is None:
         return
     try:
-        stream.writelines(f"{inert(text)}\n" for text in lines)
+        stream.writelines(pieces)
         stream.flush()
     except OSError:
         # Or Python would fail on the same bytes again as it exits.

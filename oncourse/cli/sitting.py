@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import signal
 from collections.abc import Coroutine
 from pathlib import Path
@@ -16,13 +17,20 @@ from oncourse.agent.run import Run
 from oncourse.agent.standing import summary_of
 from oncourse.cli.output import say, say_json, tell
 from oncourse.cli.progress import watching
+from oncourse.cli.screen import show_brief, show_report
+from oncourse.ledger.board import Board
+from oncourse.ledger.ledger import Ledger
+from oncourse.planner.citations import place, split_sources
+from oncourse.planner.markdown import inline
 from oncourse.records.bounded import paragraphs
+from oncourse.records.errors import OncourseError
 
 _STOPS = [getattr(signal, n) for n in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, n)]
 _EXITS = {"completed": 0, "incomplete": 4, "abandoned": 4, "superseded": 4}
 _PAUSED = 3
 _SIGNALLED = 128
 _ANSWER_LINES = 60
+_SOURCES = 20
 
 
 def sit(home: Path, run_id: str, work: Coroutine[Any, Any, Run]) -> int | None:
@@ -51,6 +59,11 @@ def sit(home: Path, run_id: str, work: Coroutine[Any, Any, Run]) -> int | None:
             if not stops:
                 raise
             return stops[0]
+        except Exception as error:
+            if not isinstance(error, OncourseError) and run_id in Home(home).ids():
+                go_on = command(home, "resume", run_id)
+                error.add_note(f"Nothing is lost. Once this is mended: {go_on}")
+            raise
         finally:
             for each, handler in before.items():
                 signal.signal(each, handler)
@@ -68,26 +81,38 @@ def conclude(home: Path, run_id: str, as_json: bool, stop: int | None) -> NoRetu
     run = Run(ledger)
     if as_json:
         say_json(summary_of(run))
-    elif report := run.report:
-        say(paragraphs(_answer(report), f"{totals(ledger.state)}\nReport: {_near(run)}"))
-    else:
-        say(brief_of(ledger))
     if stop and not ledger.state.ending:
+        tell(totals(ledger.state))
         tell(f"Stopped; nothing is lost. To go on: {command(home, 'resume', run_id)}")
         raise typer.Exit(_SIGNALLED + stop)
+    if not as_json:
+        _show(ledger, run)
     raise typer.Exit(_EXITS.get(run.status, _PAUSED))
 
 
-def _answer(report: str) -> str:
-    """The report's head, its answer and what is missing, each cut to a screenful."""
-    head, *sections = report.split("\n## ")
+def _show(ledger: Ledger, run: Run) -> None:
+    if report := run.report:
+        show_report(_answer(ledger.state.board, report))
+        say(f"\n{totals(ledger.state)}\nReport: {_near(run)}")
+    else:
+        show_brief(brief_of(ledger))
+
+
+def _answer(board: Board, report: str) -> str:
+    """The report's head, its answer and what is missing, each cut to a screenful, with sources."""
+    body, quotes = split_sources(board, report)
+    head, *sections = body.split("\n## ")
     wanted = [f"## {s}" for s in sections if s.startswith(("Answer\n", "What is missing\n"))]
     parts = []
     for part in (head, *wanted):
         lines = part.strip().split("\n")
         more = ["(The rest is in the report.)"] * (len(lines) > _ANSWER_LINES)
         parts.append("\n".join([*lines[:_ANSWER_LINES], *more]))
-    return paragraphs(*parts)
+    marks = re.findall(r"(?<!\\)\[(\d{1,9})\]", "\n".join(parts))
+    cited = sorted(quotes.keys() & map(int, marks))
+    lines = [f"- [{n}] {inline(quotes[n].uri)}{place(quotes[n])}" for n in cited[:_SOURCES]]
+    lines += ["- The rest are in the report."] * (len(cited) > _SOURCES)
+    return paragraphs(*parts, "## Sources" * bool(lines), "\n".join(lines))
 
 
 def _near(run: Run) -> Path:

@@ -21,7 +21,7 @@ _CHOICES |= dict.fromkeys(("no", "n", "false", "refuse"), False)
 
 
 def answer(
-    words: Annotated[list[str], typer.Argument(metavar="[RUN] PAUSE VALUE")],
+    words: Annotated[list[str], typer.Argument(metavar="[RUN] PAUSE VALUE", hidden=True)],
     structured: Annotated[
         bool, typer.Option("--structured", help="Read VALUE as JSON, not as text.")
     ] = False,
@@ -31,12 +31,17 @@ def answer(
     """Answer a pause.
 
     VALUE is yes or no for an approval, done or retry for an uncertain effect, the new total for a
-    budget, and otherwise text.
+    budget, and otherwise text. Put -- before a VALUE that starts with a dash.
     """
     run_id, (name, text) = after_run(words, "PAUSE", "VALUE")
     ledger, run = _open(run_id, home)
     paused = ledger.state.raised.get(name)
-    run.answer(name, _json(text) if structured else _value(paused and paused.pause, text))
+    if not (paused or run_id or run.pauses):
+        raise InputError(
+            f"The latest run, {run.id}, has no open pause. Name the run before the pause; "
+            "`oncourse list` shows those that are paused."
+        )
+    run.answer(name, _json(text) if structured else _value(paused.pause if paused else None, text))
     _done(ledger, run, f"Answered {name}.", as_json)
 
 
@@ -57,18 +62,21 @@ def _json(text: str) -> Any:
 
 
 def note(
-    words: Annotated[list[str], typer.Argument(metavar="[RUN] TEXT")],
+    words: Annotated[list[str], typer.Argument(metavar="[RUN] TEXT", hidden=True)],
     home: HomePath = None,
     as_json: AsJson = False,
 ) -> None:
-    """Tell the planner something."""
+    """Tell the planner something.
+
+    It plans again with the note in view. The goal stays as it is.
+    """
     ledger, run, text = _open_with(words, "TEXT", home)
     run.note(text)
     _done(ledger, run, "Noted. The planner will plan again with it in view.", as_json)
 
 
 def amend(
-    words: Annotated[list[str], typer.Argument(metavar="[RUN] GOAL")],
+    words: Annotated[list[str], typer.Argument(metavar="[RUN] GOAL", hidden=True)],
     why: Why = "",
     home: HomePath = None,
     as_json: AsJson = False,

@@ -21,7 +21,10 @@ from oncourse.records import events as ev
 from oncourse.records.bounded import line
 
 _ROWS = 20
+_NAME = 40
 _PAUSES = 2
+# Lines of the screen that are not rows: the title, the root, "and more" and the cursor.
+_SPARE = 5
 _AT_GATE = "at the gate"
 _STYLES = {
     "open": "dim",
@@ -52,17 +55,22 @@ class LiveTree:
         self._steps: dict[str, str] = {}
         self._indexing = self._notice = ""
         self._size = console.size
+        self._ledger: Ledger | None = None
 
     def show(self, ledger: Ledger, events: Sequence[ev.Event]) -> None:
         if events or self._size != self._console.size:
-            self._size = self._console.size
+            self._size, self._ledger = self._console.size, ledger
             for event in events:
                 self._take(event)
             self._live.start()
             self._live.update(self._frame(ledger), refresh=True)
 
     def close(self) -> None:
-        if self._live.is_started:
+        """Leave the tree alone on the screen: what is printed next has the pauses and totals."""
+        if self._ledger:
+            state = self._ledger.state
+            doing = state.ending or ("paused" if state.idle else "stopped")
+            self._live.update(self._tree(self._ledger, doing, self._console.height - _SPARE))
             self._live.stop()
             self._console.line()
 
@@ -87,44 +95,57 @@ class LiveTree:
 
     def _frame(self, ledger: Ledger) -> Group:
         state = ledger.refresh()
-        board = state.board
         below = [
             *self._pauses(ledger),
             *([self._text((self._notice, "yellow"))] if self._notice else []),
             *(self._text((text, "")) for text in totals(state).split("\n")),
         ]
-        rows = max(min(_ROWS, self._console.height - len(below) - 5), 1)
-        shown = most_urgent(board, rows)
+        room = self._console.height - len(below) - _PAUSES
+        return Group(self._tree(ledger, self._doing(state), room - _SPARE), *below)
+
+    def _tree(self, ledger: Ledger, doing: str, room: int) -> Group:
+        state, board = ledger.state, ledger.state.board
+        rows = max(min(_ROWS, room), 1)
         # A parent takes a row too, so that each child is seen under it.
         chosen: dict[Entry, None] = {}
-        for entry in shown:
+        for entry in most_urgent(board, rows):
             needed = {each: None for each in (entry.parent, entry) if each and each not in chosen}
             if len(chosen) + len(needed) <= rows:
                 chosen |= needed
-        tree = Tree(self._text((self._doing(state), "bold")), guide_style="dim")
+        root = f"{doing}: {counts(board)}" if board.entries else doing
+        tree = Tree(self._text((root, "bold")), guide_style="dim")
+        # Names and states line up among the children of one parent.
+        widths: dict[Entry | None, tuple[int, int]] = {}
+        for entry in chosen:
+            name, status = widths.get(entry.parent, (0, 0))
+            widths[entry.parent] = (
+                max(name, len(line(entry.id, _NAME))),
+                max(status, len(entry.status)),
+            )
         branches: dict[Entry | None, Tree] = {None: tree}
         for entry in sorted(chosen, key=lambda entry: entry.number):
-            branches[entry] = branches[entry.parent].add(self._row(state, entry))
+            row = self._row(state, entry, *widths[entry.parent])
+            branches[entry] = branches[entry.parent].add(row)
         if more := len(board.entries) - len(chosen):
             tree.add(self._text((f"and {more:,} more", "dim")))
         title = self._text((ledger.run_id, "bold"), (board.goal.objective, ""))
-        return Group(title, tree, *below)
+        return Group(title, tree)
 
     def _doing(self, state: RunState) -> str:
         board = state.board
-        if state.ending or state.idle:
-            doing = state.ending or "paused"
-        elif self._indexing:
-            doing = self._indexing
-        elif board.wants_plan:
-            doing = "planning"
-        elif board.unfinished:
-            doing = "working"
-        else:
-            doing = "writing the report" if board.assessed else "assessing"
-        return f"{doing}: {counts(board)}" if board.entries else doing
+        if state.ending:
+            return state.ending
+        if state.idle:
+            return "waiting (Ctrl-C is safe)"
+        if self._indexing:
+            return self._indexing
+        if board.wants_plan:
+            return "planning"
+        if board.unfinished:
+            return "working"
+        return "writing the report" if board.assessed else "assessing"
 
-    def _row(self, state: RunState, entry: Entry) -> Text:
+    def _row(self, state: RunState, entry: Entry, name_width: int, status_width: int) -> Text:
         shown = subgoal_state(state, entry)
         kept = sum(name in state.board.findings for name in entry.findings)
         refused = [each.reason for result in entry.results for each in result.rejected]
@@ -137,9 +158,10 @@ class LiveTree:
             step = shown.failure or ""
         else:
             step = shown.next or "" if entry.waits_for or entry.pauses else ""
-        return self._text(
-            (line(entry.id, 40), "bold"),
-            (entry.status, _STYLES[entry.status]),
+        row = self._text((line(entry.id, _NAME), "bold"))
+        row.pad_right(name_width - len(row) + 2)
+        row.append(entry.status.ljust(status_width + 2), _STYLES[entry.status])
+        return row + self._text(
             (f"kept {kept}" if entry.results else "", "green"),
             (
                 f"refused {len(refused)} ({', '.join(dict.fromkeys(refused))})" * bool(refused),
@@ -154,9 +176,10 @@ class LiveTree:
         for paused in islice(ledger.state.pauses.values(), 0 if ledger.state.ending else _PAUSES):
             pause = paused.pause
             until = f"until {when(pause.until)}" if pause.until else ""
-            lines.append(self._text((pause.kind, "yellow"), (until, ""), (pause.message, "")))
+            lines.append(self._text((until or pause.kind, "yellow"), (pause.message, "")))
             if answer := answer_command(ledger, pause):
-                lines.append(self._text((answer, "dim")))
+                lines.append(whole := self._text((answer, "dim")))
+                whole.no_wrap, whole.overflow = False, "fold"
         return lines
 
     def _text(self, *parts: tuple[str, str]) -> Text:

@@ -3,8 +3,9 @@
 from pydantic import BaseModel
 
 from oncourse.calls.attempt import Attempt
-from oncourse.calls.conversation import Conversation, encode, readable
+from oncourse.calls.conversation import Conversation, encode
 from oncourse.calls.models import Model
+from oncourse.calls.readable import readable
 from oncourse.prompts import prompt
 from oncourse.records.bounded import clip, line, paragraphs, section, size
 from oncourse.records.brief import Brief

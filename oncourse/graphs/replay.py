@@ -9,10 +9,11 @@ from itertools import islice, zip_longest
 
 from langgraph.checkpoint.memory import InMemorySaver
 
-from oncourse.calls.conversation import Conversation, readable
+from oncourse.calls.conversation import Conversation
 from oncourse.calls.journal import Journal, Parked
 from oncourse.calls.models import Model
 from oncourse.calls.providers import UNKNOWN_WINDOW
+from oncourse.calls.readable import readable
 from oncourse.graphs.gating import gate_for
 from oncourse.graphs.planner_graph import planner_graph
 from oncourse.graphs.saver import EitherSaver, run_thread
