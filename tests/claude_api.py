@@ -110,6 +110,7 @@ class ClaudeAPI(Loopback):
         super().__init__()
         self.respond, self.key, self.window = respond, key, window
         self.environment = {"ANTHROPIC_BASE_URL": self.url, "ANTHROPIC_API_KEY": key}
+        self.environment["no_proxy"] = "*"
         self.requests, self.refused = [], []
         self._cache, self._thought_after, self._paused_after = set(), set(), set()
         self._ids = count(1)
@@ -169,6 +170,11 @@ class ClaudeAPI(Loopback):
         extend("system", blocks(body.get("system")))
         for n, message in enumerate(body["messages"]):
             content, before = blocks(message["content"]), prefixes[-1].name
+            last = n == len(body["messages"]) - 1
+            require(
+                not last or message["role"] == "user" or before in self._paused_after,
+                "This model does not support assistant message prefill.",
+            )
             thoughts = [block for block in content if block["type"] == "thinking"]
             origins = {before, *(block.get("id") for block in content)}
             if message["role"] == "assistant" and origins & self._thought_after:
@@ -179,10 +185,6 @@ class ClaudeAPI(Loopback):
                     f"messages.{n}: Invalid `signature` in `thinking` block",
                 )
             extend(message["role"], content)
-        require(
-            message["role"] == "user" or before in self._paused_after,
-            "This model does not support assistant message prefill.",
-        )
         return prefixes
 
     def _content(self, reply, before):

@@ -15,6 +15,7 @@ from langchain_core.utils.function_calling import convert_to_openai_function
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
+from oncourse.ledger.secrets import scrub
 from oncourse.records.bounded import size
 from oncourse.records.record import canonical, digest
 
@@ -51,6 +52,9 @@ class Conversation:
         self.add(HumanMessage(opening))
 
     def add(self, message: BaseMessage) -> None:
+        # No key goes to a model, and the request is the same when rebuilt from the ledger.
+        if isinstance(said := message.content, str) and (clean := scrub(said)) != said:
+            message = message.model_copy(update={"content": clean})
         self.messages.append(message)
         text = encode(message)
         self.size += _OVERHEAD + size(text if isinstance(message, AIMessage) else message.text)

@@ -4,10 +4,8 @@ import asyncio
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, TypeVar
 
-from langchain_core.exceptions import ModelConnectionError
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, HumanMessage
 from pydantic import BaseModel, ValidationError
@@ -15,7 +13,7 @@ from pydantic import BaseModel, ValidationError
 from oncourse.calls import prices, providers
 from oncourse.calls.conversation import Conversation, decode, encode, schema_of
 from oncourse.calls.journal import Journal, StuckError
-from oncourse.calls.outages import persist, status_of
+from oncourse.calls.outages import may_be_billed, persist
 from oncourse.calls.threads import on_calls_loop
 from oncourse.records.bounded import line, size
 from oncourse.records.errors import describe
@@ -68,10 +66,15 @@ class Model:
         self._given = providers.full_name(model) if isinstance(model, str) else model
         self.name = self._given if isinstance(self._given, str) else providers.name_of(self._given)
         self._dearest = Usage()
+        self._connected: tuple[dict[str, str], BaseChatModel] | None = None
 
-    @cached_property
+    @property
     def chat(self) -> BaseChatModel:
-        return providers.connect(self._given)
+        """It connects again when the key in the environment has been corrected."""
+        keys = providers.keys_for(self._given) if isinstance(self._given, str) else {}
+        if self._connected is None or self._connected[0] != keys:
+            self._connected = keys, providers.connect(self._given)
+        return self._connected[1]
 
     @property
     def window(self) -> int:
@@ -147,21 +150,21 @@ class Model:
         try:
             message, status = await providers.send(self.chat, conversation)
         except BaseException as error:
-            unbilled = (status_of(error) or 0) >= 400 or isinstance(error, ModelConnectionError)
             journal.record(
                 ModelFailed,
                 model=self.name,
                 failure=describe(error),
                 reservation=reservation,
-                billed=not unbilled,
+                billed=may_be_billed(error),
             )
             raise
         text = encode(message)
         estimate = {
             "input_tokens": conversation.size // BYTES_PER_TOKEN,
-            "output_tokens": providers.longest_reply(self.chat)
-            if status == "cut_off"
-            else size(text) // BYTES_PER_TOKEN,
+            # An unfinished reply may have been longer than what came back of it.
+            "output_tokens": size(text) // BYTES_PER_TOKEN
+            if status == "ok"
+            else providers.longest_reply(self.chat),
         }
         usage = prices.settled(
             self.name, ledger.state.board.setup.prices, message.usage_metadata or estimate

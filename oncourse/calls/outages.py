@@ -23,10 +23,17 @@ LONGEST_SLEEP = 10.0
 FIRST_COOLDOWN, LONGEST_COOLDOWN = 30.0, 900.0
 LONGEST_RETRY_AFTER = 35 * 86_400.0
 
-_NO_CREDIT = ("enforced_spend_limit_reached", "credit balance is too low", "insufficient_quota")
-_PASSING = ("overloaded_error", "api_error", "rate_limit_error")
+_NO_CREDIT = (
+    "spend_limit_reached",
+    "billing_required",
+    "credit balance is too low",
+    "insufficient_quota",
+)
+_NO_KEY = "no API key or authorization credentials were provided"
+_PASSING = ("overloaded_error", "api_error", "rate_limit_error", "timeout_error")
 # By name, because each SDK brings its own copy of httpx.
 _DROPPED = {"TransportError", "APIConnectionError", "ConnectionError", "TimeoutError"}
+_UNSENT = {"ConnectError", "ConnectTimeout", "ProxyError", "ConnectionRefusedError"}
 
 
 async def persist(
@@ -45,7 +52,7 @@ async def persist(
     clock = journal.ledger.clock
 
     def counts(error: BaseException) -> bool:
-        return is_model or _from_model_sdk(error) or status_of(error) == 429
+        return is_model or _from_model_sdk(error) or _status_of(error) == 429
 
     def brief(error: BaseException) -> bool:
         asked = _retry_after(error, clock.now()) or 0
@@ -89,11 +96,22 @@ async def persist(
         ) from error
 
 
-def status_of(error: BaseException) -> int | None:
-    """The HTTP status behind an error, if it has one."""
+def may_be_billed(error: BaseException) -> bool:
+    """Whether a failed request may have cost money: it was sent, and was not turned away."""
+    if (_status_of(error) or 0) >= 400 or _needs_person(error):
+        return False
+    cause: BaseException | None = error
+    while cause is not None and type(cause).__name__ not in _UNSENT:
+        cause = cause.__cause__
+    return cause is None
+
+
+def _status_of(error: BaseException) -> int | None:
+    """The HTTP status behind an error of an SDK, httpx, requests, aiohttp or urllib."""
     for holder in (error, getattr(error, "response", None)):
-        if isinstance(status := getattr(holder, "status_code", None), int):
-            return status
+        for name in ("status_code", "status"):
+            if isinstance(status := getattr(holder, name, None), int):
+                return status
     return None
 
 
@@ -103,13 +121,15 @@ def _from_model_sdk(error: BaseException) -> bool:
 
 
 def _needs_person(error: BaseException) -> str | None:
-    status, said = status_of(error), f"{error} {getattr(error, 'body', '')}"
+    status, said = _status_of(error), f"{error} {getattr(error, 'body', '')}"
     if status == 402 or any(sign in said for sign in _NO_CREDIT):
         return "the account is out of credit or at its spend limit. Add credit or raise the limit"
-    if status in (401, 403) or isinstance(
-        error, ModelAuthenticationError | ModelPermissionDeniedError
-    ):
+    if _NO_KEY in said:
+        return "the model was given no API key. Give it one"
+    if status == 401 or isinstance(error, ModelAuthenticationError):
         return "the provider refused the API key. Set a valid key"
+    if status == 403 or isinstance(error, ModelPermissionDeniedError):
+        return "the provider denied access. Check that the key may use this model"
     if status == 404 or isinstance(error, ModelNotFoundError):
         return "the provider has no such model. Choose another"
     return None
@@ -118,7 +138,7 @@ def _needs_person(error: BaseException) -> str | None:
 def _will_pass(error: BaseException) -> bool:
     if not isinstance(error, Exception) or _needs_person(error):
         return False
-    status = status_of(error) or 0
+    status = _status_of(error) or 0
     return (
         getattr(error, "is_retryable", False) is True
         or status in (408, 429)
@@ -130,7 +150,7 @@ def _will_pass(error: BaseException) -> bool:
 
 
 def _retry_after(error: BaseException, now: datetime) -> float | None:
-    headers = getattr(getattr(error, "response", None), "headers", None) or {}
+    headers = getattr(getattr(error, "response", error), "headers", None) or {}
     value = str(headers.get("retry-after", "")).strip()
     try:
         if value[:1].isdigit():

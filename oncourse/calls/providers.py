@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from langchain_core.exceptions import ContextOverflowError, ModelRefusalError
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessage, SystemMessage
+from langchain_core.messages import AIMessage, SystemMessage, UsageMetadata
 from pydantic import SecretStr
 
 from oncourse.calls.conversation import Conversation
@@ -23,6 +23,9 @@ _KEYS = {
     "anthropic": ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
     "openai": ("OPENAI_API_KEY",),
 }
+_REPLY_LIMITS = ("max_tokens", "max_output_tokens", "num_predict")
+# llama.cpp's and OpenAI's codes, which LangChain looks for only in the message, or not at all.
+_TOO_LONG = ("exceed_context_size", "context_length_exceeded")
 _STOPS: dict[str, Status] = {
     "max_tokens": "cut_off",
     "length": "cut_off",
@@ -37,7 +40,7 @@ _STOPS: dict[str, Status] = {
 
 def full_name(model: str) -> str:
     """`provider:name`. Claude's names need no provider."""
-    if ":" in model:
+    if all(model.partition(":")):
         return model
     if model.startswith("claude"):
         return f"anthropic:{model}"
@@ -54,42 +57,70 @@ def name_of(chat: BaseChatModel) -> str:
     return f"{traced.get('ls_provider')}:{name}" if name else chat._llm_type
 
 
+def keys_for(model: str) -> dict[str, str]:
+    """The keys now in the environment for `provider:name`, by their variables."""
+    names = _KEYS.get(model.partition(":")[0], ())
+    return {name: key for name in names if (key := os.environ.get(name, "").strip())}
+
+
 def connect(model: str | BaseChatModel) -> BaseChatModel:
-    """A chat model that is ready to call and leaves retrying to oncourse."""
+    """A chat model that limits its replies and leaves retrying to oncourse. Yours is copied."""
     chat = _make(model) if isinstance(model, str) else model
-    guard(*(v.get_secret_value() for v in vars(chat).values() if isinstance(v, SecretStr)))
-    if not _is_claude(chat):
-        return chat
-    # Left alone it sleeps through any retry-after, asks for 128,000 tokens and never times out.
-    settings: dict[str, Any] = {"max_retries": 0, "streaming": True, "require_finish_signal": True}
-    if vars(chat)["default_request_timeout"] is None:
-        settings["default_request_timeout"] = _TIMEOUT
-    if vars(chat)["max_tokens"] == (chat.profile or {}).get("max_output_tokens"):
-        settings["max_tokens"] = reply_tokens(window_of(chat))
+    fields = vars(chat)
+    guard(*(v.get_secret_value() for v in fields.values() if isinstance(v, SecretStr)))
+    # Without a limit on the reply, no worst case could be reserved for it.
+    limit = reply_tokens(window_of(chat))
+    limit = min(limit, (chat.profile or {}).get("max_output_tokens") or limit)
+    settings: dict[str, Any] = {
+        name: limit for name in _REPLY_LIMITS if fields.get(name, 0) is None
+    }
+    if _is_claude(chat):
+        return _claude(chat, limit)
+    if _is_openai(chat):
+        timeout = fields["request_timeout"] or _TIMEOUT
+        client = fields["root_async_client"].with_options(max_retries=0, timeout=timeout)
+        settings |= {"root_async_client": client, "async_client": client.chat.completions}
+    return chat.model_copy(update=settings) if settings else chat
+
+
+def _claude(chat: BaseChatModel, limit: int) -> BaseChatModel:
+    """Left alone it sleeps through any retry-after, asks for 128,000 tokens and never times out."""
+    fields = vars(chat)
+    settings: dict[str, Any] = {
+        "max_retries": 0,
+        "streaming": True,
+        "stream_usage": True,
+        "require_finish_signal": True,
+        "default_request_timeout": fields["default_request_timeout"] or _TIMEOUT,
+    }
+    if fields["max_tokens"] == (chat.profile or {}).get("max_output_tokens"):
+        settings["max_tokens"] = limit
+    if fields["async_client"] is not None:
+        settings["async_client"] = fields["async_client"].with_options(max_retries=0)
     chat = chat.model_copy(update=settings)
-    for client in ("_client", "_async_client", "_client_params"):
-        vars(chat).pop(client, None)
+    for cached in ("_client", "_async_client", "_client_params"):
+        vars(chat).pop(cached, None)
     return chat
 
 
 def _make(model: str) -> BaseChatModel:
     from langchain.chat_models import init_chat_model
 
-    provider = model.partition(":")[0]
-    keys = _KEYS.get(provider, ())
-    if keys and not any(os.environ.get(key, "").strip() for key in keys):
+    provider, keys = model.partition(":")[0], keys_for(model)
+    if provider in _KEYS and not keys:
         raise InputError(
-            f"{model} needs an API key: set {keys[0]}. To run with no key, use --model offline "
-            '(model="offline" in Python).'
+            f"{model} needs an API key: set {_KEYS[provider][0]}. To run with no key, use "
+            '--model offline (model="offline" in Python).'
         )
-    settings: dict[str, Any] = {"max_retries": 0, "timeout": _TIMEOUT} if keys else {}
+    for name, key in keys.items():
+        if not (key.isascii() and key.isprintable()):
+            raise InputError(f"{name} has a character that no key has. Copy the key again, whole.")
     try:
-        chat: BaseChatModel = init_chat_model(model, **settings)
+        chat: BaseChatModel = init_chat_model(model)
     except (ImportError, ValueError) as error:
-        raise InputError(f"Cannot use the model {model}: {describe(error, 300)}") from error
-    for field in ("max_tokens", "max_output_tokens", "num_predict"):
-        if vars(chat).get(field, 0) is None:
-            setattr(chat, field, reply_tokens(window_of(chat)))
+        extra = provider == "openai" and isinstance(error, ImportError)
+        why = "it needs an extra: pip install 'oncourse[openai]'" if extra else describe(error, 300)
+        raise InputError(f"Cannot use the model {model}: {why}") from error
     return chat
 
 
@@ -114,7 +145,7 @@ def reply_tokens(window: int) -> int:
 
 def longest_reply(chat: BaseChatModel) -> int:
     """The most tokens that it can write in one reply."""
-    settings = (vars(chat).get(f) for f in ("max_tokens", "max_output_tokens", "num_predict"))
+    settings = map(vars(chat).get, _REPLY_LIMITS)
     stated = next((limit for limit in settings if isinstance(limit, int) and limit > 0), None)
     return stated or (chat.profile or {}).get("max_output_tokens") or reply_tokens(window_of(chat))
 
@@ -131,24 +162,27 @@ async def send(chat: BaseChatModel, conversation: Conversation) -> tuple[AIMessa
     """One request, and how its reply ended."""
     try:
         reply = await _invoke(chat, conversation)
-    except ContextOverflowError:
-        return AIMessage(""), "overflow"
     except ModelRefusalError:
         return AIMessage(""), "refused"
     except Exception as error:
+        said = f"{error} {getattr(error, 'body', '')}"
+        if isinstance(error, ContextOverflowError) or any(sign in said for sign in _TOO_LONG):
+            unbilled = UsageMetadata(input_tokens=0, output_tokens=0, total_tokens=0)
+            return AIMessage("", usage_metadata=unbilled), "overflow"
         # With a schema, OpenAI's SDK raises these where it would otherwise give a finish reason.
         stop = {"LengthFinishReasonError": "length", "ContentFilterFinishReasonError": "refusal"}
         if type(error).__name__ in stop:
             return AIMessage(""), _STOPS[stop[type(error).__name__]]
-        # llama.cpp's word for it, which LangChain does not know.
-        if "exceed_context_size" in str(error):
-            return AIMessage(""), "overflow"
         raise
     if reply.additional_kwargs.get("refusal"):
         return reply, "refused"
     fields = ("stop_reason", "normalized_finish_reason", "finish_reason", "done_reason")
     reasons = (str(reply.response_metadata.get(field)).lower() for field in fields)
-    return reply, next((_STOPS[reason] for reason in reasons if reason in _STOPS), "ok")
+    status = next((_STOPS[reason] for reason in reasons if reason in _STOPS), "ok")
+    # A paused reply is sent back to be continued, which a tool call with no result would spoil.
+    if status == "paused" and (reply.tool_calls or reply.invalid_tool_calls):
+        return reply, "cut_off"
+    return reply, status
 
 
 async def _invoke(chat: BaseChatModel, conversation: Conversation) -> AIMessage:

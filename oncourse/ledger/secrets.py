@@ -4,6 +4,10 @@ import os
 import re
 
 _SECRET_NAME = re.compile(r"(?:KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
+_TOKEN = re.compile(r"(?=.*\d)[\w.+=-]+", re.ASCII)
+# So many of a key's first characters are the key, cut short by a limit on a message's length.
+_HEAD = 16
+_MARK = "[key removed]"
 _known: frozenset[str] = frozenset()
 
 
@@ -15,9 +19,16 @@ def guard(*values: str) -> None:
 
 
 def scrub(text: str) -> str:
-    """`text` with every guarded key replaced."""
-    for secret in _known:
-        text = text.replace(secret, "[key removed]")
+    """`text` with every guarded key replaced, whole or cut short."""
+    found = [secret for secret in _known if secret[:_HEAD] in text]
+    # Whole keys first, and the longest of them first, since one may start as another does.
+    for secret in sorted(found, key=len, reverse=True):
+        text = text.replace(secret, _MARK)
+    for secret in filter(_TOKEN.fullmatch, found):
+        # Left alone if it goes on differently: that is other text, such as a model's name.
+        starts = (re.escape(secret[:end]) for end in range(len(secret) - 1, _HEAD - 1, -1))
+        if pattern := "|".join(starts):
+            text = re.sub(rf"(?>{pattern})(?![A-Za-z0-9_-])", _MARK, text)
     return text
 
 

@@ -1,6 +1,12 @@
 """What model calls use and cost."""
 
+from typing import Annotated
+
+from pydantic import Field
+
 from oncourse.records.record import Record
+
+_Rate = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
 class Usage(Record):
@@ -29,8 +35,8 @@ class Usage(Record):
 class Price(Record):
     """Dollars for a million tokens. Cache prices default to the price of input."""
 
-    input: float
-    output: float
-    cache_read: float | None = None
-    cache_write: float | None = None
-    cache_write_1h: float | None = None
+    input: _Rate
+    output: _Rate
+    cache_read: _Rate | None = None
+    cache_write: _Rate | None = None
+    cache_write_1h: _Rate | None = None

@@ -121,8 +121,9 @@ def test_a_time_budget_counts_work_and_not_waiting(tmp_path):
 
     def slow(brief):
         wait_for("samples") if brief.subgoal.id == "a" else None
+        artifact = reader(brief)
         clock.advance(minutes=25)
-        return reader(brief)
+        return artifact
 
     plan, executors = subgoals(*"abcde"), {"default": slow}
     settings = {"budget": "1h", "concurrency": 1, "clock": clock, "home": tmp_path}
@@ -210,6 +211,12 @@ def test_your_own_price_covers_each_kind_of_token(tmp_path, details, millionths)
     price = Price(input=2, output=7, cache_read=0.1, cache_write=3, cache_write_1h=5)
     run = one_call(tmp_path, reporting(**details), prices={"scripted": price}, max_attempts=1)
     assert run.usage.dollars == pytest.approx((millionths + 1_000 * 7) / 1e6)
+
+
+@pytest.mark.parametrize("rate", [-1, float("nan")])
+def test_a_price_that_would_switch_the_budget_off_is_refused(rate):
+    with pytest.raises(InputError, match=r"prices\.mine\.input"):
+        Agent(prices={"mine": {"input": rate, "output": 1}})
 
 
 def test_a_shipped_price_can_be_overridden(tmp_path):

@@ -93,8 +93,9 @@ def test_an_unfinished_reply_runs_no_tool(tmp_path, stop):
     unfinished = Reply("First I", [("wipe", {"path": "a"}), ("wipe", '{"path": "/ho')], stop)
     with claude(first("executor", unfinished)):
         run = one_executor(tmp_path, tools=[lookup, wipe]).run(GOAL)
-    assert wiped == []
-    assert (run.status, claims(run), attempts(run)) == ("completed", [FACTS["alumina"]], {1})
+    assert (wiped, run.status, claims(run)) == ([], "completed", [FACTS["alumina"]])
+    # A context that is full at the first turn has nothing to give up, so that attempt fails.
+    assert attempts(run) == ({1, 2} if stop == "model_context_window_exceeded" else {1})
 
 
 @pytest.mark.parametrize(
@@ -220,10 +221,11 @@ def test_one_agent_makes_two_sync_runs_in_one_process(tmp_path):
     assert runs[0].usage.calls == runs[1].usage.calls == len(api.requests) / 2
 
 
-@pytest.mark.parametrize("typed", [f"{KEY}\r", f" {KEY}\n"])
-def test_a_key_saved_with_stray_whitespace_works(tmp_path, typed):
+@pytest.mark.parametrize("name", ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"])
+def test_a_key_saved_with_stray_whitespace_works(tmp_path, name):
     with claude():
-        os.environ["ANTHROPIC_API_KEY"] = typed
+        del os.environ["ANTHROPIC_API_KEY"]
+        os.environ[name] = f" {KEY}\r\n"
         assert one_executor(tmp_path).run(GOAL).status == "completed"
 
 
@@ -239,3 +241,12 @@ def test_a_missing_or_mangled_key_is_named_before_any_request(tmp_path, typed, m
         os.environ["ANTHROPIC_API_KEY"] = typed
         Agent(home=tmp_path).run(GOAL)
     assert api.requests == []
+
+
+def test_your_own_claude_with_no_key_asks_a_person_and_costs_nothing(tmp_path):
+    with claude() as api:
+        del os.environ["ANTHROPIC_API_KEY"]
+        os.environ["HOME"] = os.environ["XDG_CONFIG_HOME"] = str(tmp_path)  # No SDK profile.
+        run = one_executor(tmp_path, model=ChatAnthropic(model=SONNET)).run(GOAL)
+    assert "was given no API key" in run.pauses[0].message
+    assert (api.requests, run.usage.lost_calls, attempts(run)) == ([], 0, {1})

@@ -1,6 +1,7 @@
 """Models other than Claude: one behind an OpenAI-style endpoint, and a plain LangChain one."""
 
 import json
+import sys
 from itertools import count
 
 import pytest
@@ -32,11 +33,14 @@ def as_action(said):
 
 
 class OpenAIStyle(Loopback):
-    """Does the job. Each of `script` is a (status, headers, error) or a finish reason, used first."""
+    """Does the job, after looking up its `detours`.
+
+    Each of `script` is a (status, headers, error) or a finish reason, used first.
+    """
 
     def __init__(self):
         super().__init__()
-        self.requests, self.script, self._ids = [], [], count()
+        self.requests, self.script, self.detours, self._ids = [], [], [], count()
 
     def handle_post(self, path, headers, body):
         self.requests.append(body)
@@ -54,7 +58,8 @@ class OpenAIStyle(Loopback):
     def _reply(self, body):
         said = [each["content"] for each in body["messages"] if each["role"] in ("user", "tool")]
         if "tools" in body:
-            name, arguments = action(said)
+            detour = self.detours and ("lookup", {"coating": self.detours.pop()})
+            name, arguments = detour or action(said)
             call = {"name": name, "arguments": json.dumps(arguments)}
             calls = [{"id": f"call_{next(self._ids)}", "type": "function", "function": call}]
             return {"content": None, "tool_calls": calls}
@@ -68,6 +73,7 @@ def server(monkeypatch):
         for name in ("OPENAI_BASE_URL", "OPENAI_API_BASE"):
             monkeypatch.setenv(name, f"{server.url}/v1")
         monkeypatch.setenv("OPENAI_API_KEY", "anything")
+        monkeypatch.setenv("no_proxy", "*")
         yield server
 
 
@@ -116,15 +122,19 @@ def test_a_cut_off_or_filtered_reply_runs_no_tool_and_is_paid_for(server, tmp_pa
     run = executing(model, tmp_path)
     assert (run.status, len(server.requests), attempts(run)) == ("completed", 3, {1})
     assert "Your reply was not used" in server.requests[1]["messages"][-1]["content"]
-    assert run.usage.tokens == 3 * USAGE["total_tokens"]
+    # With a schema the SDK raises and the count is lost, so the longest reply is assumed.
+    lost = run.usage.tokens - 3 * USAGE["total_tokens"]
+    assert lost == 0 if model == "openai:gpt-4o" else lost > 0
 
 
 @pytest.mark.parametrize("code", ["context_length_exceeded", "exceed_context_size_error"])
 def test_a_request_over_the_context_is_followed_by_notes_and_costs_nothing(server, tmp_path, code):
-    server.script = [None, (400, {}, {"message": "Too long.", "type": code, "code": code})]
+    server.detours = list("abcdefgh")
+    server.script = [None] * 8 + [(400, {}, {"message": "Too long.", "type": code, "code": code})]
     run = executing("openai:gpt-4o", tmp_path)
+    assert server.requests[9]["response_format"]["json_schema"]["name"] == "Notes"
     assert run.usage.tokens == (len(server.requests) - 1) * USAGE["total_tokens"]
-    assert run.status == "completed"
+    assert (run.status, claims(run), attempts(run)) == ("completed", [FACTS["alumina"]], {1})
 
 
 @pytest.mark.parametrize("own", [False, True])
@@ -155,7 +165,8 @@ class Plain(SimpleChatModel):
         role = next(
             (role for sign, role in signs.items() if messages[0].text.startswith(sign)), None
         )
-        return f"Here you are:\n```json\n{json.dumps(answer(role, said) if role else as_action(said))}\n```"
+        reply = json.dumps(answer(role, said) if role else as_action(said))
+        return f"Here you are:\n```json\n{reply}\n```"
 
 
 def test_a_plain_langchain_model_with_no_tools_fills_every_role(tmp_path):
@@ -174,8 +185,17 @@ def test_a_plain_langchain_model_with_no_tools_fills_every_role(tmp_path):
         ("openai:gpt-4o", "set OPENAI_API_KEY"),
     ],
 )
-def test_a_model_that_cannot_be_used_is_one_clear_line(tmp_path, monkeypatch, model, message):
-    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
+def test_a_model_that_cannot_be_used_is_one_clear_line(tmp_path, model, message):
     with pytest.raises(InputError, match=message) as error:
         Agent(model, home=tmp_path).run(GOAL)
     assert "\n" not in str(error.value)
+
+
+def test_a_missing_extra_is_named(server, tmp_path, monkeypatch):
+    from langchain.chat_models import base
+
+    for cached in vars(base).values():
+        getattr(cached, "cache_clear", lambda: None)()
+    monkeypatch.setitem(sys.modules, "langchain_openai", None)
+    with pytest.raises(InputError, match=r"pip install 'oncourse\[openai\]'"):
+        Agent("openai:gpt-4o", home=tmp_path).run(GOAL)

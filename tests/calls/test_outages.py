@@ -15,6 +15,7 @@ import pytest
 from langchain_anthropic import ChatAnthropic
 
 from oncourse import Agent, Source, tool
+from oncourse.ledger import secrets
 from oncourse.testing import ManualClock
 from tests.calls.research import (
     FACTS,
@@ -159,7 +160,7 @@ def test_a_rate_limit_in_your_own_code_is_a_cooldown_too(agent, clock, caller):
         if caller == "tool":
             ask_claude()
         else:
-            urllib.request.urlopen(site.url, b"{}").close()
+            urllib.request.build_opener().open(site.url, b"{}").close()
         return "Consulted."
 
     def executor(brief):
@@ -267,3 +268,13 @@ def test_no_key_is_in_any_file_of_the_home(agent, tmp_path, clock, given):
     assert key[:16].encode() not in stored
     assert not any(key[:16] in str(request.body) for request in api.requests)
     assert {role_of(request) for request in api.requests} >= {"planner", "judge", "writer"}
+
+
+def test_a_key_is_removed_wherever_it_was_cut_and_other_text_is_left_alone(monkeypatch):
+    key, name = "sk-ant-api03-Qx7" + "d41f8cZ" * 9, "experiment-results-2031"
+    monkeypatch.setattr(secrets, "_known", frozenset())
+    secrets.guard(key, f"{key}-admin", name, "anything")
+    cuts = [f"Bad key {key[:end]}…" for end in range(16, len(key) + 1)] + [f"Bad key {key}-admin…"]
+    assert set(map(secrets.scrub, cuts)) == {"Bad key [key removed]…"}
+    others = "Keys start with sk-ant-api03-. See experiment-results-old for anything else."
+    assert secrets.scrub(others) == others
