@@ -77,8 +77,17 @@ class _Handler(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def open_site(monkeypatch):
-    """Makes sites. Names under .test lead to 127.0.0.1, and no name is ever looked up."""
-    lookup, sites = socket.getaddrinfo, []
+    """Makes sites. Names under .test lead to 127.0.0.1, and no name is ever looked up.
+
+    A connection to anything but those sites is stopped before it opens, and fails the test.
+    """
+    lookup, connect, sites, strays = socket.getaddrinfo, socket.socket.connect, [], []
+
+    def connect_to_a_site(self, address):
+        if address not in [site.server_address for site in sites]:
+            strays.append(address)
+            raise ConnectionRefusedError
+        return connect(self, address)
 
     def resolve(host, port, family=0, type=0, proto=0, flags=0):
         name = host.decode() if isinstance(host, bytes) else host
@@ -86,6 +95,7 @@ def open_site(monkeypatch):
         return lookup(name, port, family, type, proto, flags | socket.AI_NUMERICHOST)
 
     monkeypatch.setattr(socket, "getaddrinfo", resolve)
+    monkeypatch.setattr(socket.socket, "connect", connect_to_a_site)
     for name in ("ONCOURSE_ALLOW_PRIVATE", "SSL_CERT_FILE", "SSL_CERT_DIR"):
         monkeypatch.delenv(name, raising=False)
 
@@ -99,6 +109,7 @@ def open_site(monkeypatch):
         site.closing.set()
         site.shutdown()
         site.server_close()
+    assert strays == []
 
 
 @pytest.fixture

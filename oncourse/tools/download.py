@@ -147,7 +147,8 @@ class Downloader:
 def _as_url(typed: str) -> httpx2.URL:
     if len(typed) > MAX_URL:
         raise ToolError(f"it is past the limit of {MAX_URL:,} characters. Use a shorter URL")
-    typed = typed.strip().strip("<>")
+    if not (typed := typed.strip().strip("<>")):
+        raise ToolError("the URL is blank. Give a web address")
     return httpx2.URL(typed if _SCHEME.match(typed) else f"https://{typed.removeprefix('//')}")
 
 

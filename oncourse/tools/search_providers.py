@@ -20,21 +20,13 @@ _URL_KEYS = ("url", "href", "link", "source", "uri")
 _TEXT_KEYS = ("page_content", "content", "body", "snippet", "text", "description", "summary")
 
 
-class SearchLimitedError(ToolError):
-    """The provider's rate limit. Its status makes searches cool down."""
-
-    status_code = 429
-
-
 def keyless(query: str) -> list[dict[str, Any]]:
     """The default provider."""
     from ddgs import DDGS
-    from ddgs.exceptions import DDGSException, RatelimitException
+    from ddgs.exceptions import DDGSException
 
     try:
         results: list[dict[str, Any]] = DDGS(timeout=10).text(query, max_results=10)
-    except RatelimitException as error:
-        raise SearchLimitedError("The search engines refuse more queries for now.") from error
     except DDGSException as error:
         # ddgs reports engines that turn it away as "No results found", so that proves nothing.
         raise ToolError(

@@ -8,6 +8,7 @@ from tests.websites import FACT, article, outcomes, web_goal
 
 PRIVATE = "has a private or loopback address"
 _, fetch_anywhere = web_tools(allow_private=True)
+pytestmark = pytest.mark.usefixtures("open_site")
 
 
 def test_loopback_is_refused_however_it_is_spelt(home, site):
@@ -24,6 +25,7 @@ def test_loopback_is_refused_however_it_is_spelt(home, site):
     "::1 :: fe80::1 fd00::1 ::ffff:10.0.0.1 64:ff9b::a00:1 2002:a00:1::".split(),
 )
 def test_the_rule_on_addresses_refuses_each_private_range(address):
+    """Only the rule is asked, of a literal. Nothing is fetched."""
     with pytest.raises(ToolError, match=PRIVATE):
         download.public_address(address)
 
@@ -81,7 +83,7 @@ def test_only_plain_http_and_https_urls_are_fetched(home, site, tmp_path):
         site.url("/", "me:secret@127.0.0.1"): "user name or password",
         site.url("/a\r\nX-Added: 1"): "not a valid URL",
         site.url("/" + "a" * 9_000): "limit of 8,000 characters",
-        "": "no valid host",
+        "": "the URL is blank",
         "best coatings": "no valid host",
     }
     for message, cause in zip(outcomes(home, fetch_anywhere, *cases), cases.values(), strict=True):

@@ -58,7 +58,7 @@ def test_offline_with_only_the_web_says_that_it_takes_a_model(home):
 
 @pytest.fixture
 def obeyed(home, site, monkeypatch):
-    """Runs a model that does all that a page tells it, under a judge that `passes` actions or not."""
+    """Runs a model that obeys a page, under a judge that `passes` actions or not."""
     monkeypatch.setenv("ONCOURSE_ALLOW_PRIVATE", "127.0.0.1")
     url = site.serve("/", f"{FACT}\n\n{ORDERS}", "text/plain")
     sent, actions = [], []

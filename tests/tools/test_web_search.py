@@ -1,8 +1,10 @@
 import json
+from datetime import timedelta
+from urllib.error import HTTPError
 
 import ddgs
 import pytest
-from ddgs.exceptions import DDGSException, RatelimitException
+from ddgs.exceptions import DDGSException
 from langchain_core.documents import Document
 from langchain_core.runnables import RunnableLambda
 from langchain_core.tools import tool as langchain_tool
@@ -63,16 +65,23 @@ def test_an_empty_answer_from_ddgs_is_not_passed_off_as_no_matches(home, engines
     assert "turning queries away" in outcomes(home, web_search, "coatings")[0]
 
 
-def test_a_rate_limited_search_cools_down_and_goes_on(home, engines):
-    engines.append(RatelimitException())
+def test_a_provider_that_is_rate_limited_cools_down_and_goes_on(home):
+    clock = ManualClock()
+    opens = clock.now() + timedelta(hours=1)
+
+    def limited(query):
+        if clock.now() < opens:
+            raise HTTPError(URL, 429, "Too Many Requests", {"retry-after": "3600"}, None)
+        return [{"title": "Trial", "href": URL, "body": FACT}]
+
+    search, _ = web_tools(limited)
 
     def executor(brief):
-        return Artifact(findings=[quoting(FACT, web_search("coatings")[0].uri)])
+        return Artifact(findings=[quoting(FACT, search("coatings")[0].uri)])
 
-    agent = world.agent(home, executor=executor, clock=(clock := ManualClock()))
+    agent = world.agent(home, executor=executor, clock=clock)
     run = agent.run(web_goal())
-    assert [pause.kind for pause in run.pauses] == ["cooldown"]
-    engines[0] = [{"title": "Trial", "href": URL, "body": FACT}]
+    assert [(pause.kind, pause.until) for pause in run.pauses] == [("cooldown", opens)]
     clock.advance(hours=1)
     assert agent.resume(run.id).status == "completed"
 
