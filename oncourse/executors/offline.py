@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from oncourse.records.artifact import MAX_TEXT, Artifact, Finding, Quote, Source
 from oncourse.records.asking import subject, topic
-from oncourse.records.cells import labelled
+from oncourse.records.cells import labelled, unbroken
 from oncourse.records.passages import Span, headings, paragraphs, rarity, sentences
 from oncourse.records.words import words
 
@@ -72,8 +72,8 @@ def labelled_cells(source: Source, columns: Sequence[str]) -> Artifact:
                 Finding(claim=f"{column}: {value}", evidence=[quote], fields={column: value})
             )
         else:
-            absent.append(f"“{column}:”")
-    blocker = f"no line starts with {' or '.join(absent)}" if absent else None
+            absent.append(column)
+    blocker = f"no line such as “{absent[0]}: …”" if absent else None
     return Artifact(findings=findings, blocker=blocker)
 
 
@@ -166,7 +166,9 @@ def _readability(claim: str, *, opens: bool) -> float:
 def _finding(excerpt: _Excerpt) -> Finding:
     text, (start, end) = excerpt.source.text, excerpt.span
     bullet = _BULLET.match(text, start, end)
-    claim = " ".join(text[bullet.end() if bullet else start : end].split())
+    said = text[bullet.end() if bullet else start : end]
+    # On a typeset page, a hyphen that ends a line is nearly always the typesetter's.
+    claim = " ".join((unbroken(said) if excerpt.source.page else said).split())
     # The quote is the claim's whole paragraphs, so that a reader sees it in its setting.
     spans = [(a, b) for a, b in paragraphs(text) if a < end and start < b]
     quote = text[spans[0][0] : spans[-1][1]]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from posixpath import splitext
 
 from oncourse.calls.outputs import Reading
 from oncourse.records.artifact import Finding, Quote
@@ -31,7 +32,7 @@ class Sifted:
 
 @dataclass(frozen=True)
 class Sieve:
-    """Checks one attempt's cells. `infers`: the judge can tell a yes or a no from a quote."""
+    """Checks one attempt's cells. `infers`: the judge understands a quote, as a model does."""
 
     columns: Sequence[str]
     subgoal: Subgoal
@@ -46,7 +47,7 @@ class Sieve:
         item, uris = self.subgoal.item, {reading.source.uri for reading in self.readings}
         for reading in self.readings:
             source = reading.source
-            meant = item in (source.uri, *reading.call.input.values()) if item else len(uris) == 1
+            meant = self._is_item(reading) if item else len(uris) == 1
             if meant and (opening := _OPENING.search(source.text)):
                 cells = {name: cell for name, cell in finding.fields.items() if _is_absence(cell)}
                 return Finding(
@@ -58,18 +59,33 @@ class Sieve:
 
     def sift(self, cells: Mapping[str, str], evidence: Sequence[Evidence]) -> Sifted:
         sifted = Sifted()
+        own = [each for each in evidence if self.infers or not self._of_another_row(each)]
         for name, given in cells.items():
             column, value = named(name, self.columns) or name, " ".join(given.split())
             if not value:
                 continue
-            why = self._unstated(column, value, evidence)
-            if _is_absence(value) and (why or spelling(value) == NOT_REPORTED):
-                value, why = NOT_REPORTED, self._reported(column, evidence)
+            why = self._unstated(column, value, own)
+            if not own:
+                why = f"it quotes another file than {self.subgoal.item}"
+            elif _is_absence(value) and (why or spelling(value) == NOT_REPORTED):
+                value, why = NOT_REPORTED, self._reported(column, own)
             if why:
                 sifted.refused[column] = value, why
             else:
                 sifted.kept[column] = value
         return sifted
+
+    def _is_item(self, reading: Reading) -> bool:
+        return self.subgoal.item in (reading.source.uri, *reading.call.input.values())
+
+    def _of_another_row(self, evidence: Evidence) -> bool:
+        """Whether a quote for a.pdf is from b.pdf, as a search of all the sources easily gives."""
+        name, ending = splitext(self.subgoal.item or "")
+        if not ending[1:].isalpha() or splitext(evidence.uri)[1] != ending:
+            return False
+        opened = (r for r in self.readings if r.source.uri == evidence.uri)
+        # A supplement, a-notes.pdf, names its paper.
+        return not (any(map(self._is_item, opened)) or states([evidence.uri, evidence.text], name))
 
     def _unstated(self, column: str, value: str, evidence: Sequence[Evidence]) -> str:
         # In a header, a neighbour's value is close by and is still the wrong one.

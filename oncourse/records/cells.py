@@ -40,9 +40,14 @@ def spelling(text: str) -> str:
     return " ".join(_TOKEN.findall(text)).replace(",", "")
 
 
+def unbroken(text: str) -> str:
+    """`text` with each word joined up that a hyphen breaks at a line's end."""
+    return _BROKEN_WORD.sub("", text)
+
+
 def states(texts: Sequence[str], value: str) -> bool:
-    """Whether one of `texts` has `value`, or they have each part of a list, with no "not" before."""
-    forms = {form for text in texts for form in (text, _BROKEN_WORD.sub("", text))}
+    """Whether one of `texts` has `value`, or they have each part of a list, not after a "not"."""
+    forms = {form for text in texts for form in (text, unbroken(text))}
     known = "\n".join(f" {spelling(form)} " for form in forms)
 
     def has(part: str) -> bool:
@@ -58,6 +63,7 @@ def labelled(column: str, text: str) -> Iterator[re.Match[str]]:
     label = rf"{_MARKS}\w[\w -]{{0,40}}[*_]*:"
     return re.finditer(
         rf"(?im)^{_MARKS}(?P<line>{name}[*_]*[^\S\n]?[:：][*_]*+(?:[^\S\n]+|(?=\w))"
-        rf"(?P<value>\S.*(?:\n(?!{label}\s)[ \t]+\S.*)*))(?=(?P<more>(?:\n(?!{label})\S.*){{0,20}}))",
+        rf"(?P<value>\S.*(?:\n(?!{label}\s)[ \t]+\S.*)*))"
+        rf"(?=(?P<more>(?:\n(?!{label})\S.*){{0,20}}))",
         text,
     )

@@ -3,7 +3,9 @@
 import difflib
 import os
 import sqlite3
+from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -16,12 +18,14 @@ from oncourse.records.errors import InputError, StorageError, ToolError
 from oncourse.records.record import digest
 from oncourse.tools.folders import Entry, printable, scan
 from oncourse.tools.index import FORMAT, Index, create
-from oncourse.tools.readers import UnreadableError, is_supported, read_document
+from oncourse.tools.readers import Document, UnreadableError, is_supported, read_document
 
 Progress = Callable[[int, int], None]
 
 # Files to a transaction. One each would double the time; a kill loses at most this many.
 _BATCH = 50
+# Files read at once. Each PDF or Word file has a process, which may take 2 GB.
+_READERS = min(os.cpu_count() or 1, 4)
 _GLOB = globs.GLOBSTAR | globs.MATCHBASE | globs.BRACE | globs.IGNORECASE | globs.FORCEUNIX
 
 
@@ -131,15 +135,17 @@ class Library:
             for uri in known.keys() - {entry.uri for entry, _ in entries}:
                 index.drop(uri)
         changed = [(entry, stamp) for entry, stamp in entries if known.get(entry.uri) != stamp]
-        for first in range(0, len(changed), _BATCH):
-            with index.transaction():
-                for done, (entry, stamp) in enumerate(changed[first : first + _BATCH], first + 1):
-                    index.drop(entry.uri)
-                    _ingest(index, entry, stamp)
-                    try:
-                        yield done, len(changed)
-                    except GeneratorExit:
-                        return  # The caller has stopped: commit the files that are done.
+        with closing(_read_ahead([entry for entry, _ in changed])) as readings:
+            for first in range(0, len(changed), _BATCH):
+                batch = changed[first : first + _BATCH]
+                with index.transaction():
+                    for done, (entry, stamp) in enumerate(batch, first + 1):
+                        index.drop(entry.uri)
+                        _ingest(index, entry, stamp, next(readings))
+                        try:
+                            yield done, len(changed)
+                        except GeneratorExit:
+                            return  # The caller has stopped: commit the files that are done.
 
     @contextmanager
     def _reading(self) -> Iterator[Index]:
@@ -176,12 +182,26 @@ def _stamp(entry: Entry) -> str:
     return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {entry.problem}"
 
 
-def _ingest(index: Index, entry: Entry, stamp: str) -> None:
+def _read(entry: Entry) -> Document:
     if entry.problem:
-        index.skip(entry.uri, stamp, entry.problem)
-        return
+        raise UnreadableError(entry.problem)
+    return read_document(entry.path)
+
+
+def _read_ahead(entries: Sequence[Entry]) -> Generator[Future[Document], None, None]:
+    """Each file's reading in order, with only the next few under way."""
+    due: deque[Future[Document]] = deque()
+    with ThreadPoolExecutor(_READERS) as pool:
+        for entry in entries:
+            due.append(pool.submit(_read, entry))
+            if len(due) == _READERS:
+                yield due.popleft()
+        yield from due
+
+
+def _ingest(index: Index, entry: Entry, stamp: str, reading: Future[Document]) -> None:
     try:
-        document = read_document(entry.path)
+        document = reading.result()
     except UnreadableError as error:
         index.skip(entry.uri, stamp if error.lasting else "", str(error))
         return

@@ -122,6 +122,18 @@ def test_a_cell_must_say_what_its_quote_says(home, tmp_path, text, value, kept):
     assert offering(home, tmp_path, text, "Result", value) == (value if kept else "")
 
 
+def test_a_row_takes_a_cell_from_its_items_supplement_but_not_from_another_item(home, tmp_path):
+    def executor(brief):
+        cells = [cell(read("tin-notes.txt"), "coating"), cell(read("zinc.txt"), "cycles")]
+        return Artifact(findings=cells)
+
+    folder = papers(tmp_path / "in", {"tin": 1, "tin-notes": 2, "zinc": 3})
+    each = EACH.model_copy(update={"each": ["tin.txt"]})
+    run = review(home, folder, executor, [each], max_attempts=1)
+    assert table(run)[0][:3] == ["tin.txt", "tin-notes", ""]
+    assert run.rejected[0].why == "it quotes another file than tin.txt"
+
+
 def absent(brief):
     source = read(brief.subgoal.item)
     unsaid = Finding(claim="It gives no cycles.", fields={"cycles": "Not stated"})
@@ -242,5 +254,5 @@ def test_offline_mode_does_not_call_prose_unreported(home, tmp_path):
     folder = write(tmp_path / "in", {"a.md": "Coating: tin\n\nIt lasted 600 cycles."})
     run = Agent(model="offline", home=home).run(goal_for(folder))
     assert run.status == "incomplete"
-    assert table(run) == [["a.md", "tin", "", "failed: no line starts with “cycles:”"]]
+    assert table(run) == [["a.md", "tin", "", "failed: no line such as “cycles: …”"]]
     assert "to read values from prose, run it with a model" in run.report

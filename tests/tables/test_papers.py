@@ -2,12 +2,18 @@
 
 import io
 import shutil
+import time
+from itertools import count
 from pathlib import Path
+from unittest.mock import Mock
 
 import docx
+import pytest
 from fpdf import FPDF
 
-from oncourse import Artifact, Finding, Goal, Quote, Subgoal
+from oncourse import Agent, Artifact, Finding, Goal, Quote, Subgoal
+from oncourse.cli import main
+from oncourse.graphs import sitting
 from oncourse.tools import read, search
 from tests.tables.reviews import EACH, paper, papers, read_csv, review, section, table, write
 from tests.world import agent
@@ -63,6 +69,21 @@ def test_quotes_typed_from_a_typeset_paper_are_accepted_and_altered_ones_are_not
 def test_search_finds_a_word_that_was_set_with_a_ligature_and_broken(home, tmp_path):
     run = quoting(home, tmp_path, ["official qualification"], lambda: search("qualification"))
     assert [each.evidence[0].page for each in run.findings] == [2]
+
+
+def test_an_offline_answer_from_a_typeset_page_has_whole_words(home):
+    question = "How much capacity did cells with the fluoride finish retain?"
+    run = Agent(model="offline", home=home).run(Goal(objective=question, sources=[str(TYPESET)]))
+    assert "outperforming the uncoated" in section(run, "Answer")
+
+
+def test_indexing_shows_its_progress(home, tmp_path, monkeypatch, capsys):
+    # As if each file took two seconds.
+    monkeypatch.setattr(sitting, "time", Mock(wraps=time, monotonic=count(step=2).__next__))
+    options = ["--sources", str(papers(tmp_path / "in")), "--model", "offline", "--home", str(home)]
+    with pytest.raises(SystemExit):
+        main(["run", "How many cycles did carbon last?", *options])
+    assert "indexing, 2 of 3 files" in capsys.readouterr().err
 
 
 def pdf(*pages, password=None):
