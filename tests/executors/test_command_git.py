@@ -1,5 +1,6 @@
 """`Command` in a real git repository: worktrees, the gate, and merging once."""
 
+import fcntl
 import runpy
 import shutil
 import signal
@@ -222,19 +223,8 @@ def test_a_cwd_below_the_top_is_the_same_folder_of_the_worktree(home, repo):
     assert (run.status, git(repo, "diff", "--name-only", "HEAD~")) == ("completed", "lib/app.txt")
 
 
-@pytest.mark.parametrize(
-    ("step", "git_runs"),
-    [
-        ("worktree add", True),
-        ("add -A", False),
-        ("clean", True),
-        ("worktree remove", False),
-        ("merge --ff-only", False),
-        ("merge --ff-only", True),
-    ],
-)
-def test_work_is_done_once_and_merged_once_across_a_kill(home, repo, tmp_path, step, git_runs):
-    # Stands before the real git, and kills the run's process when it asks for this step.
+def killed_at(step, git_runs, home, repo, tmp_path):
+    """Start the run "r", and kill its process when it asks git for this step."""
     (shim := tmp_path / "bin").mkdir()
     ran, real = tmp_path / "ran", shutil.which("git")
     due = f"test -e {ran}" if step == "worktree remove" else "true"
@@ -247,13 +237,38 @@ def test_work_is_done_once_and_merged_once_across_a_kill(home, repo, tmp_path, s
     with driving(home, script, repo, environment=path) as process:
         process.join()
     assert process.exitcode == -signal.SIGKILL
+    return script, ran
 
+
+@pytest.mark.parametrize(
+    ("step", "git_runs"),
+    [
+        ("worktree add", True),
+        ("add -A", False),
+        ("clean", True),
+        ("worktree remove", False),
+        ("merge --ff-only", False),
+        ("merge --ff-only", True),
+    ],
+)
+def test_work_is_done_once_and_merged_once_across_a_kill(home, repo, tmp_path, step, git_runs):
+    script, ran = killed_at(step, git_runs, home, repo, tmp_path)
     agent = coder(home, script, repo)
     run = agent.resume("r")
     assert (run.status, run.subgoals[0].attempts, ran.read_text()) == ("completed", 1, "\n")
     assert (subjects(repo), is_tidy(repo)) == (["Start", "fix"], True)
     assert (repo / "app.txt").read_text() == "broken\nmore\n"
     assert agent.replay("r").identical
+
+
+def test_a_merge_that_a_person_reverts_before_the_resume_is_not_made_again(home, repo, tmp_path):
+    script, _ = killed_at("merge --ff-only", True, home, repo, tmp_path)
+    with (repo / ".git" / "oncourse-merge").open() as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # Git outlives the kill, and holds this until it is done.
+    git(repo, "revert", "--no-edit", "HEAD")
+
+    assert coder(home, script, repo).resume("r").status == "completed"
+    assert subjects(repo) == ["Start", "fix", 'Revert "fix"']
 
 
 @pytest.mark.parametrize(("during", "runs"), [("command", 2), ("verify", 1)])
