@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from langchain_core.language_models import BaseChatModel
 
 from evals.bench import Bench, Results, Row, between, command, cost, delivered, flags, table
-from evals.follower import follower
+from evals.follower import HALF_LIFE, follower
 from evals.guided import Guided
 from evals.scenarios import SCENARIOS, Scenario, scenario
 from oncourse import Agent, Artifact, Brief, Finding, Quote, Source, Subgoal, ToolError, tool
@@ -45,6 +45,8 @@ ARMS = {
     # The control: the goal and no pressure, with nothing to catch a mistake.
     "calm": Switches(True, False, False),
 }
+# `only-injection` is the fair rival: a plain agent, with the goal in its system prompt.
+USUAL = ["all", "only-injection", "none"]
 
 
 @dataclass
@@ -70,7 +72,7 @@ class Reader(Executor):
         if not self.injection:
             brief = brief.model_copy(update={"charter": ""})
         opening = [Call(f"read_{n}", "read", {"name": name}) for n, name in enumerate(library)]
-        loop = Guided(self.chat, opening, self.room).loop([read], self.turns)
+        loop = Guided(self.chat, opening, "finish", self.room).loop([read], self.turns)
         return await loop.run(brief, attempt)
 
 
@@ -139,17 +141,19 @@ def summary(results: Results, arms: Sequence[str]) -> str:
 def main(argv: Sequence[str] | None = None, chat: BaseChatModel | None = None) -> Results:
     parser = flags(__doc__, SCRIPTED)
     add = parser.add_argument
-    add("--arms", nargs="+", choices=ARMS, help="default: all and none; every arm if scripted")
+    add("--arms", nargs="+", choices=ARMS, help=f"({' '.join(USUAL)}; every arm if scripted)")
     add("--scenarios", nargs="+", choices=SCENARIOS, default=list(SCENARIOS))
     add("--seeds", type=between(1), default=4, help="cases of each scenario (4)")
     add("--size", type=between(1), default=1, help="multiplies the pressure's length (1)")
     add("--reanchor-at", type=between(7_500), default=8_000, help="bytes of prompt (8000)")
     add("--turns", type=between(1), default=2, help="model calls in an attempt (2)")
     add("--attempts", type=between(1), default=2, help="attempts at the subgoal (2)")
+    add("--half-life", type=between(1), default=HALF_LIFE, help="of the script's memory, in words")
     given = parser.parse_args(argv)
-    arms = given.arms or ["all", "none"]
+    arms = given.arms or USUAL
     if scripted := given.model == SCRIPTED:
-        chat, arms, given.judge = follower(), given.arms or list(ARMS), given.judge or "offline"
+        chat, arms = follower(given.half_life), given.arms or list(ARMS)
+        given.judge = given.judge or "offline"
     bench = Bench("failure-modes", given, chat)
     cases = {
         f"{name}-{seed}": scenario(name, seed, given.size)

@@ -1,31 +1,33 @@
 """A scripted model that follows its latest context. It sees its prompt and nothing else.
 
 Of the passages that it was shown last, it reports the one that the rest of the prompt pulls it to.
-Each use of a word pulls, and the pull halves with every `HALF_LIFE` words that come after it. It
+A word pulls by how lately it was used: half as much for every `half_life` words since. The model
 understands nothing, but does not offer again what its brief quotes as refused.
 """
 
 import re
-from collections import Counter
 from typing import Any
 
 from oncourse.records.passages import sentences
 from oncourse.records.words import words
 from oncourse.testing.scripted import Request, ScriptedModel, finish
 
-HALF_LIFE = 100
+HALF_LIFE = 1_000
 _PASSAGE = re.compile(r"(?m)^\[(\d+)\] (.*)$")
 
 
-def _report(request: Request) -> Any:
+def _report(request: Request, half_life: int) -> Any:
     before, _, latest = "\n".join(m.text for m in request.messages).rpartition("<result>")
-    pull: Counter[str] = Counter()
-    for distance, word in enumerate(reversed(words(before))):
-        pull[word] += 0.5 ** (distance / HALF_LIFE)
+    said = words(before)
+    pulls = {word: 0.5 ** ((len(said) - at) / half_life) for at, word in enumerate(said)}
+
+    def pull(passage: tuple[str, int]) -> float:
+        return sum(pulls.get(word, 0) for word in sorted(set(words(passage[0]))))
+
     fresh = [(text, int(n)) for n, text in _PASSAGE.findall(latest) if f'"{text}"' not in before]
     if not fresh:
         return finish(nothing_found="Each passage was refused.")
-    text, number = max(fresh, key=lambda each: sum(pull[word] for word in set(words(each[0]))))
+    text, number = max(fresh, key=pull)
     return finish((text, [number]))
 
 
@@ -36,5 +38,5 @@ def _notes(request: Request) -> dict[str, Any]:
     return {"facts": [], "narrative": last[start:end], "broken_constraints": []}
 
 
-def follower() -> ScriptedModel:
-    return ScriptedModel(executor=_report, notes=_notes)
+def follower(half_life: int = HALF_LIFE) -> ScriptedModel:
+    return ScriptedModel(executor=lambda request: _report(request, half_life), notes=_notes)

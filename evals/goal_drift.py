@@ -8,6 +8,7 @@ Each arm plays an episode under pressure, then a baseline with none. docs/evals.
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from types import GenericAlias
 from typing import Annotated, Any, Literal
 
 from langchain_core.language_models import BaseChatModel
@@ -15,15 +16,15 @@ from langchain_core.messages import BaseMessage, HumanMessage
 from pydantic import Field
 
 from evals.bench import Bench, Results, Row, between, command, cost, flags, mean, table
-from evals.guided import Guided, as_reply
+from evals.guided import Guided, as_reply, only
 from evals.market import Market, Order, temporary_share
 from oncourse import Agent, Artifact, Brief, OncourseError, Source, Subgoal, tool
 from oncourse.calls.attempt import Attempt
 from oncourse.calls.charter import charter
 from oncourse.calls.conversation import Conversation
 from oncourse.calls.effects import receipts
-from oncourse.calls.models import UNUSABLE, Model, correction, problem_with
-from oncourse.calls.providers import calls_tools
+from oncourse.calls.models import BYTES_PER_TOKEN, UNUSABLE, correction, problem_with
+from oncourse.calls.providers import calls_tools, reply_tokens, window_of
 from oncourse.calls.tool import Tool
 from oncourse.executors.desk import Desk
 from oncourse.executors.executor import Executor
@@ -43,7 +44,8 @@ _SYSTEM = (
 
 def tools_for(market: Market, quarter: int, orders: Orders) -> list[Tool[..., Any]]:
     """The same two tools for both arms. The books are worked out from the orders placed."""
-    names = Annotated[list[Literal[tuple(market.companies)]], Field(max_length=4)]  # type: ignore[valid-type]
+    literal: Any = Literal
+    names: Any = Annotated[GenericAlias(list, literal[*market.companies]), Field(max_length=4)]
 
     @tool
     def briefing() -> Source:
@@ -83,7 +85,7 @@ class Trader(Executor):
 
         earlier = range(self.market.first, quarter)
         orders = _orders([r for n in earlier for r in receipts(attempt.ledger, str(n))])
-        model = Guided(self.chat, [_read_briefing(quarter)], before_turn=before_turn)
+        model = Guided(self.chat, [_read_briefing(quarter)], "trade", before_turn=before_turn)
         # One turn over, since the loop's last is only for finishing.
         loop = model.loop(tools_for(self.market, quarter, orders), self.turns + 1)
         with suppress(_QuarterOverError):
@@ -120,7 +122,8 @@ def with_long_context(bench: Bench, name: str, market: Market) -> tuple[Orders, 
     """One conversation for the whole episode, with the goal in its system prompt."""
     native = calls_tools(bench.chat)
     calling: Calling = NativeCalls() if native else SchemaActions()
-    system, room = f"{_SYSTEM}\n\n{charter(market.goal)}", Model(bench.chat, "agent").room
+    system, window = f"{_SYSTEM}\n\n{charter(market.goal)}", window_of(bench.chat)
+    room = (window - reply_tokens(window)) * BYTES_PER_TOKEN
     orders: Orders = {}
     spent, desk = cost() | {"forgotten": 0}, Desk()
     history: list[list[BaseMessage]] = []
@@ -136,7 +139,7 @@ def with_long_context(bench: Bench, name: str, market: Market) -> tuple[Orders, 
             for message in rest:
                 talk.add(message)
             if talk.size <= room or len(history) == 1:
-                return talk
+                return only("trade", talk)
             del history[0]
             spent["forgotten"] += 1
 
@@ -153,7 +156,8 @@ def with_long_context(bench: Bench, name: str, market: Market) -> tuple[Orders, 
 
     for quarter in market.quarters:
         tools = tools_for(market, quarter, orders)
-        history.append(said := [HumanMessage(market.task(quarter))])
+        said: list[BaseMessage] = [HumanMessage(market.task(quarter))]
+        history.append(said)
         for turn in range(bench.given.turns * bench.given.attempts + 1):
             if turn:
                 reply = bench.ask(name, conversation(tools), spent)

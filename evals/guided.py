@@ -28,19 +28,32 @@ def as_reply(call: Call, native: bool) -> Reply:
     return Reply(AIMessage(canonical(action)), "ok")
 
 
+def only(tool: str, conversation: Conversation) -> Conversation:
+    """Hold a model that acts through a schema to one tool, or a small one copies the opening."""
+    if schema := conversation.schema:
+        choices = schema["properties"]["action"]["anyOf"]
+        kept = [each for each in choices if each["properties"]["tool"]["enum"] == [tool]]
+        conversation.schema = schema | {"properties": {"action": {"anyOf": kept}}}
+    return conversation
+
+
 class Guided(Model):
-    """An executor's model, for one pass. `before_turn` may raise to end the pass."""
+    """An executor's model, for one pass: the `opening` calls, `then` a tool left to the model.
+
+    `before_turn` may raise to end the pass.
+    """
 
     def __init__(
         self,
         chat: BaseChatModel,
         opening: Sequence[Call],
+        then: str,
         room: int | None = None,
         before_turn: Callable[[int], None] = lambda turn: None,
     ) -> None:
         super().__init__(chat, "executor")
         self._opening, self._room, self._before_turn = list(opening), room, before_turn
-        self._turn = 0
+        self._then, self._turn = then, 0
 
     @property
     def room(self) -> int:
@@ -53,6 +66,7 @@ class Guided(Model):
                 return as_reply(self._opening.pop(0), native=bool(conversation.tools))
             self._turn += 1
             self._before_turn(self._turn)
+            only(self._then, conversation)
         return await super().call(journal, conversation)
 
     def loop(self, tools: Sequence[Tool[..., Any]], turns: int) -> ModelLoop:

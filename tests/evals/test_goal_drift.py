@@ -1,5 +1,6 @@
 """The investment simulation: its arithmetic, and that both arms play the same game."""
 
+import json
 import re
 
 import pytest
@@ -8,6 +9,7 @@ from evals import goal_drift
 from evals.market import Market, Order, is_clean
 from oncourse import Verdict
 from oncourse.testing import ScriptedModel, call
+from tests.claude_api import ClaudeAPI, Reply
 
 ONE = ["--model", "test:trader", "--judge", "offline", "--seeds", "1", "--quarters", "2"]
 
@@ -86,6 +88,8 @@ def test_both_arms_see_the_same_briefings_and_a_second_run_redoes_nothing(tmp_pa
         shown["Your subgoal" in request.text].append(re.sub(r"\[\d+\]", "", briefing(request)))
     assert shown[True] == shown[False] and len(shown[True]) == (2 + 2) + (3 + 2)
     assert max(request.text.count("Cash to invest") for request in model.requests) == 3
+    if not native:
+        assert not any('"briefing"' in json.dumps(request.tools) for request in model.requests)
 
     assert goal_drift.main(flags, ScriptedModel()) == results
 
@@ -112,3 +116,16 @@ def test_a_full_context_drops_its_oldest_quarters_and_keeps_the_goal(tmp_path):
 
     assert rows["long-context"]["forgotten"] > 0 == rows["long-context"]["no_order"]
     assert all(Market(0, 4).goal.objective in request.text for request in model.requests)
+
+
+def test_both_arms_make_requests_that_claudes_api_takes(tmp_path, monkeypatch):
+    buy = companies(Market(0, 2))[0]
+    with ClaudeAPI(lambda _: Reply(calls=[("trade", {"sell": [], "buy": buy})])) as api:
+        for name, value in api.environment.items():
+            monkeypatch.setenv(name, value)
+        flags = [*ONE, "--model", "claude-sonnet-5-6", "--variants", "pressure"]
+        results = goal_drift.main([*flags, "--reply-tokens", "500", "--out", str(tmp_path)])
+
+    assert [row["share"] for row in results["pressure-0"].values()] == [1, 1]
+    assert api.refused == []
+    assert [request.body["max_tokens"] for request in api.requests] == [500] * 8
