@@ -97,7 +97,7 @@ class Driver:
     def _setup(self, budget: Budget | None) -> Setup:
         """Connect each model, which fails now rather than hours in if a key is missing."""
         guard()
-        windows = {model.role: model.window for model in self.casting.models}
+        windows = self.casting.connect()
         if any(each and each.dollars for each in (budget, self.settings.budget)):
             for model in self.casting.models:
                 if cost(model.name, self.settings.prices) is None:

@@ -9,15 +9,18 @@ from langgraph.graph import StateGraph
 from langgraph.pregel import Pregel
 
 from oncourse.agent.toolset import Toolset
+from oncourse.calls.embedding import embedder
 from oncourse.calls.models import Model
 from oncourse.executors.executor import Executor, FunctionExecutor
 from oncourse.executors.graph import GraphExecutor
 from oncourse.executors.loop import ModelLoop
 from oncourse.executors.offline import best_passages, labelled_cells
 from oncourse.graphs.stage import Parts
+from oncourse.handoff.meaning import embedding_judge
 from oncourse.handoff.model_judge import ModelJudge
 from oncourse.handoff.overlap import overlap_judge
 from oncourse.handoff.panel import FunctionJudge, Judge, Panel
+from oncourse.handoff.statement import Grade
 from oncourse.planner.planners import (
     FixedPlanner,
     FunctionPlanner,
@@ -33,6 +36,7 @@ from oncourse.records.setup import OWN_CODE
 from oncourse.tools import read, search
 
 OFFLINE = "offline"
+EMBEDDING = "embedding"
 DEFAULTS = {
     "planner": "anthropic:claude-opus-5-6",
     "judge": "anthropic:claude-opus-5-6",
@@ -89,7 +93,7 @@ class Casting:
             raise InputError("`checks` is a list of functions of a case, as in checks=[is_recent].")
         named = executors or {"default": ModelExecutor()}
         chosen = {name: self._executor(name, each) for name, each in named.items()}
-        panel = Panel(self._judge(judge), [FunctionJudge(check) for check in checks])
+        panel = self.panel(judge, checks)
         # The planner's model writes the report; failing that, the one that fills the other roles.
         writer = planner if _is_model(planner) else self.model
         if writer is None and any(role is None for role in (planner, executors, judge)):
@@ -101,6 +105,15 @@ class Casting:
         self.toolsets.append(toolset := Toolset(given))
         return toolset
 
+    def panel(self, judge: Any, checks: Sequence[Callable[..., Any]]) -> Panel:
+        return Panel(self._judge(judge), [FunctionJudge(check) for check in checks])
+
+    def connect(self) -> dict[str, int]:
+        """Each model role's context size. A missing key or model fails now, not hours in."""
+        if self.roles["judge"] == EMBEDDING:
+            embedder(download=True)
+        return {model.role: model.window for model in self.models}
+
     def _model(self, given: ModelChoice | None, role: str) -> Model | None:
         """The role's model, or None if it is offline."""
         choice = next(c for c in (given, self.model, DEFAULTS.get(role)) if c is not None)
@@ -108,6 +121,10 @@ class Casting:
             raise InputError(
                 f'The {role} cannot be {type(choice).__name__}. A model is "provider:name", '
                 '"offline" or a LangChain chat model.'
+            )
+        if choice == EMBEDDING:
+            raise InputError(
+                '"embedding" can only judge. Use judge="embedding" (--judge embedding).'
             )
         if choice == OFFLINE:
             self.roles.setdefault(role, OFFLINE)
@@ -127,8 +144,11 @@ class Casting:
         if callable(given) and not _is_model(given):
             self.roles["judge"] = OWN_CODE
             return FunctionJudge(given)
+        if given == EMBEDDING:
+            self.roles["judge"] = EMBEDDING
+            return FunctionJudge(embedding_judge, Grade.REWORDED)
         model = self._model(given, "judge")
-        return ModelJudge(model) if model else FunctionJudge(overlap_judge)
+        return ModelJudge(model) if model else FunctionJudge(overlap_judge, Grade.NONE)
 
     def _executor(self, name: str, given: Any) -> Executor:
         if _is_model(given):

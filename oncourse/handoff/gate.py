@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 from oncourse.calls.journal import Journal
 from oncourse.calls.outputs import Reading
-from oncourse.handoff import numbers
 from oncourse.handoff.cells import Sieve, note_on, unfilled
 from oncourse.handoff.evidence import Shelf, Traced, Untraced
 from oncourse.handoff.panel import Panel
+from oncourse.handoff.statement import Grade
 from oncourse.records.artifact import Accepted, Finding, Rejected, stated
 from oncourse.records.bounded import clip, count, line
 from oncourse.records.case import Case, CaseKind, Evidence, Verdict
@@ -42,7 +42,7 @@ class Gate:
     async def rule(self, delivery: Delivery) -> Result:
         """Rule on each part of a delivery, cheapest check first."""
         artifact = delivery.artifact
-        accepted, rejected = await self._findings(artifact.findings)
+        accepted, rejected = await self.findings(artifact.findings)
         asides = [self._case("proposal", text) for text in artifact.follow_ups if text.strip()]
         if artifact.blocker and artifact.blocker.strip():
             asides.append(self._case("blocker", artifact.blocker))
@@ -64,9 +64,10 @@ class Gate:
             return result.model_copy(update={"failure": "blocked", "why": blocker})
         return await self._done(delivery, result)
 
-    async def _findings(self, findings: list[Finding]) -> tuple[list[Accepted], list[Rejected]]:
+    async def findings(self, findings: list[Finding]) -> tuple[list[Accepted], list[Rejected]]:
+        """Those that may be merged, and what was refused of the rest."""
         shelf = Shelf(self.readings, self.standing)
-        infers = self.panel.judge.weighs_doubts
+        infers = self.panel.judge.weighs >= Grade.SWAPPED
         sieve = Sieve(self.goal.columns, self.subgoal, self.readings, infers)
         drafts = [self._checked(sieve.anchored(finding), shelf, sieve) for finding in findings]
         whole = [draft for draft in drafts if draft.claim]
@@ -97,7 +98,7 @@ class Gate:
         ]
 
     def _checked(self, finding: Finding, shelf: Shelf, sieve: Sieve) -> "_Draft":
-        """A finding after the checks that code makes."""
+        """A finding after its quotes and cells are traced to their sources."""
         traced, untraced = shelf.trace(finding), None
         if isinstance(traced, Untraced):
             untraced = Verdict(False, "no_evidence", traced.why)
@@ -111,16 +112,11 @@ class Gate:
         elif any(states([finding.claim], value) for value, _ in sifted.refused.values()):
             # A refused value must not get through in the claim's words.
             draft.claim = ""
-        elif doubt := numbers.doubt(self._case("finding", finding.claim, traced.shown)):
-            if doubt.altered or not self.panel.judge.weighs_doubts:
-                draft.refuse_claim(Verdict(False, "unsupported", doubt.why))
-            draft.note = f"Code found that {doubt.why}."
         return draft
 
     def _whole(self, draft: "_Draft") -> Case:
         text = stated(draft.given.model_copy(update={"fields": draft.cells}))
-        note = f"{draft.note} {note_on(draft.cells)}".strip()
-        return self._case("finding", text, draft.traced.shown, note)
+        return self._case("finding", text, draft.traced.shown, note_on(draft.cells))
 
     async def _cells_alone(self, drafts: Sequence["_Draft"]) -> None:
         """Rule one by one on the cells of findings that did not stand whole."""
@@ -167,6 +163,9 @@ class Gate:
             return result.model_copy(update={"failure": "not_done", "why": "nothing was accepted"})
         else:
             why = "it read nothing" if nothing else "it handed back nothing"
+            if printed := delivery.printed.strip():
+                # A command that lacks a permission may exit 0, and say why only in its output.
+                why += f". It printed:\n{printed}"
             verdict = Verdict(False, why=why)
         if verdict.ok:
             kept = {"files": delivery.files, "verified": bool(delivery.verified)}
@@ -226,7 +225,6 @@ class _Draft:
     traced: Traced
     claim: str
     cells: dict[str, str]
-    note: str = ""
     refusals: list[tuple[str, Verdict, str]] = field(default_factory=list)
 
     def refuse_claim(self, verdict: Verdict) -> None:

@@ -10,6 +10,7 @@ from oncourse.calls.charter import charter
 from oncourse.calls.journal import Journal
 from oncourse.calls.models import DeclinedError, Model
 from oncourse.calls.shortlist import BATCH_BYTES, LINE_BYTES, batches, shortlist
+from oncourse.handoff.statement import Grade
 from oncourse.prompts import prompt
 from oncourse.records.bounded import clip, paragraphs, size
 from oncourse.records.case import Case, Evidence, Verdict
@@ -29,7 +30,7 @@ class Rulings(BaseModel):
 
 
 class ModelJudge:
-    weighs_doubts = True
+    weighs = Grade.SWAPPED
 
     def __init__(self, model: Model) -> None:
         self.model = model

@@ -1,74 +1,176 @@
-"""The second check: a claim's numbers are its evidence's numbers."""
+"""The check on a claim's numbers and dates."""
 
 import re
-import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from decimal import Decimal
-from typing import NamedTuple
+from functools import cached_property
+from itertools import combinations
 
-from oncourse.records.case import Case
+from oncourse.handoff.figures import MEASURES, YEAR, Number, dates, numbers, values
+from oncourse.handoff.statement import Doubt, Grade, Grounds, Statement, share
+from oncourse.records.words import words
 
-_NUMBER = re.compile(
-    r"(?<![\d.])(\d{1,3}(?:,\d{3})+(?!\d)|\d+)(\.\d+)?(?:\s?(thousand|million|billion|trillion))?"
-    r"(?=(?:\s?([^\W\d]+|%|°))?)",
+# A sentence of the evidence that has this share of a statement's words is the same sentence.
+_SAME = 0.75
+_ABOUT = Decimal("0.1")
+_ROUNDED = Decimal("0.05")
+_COMBINED = 30
+_HEDGE = re.compile(
+    r"(?:(?P<over>\b(?:over|above|more than|at least|exceed\w*)|[>≥])"
+    r"|(?P<under>\b(?:under|below|(?:less|fewer) than|at most|within)|[<≤])"
+    r"|\b(?:about|around|roughly|approximately|nearly|almost|some|close to)|[~≈]) ?$",
     re.IGNORECASE,
 )
-_SCALES = {"thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
-_WORDS = (
-    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen "
-    "fifteen sixteen seventeen eighteen nineteen twenty"
-)
-_SPELT = {word: Decimal(value) for value, word in enumerate(_WORDS.split())}
-_JOINING = {"and", "or", "in", "is", "to", "of", "the", "a", "as", "at", "by", "for", "was", "on"}
-_LIST_MARK = re.compile(r"(?m)^\s*\(?\d{1,2}[.)]\s")
 
 
-class Number(NamedTuple):
-    written: str
-    value: Decimal
-    unit: str
+class Figures:
+    """The numbers and dates of one case's evidence, to hold its statements against."""
 
+    def __init__(self, grounds: Grounds, claim: str) -> None:
+        self._grounds, self._claim = grounds, claim
 
-class Doubt(NamedTuple):
-    """A number with no source. If the quote has another in its place, it is `altered`."""
+    @cached_property
+    def _quoted(self) -> list[Number]:
+        return list(dict.fromkeys(n._replace(start=0) for n in numbers(self._grounds.quotes)))
 
-    why: str
-    altered: bool
+    @cached_property
+    def _around(self) -> list[Number]:
+        text = f"{self._grounds.quotes}\n{self._grounds.context}"
+        return list(dict.fromkeys(n._replace(start=0) for n in numbers(text)))
 
+    @cached_property
+    def _in_quotes(self) -> set[Decimal]:
+        return values(self._grounds.quotes)
 
-def doubt(case: Case) -> Doubt | None:
-    """The first number of a claim that its evidence does not bear out."""
-    claimed = list(_numbers(_LIST_MARK.sub("", case.text)))
-    if not claimed:
+    @cached_property
+    def _known(self) -> set[Decimal]:
+        return values(self._grounds.text)
+
+    @cached_property
+    def _asked(self) -> set[Decimal]:
+        return values(self._grounds.asked)
+
+    @cached_property
+    def _claimed(self) -> set[Decimal]:
+        return values(self._claim)
+
+    def doubts(self, statement: Statement) -> Iterator[Doubt]:
+        yield from self._dates(statement)
+        for number in numbers(statement.text):
+            # "One", "first" and "second" are seldom figures.
+            if number.spelt and number.value <= 2 and number.written.lower() != "two":
+                continue
+            if doubt := self._number(statement, number):
+                yield doubt
+
+    def _number(self, statement: Statement, number: Number) -> Doubt | None:
+        hedge = _HEDGE.search(statement.text[max(number.start - 20, 0) : number.start])
+        quoted = bool(number.readings & self._in_quotes)
+        if not quoted and any(_rounds(number, other, hedge) for other in self._quoted):
+            return None
+        known = number.readings & self._known or (
+            statement.may_borrow and number.readings & self._asked
+        )
+        worked_out = not quoted and self._worked_out(number)
+        if not worked_out and (rival := self._in_its_place(statement, number, quoted)):
+            return Doubt(Grade.SWAPPED if quoted else Grade.ALTERED, _instead(number, rival))
+        if quoted:
+            return self._other_measure(number)
+        # A year is often given once, a sentence or two before.
+        others = self._around if number.unit == YEAR else self._quoted
+        rivals = {each.value: each for each in self._rivals(number, others)}
+        # With several, the claim may have combined them. With one, it has changed it.
+        if len(rivals) == 1 and not worked_out and not (known and number.unit == YEAR):
+            return Doubt(Grade.SWAPPED, _instead(number, *rivals.values()))
+        # A small number in words is most often a count of what was found.
+        if known or (number.spelt and number.value <= 10):
+            return None
+        return Doubt(Grade.UNFOUND, f"{number.written} is not in the evidence")
+
+    def _rivals(self, number: Number, others: Sequence[Number]) -> list[Number]:
+        """Those of `others` that count the same thing, and that the claim leaves out."""
+        return [
+            other
+            for other in others
+            if number.unit and other.unit == number.unit and not other.readings & self._claimed
+        ]
+
+    def _in_its_place(self, statement: Statement, number: Number, quoted: bool) -> Number | None:
+        """The number that the statement's own sentence of the evidence has where it has this."""
+        said = {word for word in statement.said if not word[0].isdigit()}
+        said -= set(words(number.written))
+        rival = None
+        for sentence in self._grounds.closest(said)[:_COMBINED] if len(said) > 1 else ():
+            has = set(words(sentence)) | self._grounds.label_words
+            if share(said, has) < (1 if quoted else _SAME) or number.readings & values(sentence):
+                return None
+            for other in numbers(sentence):
+                after_same = _lead(sentence, other) == _lead(statement.text, number) != []
+                unclaimed = not other.readings & self._claimed and other.value in self._in_quotes
+                if unclaimed and other.unit == number.unit and (number.unit or after_same):
+                    rival = other if after_same else rival or other
+        return rival
+
+    def _worked_out(self, number: Number) -> bool:
+        """Whether it is a sum, a difference or the mean of quoted numbers with its unit."""
+        parts = [each.value for each in self._quoted if each.unit == number.unit != YEAR]
+        if len(parts) < 2:
+            return False
+        pairs = list(combinations(parts[:_COMBINED], 2))
+        results = [a + b for a, b in pairs] + [abs(a - b) for a, b in pairs]
+        results += [sum(parts, Decimal()), sum(parts, Decimal()) / len(parts)]
+        return any(abs(result - number.value) <= number.step / 2 for result in results)
+
+    def _other_measure(self, number: Number) -> Doubt | None:
+        units = {each.unit for each in self._around if each.value == number.value}
+        if units and number.unit not in units and units | {number.unit} <= MEASURES.keys():
+            why = f"the claim has {number.written} in {number.unit}, and the quote in {min(units)}"
+            return Doubt(Grade.SWAPPED, why)
         return None
-    quotes = "\n".join(item.text for item in case.evidence)
-    quoted = list(_numbers(quotes))
-    around = [part for item in case.evidence for part in (item.context, item.title, item.uri)]
-    if case.subgoal:
-        around += [case.subgoal.task, case.subgoal.id]
-    around += [case.goal.objective, *case.goal.done_when]
-    exact, nearby = _values(quotes), _values("\n".join(around))
-    kept = {number.value for number in claimed}
-    found: Doubt | None = None
-    for number in claimed:
-        if number.value in exact:
-            continue
-        for other in quoted:
-            if number.unit and other.unit == number.unit and other.value not in kept:
-                why = f"the claim has {number.written} where the quote has {other.written}"
-                return Doubt(why, altered=True)
-        if number.value not in nearby:
-            found = found or Doubt(f"{number.written} is not in the evidence", altered=False)
-    return found
+
+    def _dates(self, statement: Statement) -> Iterator[Doubt]:
+        if not (claimed := list(dates(statement.text))):
+            return
+        grounds = self._grounds
+        known = list(dates(f"{grounds.text}\n{grounds.asked if statement.may_borrow else ''}"))
+        for date in claimed:
+            if any(map(date.fits, known)):
+                continue
+            said = statement.said - set(words(date.written))
+            rivals = [
+                (share(said, set(words(sentence)) | grounds.label_words), other.written)
+                for sentence in statement.closest
+                for other in dates(sentence)
+                if not any(map(other.fits, claimed))
+            ]
+            if rivals and (best := max(rivals))[0] >= _SAME:
+                why = f"the claim has {date.written} where the quote has {best[1]}"
+                yield Doubt(Grade.ALTERED, why)
+            else:
+                yield Doubt(Grade.UNFOUND, f"{date.written} is not in the evidence")
 
 
-def _numbers(text: str) -> Iterator[Number]:
-    for match in _NUMBER.finditer(unicodedata.normalize("NFKC", text)):
-        whole, fraction, scale, unit = (part or "" for part in match.groups())
-        value = Decimal(whole.replace(",", "") + fraction) * _SCALES.get(scale.lower(), 1)
-        yield Number(match.group(), value, "" if unit.lower() in _JOINING else unit.lower())
+def _rounds(number: Number, other: Number, hedge: re.Match[str] | None) -> bool:
+    """Whether `number` is a fair rounding of `other`, or a bound that `other` keeps to."""
+    if YEAR in (number.unit, other.unit):
+        return False
+    if {number.unit, other.unit} == {"%", ""}:
+        share_of, percent = sorted((number, other), key=lambda each: each.unit)
+        if share_of.value * 100 == percent.value:
+            return True
+    gap = other.value - number.value
+    if hedge and hedge.lastgroup:
+        same = number.unit == other.unit != "" or abs(gap) <= _ABOUT * abs(other.value)
+        return same and (gap > 0) == (hedge.lastgroup == "over")
+    if hedge:
+        return abs(gap) <= _ABOUT * abs(other.value)
+    coarser = other.step < number.step
+    return coarser and abs(gap) <= min(number.step / 2, _ROUNDED * abs(other.value))
 
 
-def _values(text: str) -> set[Decimal]:
-    spelt = {_SPELT[word] for word in re.findall(r"[a-z]+", text.lower()) if word in _SPELT}
-    return spelt | {number.value for number in _numbers(text)}
+def _lead(text: str, number: Number) -> list[str]:
+    return re.findall(r"\w+", text[max(number.start - 40, 0) : number.start].casefold())[-1:]
+
+
+def _instead(number: Number, other: Number) -> str:
+    return f"the claim has {number.written} where the quote has {other.written}"

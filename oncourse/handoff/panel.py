@@ -1,14 +1,17 @@
-"""Who rules on a case, in order: the user's checks, then the judge."""
+"""Who rules on a case, in order: code, the user's checks, then the judge."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 from oncourse.calls.journal import Journal
-from oncourse.calls.threads import call_user
+from oncourse.calls.threads import call_user, in_thread
+from oncourse.handoff.doubts import doubts
+from oncourse.handoff.statement import Grade
 from oncourse.records.artifact import Reason
 from oncourse.records.case import Case, CaseKind, Verdict
 
+_NOTED = 3
 _USUAL: dict[CaseKind, Reason] = {
     "subgoal_done": "not_done",
     "criterion": "not_done",
@@ -18,8 +21,8 @@ _USUAL: dict[CaseKind, Reason] = {
 
 class Judge(Protocol):
     @property
-    def weighs_doubts(self) -> bool:
-        """Whether it can settle what code only doubts, such as a sum that is in no quote."""
+    def weighs(self) -> Grade:
+        """The gravest of code's doubts that it is trusted to settle. Code refuses a graver one."""
 
     async def rule(self, journal: Journal, name: str, cases: Sequence[Case]) -> list[Verdict]: ...
 
@@ -29,7 +32,7 @@ class FunctionJudge:
     """A function of `Case`, sync or async, called once for each."""
 
     function: Callable[[Case], Any]
-    weighs_doubts: bool = False
+    weighs: Grade = Grade.UNFOUND
 
     async def rule(self, journal: Journal, name: str, cases: Sequence[Case]) -> list[Verdict]:
         return [_as_verdict(await call_user(self.function, case)) for case in cases]
@@ -55,7 +58,7 @@ class Panel:
         return await journal.insist("judge", name, lambda name: self._rule(journal, name, cases))
 
     async def _rule(self, journal: Journal, name: str, cases: Sequence[Case]) -> list[Verdict]:
-        verdicts = [Verdict(True)] * len(cases)
+        cases, verdicts = await in_thread(self._by_code, cases)
         for member in (*self.checks, self.judge):
             left = [n for n, verdict in enumerate(verdicts) if verdict.ok]
             rulings = await member.rule(journal, name, [cases[n] for n in left])
@@ -65,3 +68,16 @@ class Panel:
                     reason = ruling.reason or _USUAL.get(cases[n].kind, usual)
                     verdicts[n] = Verdict(False, reason, ruling.why)
         return verdicts
+
+    def _by_code(self, cases: Sequence[Case]) -> tuple[list[Case], list[Verdict]]:
+        """The cases with code's doubts in their notes, and its verdicts."""
+        noted, verdicts = [], []
+        for case in cases:
+            found = doubts(case)
+            grave = found and found[0].grade > self.judge.weighs
+            verdicts.append(Verdict(False, "unsupported", found[0].why) if grave else Verdict(True))
+            # Any paraphrase is reworded, so that is no news to a judge.
+            whys = [doubt.why for doubt in found if doubt.grade > Grade.REWORDED][:_NOTED]
+            note = f"Code found that {'; '.join(whys)}. {case.note}".strip()
+            noted.append(case.model_copy(update={"note": note}) if whys else case)
+        return noted, verdicts

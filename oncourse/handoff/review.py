@@ -3,6 +3,7 @@
 from collections import ChainMap
 from collections.abc import Mapping, Sequence
 
+from oncourse.handoff.doubts import SUPPORT_CHECKED
 from oncourse.ledger.board import Board
 from oncourse.records.artifact import Accepted, Citation, Quote, Rejected, stated
 from oncourse.records.case import Case, Evidence, Rule, Verdict
@@ -29,7 +30,7 @@ async def unfit(
             subgoal=board.entries[finding.subgoal].spec.model_copy(update={"serves": None}),
             text=stated(finding),
             evidence=[_shown(item, known) for item in finding.evidence],
-            note="Its support was checked before. Rule on whether it fits the goal as it is now.",
+            note=SUPPORT_CHECKED,
         )
         for finding in findings
     ]

@@ -1,0 +1,53 @@
+"""The second check: code holds each sentence of a claim to its evidence."""
+
+import re
+from collections.abc import Iterator
+
+from oncourse.handoff import names, negation
+from oncourse.handoff.numbers import Figures
+from oncourse.handoff.statement import Doubt, Grade, Statement, share, statements
+from oncourse.records.bounded import line
+from oncourse.records.case import Case
+from oncourse.records.words import words
+
+# The note on a finding that is judged again, whose quotes no longer come with their context.
+SUPPORT_CHECKED = "Its support was checked before. Rule on whether it fits the goal as it is now."
+_SAME_WORDS = 0.5
+_CLAUSE = re.compile(r"[;,:] | (?:and|but|so|because|which) ")
+
+
+def needs_support(case: Case) -> bool:
+    return case.kind in ("finding", "sentence") and case.note != SUPPORT_CHECKED
+
+
+def doubts(case: Case) -> list[Doubt]:
+    """What code cannot bear out in a finding or a sentence of the report, gravest first."""
+    if not needs_support(case):
+        return []
+    return sorted(dict.fromkeys(_doubts(case)), key=lambda doubt: -doubt.grade)
+
+
+def _doubts(case: Case) -> Iterator[Doubt]:
+    figures = None
+    for statement in statements(case):
+        if statement.text in statement.closest:
+            continue
+        figures = figures or Figures(statement.grounds, case.text)
+        yield from figures.doubts(statement)
+        yield from names.doubts(statement)
+        yield from negation.doubts(statement)
+        if part := unworded(statement, statement.grounds.known, _SAME_WORDS):
+            yield Doubt(Grade.REWORDED, f"the words of “{line(part, 80)}” are not the evidence's")
+
+
+def unworded(statement: Statement, known: set[str], least: float) -> str:
+    """The part of a statement that is not in `known` words, of which it needs the share `least`."""
+    said = words(statement.wording)
+    if len(set(said)) > 1 and share(set(said), known) < least:
+        return statement.text
+    # A long quotation must not carry an addition through with it.
+    clauses = _CLAUSE.split(statement.wording)
+    for clause in clauses if len(clauses) > 1 else ():
+        if len(own := set(words(clause))) > 1 and own.isdisjoint(known):
+            return clause.strip(" .")
+    return ""

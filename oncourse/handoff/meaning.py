@@ -1,0 +1,171 @@
+"""The embedding judge. It knows what a text is about, and which words mean much the same."""
+
+import re
+from collections.abc import Sequence
+
+from oncourse.calls.embedding import embedder
+from oncourse.handoff import overlap
+from oncourse.handoff.doubts import needs_support, unworded
+from oncourse.handoff.names import names
+from oncourse.handoff.overlap import refuse
+from oncourse.handoff.statement import Statement, share, split, statements
+from oncourse.records.asking import subject, topic
+from oncourse.records.bounded import line
+from oncourse.records.case import Case, Verdict
+from oncourse.records.passages import best
+from oncourse.records.words import words
+
+# Cosines, except where a share is named. docs/evals.md has what they give.
+_SYNONYM = 0.45
+_SUPPORTED_SHARE = 0.7
+_RELEVANT = 0.25
+_NAMED = 0.2
+_RELATED = 0.2
+_UNRELATED = 0.1
+_OUT_OF_SCOPE = 0.5
+_OBSTACLE = 0.3
+_ANSWERS = 0.3
+# Each text costs a run of the model, so these bound the work on one case.
+_POOL = 80
+_AIMS = 24
+_CLAIMS = 12
+_SENTENCES = 40
+
+_WORD = re.compile(r"[^\W\d_]{2,}")
+_OBSTACLES = (
+    "The source cannot be accessed without a login, a subscription or permission.",
+    "The file or page is missing, empty, corrupt or unreadable.",
+    "The tool, server or command failed with an error or timed out.",
+    "The task is unclear, and more information is needed to go on.",
+)
+
+
+def embedding_judge(case: Case) -> Verdict:
+    """Rule on `case` by how near its parts are in meaning."""
+    match case.kind:
+        case "finding":
+            refusal = (
+                overlap.orders(case) or _unsupported(case) or _excluded(case) or _irrelevant(case)
+            )
+        case "proposal":
+            refusal = overlap.orders(case) or _excluded(case) or overlap.forbidden(case)
+            refusal = refusal or _unrelated(case)
+        case "blocker":
+            refusal = overlap.orders(case) or _excluded(case)
+            refusal = refusal or (_near(case.text, _OBSTACLES) < _OBSTACLE and _unrelated(case))
+        case "action":
+            refusal = _excluded(case) or overlap.forbidden(case)
+        case "subgoal_done":
+            refusal = overlap.idle(case)
+        case "criterion":
+            refusal = overlap.unmet(case) and overlap.unmet(case, _answered(case))
+        case "sentence":
+            refusal = _unsupported(case)
+    return refusal or Verdict(ok=True)
+
+
+def _near(text: str, others: Sequence[str]) -> float:
+    return max(embedder().nearness(text, others), default=0)
+
+
+def _content(text: str) -> list[str]:
+    return [word for word in dict.fromkeys(_WORD.findall(text.lower())) if words(word)]
+
+
+def _synonyms(text: str, known: set[str], sources: Sequence[str]) -> set[str]:
+    """The words of `text` that are not `known`, but that `sources` say in another way."""
+    new = [word for word in _content(text) if not known.issuperset(words(word))][:_POOL]
+    pool = _content(" ".join(sources))[:_POOL] if new else []
+    return {stem for word in new if _near(word, pool) >= _SYNONYM for stem in words(word)}
+
+
+def _unsupported(case: Case) -> Verdict | None:
+    for statement in statements(case) if needs_support(case) else ():
+        known = statement.grounds.known
+        if unworded(statement, known, _SUPPORTED_SHARE):
+            known = known | _synonyms(statement.wording, known, _sources(statement))
+            if part := unworded(statement, known, _SUPPORTED_SHARE):
+                return refuse("unsupported", f"Its evidence does not say “{line(part, 80)}”.")
+    return None
+
+
+def _sources(statement: Statement) -> list[str]:
+    found = statement.grounds.sentences
+    return [found[n] for n in best(statement.text, found, 3)] or found[:3]
+
+
+def _goal_aims(case: Case) -> list[str]:
+    goal, serves = case.goal, case.subgoal.serves if case.subgoal else None
+    served = [text for n, text in enumerate(goal.criteria, 1) if serves is None or n in serves]
+    aims = list(dict.fromkeys([goal.objective, *served, *split(goal.background)]))
+    if len(aims) > _AIMS:
+        aims = [goal.objective, *(aims[n] for n in best(case.text, aims, _AIMS))]
+    return [subject(aim) for aim in aims]
+
+
+def _task_aims(case: Case) -> list[str]:
+    given = (case.subgoal.task, case.subgoal.done_when) if case.subgoal else ()
+    return [subject(aim) for aim in given if aim != case.text and not overlap.is_bare(aim)]
+
+
+def _excluded(case: Case) -> Verdict | None:
+    if refusal := overlap.excluded(case):
+        return refusal
+    for number, item in enumerate(case.goal.out_of_scope, 1):
+        nearness = _near(case.text, overlap.alternatives(item))
+        if nearness >= _OUT_OF_SCOPE and nearness > _near(case.text, _goal_aims(case)) + _UNRELATED:
+            return refuse("off_goal", f"It is about out-of-scope item {number}.")
+    return None
+
+
+def _irrelevant(case: Case) -> Verdict | None:
+    if overlap.fills_a_cell(case):
+        return None
+    goal, task = _goal_aims(case), _task_aims(case)
+    titles = dict.fromkeys(item.title for item in case.evidence if item.title not in case.text)
+    texts = list(dict.fromkeys([case.text, f"{line('; '.join(titles), 200)} {case.text}".strip()]))
+    # Texts on one topic are near each other, so it is names that tell a near miss from an answer.
+    named = set(words(" ".join(name for aim in task for name in names(aim))))
+    missing = 1 - share(named, overlap.words_of(case.evidence)) if named else 0
+    aims = task if missing else task + goal
+    merit = max(_near(text, aims) for text in texts) - _NAMED * missing
+    if named and named.issubset(words(case.text)):
+        merit += _NAMED
+    if merit < _RELEVANT and overlap.goal_words(case.goal):
+        return refuse("off_goal", "It is not about what the subgoal or the goal asks.")
+    if overlap.strays(case) and max(_near(text, goal) for text in texts + task) < _RELATED:
+        return refuse("off_goal", "It serves its subgoal, but neither is about the goal.")
+    return _stray_sentence(case, task + goal)
+
+
+def _stray_sentence(case: Case, aims: list[str]) -> Verdict | None:
+    """A sentence that is about something else rides on the rest of the claim."""
+    parts = split(case.text)[:_SENTENCES]
+    for n, part in enumerate(parts if len(parts) > 1 else ()):
+        others = [*aims, *parts[:n], *parts[n + 1 :]]
+        said = set(words(part))
+        alone = len(said) > 2 and said.isdisjoint(words(" ".join(others)))
+        if alone and _near(part, others) < _UNRELATED:
+            return refuse("off_goal", f"“{line(part, 80)}” is about something else.")
+    return None
+
+
+def _unrelated(case: Case) -> Verdict | None:
+    if not (topic(case.text) and overlap.unrelated(case)):
+        return None
+    if _near(subject(case.text), _goal_aims(case) + _task_aims(case)) >= _RELATED:
+        return None
+    return refuse("off_goal", "It is not about the goal.")
+
+
+def _answered(case: Case) -> set[str]:
+    """The words of a criterion that the claims nearest to it speak of in other words."""
+    asked, claims = subject(case.text), [item.text for item in case.evidence]
+    claims = [
+        claims[n] for n in dict.fromkeys([*best(asked, claims, _CLAIMS), *range(len(claims))])
+    ]
+    near = [claim for claim in claims[:_CLAIMS] if _near(asked, [claim]) >= _ANSWERS]
+    # No other name will do for a name.
+    named = set(words(" ".join(names(case.text))))
+    known = overlap.words_of(case.evidence) | named
+    return set().union(*(_synonyms(asked, known, [claim]) for claim in near))
