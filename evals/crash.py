@@ -21,7 +21,7 @@ from collections.abc import Callable, Iterable
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import count
+from itertools import count, islice
 from pathlib import Path
 from typing import Any, Literal
 from unittest.mock import patch
@@ -74,11 +74,15 @@ def _work(folder: Path, tick: Callable[[], None], write: Callable[..., None]) ->
     class Connection(sqlite3.Connection):
         changes = 0
 
+        def __init__(self, database: Any, *args: Any, **options: Any) -> None:
+            super().__init__(database, *args, **options)
+            self.file = Path(database).name
+
         def commit(self) -> None:
             if self.total_changes == self.changes:
                 return super().commit()
             self.changes = self.total_changes
-            write(super().commit, self.rollback)
+            write(self.file, super().commit, self.rollback)
             return tick()
 
         def execute(self, query: str, *values: Any) -> Any:
@@ -100,8 +104,10 @@ def _worker(folder: Path, fault: Fault | None) -> int:
         if kind == "kill" and next(ticks) == at:
             os.write(armed, b"!")
 
-    def write(commit: Callable[[], None], rollback: Callable[[], None]) -> None:
-        due = next(writes) == at
+    def write(file: str, commit: Callable[[], None], rollback: Callable[[], None]) -> None:
+        due = kind != "kill" and next(writes) == at
+        if due:
+            World(folder).note("broken", file)
         if due and kind == "fail":
             rollback()
             World(folder).note("failed")
@@ -134,7 +140,7 @@ def baseline() -> Baseline:
     """Run it undisturbed in this process, which also warms it for the workers."""
     ticks, writes = count(), count()
 
-    def write(commit: Callable[[], None], rollback: Callable[[], None]) -> None:
+    def write(file: str, commit: Callable[[], None], rollback: Callable[[], None]) -> None:
         next(writes)
         commit()
 
@@ -192,6 +198,7 @@ def trial(expected: Baseline, fault: Fault, damage: str | None = None) -> Trial:
         done.facts.update(
             {
                 "hit the run": not missed,
+                **{f"in {file}": 1 for file in world.seen("broken")},
                 "calls in flight made again": extra,
                 "uncertain pauses": len(set(world.seen("uncertain"))),
                 "keyed calls repeated with their key": len(world.seen("order")) - 1,
@@ -200,9 +207,18 @@ def trial(expected: Baseline, fault: Fault, damage: str | None = None) -> Trial:
     return done
 
 
-def _tell(title: str, trials: Iterable[Trial]) -> int:
+def _watched(trials: Iterable[Trial]) -> list[Trial]:
+    """Collect trials, with a mark for each on standard error: a dot, or X if it went wrong."""
+    done = []
+    for each in trials:
+        done.append(each)
+        print("X" if each.problems else ".", end="", file=sys.stderr, flush=True)
+    print(file=sys.stderr)
+    return done
+
+
+def _tell(title: str, trials: list[Trial]) -> int:
     """Print one line of figures, and return how many trials went wrong."""
-    trials = list(trials)
     wrong = [each for each in trials if each.problems]
     facts: Counter[str] = Counter()
     for each in trials:
@@ -242,12 +258,12 @@ def main() -> int:
     started, expected = time.monotonic(), baseline()
     print(f"uninterrupted: {expected.calls} model calls, {expected.writes} writes", flush=True)
     wrong, run = _controls(expected), partial(trial, expected)
-    points = iter(_kills(expected, options.seed))
+    points = _kills(expected, options.seed)
     with multiprocessing.get_context("fork").Pool(options.jobs) as pool:
-        wrong += _tell("kill -9", pool.imap(run, [next(points) for _ in range(options.kills)]))
+        wrong += _tell("kill -9", _watched(pool.imap(run, islice(points, options.kills))))
         for kind, title in (("fail", "a write fails"), ("die", "kill -9 after a write")):
             writes = range(1 + options.seed % options.every, expected.writes + 1, options.every)
-            trials = pool.map(run, [Fault(kind, at) for at in writes], chunksize=1)
+            trials = _watched(pool.imap(run, [Fault(kind, at) for at in writes]))
             while trials and trials[-1].facts["hit the run"]:
                 trials.append(run(Fault(kind, trials[-1].fault.at + options.every)))
             wrong += _tell(title, trials)

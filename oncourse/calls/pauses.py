@@ -27,7 +27,10 @@ def wait_until(when: datetime | timedelta) -> datetime:
     now = current("wait_until").ledger.clock.now()
     if not isinstance(when, datetime | timedelta):
         raise InputError(f"wait_until takes a datetime or a timedelta, not {type(when).__name__}.")
-    until = now + when if isinstance(when, timedelta) else when.astimezone()
+    try:
+        until = now + when if isinstance(when, timedelta) else when.astimezone()
+    except (OverflowError, ValueError):
+        raise InputError(f"{when} is too far off for wait_until. Try wait_for.") from None
     # The time is no part of the key: one worked out from now differs on each start.
     return _pause("wait_until", "until", "A timer is running.", identity="", until=until).at
 

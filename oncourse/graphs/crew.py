@@ -9,8 +9,10 @@ from functools import partial
 from oncourse.calls.journal import Stopped
 from oncourse.executors.graph import graph_thread
 from oncourse.graphs.attempt_graph import Job, attempt_graph
+from oncourse.graphs.gating import delivered_key
 from oncourse.graphs.saver import EitherSaver, run_thread
 from oncourse.ledger.board import Board, Entry
+from oncourse.records.events import Delivered
 
 
 class Crew:
@@ -47,8 +49,10 @@ class Crew:
 
     async def _work(self, job: Job) -> None:
         thread = f"{self._thread}:{job.name}"
+        # The ledger has the last word, even over a checkpoint that is newer than a restored backup.
+        delivered = job.stage.ledger.get(delivered_key(job.name), Delivered)
         with suppress(Stopped):
-            await run_thread(self._graph, thread, job)
+            await run_thread(self._graph, thread, job, afresh=not delivered)
         if job.has_ended():
             for each in (thread, graph_thread(thread)):
                 await self._saver.adelete_thread(each)

@@ -88,9 +88,9 @@ def open_saver(given: BaseCheckpointSaver[Any] | None, default: Path) -> Iterato
 
 
 async def run_thread(
-    graph: CompiledStateGraph[Any, Any, Any, Any], thread: str, context: Any
+    graph: CompiledStateGraph[Any, Any, Any, Any], thread: str, context: Any, afresh: bool = False
 ) -> None:
     """Continue a thread from its last checkpoint, or start it if it has nothing left to run."""
     config: RunnableConfig = {"configurable": {"thread_id": thread}, "recursion_limit": 10**9}
-    start: dict[str, Any] | None = None if (await graph.aget_state(config)).next else {}
-    await graph.ainvoke(start, config, context=context, durability="sync")
+    continues = not afresh and (await graph.aget_state(config)).next
+    await graph.ainvoke(None if continues else {}, config, context=context, durability="sync")

@@ -22,6 +22,7 @@ from oncourse.records.record import digest
 
 _BUSY_SECONDS = 60
 _PAGE = 2_000
+_DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _RUN = "(SELECT number FROM runs WHERE id = ?)"
 
 
@@ -30,7 +31,13 @@ def storing(place: Path | str) -> Iterator[None]:
     """Report a failure of the disk or of SQLite as what it means to the user."""
     try:
         yield
-    except (sqlite3.Error, OSError) as error:
+    except (sqlite3.Error, OSError, zlib.error) as error:
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        if isinstance(error, zlib.error) or code in _DAMAGED:
+            raise StorageError(
+                f"{place} is damaged: {error}. Restore it from a backup, or if it is a run's "
+                "checkpoints.db, delete it and resume."
+            ) from error
         raise StorageError(
             f"Cannot use {place}: {error}. Check that the disk has room and the folder can be "
             "written, then resume: what was recorded is safe."
@@ -202,7 +209,8 @@ class Store:
         rows = self._rows("SELECT body FROM texts WHERE hash = ?", name)
         if not rows:
             raise StorageError(f"{self.path} lacks the text {name}. Restore it from a backup.")
-        return zlib.decompress(rows[0][0])
+        with storing(self.path):
+            return zlib.decompress(rows[0][0])
 
 
 def _body(event: Event, number: int, at: datetime) -> str:
