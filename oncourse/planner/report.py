@@ -113,7 +113,9 @@ class _Page:
             fresh = [finding for finding in findings if finding.id not in used] or findings
             state = self.states.get(name)
             if not serving:
-                answer = "No evidence was accepted."
+                made = self._made(name)
+                more = f" And {count(len(made) - 1, 'more subgoal')}." if made[1:] else ""
+                answer = made[-1] + more if made else "No evidence was accepted."
             elif not findings:
                 answer = f"See the table below. {self._tally()}"
             elif state and not state.met and not state.gaps:
@@ -135,8 +137,8 @@ class _Page:
             findings = findings_for(self.board, name)
             in_table = sum(finding.id in self.table.findings for finding in findings)
             searched = [e for e in self._entries(name) if e.results[-1].nothing_found]
-            written = prose.sections.get(name, [])
-            if in_table and in_table == len(findings) and not (written or searched):
+            written, made = prose.sections.get(name, []), self._made(name)
+            if in_table and in_table == len(findings) and not (written or searched or made):
                 continue
             yield f"## {number}. {inline(text)}" if self.board.goal.done_when else "## Findings"
             if name in self.states and not self.states[name].met:
@@ -149,6 +151,7 @@ class _Page:
                 yield f"It {'also ' * bool(new)}rests on {count(above, 'finding')} listed above."
             if in_table:
                 yield f"It {'also ' * bool(new or above)}rests on the table below."
+            yield "\n".join(f"- {text}" for text in made)
             yield "\n".join(f"- Nothing was found for: {_task(entry)}" for entry in searched)
             if not findings and not self._entries(name):
                 yield "No evidence was accepted."
@@ -158,6 +161,14 @@ class _Page:
     def _entries(self, criterion: int) -> list[Entry]:
         entries = self.board.entries.values()
         return [e for e in entries if e.status == "done" and e.results and e.serves(criterion)]
+
+    def _made(self, criterion: int) -> list[str]:
+        """A line for each done subgoal whose work is not findings, but files or a change."""
+        return [
+            f"Done{', and verified by a command' * result.verified}: {_task(entry).rstrip('.')}."
+            for entry in self._entries(criterion)
+            if not ((result := entry.results[-1]).nothing_found or self.board.findings_of(entry))
+        ]
 
     def _bullets(self, findings: Sequence[Accepted]) -> str:
         lines = (f"- {self.cite(Sentence(_with_cells(each), [each]))}" for each in findings)

@@ -2,7 +2,8 @@
 
 import pytest
 
-from oncourse import Agent, Artifact, Finding, Quote, Subgoal, Verdict
+from oncourse import Agent, Artifact, Finding, Plan, Quote, Subgoal, Verdict
+from oncourse.testing import ScriptedModel, accept_all
 from oncourse.tools import read
 from tests.tables.reviews import (
     EACH,
@@ -184,6 +185,30 @@ def test_a_later_subgoal_fills_the_row_of_a_failed_item(home, tmp_path):
     run = agent(home, planner, executor, max_attempts=1).run(goal_for(papers(tmp_path / "in")))
     assert run.status == "completed"
     assert [row[2:] for row in table(run)] == [["1,200", ""], ["610", ""], ["950", ""]]
+
+
+def test_a_row_that_the_planner_cancels_leaves_no_gap(home, tmp_path):
+    def planner(view):
+        return Plan([EACH], cancel=["read[2]"] if "not_done" in view.text else [])
+
+    def executor(brief):
+        return Artifact() if brief.subgoal.id == "read[2]" else row_reader(brief)
+
+    run = agent(home, planner, executor, max_attempts=1).run(goal_for(papers(tmp_path / "in")))
+    assert run.status == "completed"
+    assert table(run)[1] == ["carbon.txt", "", "", "failed: not_done"]
+
+
+@pytest.mark.parametrize(("by_model", "shown"), [(True, "yes"), (False, "")])
+def test_only_a_model_judge_may_take_a_yes_from_other_words(home, tmp_path, by_model, shown):
+    def executor(brief):
+        finding = cell(read(brief.subgoal.item), "coating")
+        return Artifact(findings=[finding.model_copy(update={"fields": {"coated": "yes"}})])
+
+    judge = ScriptedModel(judge=accept_all) if by_model else lambda case: Verdict(ok=True)
+    goal = goal_for(papers(tmp_path / "in", ONE), ["coated"])
+    run = agent(home, [EACH], executor, judge=judge, max_attempts=1).run(goal)
+    assert table(run)[0][1] == shown
 
 
 def test_two_values_for_one_cell_are_both_shown(home, tmp_path):

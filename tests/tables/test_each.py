@@ -129,3 +129,13 @@ def test_a_failed_item_is_named_when_there_is_no_table(home):
     assert run.status == "incomplete"
     assert "failed after 3 attempts (not_done): Read b" in section(run, "What is missing")
     assert not (run.folder / "table.csv").exists()
+
+
+def test_children_whose_work_is_files_are_listed_as_done(home):
+    def executor(brief):
+        (brief.directory / f"{brief.subgoal.item}.svg").write_text("<svg/>")
+        return Artifact(files=[f"{brief.subgoal.item}.svg"])
+
+    run = agent(home, [Subgoal(id="e", task="Draw {item}", each=["a", "b"])], executor).run(GOAL)
+    assert section(run, "Answer") == "Done: Draw b. And 1 more subgoal."
+    assert "- Done: Draw a.\n- Done: Draw b." in run.report
