@@ -128,9 +128,11 @@ class Driver:
                 raise InputError(f"The plan cannot run: {problem}.")
 
     async def _sit(self, ledger: Ledger, folder: Folder, setup: Setup, wait: bool) -> None:
+        # The cooldown of a model that has been swapped out holds nothing any more.
+        dropped = {*ledger.state.board.setup.roles.values()} - {m.name for m in self.casting.models}
         ledger.append(Opened(setup=setup))
         for pause in watch.open_pauses(ledger):
-            if pause.kind == "user":
+            if pause.kind == "user" or ledger.state.raised[pause.id].subject in dropped:
                 watch.answer(ledger, pause, "resume")
 
         def show(holder: str | None) -> None:

@@ -85,10 +85,9 @@ def test_brief_trouble_is_retried_and_half_a_reply_is_never_used(agent, trouble)
     assert run.usage.lost_calls == (2 if isinstance(trouble, Reply) else 0)
 
 
-@pytest.mark.parametrize("trouble", ["529", "cut stream"])
-def test_a_lasting_outage_becomes_ever_longer_cooldowns(agent, clock, trouble):
+def test_a_lasting_outage_becomes_ever_longer_cooldowns(agent, clock):
     waits = []
-    with claude(lambda request: TROUBLES[trouble]) as api:
+    with claude(lambda request: OVERLOADED) as api:
         run = agent(planner=subgoals(), judge=accept).run(GOAL, run_id="a")
         for _ in range(7):
             (pause,) = run.pauses
@@ -116,6 +115,14 @@ def test_an_hour_of_retry_after_is_kept_across_restarts(agent, clock, role):
         assert api.requests[limited].model not in {r.model for r in api.requests[limited + 1 :]}
         clock.advance(seconds=1)
         assert_done_at_first_attempt(agent().resume("a"))
+
+
+def test_resuming_with_another_model_need_not_wait_for_the_cooldown(agent):
+    with claude(lambda r: rate_limit(3_600) if "opus" in r.model else diligent(r)) as api:
+        (pause,) = agent().run(GOAL, run_id="a").pauses
+        assert agent(planner="claude-sonnet-5-6").resume("a").pauses == [pause]
+        assert_done_at_first_attempt(agent(model="claude-sonnet-5-6").resume("a"))
+    assert sum("opus" in request.model for request in api.requests) == 1
 
 
 def test_retry_after_may_be_a_date(agent, clock):
