@@ -66,7 +66,9 @@ def next_step(ledger: Ledger, holder: str | None) -> tuple[str, str]:
     go_on = do("log", "--since", "10m") if holder else do("resume")
     status = status_of(state, holder is not None)
     if status == "running":
-        return f"It is being driven by {holder}.", answer or go_on
+        stopping = any(each.holds == "run" for each in state.holds())
+        then = " It will stop after its calls in flight." * stopping
+        return f"It is being driven by {holder}.{then}", answer or go_on
     if status == "interrupted":
         stopped = f"Its process stopped; the last record was made on {when(state.updated)}."
         return f"{stopped}\nA resume repeats nothing that was recorded.", go_on

@@ -1,5 +1,6 @@
 """The table of commands, and what an error looks like."""
 
+import re
 import sys
 from collections.abc import Sequence
 from itertools import takewhile
@@ -77,6 +78,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     as_json = "--json" in takewhile(lambda word: word != "--", words)
     output.prepare()
     try:
+        _check_text(words)
         program = typer.main.get_command(app)
         sys.exit(program.main(words or ["--help"], "oncourse", standalone_mode=False) or 0)
     except typer.TyperException as error:
@@ -88,6 +90,16 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         if as_json:
             output.say_json({"error": describe(error)})
         raise
+
+
+def _check_text(words: list[str]) -> None:
+    """Python passes on bytes that it cannot decode, and they would be stored as question marks."""
+    for word in words:
+        if re.search("[\ud800-\udfff]", word):
+            raise InputError(
+                f"The argument {word[:60]!a} is not text in this locale's encoding. Type it in "
+                "UTF-8, with a locale such as LC_ALL=C.UTF-8."
+            )
 
 
 def _usage(error: typer.TyperException) -> str:

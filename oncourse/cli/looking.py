@@ -6,7 +6,7 @@ import typer
 
 from oncourse.cli.options import AsJson, HomePath, RunId, ledger_of
 from oncourse.cli.output import say, say_json, say_lines
-from oncourse.cli.screen import show_brief, show_report
+from oncourse.cli.screen import show_brief
 
 
 def status(run_id: RunId = None, home: HomePath = None, as_json: AsJson = False) -> None:
@@ -35,7 +35,7 @@ def report(run_id: RunId = None, home: HomePath = None, as_json: AsJson = False)
     if as_json:
         say_json({"id": run.id, "status": run.status, "report": text})
     else:
-        show_report(text)
+        say(text)
 
 
 def list_(

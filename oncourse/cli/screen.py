@@ -20,14 +20,14 @@ def show_brief(brief: str) -> None:
     return console.print(text, soft_wrap=True)
 
 
-def show_report(report: str) -> None:
+def show_answer(answer: str) -> None:
     """Print Markdown that oncourse wrote, in which any other text is already escaped."""
     if not (console := _console()):
-        return say(report)
+        return say(answer)
     from rich.markdown import Markdown
 
     # Rich centres a title of the first level.
-    return console.print(Markdown("#" * report.startswith("# ") + inert(report)))
+    return console.print(Markdown("#" * answer.startswith("# ") + inert(answer)))
 
 
 def _console() -> "Console | None":

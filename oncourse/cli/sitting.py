@@ -17,7 +17,7 @@ from oncourse.agent.run import Run
 from oncourse.agent.standing import summary_of
 from oncourse.cli.output import say, say_json, tell
 from oncourse.cli.progress import watching
-from oncourse.cli.screen import show_brief, show_report
+from oncourse.cli.screen import show_answer, show_brief
 from oncourse.ledger.board import Board
 from oncourse.ledger.ledger import Ledger
 from oncourse.planner.citations import place, split_sources
@@ -92,8 +92,11 @@ def conclude(home: Path, run_id: str, as_json: bool, stop: int | None) -> NoRetu
 
 def _show(ledger: Ledger, run: Run) -> None:
     if report := run.report:
-        show_report(_answer(ledger.state.board, report))
-        say(f"\n{totals(ledger.state)}\nReport: {_near(run)}")
+        show_answer(_answer(ledger.state.board, report))
+        say(f"\n{totals(ledger.state)}")
+        if ledger.state.board.goal.columns:
+            say(f"Table: {_near(run.folder / 'table.csv')}")
+        say(f"Report: {_near(run.folder / 'report.md')}")
     else:
         show_brief(brief_of(ledger))
 
@@ -115,6 +118,5 @@ def _answer(board: Board, report: str) -> str:
     return paragraphs(*parts, "## Sources" * bool(lines), "\n".join(lines))
 
 
-def _near(run: Run) -> Path:
-    path = run.folder / "report.md"
+def _near(path: Path) -> Path:
     return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path

@@ -7,6 +7,7 @@ import typer
 
 from oncourse.cli.options import AsJson, HomePath, RunId, after_run, ledger_of
 from oncourse.cli.output import say, say_json
+from oncourse.records.bounded import count
 from oncourse.records.errors import InputError
 
 if TYPE_CHECKING:
@@ -86,8 +87,15 @@ def amend(
     GOAL, a file or a sentence, replaces the whole text. Settings that it leaves out stay.
     """
     ledger, run, goal = _open_with(words, "GOAL", home)
+    before = ledger.state.latest_goal
     run.amend(goal, why)
-    _done(ledger, run, "Amended. The work so far will be held to the new goal.", as_json)
+    after = ledger.state.latest_goal
+    said = "Amended. The work so far will be held to the new goal."
+    # A sentence replaces the whole goal, which is easy to miss.
+    for name, part in (("Done when", "done_when"), ("Constraints", "constraints")):
+        if gone := len({*getattr(before, part)} - {*getattr(after, part)}):
+            said += f'\nIt drops or rewords {count(gone, "item")} under "{name}".'
+    _done(ledger, run, said, as_json)
 
 
 def pause(run_id: RunId = None, home: HomePath = None, as_json: AsJson = False) -> None:

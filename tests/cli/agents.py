@@ -1,5 +1,6 @@
 """Agents for `--agent`, among them one that pauses in each way. They work in the current folder."""
 
+import asyncio
 import time
 from datetime import timedelta
 from pathlib import Path
@@ -87,6 +88,16 @@ def held(brief):
     return careless(brief)
 
 
+async def stubborn(brief):
+    """It will not be cancelled."""
+    print("working")
+    while True:
+        try:
+            await asyncio.sleep(60)
+        except asyncio.CancelledError:
+            print("ignored")
+
+
 def chatty(brief):
     print("chatter")
     return world.reader(brief)
@@ -113,6 +124,7 @@ wide = agent(
     held,
     [*subgoals("b"), Subgoal(id="all", task="{item}", each=[*map(str, range(300))], after=["b"])],
 )
+deaf = agent(stubborn)
 printing = agent(chatty)
 hostile = agent(active, [Subgoal(id="a", task=f"Read {ACTIVE}")])
 MODEL = ScriptedModel(executor=read_then_finish)

@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -55,10 +56,10 @@ class Shell:
         """The id of the first open pause."""
         return self("status", run, "--json").json["pauses"][0]["id"]
 
-    def spawn(self, *words, env=(), python=(), **options):
+    def spawn(self, *words, env=(), **options):
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "stdin": subprocess.DEVNULL}
         child = subprocess.Popen(
-            [sys.executable, *python, "-m", "oncourse", *map(str, words)],
+            [sys.executable, "-m", "oncourse", *map(str, words)],
             env=os.environ | {"PYTHONPATH": str(ROOT)} | dict(env),
             **pipes | options,
         )
@@ -79,7 +80,10 @@ def cli(tmp_path, monkeypatch, capfd):
         "LINES",
     ):
         monkeypatch.delenv(name, raising=False)
+    # In a shell's background, pytest would pass on to its children that it ignores Ctrl-C.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
     yield (shell := Shell(capfd))
+    signal.signal(signal.SIGINT, before)
     for child in shell.children:
         with child:
             child.kill()

@@ -41,6 +41,7 @@ WITH_A_PAUSED_RUN = {
     "answer p0 yes": "Open now: p",
     "answer p0 --structured {": "is not JSON",
     "note try the small oven": "Put quotes around",
+    "note caf\udce9": "LC_ALL=C.UTF-8",
     "amend r": "r is a run's id",
     "close --as done": "abandoned or superseded",
     "log --kind merge": "merged",
@@ -79,7 +80,7 @@ def test_a_bad_command_leaves_the_run_as_it_was(cli, subtests):
     before = cli("log").out
 
     for command, fix in WITH_A_PAUSED_RUN.items():
-        with subtests.test(command):
+        with subtests.test(ascii(command)):
             assert_refused(cli(*shlex.split(command)), fix)
 
     assert cli("log").out == before

@@ -174,6 +174,16 @@ def test_a_note_and_an_amendment_wait_in_the_inbox_and_are_then_shown_as_changes
     assert "inbox" not in changes
 
 
+def test_an_amendment_says_what_it_drops(cli):
+    cli.start("question")
+    Path("goal.md").write_text("# Which?\n## Constraints\n- No anodes.\n- No guesses.\n")
+
+    added, dropped = cli("amend", "goal.md"), cli("amend", "Which is cheapest?")
+
+    assert "drops" not in added.out
+    assert 'It drops or rewords 2 items under "Constraints".' in dropped.out
+
+
 def test_a_closed_run_keeps_its_work_and_can_be_archived(cli):
     cli.start("questions")
     cli("answer", cli.pause(), "The big one")

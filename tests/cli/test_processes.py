@@ -122,15 +122,29 @@ def test_a_live_run_refuses_a_second_driver_and_stops_cleanly_on_sigterm(cli):
     line_with("a: done", child)
 
     status, second = cli("status"), cli("resume")
+    cli("pause")
+    stopping = cli("status")
     child.terminate()
     out, err = child.communicate()
 
     assert status.out.startswith("# r: running") and f"process {child.pid}" in status.out
     assert (second.code, f"process {child.pid}" in second.err) == (1, True)
+    assert "It will stop after its calls in flight." in stopping.out
     assert child.returncode == 143
     assert err.decode().endswith("To go on: oncourse resume r\n") and b"Traceback" not in err
     stopped = json.loads(out)
-    assert (stopped["status"], stopped["findings"][0]["claim"]) == ("interrupted", fact("a"))
+    assert (stopped["status"], stopped["findings"][0]["claim"]) == ("paused", fact("a"))
+
+
+def test_a_second_ctrl_c_stops_code_that_ignores_the_first(cli):
+    child = cli.spawn(*cli.words("deaf"))
+
+    for phrase in ("working", "ignored"):
+        line_with(phrase, child)
+        child.send_signal(signal.SIGINT)
+
+    assert line_with("Stopped", child).endswith("oncourse resume r\n")
+    assert child.wait() == 130
 
 
 def test_after_a_kill_inside_an_effect_the_brief_asks_whether_it_happened(cli):

@@ -49,6 +49,17 @@ def test_an_offline_run_prints_its_answer_with_its_sources(cli, papers):
     assert cli("report").out == Path(".oncourse/runs/r/report.md").read_text("utf-8")
 
 
+def test_a_run_with_columns_names_its_table(cli, papers):
+    (papers / "carbon.md").write_text("Coating: carbon\n")
+    Path("goal.md").write_text("---\nsources: [papers]\ncolumns: [Coating]\n---\n# List them\n")
+
+    done = cli("run", "goal.md", "--model", "offline")
+
+    table = Path(re.search("(?m)^Table: (.*)", done.out)[1]).read_bytes().decode("utf-8-sig")
+    assert "carbon.md,carbon" in table
+    assert cli("export", "-f", "table").out == table
+
+
 def test_off_a_terminal_progress_is_plain_lines_on_standard_error(cli):
     done = cli.start("failing")
 
