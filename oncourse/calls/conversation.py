@@ -84,16 +84,6 @@ def decode(text: str) -> BaseMessage:
     return messages_from_dict([stored])[0]
 
 
-def readable(text: str) -> str:
-    """A stored message, or a request's tools and schema, for a person."""
-    stored = json.loads(text)
-    if "type" not in stored:
-        return "\n".join(f"[{name}] {canonical(part)}" for name, part in stored.items() if part)
-    message = decode(text)
-    calls = [f"{c['name']}({canonical(c['args'])})" for c in getattr(message, "tool_calls", ())]
-    return "\n".join(part for part in (f"[{message.type}]", message.text, *calls) if part)
-
-
 @cache
 def schema_of(shape: type[BaseModel]) -> Json:
     """A reply's JSON schema as every provider takes it: no references, every field required."""

@@ -178,7 +178,7 @@ async def send(chat: BaseChatModel, conversation: Conversation) -> tuple[AIMessa
         return reply, "refused"
     fields = ("stop_reason", "normalized_finish_reason", "finish_reason", "done_reason")
     reasons = (str(reply.response_metadata.get(field)).lower() for field in fields)
-    status = next((_STOPS[reason] for reason in reasons if reason in _STOPS), "ok")
+    status: Status = next((_STOPS[reason] for reason in reasons if reason in _STOPS), "ok")
     # A paused reply is sent back to be continued, which a tool call with no result would spoil.
     if status == "paused" and (reply.tool_calls or reply.invalid_tool_calls):
         return reply, "cut_off"
