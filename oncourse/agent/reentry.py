@@ -62,7 +62,7 @@ def _brief(ledger: Ledger, holder: str | None) -> str:
             why,
             _part("Waiting for", (pause_in_full(ledger, each) for each in pauses), len(pauses)),
             _part("Criteria", _criteria(board), len(board.assessment)),
-            _part(f"Subgoals: {counts(board)}", _subgoals(state), len(board.entries)),
+            _part(f"Subgoals: {counts(state)}", _subgoals(state), len(board.entries)),
             _part("Drift", drift_lines(board)),
             _part("Changes, newest first", chain(_inbox(ledger), _changes(ledger))),
             _part("Effects, newest first", _effects(state), len(state.intents) + len(later)),
@@ -101,9 +101,12 @@ def _duration(seconds: float) -> str:
     return f"{minutes} min" if minutes < 120 else f"{minutes // 60} h {minutes % 60} min"
 
 
-def counts(board: Board) -> str:
+def counts(state: RunState) -> str:
     """Such as "4 running, 20 open, 3 done"."""
-    return ", ".join(f"{board.counts[s]:,} {s}" for s in _URGENCY if board.counts[s])
+    found = state.board.counts.copy()
+    if state.closed:
+        found["cancelled"] += sum(found.pop(status, 0) for status in ("paused", "running", "open"))
+    return ", ".join(f"{found[s]:,} {s}" for s in _URGENCY if found[s])
 
 
 def most_urgent(board: Board, limit: int) -> list[Entry]:
@@ -144,10 +147,10 @@ def _criteria(board: Board) -> Iterator[str]:
 def _subgoals(state: RunState) -> Iterator[str]:
     for entry in most_urgent(state.board, SHOWN):
         shown = subgoal_state(state, entry)
-        lines = [f"{line(entry.id, 220)} ({entry.status}): {line(shown.task, 100)}"]
+        lines = [f"{line(entry.id, 220)} ({shown.status}): {line(shown.task, 100)}"]
         if shown.failure and entry.status != "done":
             refused = any(result.rejected for result in entry.results)
-            what = "why" if entry.status == "cancelled" else "last failure"
+            what = "why" if shown.status == "cancelled" else "last failure"
             lines.append(f"{what}: {shown.failure}" + f" [{line(entry.failure, 200)}]" * refused)
         if shown.next:
             lines.append(f"next: {shown.next}")

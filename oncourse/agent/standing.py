@@ -51,11 +51,12 @@ def status_of(state: RunState, driven: bool) -> RunStatus:
 def subgoal_state(state: RunState, entry: Entry) -> SubgoalState:
     failed = next((result for result in reversed(entry.results) if result.failure), None)
     failure = failed and line(f"{failed.failure}: {failed.why}".rstrip(": "), 500)
+    closed = state.closed and entry.id in state.board.unfinished
     return SubgoalState.model_construct(
         **vars(state.board.subgoal(entry)),
-        status=entry.status,
+        status="cancelled" if closed else entry.status,
         attempts=entry.attempt,
-        failure=failure or entry.why or None,
+        failure="the run was closed" if closed else failure or entry.why or None,
         next=None if state.ending else _next(state, entry),
     )
 

@@ -112,7 +112,7 @@ class LiveTree:
             needed = {each: None for each in (entry.parent, entry) if each and each not in chosen}
             if len(chosen) + len(needed) <= rows:
                 chosen |= needed
-        root = f"{doing}: {counts(board)}" if board.entries else doing
+        root = f"{doing}: {counts(state)}" if board.entries else doing
         tree = Tree(self._text((root, "bold")), guide_style="dim")
         # Names and states line up among the children of one parent.
         widths: dict[Entry | None, tuple[int, int]] = {}
@@ -149,7 +149,9 @@ class LiveTree:
         shown = subgoal_state(state, entry)
         kept = sum(name in state.board.findings for name in entry.findings)
         refused = [each.reason for result in entry.results for each in result.rejected]
-        if entry.children:
+        if state.closed and entry.id in state.board.unfinished:
+            step = shown.failure or ""
+        elif entry.children:
             step = f"{len(entry.children) - entry.waits_for:,} of {len(entry.children):,} finished"
         elif entry.status == "running":
             again = f"attempt {entry.attempt}, " * (entry.attempt > 1)
@@ -160,7 +162,7 @@ class LiveTree:
             step = shown.next or "" if entry.waits_for or entry.pauses else ""
         row = self._text((line(entry.id, _NAME), "bold"))
         row.pad_right(name_width - len(row) + 2)
-        row.append(entry.status.ljust(status_width + 2), _STYLES[entry.status])
+        row.append(f"{shown.status:{status_width}}  ", _STYLES[shown.status])
         return row + self._text(
             (f"kept {kept}" if entry.results else "", "green"),
             (

@@ -194,7 +194,9 @@ def test_a_closed_run_keeps_its_work_and_can_be_archived(cli):
     archived = cli("archive")
 
     assert (early.code, closed.code, archived.code) == (2, 0, 0)
-    assert "a better plan" in cli("status").out
+    status = cli("status").out
+    assert "a better plan" in status and "## Subgoals: 1 cancelled, 1 done" in status
+    assert "(cancelled)" in status and "why: the run was closed" in status
     assert kept["claim"] in (fact("a"), fact("b")) and kept["claim"] in cli("report").out
     assert (cli("resume").code, cli("note", "Wake up").code) == (4, 2)
     assert "--all" in cli("list").out and cli("list", "--json").json == []
