@@ -187,16 +187,26 @@ def test_a_later_subgoal_fills_the_row_of_a_failed_item(home, tmp_path):
     assert [row[2:] for row in table(run)] == [["1,200", ""], ["610", ""], ["950", ""]]
 
 
-def test_a_row_that_the_planner_cancels_leaves_no_gap(home, tmp_path):
+@pytest.mark.parametrize(
+    ("row", "status", "note"),
+    [
+        (3, "completed", "cancelled: the planner cancelled it"),
+        (1, "incomplete", "failed: not_done"),
+    ],
+)
+def test_the_planner_may_drop_a_row_but_not_one_that_failed(home, tmp_path, row, status, note):
     def planner(view):
-        return Plan([EACH], cancel=["read[2]"] if "not_done" in view.text else [])
+        return Plan([EACH], cancel=[f"read[{row}]"] if begun else [])
 
     def executor(brief):
-        return Artifact() if brief.subgoal.id == "read[2]" else row_reader(brief)
+        begun.append(brief.subgoal.id)
+        findings = [] if brief.subgoal.id == f"read[{row}]" else row_reader(brief).findings
+        return Artifact(findings=findings, follow_ups=["Drop a paper."])
 
-    run = agent(home, planner, executor, max_attempts=1).run(goal_for(papers(tmp_path / "in")))
-    assert run.status == "completed"
-    assert table(run)[1] == ["carbon.txt", "", "", "failed: not_done"]
+    begun = []
+    reviewer = agent(home, planner, executor, max_attempts=1, concurrency=1)
+    run = reviewer.run(goal_for(papers(tmp_path / "in")))
+    assert (run.status, table(run)[row - 1][1:]) == (status, ["", "", note])
 
 
 @pytest.mark.parametrize(("by_model", "shown"), [(True, "yes"), (False, "")])
