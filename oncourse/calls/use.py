@@ -10,6 +10,7 @@ from oncourse.calls.attempt import WITHIN, Attempt
 from oncourse.calls.effects import Action
 from oncourse.calls.outages import TRIES, persist
 from oncourse.calls.threads import call_user
+from oncourse.ledger.store import raise_if_disk_full
 from oncourse.records.errors import ActionRefusedError, StorageError, ToolError
 from oncourse.records.events import ToolCalled
 from oncourse.records.record import canonical, digest
@@ -103,6 +104,7 @@ async def _perform(
     except StorageError:
         raise
     except Exception as error:
+        raise_if_disk_full(error)
         kind = f"{type(error).__module__}:{type(error).__qualname__}"
         return finish(key, error, status="failed", failure=str(error)[:2_000], error_type=kind)
     finally:

@@ -21,6 +21,7 @@ from oncourse.handoff import inheritance
 from oncourse.handoff.brief import write_brief
 from oncourse.handoff.delivery import take_files, unmerged, verify, with_changes
 from oncourse.ledger.board import Entry
+from oncourse.ledger.store import raise_if_disk_full
 from oncourse.records.brief import Brief
 from oncourse.records.case import Case, Verdict
 from oncourse.records.errors import OncourseError, StorageError, blame
@@ -120,6 +121,7 @@ async def _one_pass(job: Job) -> None:
     except Parked:
         pass
     except Exception as error:
+        raise_if_disk_full(error)
         failure = ("timeout", _too_long(job)) if deadline.expired() else ("error", blame(error))
     finally:
         attempt.stopped = True

@@ -1,5 +1,6 @@
 """The SQLite file behind a home: runs, their events, and texts by hash."""
 
+import errno
 import json
 import sqlite3
 import threading
@@ -22,6 +23,7 @@ from oncourse.records.record import digest
 
 _BUSY_SECONDS = 60
 _PAGE = 2_000
+_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _RUN = "(SELECT number FROM runs WHERE id = ?)"
 
@@ -42,6 +44,13 @@ def storing(place: Path | str) -> Iterator[None]:
             f"Cannot use {place}: {error}. Check that the disk has room and the folder can be "
             "written, then resume: what was recorded is safe."
         ) from error
+
+
+def raise_if_disk_full(error: Exception) -> None:
+    """A full disk is no fault of the work that met it, so it is not recorded as its failure."""
+    if isinstance(error, OSError) and error.errno in _FULL:
+        with storing(error.filename or "the disk"):
+            raise error
 
 
 class Store:

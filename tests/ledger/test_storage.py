@@ -1,5 +1,6 @@
 """The home: a full disk, damage, backups, and the format's version."""
 
+import errno
 import gc
 import io
 import resource
@@ -58,6 +59,26 @@ def test_a_full_disk_gives_one_clear_line_and_the_run_goes_on_afterwards(home, r
     assert (run.status, len(run.findings)) == ("completed", 3)
     assert len(set(Diary(home).read())) == 3
     assert {subgoal.attempts for subgoal in run.subgoals} == {1}
+
+
+@pytest.mark.parametrize("in_a_tool", [False, True])
+def test_a_full_disk_that_an_executor_meets_first_uses_no_attempt(home, in_a_tool):
+    full = [True]
+
+    def save():
+        if full:
+            raise OSError(errno.ENOSPC, "No space left on device", "notes.txt")
+
+    def executor(brief):
+        (tool(save) if in_a_tool else save)()
+        return reader(brief)
+
+    with pytest.raises(StorageError, match=r"notes\.txt.*the disk has room"):
+        agent(home, executor=executor).run(GOAL, run_id="r")
+    full.clear()
+
+    run = agent(home, executor=executor).resume("r")
+    assert (run.status, run.subgoals[0].attempts) == ("completed", 1)
 
 
 def sql(home, query):
