@@ -1,12 +1,14 @@
 """Replay: the planner and the gate again, on the record alone."""
 
+import random
 import socket
 
 import pytest
 
 from oncourse import Agent, InputError, Verdict, ask
 from oncourse.planner import planners
-from tests.graphs.eventful import eventful_agent, eventful_run
+from oncourse.testing import ManualClock
+from tests.graphs.eventful import NARROWED, answer_all, eventful_agent, eventful_run, scripted
 from tests.processes import Diary
 from tests.world import GOAL, agent, fact, reader, subgoals
 
@@ -124,3 +126,46 @@ def test_replay_runs_no_executor_and_takes_a_run_that_has_not_ended(home):
 def test_an_unknown_checkpoint_is_an_error_that_gives_the_range(recorded):
     with pytest.raises(InputError, match=r"no checkpoint '999'; it has 0 to \d+"):
         eventful_agent(recorded[0]).replay("r", "999")
+
+
+def steered_at_random(home, seed):
+    """A run that a person steers from inside its model calls, so in the middle of any step."""
+    chance, clock, model = random.Random(seed), ManualClock(), scripted()
+    moves = [
+        lambda run: run.note("Try e."),
+        lambda run: run.amend(NARROWED),
+        lambda run: run.amend(GOAL.model_copy(update={"done_when": [*GOAL.done_when, "Ranked."]})),
+        lambda run: run.amend(GOAL),
+        lambda run: run.pause(),
+        lambda run: clock.advance(hours=1),
+        answer_all,
+    ]
+    chance.shuffle(moves)
+
+    def meddling(script):
+        def reply(request):
+            if moves and chance.random() < 0.3:
+                moves.pop()(steered.get("r"))
+            return script(request)
+
+        return reply
+
+    for role in ("planner", "executor", "judge", "writer"):
+        setattr(model, role, meddling(getattr(model, role)))
+    steered = eventful_agent(home, model, clock)
+    run = steered.run(GOAL, run_id="r")
+    while run.status == "paused":
+        answer_all(run)
+        steered.resume("r")
+    return run
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_a_run_that_was_steered_in_the_middle_of_its_steps_replays(home, seed):
+    run = steered_at_random(home, seed)
+
+    # No subgoal serves the added criterion.
+    ending = "incomplete" if "Ranked." in run.goal.criteria else "completed"
+    assert (run.status, Diary(home).read()) == (ending, ["lab"])
+    assert run.events(kind="goal_version")
+    assert eventful_agent(home).replay("r").difference is None

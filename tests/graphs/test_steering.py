@@ -142,7 +142,6 @@ def test_what_was_built_on_a_withdrawn_finding_goes_with_it(home):
 
 def test_a_paused_subgoal_that_no_longer_fits_is_cancelled_and_its_question_dropped(steered):
     run = steered.run(GOAL)
-    (pause,) = run.pauses
     run.amend(without("z"))
 
     assert steered.resume(run.id).status == "completed"
