@@ -76,6 +76,8 @@ class Bench:
         self.settings = {k: v for k, v in vars(given).items() if k not in _SELECTING}
         self.folder: Path = given.out.absolute() / f"{name}-{digest(canonical(self.settings))[:8]}"
         self.home = self.folder / "home"
+        if given.model == "offline":
+            raise InputError("This eval measures a language model. Give --model provider:name.")
         chat = providers.connect(chat or providers.full_name(given.model))
         wanted = {"seed": 0, "max_tokens": given.reply_tokens}
         known = {k: v for k, v in wanted.items() if k in vars(chat) and v is not None}
