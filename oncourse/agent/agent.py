@@ -1,7 +1,7 @@
 """`Agent`: the roles of a run, and the ways to drive one."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Mapping, Sequence
 from datetime import timedelta
 from functools import cached_property
 from pathlib import Path
@@ -20,6 +20,7 @@ from oncourse.agent.roles import Casting, ModelChoice
 from oncourse.agent.run import Run
 from oncourse.agent.settings import Settings
 from oncourse.calls.models import Model
+from oncourse.calls.threads import running_loop
 from oncourse.graphs.attempt_graph import attempt_graph
 from oncourse.graphs.planner_graph import planner_graph
 from oncourse.graphs.replay import Replay, replay
@@ -72,6 +73,8 @@ class Agent:
                 f"The checkpointer cannot be {type(checkpointer).__name__}. Give a LangGraph "
                 "saver; one from `from_conn_string` must be entered with `with` first."
             )
+        if not (on_pause is None or isinstance(on_pause, str) or callable(on_pause)):
+            raise InputError("`on_pause` is a shell command as text, or a function of a pause.")
         self._home = Home(home, clock)
         self._settings = Settings.checked(
             budget=budget,
@@ -88,11 +91,11 @@ class Agent:
 
         `goal` is a `Goal`, a goal file's path or a sentence. `wait` sleeps through timers.
         """
-        return finish(self.arun(goal, run_id, wait=wait))
+        return self._finish(self.arun, goal, run_id, wait=wait)
 
     def resume(self, run_id: str, *, wait: bool = False) -> Run:
         """Go on with a run from where it stopped. One that has ended is returned unchanged."""
-        return finish(self.aresume(run_id, wait=wait))
+        return self._finish(self.aresume, run_id, wait=wait)
 
     def fork(
         self,
@@ -104,7 +107,7 @@ class Agent:
         wait: bool = False,
     ) -> Run:
         """Start a new run from a checkpoint of another, by default its last, with any goal."""
-        return finish(self.afork(run_id, checkpoint, goal, new_id, wait=wait))
+        return self._finish(self.afork, run_id, checkpoint, goal, new_id, wait=wait)
 
     def replay(self, run_id: str, checkpoint: str | int | None = None) -> Replay:
         """Run the planner and the gate again on the record, by default from its start."""
@@ -170,6 +173,14 @@ class Agent:
             f"## {name}\n\n```mermaid\n{graph.compile().get_graph().draw_mermaid()}```\n"
             for name, graph in graphs.items()
         )
+
+    def _finish(self, twin: Callable[..., Coroutine[Any, Any, Run]], *args: Any, wait: bool) -> Run:
+        if (loop := running_loop()) and getattr(self._given.get("checkpointer"), "loop", 0) is loop:
+            raise InputError(
+                "The checkpointer needs the event loop that this call would block. Use "
+                f"`await agent.{twin.__name__}(...)`."
+            )
+        return finish(twin(*args, wait=wait))
 
     def _cast(self, make: Callable[[ModelChoice, str], Model]) -> tuple[Casting, Parts]:
         get = self._given.get

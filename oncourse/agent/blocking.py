@@ -7,13 +7,15 @@ from contextlib import suppress
 from contextvars import copy_context
 from typing import Any, TypeVar
 
+from oncourse.calls.threads import Daemons, running_loop
+
 T = TypeVar("T")
 
 
 def finish(work: Coroutine[Any, Any, T]) -> T:
     """Run `work` to its end. Ctrl-C cancels it, and is raised once it has stopped."""
-    if not _loop_is_running():
-        return asyncio.run(work)
+    if not running_loop():
+        return _run(work)
     # In a notebook this thread's loop is taken, so the run gets a thread of its own.
     started: Future[asyncio.Task[T]] = Future()
 
@@ -23,7 +25,7 @@ def finish(work: Coroutine[Any, Any, T]) -> T:
 
     with ThreadPoolExecutor(1) as pool:
         try:
-            return pool.submit(copy_context().run, lambda: asyncio.run(beside())).result()
+            return pool.submit(copy_context().run, _run, beside()).result()
         except KeyboardInterrupt:
             task = started.result()
             with suppress(RuntimeError):  # Its loop has already closed.
@@ -31,9 +33,8 @@ def finish(work: Coroutine[Any, Any, T]) -> T:
             raise
 
 
-def _loop_is_running() -> bool:
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        return False
-    return True
+def _run(work: Coroutine[Any, Any, T]) -> T:
+    with asyncio.Runner() as runner:
+        # LangGraph runs a user's sync nodes and tools here, and the usual pool waits for hung ones.
+        runner.get_loop().set_default_executor(Daemons())
+        return runner.run(work)

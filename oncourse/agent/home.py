@@ -22,6 +22,8 @@ class Home:
     """Nothing is made on disk until a run is."""
 
     def __init__(self, path: str | os.PathLike[str] | None, clock: Clock | None = None) -> None:
+        if not isinstance(path, str | os.PathLike | None):
+            raise InputError(f"A home is a folder's path, not {type(path).__name__}.")
         chosen = path or os.environ.get("ONCOURSE_HOME") or ".oncourse"
         self.path = Path(chosen).expanduser().absolute()
         self.clock = clock or Clock()
@@ -41,6 +43,8 @@ class Home:
         """A run's ledger; with no id, the latest run's."""
         if not (ids := self.ids()):
             raise InputError(f"There are no runs in {self.path}. Start one with `oncourse run`.")
+        if run_id is not None:
+            _check_is_text(run_id)
         return Ledger(self.store, ids[-1] if run_id is None else run_id, self.clock)
 
     def get(self, run_id: str | None) -> Run:
@@ -51,6 +55,7 @@ class Home:
 
     def new_folder(self, run_id: str) -> Folder:
         """The folder for a run that is about to be made."""
+        _check_is_text(run_id)
         if not re.fullmatch(r"\w[\w.-]*", run_id) or len(run_id.encode()) > 100:
             raise InputError(
                 f"{run_id[:100]!r} cannot be a run's id. Use up to 100 letters, digits, . _ and -."
@@ -67,3 +72,8 @@ class Home:
             started = Started(key="started", goal=goal, setup=setup)
             self.store.append(run_id, [started, first], self.clock.now())
         return Ledger(self.store, run_id, self.clock)
+
+
+def _check_is_text(run_id: object) -> None:
+    if not isinstance(run_id, str):
+        raise InputError(f"A run's id is text, as in `run.id`, not {type(run_id).__name__}.")

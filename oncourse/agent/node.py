@@ -111,7 +111,7 @@ class _Step:
         raise GraphInterrupt([replace(blank, value=shown)])
 
     def _answer(self, value: Any) -> dict[str, str]:
-        """Give it to the pause last shown. Raising would wedge the parent, which keeps the value."""
+        """Give it to the pause last shown. An error would wedge the parent, which keeps it."""
         if self._id in self._home.ids():
             ledger = self._home.ledger(self._id)
             for shown in ledger.under(self._prefix, Recorded)[-1:]:

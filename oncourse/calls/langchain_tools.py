@@ -1,20 +1,35 @@
 """Both ways across the border: a LangChain tool as a function, and who is calling ours."""
 
+import asyncio
 import inspect
 import keyword
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Awaitable, Callable, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from langchain_core.documents import Document
 from langchain_core.messages import ToolCall, ToolMessage
+from langchain_core.runnables.config import var_child_runnable_config
 from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_function
 from pydantic import WithJsonSchema
 
 from oncourse.calls.conversation import Json
 from oncourse.records.artifact import Source
+
+T = TypeVar("T")
+
+
+def apart(work: Awaitable[T]) -> asyncio.Task[T]:
+    """A task without the checkpoints, interrupts and callbacks of the graph that starts it."""
+
+    async def alone() -> T:
+        var_child_runnable_config.set(None)
+        return await work
+
+    return asyncio.create_task(alone())
 
 
 @dataclass
@@ -24,7 +39,9 @@ class Enclosing:
     name: str
     arguments: Json
     outer: "Enclosing | None"
-    quotable: bool
+    # The graph's own, to which an async tool's client may be bound.
+    loop: asyncio.AbstractEventLoop
+    quotable: bool = True
     open: bool = True
     # It is an oncourse tool, so the journal has the call already.
     journaled: bool = False
@@ -58,6 +75,11 @@ def is_effect(tool: BaseTool) -> bool:
     """The same for a tool in hand, which has no metadata if its server tells nothing of itself."""
     from_mcp = getattr(getattr(tool, "coroutine", None), "__module__", "") == "langchain.mcp.tools"
     return changes_things(({"mcp": {}} if from_mcp else {}) | (tool.metadata or {}))
+
+
+def callable_name(name: str) -> str:
+    """MCP and LangChain allow dots and spaces in a tool's name. Model providers do not."""
+    return re.sub(r"[^A-Za-z0-9_-]", "_", name)
 
 
 def schema_of(tool: BaseTool) -> Json:
@@ -101,7 +123,7 @@ def as_function(tool: BaseTool) -> Callable[..., Any]:
         return value_of(await tool.ainvoke(request(arguments)))
 
     function: Any = acall if getattr(tool, "func", call) is None else call
-    function.__name__ = function.__qualname__ = tool.name
+    function.__name__ = function.__qualname__ = callable_name(tool.name)
     function.__doc__ = tool.description
     function.__signature__ = _signature(schema)
     function.__annotations__ = {n: p.annotation for n, p in _signature(schema).parameters.items()}

@@ -2,20 +2,23 @@
 
 import asyncio
 import os
+import re
 from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 from langchain_core._api import suppress_langchain_beta_warning
 from langchain_core.tools import BaseTool
 
 from oncourse.calls.attempt import current
-from oncourse.calls.langchain_tools import as_function, is_effect, schema_of
+from oncourse.calls.langchain_tools import as_function, callable_name, is_effect, schema_of
 from oncourse.calls.threads import block_on, on_calls_loop
 from oncourse.calls.tool import Tool
+from oncourse.ledger.secrets import guard
 from oncourse.records.errors import InputError, OncourseError, ToolError, describe
 
 _START_SECONDS = 60
+_SECRET_NAME = re.compile("key|token|secret|password|authorization", re.IGNORECASE)
 
 
 class MCPServer:
@@ -23,7 +26,8 @@ class MCPServer:
 
     It is connected only while a run is being driven. A tool that it does not mark read-only is an
     effect, and `approval=True` has a person approve each call of those. `env` and `cwd` are for a
-    command, and `headers` for a URL. `timeout` is in seconds for each call.
+    command, and `headers` for a URL. `prefix` starts each tool's name. `timeout` is in seconds for
+    each call.
     """
 
     def __init__(
@@ -33,6 +37,7 @@ class MCPServer:
         env: Mapping[str, str] | None = None,
         cwd: str | os.PathLike[str] | None = None,
         headers: Mapping[str, str] | None = None,
+        prefix: str = "",
         approval: bool = False,
         timeout: float = 300,
     ) -> None:
@@ -45,7 +50,12 @@ class MCPServer:
         if (env or cwd) if is_url else headers:
             raise InputError("An MCP server takes `headers` with a URL, `env` or `cwd` without.")
         self._target, self._env, self._cwd, self._headers = target, env, cwd, headers
-        self._approval, self._timeout = approval, timeout
+        self._prefix, self._approval, self._timeout = prefix, approval, timeout
+        for name, value in {**(env or {}), **(headers or {})}.items():
+            if not isinstance(value, str):
+                raise InputError(f"The MCP server's {name} is {type(value).__name__}, not text.")
+            if _SECRET_NAME.search(name):
+                guard(value.rpartition(" ")[2])
         self.tools: list[Tool[..., Any]] = []
         # These are used only on the calls loop, since a connection is bound to its loop.
         self._users = 0
@@ -68,7 +78,7 @@ class MCPServer:
         current(f"The tool {name}")
         async with self.connected():
             tools = {each.name: each for each in self.tools}
-            if name not in tools:
+            if (name := callable_name(self._prefix + name)) not in tools:
                 raise ToolError(f"{self} has no tool {name}. It has {', '.join(tools)}.")
             return await tools[name](**arguments)
 
@@ -94,7 +104,9 @@ class MCPServer:
     async def _close(self) -> None:
         if client := self._client:
             self._client, self._remote = None, {}
-            await client.close()
+            # It raises again whatever broke the connection, which has been reported already.
+            with suppress(Exception):
+                await client.close()
 
     async def _connect(self) -> None:
         async with self._changing:
@@ -135,7 +147,7 @@ class MCPServer:
             command, *arguments = map(os.fspath, self._target)
             cwd = None if self._cwd is None else os.fspath(self._cwd)
             transport = StdioTransport(command, arguments, dict(self._env or {}), cwd)
-        return Client(transport, timeout=self._timeout), as_langchain_tool
+        return Client(transport), as_langchain_tool
 
     def _as_tool(self, remote: BaseTool) -> Tool[..., Any]:
         async def request(arguments: dict[str, Any]) -> Any:
@@ -144,7 +156,11 @@ class MCPServer:
             await self._connect()
             client = self._client
             try:
-                return await as_function(self._remote[remote.name])(**arguments)
+                async with asyncio.timeout(self._timeout):
+                    return await as_function(self._remote[remote.name])(**arguments)
+            except TimeoutError:
+                why = f"It timed out after {self._timeout:g} s, and may still be running."
+                raise ToolError(why) from None
             except Exception as error:
                 # LangChain gives a cause only if the server did not answer. It may have died.
                 if _is_lost(error.__cause__) and client is self._client:
@@ -157,10 +173,8 @@ class MCPServer:
         model, effect = as_function(remote), is_effect(remote)
         vars(call).update(vars(model))
         call.__doc__ = model.__doc__
-        approval = effect and self._approval
-        return Tool(
-            call, effect=effect, approval=approval, name=remote.name, schema=schema_of(remote)
-        )
+        approval, name = effect and self._approval, callable_name(self._prefix + remote.name)
+        return Tool(call, effect=effect, approval=approval, name=name, schema=schema_of(remote))
 
 
 def _is_lost(cause: BaseException | None) -> bool:

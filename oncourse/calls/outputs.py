@@ -128,7 +128,7 @@ def load(ledger: Ledger, call: ToolCalled) -> tuple[Any, list[Reading]]:
         if tag == "text":
             return text
         value = Source(text=text, **part) if tag == "source" else Document(text, **part)
-        readings.append(Reading(_as_source(value, call.tool), stored, call, plain=False))
+        readings.append(Reading(as_source(value, call.tool), stored, call, plain=False))
         return value
 
     saved = json.loads(ledger.text(call.output), object_hook=unpack)
@@ -191,7 +191,7 @@ def _described(value: object) -> str:
     return f"<{type(value).__qualname__}>" if bare else str(value)
 
 
-def _as_source(value: Source | Document, tool: str) -> Source:
+def as_source(value: Source | Document, tool: str) -> Source:
     if isinstance(value, Source):
         return value
     about = value.metadata

@@ -23,19 +23,33 @@ def _opened(outcome: _Outcome) -> Any:
     return value
 
 
+class Daemons(ThreadPoolExecutor):
+    """A daemon thread for each job, so that a hung one blocks neither the rest nor the exit."""
+
+    def submit(self, function: Callable[..., T], /, *args: Any, **kwargs: Any) -> "Future[T]":
+        future: Future[T] = Future()
+        future.set_running_or_notify_cancel()
+
+        def work() -> None:
+            try:
+                future.set_result(function(*args, **kwargs))
+            except BaseException as error:
+                future.set_exception(error)
+
+        threading.Thread(target=work, daemon=True).start()
+        return future
+
+
 async def in_thread(function: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
-    """Run in a daemon thread, so that a hung function blocks neither a pool nor the exit."""
-    future: Future[_Outcome] = Future()
-    future.set_running_or_notify_cancel()
+    """Run in a daemon thread, with the caller's context variables."""
 
-    def work() -> None:
+    def work() -> _Outcome:
         try:
-            future.set_result((function(*args, **kwargs), None))
+            return function(*args, **kwargs), None
         except BaseException as error:
-            future.set_result((None, error))
+            return None, error
 
-    threading.Thread(target=copy_context().run, args=(work,), daemon=True).start()
-    value: T = _opened(await asyncio.wrap_future(future))
+    value: T = _opened(await asyncio.wrap_future(Daemons().submit(copy_context().run, work)))
     return value
 
 
@@ -59,7 +73,9 @@ def _calls_loop(_pid: int) -> asyncio.AbstractEventLoop:
 _starting = threading.Lock()
 
 
-def _submit(work: Coroutine[Any, Any, Any]) -> "Future[_Outcome]":
+def _submit(
+    work: Coroutine[Any, Any, Any], loop: asyncio.AbstractEventLoop | None = None
+) -> "Future[_Outcome]":
     async def settle() -> _Outcome:
         try:
             return await work, None
@@ -69,7 +85,7 @@ def _submit(work: Coroutine[Any, Any, Any]) -> "Future[_Outcome]":
             return None, error
 
     with _starting:
-        loop = _calls_loop(os.getpid())
+        loop = loop or _calls_loop(os.getpid())
     return asyncio.run_coroutine_threadsafe(settle(), loop)
 
 
@@ -79,9 +95,17 @@ async def on_calls_loop(work: Coroutine[Any, Any, T]) -> T:
     return value
 
 
-def block_on(work: Coroutine[Any, Any, T]) -> T:
-    """Run on that same loop, for a caller that cannot await."""
-    future = _submit(work)
+def running_loop() -> asyncio.AbstractEventLoop | None:
+    """This thread's loop, if one is running."""
+    try:
+        return asyncio.get_running_loop()
+    except RuntimeError:
+        return None
+
+
+def block_on(work: Coroutine[Any, Any, T], loop: asyncio.AbstractEventLoop | None = None) -> T:
+    """Run on that same loop, or on another thread's `loop`, for a caller that cannot await."""
+    future = _submit(work, None if loop is running_loop() else loop)
     try:
         value: T = _opened(future.result())
     finally:

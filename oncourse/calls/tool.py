@@ -91,7 +91,8 @@ class Tool(Action, Generic[P, R]):
             if around.name == self.name and not WITHIN.get():
                 around.journaled = True
                 # A model in the user's graph called it, and LangChain takes it for a sync function.
-                return cast(R, _for_model(attempt, block_on(use(attempt, self, arguments))))
+                used = block_on(use(attempt, self, arguments), around.loop)
+                return cast(R, _for_model(attempt, used))
 
         async def call() -> Any:
             return self._as_declared(result_of(attempt, await use(attempt, self, arguments)))

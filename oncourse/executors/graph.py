@@ -1,14 +1,11 @@
 """A compiled LangGraph graph as an executor."""
 
-import asyncio
-from contextvars import copy_context
 from dataclasses import dataclass
 from typing import Any
 from uuid import uuid4
 
 from langchain_core.messages import HumanMessage
 from langchain_core.runnables import Runnable, RunnableConfig
-from langchain_core.runnables.config import var_child_runnable_config
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.errors import GraphInterrupt
 from langgraph.pregel import Pregel
@@ -16,6 +13,7 @@ from langgraph.types import Command
 
 from oncourse.calls.attempt import CURRENT, Attempt, current
 from oncourse.calls.journal import Parked
+from oncourse.calls.langchain_tools import apart
 from oncourse.calls.outages import persist
 from oncourse.calls.threads import in_thread
 from oncourse.executors.executor import Executor
@@ -47,7 +45,7 @@ def graph_thread(attempt_thread: str) -> str:
 
 
 class GraphExecutor(Executor):
-    """Runs a graph with `messages` in its state. Unlike the others, it goes on from a checkpoint."""
+    """Runs a graph with `messages` in its state. Unlike the rest, it goes on from a checkpoint."""
 
     def __init__(self, name: str, graph: Graph) -> None:
         if "messages" not in graph.channels:
@@ -65,13 +63,13 @@ class GraphExecutor(Executor):
         self.description = str(about.get("description") or about.get("lc_agent_name") or "")
 
     async def run(self, brief: Brief, attempt: Attempt) -> Artifact:
-        # With the attempt graph's config it would share that graph's checkpoints and interrupts.
-        context = copy_context()
-        context.run(var_child_runnable_config.set, None)
+        # Or the observer would take the judge's calls for the graph's own.
+        check = attempt.check
+        attempt.check = lambda *about: apart(check(*about))
         values = await persist(
             attempt,
             f"The {brief.subgoal.executor} executor",
-            lambda: asyncio.create_task(self._drive(brief, attempt), context=context),
+            lambda: apart(self._drive(brief, attempt)),
             is_model=False,
             tries=1,
         )

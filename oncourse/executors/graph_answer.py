@@ -92,7 +92,7 @@ class _Read:
         return [each for each in given if isinstance(each, str) or not self._is_own(each.text)]
 
     def _placed(self, quote: Quote) -> Quote:
-        """A graph's model is often not shown a source's uri, so one that names none is filled in."""
+        """A graph's model is often not shown a source's uri, so an unknown one is put right."""
         said = " ".join(quote.text.split())
         if quote.uri not in self._uris:
             for reading in self._readings:
@@ -140,7 +140,7 @@ class _Read:
         return items, having
 
     def _is_own(self, text: str) -> bool:
-        """Whether the graph wrote this before it read it: saved with one tool, read with another."""
+        """Whether the graph wrote this before it read it, as in a notebook of its own."""
         phrases = _phrases([text])
         for call, written in self._calls:
             if 2 * len(phrases & written) > len(phrases):

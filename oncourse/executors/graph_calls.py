@@ -1,5 +1,6 @@
 """Watching a graph's own calls: its tool results become sources, and its model calls are spend."""
 
+import asyncio
 from collections.abc import Sequence
 from typing import Any
 from uuid import UUID
@@ -30,7 +31,7 @@ class Observer(BaseCallbackHandler):
     raise_error = True
 
     def __init__(self, attempt: Attempt) -> None:
-        self._attempt = attempt
+        self._attempt, self._loop = attempt, asyncio.get_running_loop()
         self._tools: dict[UUID, tuple[Enclosing, bool]] = {}
         self._models: dict[UUID, tuple[str, int]] = {}
 
@@ -42,7 +43,7 @@ class Observer(BaseCallbackHandler):
         name, arguments = serialized["name"], about.get("inputs")
         effect = changes_things(about.get("metadata")) or self._needed_approval(name)
         arguments = {"input": input_str} if arguments is None else outputs.jsonable(arguments)
-        ENCLOSING.set(call := Enclosing(name, arguments, enclosing(), quotable=True))
+        ENCLOSING.set(call := Enclosing(name, arguments, enclosing(), self._loop))
         if effect:
             call.disown()
         self._tools[run_id] = call, effect
@@ -69,7 +70,7 @@ class Observer(BaseCallbackHandler):
 
     def on_retriever_start(self, serialized: Any, query: str, *, run_id: UUID, **_: Any) -> None:
         if not WITHIN.get():
-            call = Enclosing("retriever", {"query": query}, enclosing(), quotable=True)
+            call = Enclosing("retriever", {"query": query}, enclosing(), self._loop)
             self._tools[run_id] = call, False
 
     def on_retriever_end(self, documents: Sequence[Document], *, run_id: UUID, **_: Any) -> None:

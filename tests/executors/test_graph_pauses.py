@@ -1,0 +1,232 @@
+"""A graph's interrupts are pauses. Each `go` builds everything anew, as a restart does."""
+
+import multiprocessing
+import os
+import signal
+
+import pytest
+from langchain.agents import create_agent
+from langchain.agents.middleware import HumanInTheLoopMiddleware
+from langchain_core import tools as lc
+from langchain_core.messages import AIMessage
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.types import interrupt
+
+from oncourse import Goal, ask, tool
+from oncourse.testing import call
+from tests.executors.graphs import claims, following, lookup, results, theirs
+from tests.world import GOAL, agent, fact, subgoals
+
+LOOK = call("lookup", name="a")
+
+
+def go(home, build, run=None, *answers, **settings):
+    """Start a run, or answer its pauses in order and resume it."""
+    ours = agent(home, executor=build(), **settings)
+    if run is None:
+        return ours.run(GOAL, "r")
+    for pause, answer in zip(run.pauses, answers, strict=False):
+        run.answer(pause.id, answer)
+    return ours.resume("r")
+
+
+def mailer(sent):
+    @lc.tool
+    def send(to: str) -> str:
+        """Send the summary."""
+        sent.append(to)
+        return f"The summary has now reached {to} safely."
+
+    return send
+
+
+def reviewed(sent, *replies, **options):
+    middleware = [HumanInTheLoopMiddleware(**{"interrupt_on": {"send": True}} | options)]
+    return lambda: theirs(*replies, tools=[lookup, mailer(sent)], middleware=middleware)
+
+
+def test_interrupts_are_questions_and_each_answer_reaches_only_its_own(home):
+    heard = []
+
+    @lc.tool
+    def confirm() -> str:
+        """Ask a person."""
+        heard.append([interrupt("Which year?"), interrupt({"choose": ["hot", "cold"]})])
+        return "Noted."
+
+    def build():
+        return theirs(LOOK, call("confirm"), fact("a"), tools=[lookup, confirm])
+
+    run = go(home, build)
+    assert [(p.kind, p.subgoal, p.message) for p in run.pauses] == [
+        ("question", "a", "Which year?")
+    ]
+    go(home, build, run, 2024)
+    go(home, build, run)
+    assert [pause.message for pause in run.pauses] == ['{"choose": ["hot", "cold"]}']
+    go(home, build, run, "hot")
+
+    assert (heard, claims(run)) == ([[2024, "hot"]], [fact("a")])
+    assert (run.usage.calls, run.subgoals[0].attempts) == (3, 1)
+    assert [event.tool for event in run.events(kind="tool_call")] == ["lookup", "confirm"]
+
+
+@pytest.mark.parametrize("mode", ["batched", "per_call"])
+def test_the_middlewares_requests_are_checked_then_approved_one_by_one(home, mode):
+    sent, seen = [], []
+
+    def last(request):
+        seen.extend(results(request))
+        return f"{fact('a')} The summary has now reached ann safely."
+
+    sends = [call("send", to=name) for name in ("ann", "bob", "lottery")]
+    build = reviewed(sent, LOOK, sends, last, interrupt_mode=mode)
+
+    run = go(home, build)
+    assert [(p.kind, p.tool, p.arguments["to"]) for p in run.pauses] == [
+        ("approval", "send", "ann"),
+        ("approval", "send", "bob"),
+    ]
+    assert sent == []
+    go(home, build, run, True, False)
+
+    assert (sent, claims(run)) == (["ann"], [fact("a")])
+    assert sum("rejected" in text for text in seen) == 2
+    assert [each.reason for each in run.rejected] == ["no_evidence"]
+
+
+def test_a_request_that_yes_or_no_cannot_answer_takes_the_decision_itself(home):
+    sent = []
+    only = {"send": {"allowed_decisions": ["edit", "respond"]}}
+    build = reviewed(sent, LOOK, call("send", to="ann"), fact("a"), interrupt_on=only)
+    run = go(home, build)
+    assert run.pauses[0].kind == "question"
+
+    edit = {"type": "edit", "edited_action": {"name": "send", "args": {"to": "bob"}}}
+    go(home, build, run, {"decisions": [edit]})
+
+    assert (run.status, sent) == ("completed", ["bob"])
+
+
+@pytest.mark.parametrize(("answer", "status"), [(True, "completed"), (False, "incomplete")])
+def test_a_static_interrupt_is_an_approval(home, answer, status):
+    def build():
+        return theirs(LOOK, fact("a"), interrupt_before=["tools"])
+
+    run = go(home, build, max_attempts=1)
+    assert run.pauses[0].arguments == {"tool_calls": [["lookup", {"name": "a"}]]}
+
+    assert go(home, build, run, answer, max_attempts=1).status == status
+    assert len(run.events(kind="tool_call")) == answer
+
+
+def test_our_tools_and_pauses_work_inside_it_and_identical_effects_each_run_once(home):
+    sent = []
+    send = tool(mailer(sent), approval=True)
+    to_ann = call("send", to="ann")
+
+    def build():
+        first = [LOOK, to_ann, call("ask", question="Again?")]
+        return theirs(first, to_ann, fact("a"), tools=[lookup, send, ask])
+
+    run = go(home, build)
+    assert sorted(pause.kind for pause in run.pauses) == ["approval", "question"]
+    go(home, build, run, True, True)
+    assert (sent, [pause.kind for pause in run.pauses]) == (["ann"], ["approval"])
+    go(home, build, run, True)
+
+    assert (run.status, sent) == ("completed", ["ann", "ann"])
+    assert [event.tool for event in run.events(kind="tool_call")].count("lookup") == 1
+
+
+def test_an_effect_that_the_judge_refuses_does_not_run_and_the_model_is_told(home):
+    sent, model = [], following([LOOK, call("send", to="lottery")], fact("a"))
+
+    run = go(home, lambda: create_agent(model, [lookup, tool(mailer(sent), effect=True)]))
+
+    assert (run.status, sent) == ("completed", [])
+    assert results(model.requests[1])[1].startswith("Refused: off_goal")
+
+
+def test_a_retry_gets_the_receipt_of_an_effect(home):
+    sent, answers = [], iter(["It is probably fine.", fact("a")])
+    tools = [lookup, tool(mailer(sent), effect=True)]
+    graph = theirs([LOOK, call("send", to="ann")], lambda _: next(answers), tools=tools)
+
+    run = go(home, lambda: graph)
+
+    assert (run.status, run.subgoals[0].attempts, sent) == ("completed", 2, ["ann"])
+
+
+def test_an_interrupt_in_a_subgraph_holds_up_only_its_subgoal(home):
+    def reply(request):
+        return call("send", to="ann") if "Ask first" in request.text else call("lookup", name="a")
+
+    sent = []
+
+    def build():
+        inner = reviewed(sent, reply, LOOK, fact("a"))()
+        return StateGraph(MessagesState).add_node("in", inner).add_edge(START, "in").compile()
+
+    plan = subgoals("Ask first", "b")
+    run = go(home, build, planner=plan)
+    assert [each.status for each in run.subgoals] == ["paused", "done"]
+
+    assert (go(home, build, run, True, planner=plan).status, sent) == ("completed", ["ann"])
+    assert run.usage.calls == 6
+
+
+def test_after_a_change_of_goal_it_starts_again_from_a_new_brief(home):
+    briefs = []
+
+    def node(state):
+        briefs.append(state["messages"][0].text)
+        interrupt("Go on?")
+        lookup.invoke({"name": "a"})
+        return {"messages": [AIMessage(fact("a"))]}
+
+    def build():
+        return StateGraph(MessagesState).add_node(node).add_edge(START, "node").compile()
+
+    run = go(home, build)
+    run.amend(Goal(objective="Which coating lasts longest in the cold?"))
+    go(home, build, run, "yes")
+    go(home, build, run, "yes")
+
+    assert run.status == "completed" and "in the cold" in briefs[-1]
+
+
+def test_a_killed_process_repeats_only_the_step_in_flight(home, tmp_path):
+    log = tmp_path / "log"
+
+    def note(name):
+        with log.open("a") as file:
+            print(name, file=file)
+
+    @lc.tool
+    def slow(name: str) -> str:
+        """Look a coating up."""
+        note(name)
+        if log.read_text().split() == ["a", "ann", "b"]:
+            os.kill(os.getpid(), signal.SIGKILL)
+        return fact(name)
+
+    @tool(effect=True)
+    def send(to: str) -> None:
+        """Send the summary."""
+        note(to)
+
+    def build():
+        steps = call("slow", name="a"), call("send", to="ann"), call("slow", name="b")
+        return theirs(*steps, f"{fact('a')} {fact('b')}", tools=[slow, send])
+
+    child = multiprocessing.get_context("fork").Process(target=go, args=(home, build))
+    child.start()
+    child.join()
+    run = agent(home).get("r")
+    assert (child.exitcode, run.status) == (-signal.SIGKILL, "interrupted")
+
+    go(home, build, run)
+
+    assert log.read_text().split() == ["a", "ann", "b", "b"]
+    assert (claims(run), run.usage.calls) == ([fact("a"), fact("b")], 4)
