@@ -250,7 +250,7 @@ def _controls(expected: Baseline) -> int:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--kills", type=int, default=1_000, help="how many seeded kills")
+    parser.add_argument("--kills", type=int, default=1_000, help="how many seeded kills must hit")
     parser.add_argument("--every", type=int, default=1, help="break each Nth write")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--jobs", type=int, default=1, help="trials at a time")
@@ -260,7 +260,11 @@ def main() -> int:
     wrong, run = _controls(expected), partial(trial, expected)
     points = _kills(expected, options.seed)
     with multiprocessing.get_context("fork").Pool(options.jobs) as pool:
-        wrong += _tell("kill -9", _watched(pool.imap(run, islice(points, options.kills))))
+        trials: list[Trial] = []
+        # A kill that came after the run's end does not count toward the number asked for.
+        while short := options.kills - sum(each.facts["hit the run"] for each in trials):
+            trials += _watched(pool.imap(run, list(islice(points, short))))
+        wrong += _tell("kill -9", trials)
         for kind, title in (("fail", "a write fails"), ("die", "kill -9 after a write")):
             writes = range(1 + options.seed % options.every, expected.writes + 1, options.every)
             trials = _watched(pool.imap(run, [Fault(kind, at) for at in writes]))
