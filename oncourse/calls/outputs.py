@@ -10,10 +10,9 @@ from decimal import Decimal
 from enum import Enum
 from functools import reduce
 from pathlib import PurePath
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from uuid import UUID
 
-from langchain_core.documents import Document
 from pydantic import BaseModel, TypeAdapter
 from pydantic_core import to_jsonable_python
 
@@ -22,6 +21,9 @@ from oncourse.records.artifact import Source
 from oncourse.records.errors import ToolError
 from oncourse.records.events import ToolCalled
 from oncourse.records.record import canonical
+
+if TYPE_CHECKING:
+    from langchain_core.documents import Document
 
 MAX_RESULT = 100_000_000
 MAX_DEPTH = 100
@@ -78,7 +80,7 @@ class _Packer:
             self.has_sources = True
             fields = part.model_dump(include=Source.model_fields.keys() - {"text"})
             return {_TAG: "source", "stored": self.put(part.text), **fields}
-        if isinstance(part, Document):
+        if isinstance(part, _document()):
             self.has_sources = True
             fields = {"id": part.id, "metadata": self.pack(part.metadata, depth + 1)}
             return {_TAG: "document", "stored": self.put(part.page_content), **fields}
@@ -127,7 +129,7 @@ def load(ledger: Ledger, call: ToolCalled) -> tuple[Any, list[Reading]]:
         text = ledger.text(stored := part.pop("stored"))
         if tag == "text":
             return text
-        value = Source(text=text, **part) if tag == "source" else Document(text, **part)
+        value = Source(text=text, **part) if tag == "source" else _document()(text, **part)
         readings.append(Reading(as_source(value, call.tool), stored, call, plain=False))
         return value
 
@@ -191,7 +193,13 @@ def _described(value: object) -> str:
     return f"<{type(value).__qualname__}>" if bare else str(value)
 
 
-def as_source(value: Source | Document, tool: str) -> Source:
+def _document() -> "type[Document]":
+    from langchain_core.documents import Document  # Late, so that reading a run needs no LangChain.
+
+    return Document
+
+
+def as_source(value: "Source | Document", tool: str) -> Source:
     if isinstance(value, Source):
         return value
     about = value.metadata

@@ -219,7 +219,7 @@ def test_help_loads_no_engine():
 
 def test_reading_and_answering_load_no_langgraph_or_langchain(cli):
     cli.start("modelled", "--budget", "1 calls")
-    calls = cli("log", "--kind", "model_call,paused", "--json").json
+    calls = cli("log", "--kind", "model_call,tool_call", "--json").json
     shows = [["show", str(each["id"])] for each in calls]
     reads = [[name] for name in ("status", "list", "log", "report", "export", "checkpoints")]
     steers = [["answer", cli.pause(), "5"], ["note", "Hurry"], ["pause"], ["close"], ["archive"]]
