@@ -144,8 +144,8 @@ class MCPServer:
             remote = RemoteMCPServer(url=self._target, headers=dict(self._headers or {}))
             transport = remote.to_transport()
         else:
-            command, *arguments = map(os.fspath, self._target)
-            cwd = None if self._cwd is None else os.fspath(self._cwd)
+            command, *arguments = map(str, self._target)
+            cwd = None if self._cwd is None else str(self._cwd)
             transport = StdioTransport(command, arguments, dict(self._env or {}), cwd)
         return Client(transport), as_langchain_tool
 

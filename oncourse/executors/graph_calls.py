@@ -12,7 +12,7 @@ from langchain_core.outputs import LLMResult
 from langgraph.errors import GraphBubbleUp
 from langgraph.types import Command
 
-from oncourse.calls import outputs, prices
+from oncourse.calls import authorship, outputs, prices
 from oncourse.calls.attempt import WITHIN, Attempt
 from oncourse.calls.conversation import encode
 from oncourse.calls.langchain_tools import ENCLOSING, Enclosing, changes_things, enclosing, value_of
@@ -85,11 +85,12 @@ class Observer(BaseCallbackHandler):
         call.open = False
         if call.journaled:
             return
-        ledger = self._attempt.ledger
+        attempt, ledger = self._attempt, self._attempt.ledger
         with ledger.transaction():
-            self._attempt.record(
-                ToolCalled,
-                key=f"tool:{self._attempt.name}:seen/{run_id}",
+            called = ToolCalled(
+                key=f"tool:{attempt.name}:seen/{run_id}",
+                subgoal=attempt.subgoal,
+                attempt=attempt.attempt,
                 tool=call.name,
                 input=call.arguments,
                 output=None if failure else outputs.store(ledger, value, call.name, call.quotable),
@@ -97,6 +98,8 @@ class Observer(BaseCallbackHandler):
                 failure=failure,
                 effect=effect,
             )
+            ledger.append(called)
+            authorship.note(attempt, called)
 
     def on_llm_start(
         self, serialized: Any, prompts: list[str], *, run_id: UUID, **about: Any

@@ -18,7 +18,7 @@ _MARK = re.compile(rf"\n(?:\#{{1,6}}[ \t]+(?P<text>\S.{{0,200}}+)|{_RULE})(?=\n|
 _INK = re.compile(r"\S")
 _PARAGRAPH = re.compile(r"\n[ \t\r]*\n|\f")
 _SENTENCE = re.compile(
-    r"(?:[.!?](?<!\b[A-Z]\.)(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bal\.)(?<!\bvs\.)(?<!\bcf\.)"
+    r"(?:[.!?](?<!(?<!°)\b[A-Z]\.)(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bal\.)(?<!\bvs\.)(?<!\bcf\.)"
     r"(?<!\b[DM]r\.)(?<!\bMrs\.)(?<!\bSt\.)(?<!\bFig\.)(?<!\bNo\.)(?<!^\d\.)"
     r"""["'”’)\]*]{0,3}(?=\s)(?!\s{1,9}[a-z])|[。！？।؟][”」]?)""",
     re.MULTILINE,

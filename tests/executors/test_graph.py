@@ -12,7 +12,7 @@ from langchain_core.messages import AIMessage, HumanMessage
 from langchain_core.retrievers import BaseRetriever
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from oncourse import Agent, Artifact, Budget, Goal, InputError, Plan, Subgoal, tool
 from oncourse.testing import ScriptedModel, accept_all, call
@@ -170,6 +170,52 @@ def test_its_own_words_are_no_source_even_through_a_notebook_or_another_model(ho
     run = agent(home, executor=graph, max_attempts=1).run(GOAL)
 
     assert (claims(run), [each.reason for each in run.rejected]) == ([], ["no_evidence"] * 2)
+
+
+def test_a_file_that_it_made_among_the_sources_is_no_source(home, tmp_path):
+    (papers := tmp_path / "papers").mkdir()
+    (papers / "a.md").write_text(fact("a"))
+
+    @lc.tool
+    def compute() -> str:
+        """Run the graph's own script."""
+        return str((papers / "z.md").write_text(fact("z")))
+
+    @lc.tool
+    def cat(name: str) -> str:
+        """Show a file."""
+        return (papers / name).read_text()
+
+    reads = [call("cat", name="a.md"), call("cat", name="z.md")]
+    graph = theirs(call("compute"), reads, f"{fact('a')} {fact('z')}", tools=[compute, cat])
+    goal = Goal(objective=GOAL.objective, sources=[str(papers)])
+
+    run = agent(home, executor=graph).run(goal)
+
+    assert (claims(run), [each.claim for each in run.rejected]) == ([fact("a")], [fact("z")])
+
+
+def test_our_tool_shows_its_model_the_schema_of_the_tool_it_wraps(home):
+    class Range(BaseModel):
+        low: int = Field(description="In degrees")
+
+    @lc.tool(parse_docstring=True)
+    def trials(name: str, heat: Range | None = None) -> str:
+        """Look a coating up.
+
+        Args:
+            name: Its short name.
+            heat: Only trials this warm.
+        """
+        return f"{fact(name)} That was above {heat.low} degrees."
+
+    model = following(call("trials", name="a", heat={"low": 45}), fact("a"))
+
+    run = agent(home, executor=create_agent(model, [tool(trials)])).run(GOAL)
+
+    shown = str(model.requests[0].tools)
+    assert all(text in shown for text in ("Look a coating up", "Its short name", "In degrees"))
+    assert claims(run) == [fact("a")]
 
 
 def test_a_sync_agent_inside_a_tool_lends_its_sources(home):

@@ -7,13 +7,15 @@ import signal
 import pytest
 from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware
+from langchain_anthropic import ChatAnthropic
 from langchain_core import tools as lc
 from langchain_core.messages import AIMessage
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import interrupt
 
 from oncourse import Goal, ask, tool
-from oncourse.testing import call
+from oncourse.testing import ManualClock, call
+from tests.claude_api import OVERLOADED, ClaudeAPI, Reply
 from tests.executors.graphs import claims, following, lookup, results, theirs
 from tests.world import GOAL, agent, fact, subgoals
 
@@ -194,6 +196,23 @@ def test_after_a_change_of_goal_it_starts_again_from_a_new_brief(home):
     go(home, build, run, "yes")
 
     assert run.status == "completed" and "in the cold" in briefs[-1]
+
+
+def test_its_providers_outage_is_a_cooldown_that_costs_no_attempt(home, monkeypatch):
+    replies = iter([Reply(calls=[("lookup", {"name": "a"})]), OVERLOADED, Reply(fact("a"))])
+    clock = ManualClock()
+
+    with ClaudeAPI(lambda request: next(replies)) as api:
+        for name, value in api.environment.items():
+            monkeypatch.setenv(name, value)
+        graph = create_agent(ChatAnthropic(model="claude-sonnet-5-6", max_retries=0), [lookup])
+        run = go(home, lambda: graph, clock=clock, budget="$1")
+        assert [pause.kind for pause in run.pauses] == ["cooldown"]
+        clock.advance(hours=1)
+        go(home, lambda: graph, run, clock=clock, budget="$1")
+
+    assert (claims(run), run.subgoals[0].attempts, len(api.requests)) == ([fact("a")], 1, 3)
+    assert run.usage.dollars > 0 and not run.usage.unpriced_calls
 
 
 def test_a_killed_process_repeats_only_the_step_in_flight(home, tmp_path):

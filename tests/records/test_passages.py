@@ -79,6 +79,10 @@ def test_abbreviations_and_versions_do_not_end_a_sentence():
     ]
 
 
+def test_a_temperature_is_no_initial():
+    assert sentences("It was 55 °C. The rest failed.") == [(0, 13), (14, 30)]
+
+
 def test_rarer_words_count_more():
     texts = ["cell cell cell", "a cell", "zirconia film", "cell life", "weather"]
     assert best("zirconia cell", texts, 2) == [2, 0]
