@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from oncourse.agent.agent import Agent as Agent
+    from oncourse.agent.alone import agate as agate
+    from oncourse.agent.alone import gate as gate
     from oncourse.agent.roles import ModelExecutor as ModelExecutor
     from oncourse.agent.run import Run as Run
     from oncourse.calls.mcp import MCPServer as MCPServer
@@ -38,6 +40,7 @@ if TYPE_CHECKING:
 # Imported on first use, so that `oncourse --help` does not wait for LangGraph.
 _MODULES = {
     "agent.agent": ["Agent"],
+    "agent.alone": ["agate", "gate"],
     "agent.roles": ["ModelExecutor"],
     "agent.run": ["Run"],
     "calls.mcp": ["MCPServer"],

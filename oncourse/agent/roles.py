@@ -89,8 +89,6 @@ class Casting:
     ) -> Parts:
         if executors is not None and not (isinstance(executors, Mapping) and executors):
             raise InputError('`executors` maps names to executors, as in {"default": reader}.')
-        if not (isinstance(checks, list | tuple) and all(map(callable, checks))):
-            raise InputError("`checks` is a list of functions of a case, as in checks=[is_recent].")
         named = executors or {"default": ModelExecutor()}
         chosen = {name: self._executor(name, each) for name, each in named.items()}
         panel = self.panel(judge, checks)
@@ -106,6 +104,8 @@ class Casting:
         return toolset
 
     def panel(self, judge: Any, checks: Sequence[Callable[..., Any]]) -> Panel:
+        if not (isinstance(checks, list | tuple) and all(map(callable, checks))):
+            raise InputError("`checks` is a list of functions of a case, as in checks=[is_recent].")
         return Panel(self._judge(judge), [FunctionJudge(check) for check in checks])
 
     def connect(self) -> dict[str, int]:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from oncourse.records.artifact import MAX_TEXT, Artifact, Finding, Quote, Source
-from oncourse.records.asking import subject, topic
+from oncourse.records.asking import lacks_figure, subject, topic
 from oncourse.records.cells import labelled, unbroken
 from oncourse.records.passages import Span, headings, paragraphs, rarity, sentences
 from oncourse.records.words import words
@@ -42,7 +42,8 @@ def best_passages(task: str, search: Callable[[str], list[Source]], attempt: int
     weights = _weights(query, sources)
     excerpts = []
     for place, source in enumerate(sources):
-        if found := max(_excerpts(source, weights), key=lambda one: one.merit, default=None):
+        options = (_for(task, excerpt) for excerpt in _excerpts(source, weights))
+        if found := max(options, key=lambda one: one.merit, default=None):
             excerpts.append(found._replace(merit=found.merit**0.4 * _PLACE**place))
     excerpts.sort(key=lambda excerpt: -excerpt.merit)
     findings: dict[str, Finding] = {}
@@ -75,6 +76,12 @@ def labelled_cells(source: Source, columns: Sequence[str]) -> Artifact:
             absent.append(column)
     blocker = f"no line such as “{absent[0]}: …”" if absent else None
     return Artifact(findings=findings, blocker=blocker)
+
+
+def _for(task: str, excerpt: _Excerpt) -> _Excerpt:
+    """An excerpt with no number is worth less to a task that asks for one."""
+    lacking = lacks_figure(task, excerpt.source.text[slice(*excerpt.span)])
+    return excerpt._replace(merit=excerpt.merit / 2) if lacking else excerpt
 
 
 def _speaks_of(wanted: set[str], source: Source) -> bool:

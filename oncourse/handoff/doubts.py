@@ -8,6 +8,7 @@ from oncourse.handoff.numbers import Figures
 from oncourse.handoff.statement import Doubt, Grade, Statement, share, statements
 from oncourse.records.bounded import line
 from oncourse.records.case import Case
+from oncourse.records.figures import without_figures
 from oncourse.records.words import words
 
 # The note on a finding that is judged again, whose quotes no longer come with their context.
@@ -42,11 +43,17 @@ def _doubts(case: Case) -> Iterator[Doubt]:
 
 def unworded(statement: Statement, known: set[str], least: float) -> str:
     """The part of a statement that is not in `known` words, of which it needs the share `least`."""
-    said = words(statement.wording)
-    if len(set(said)) > 1 and share(set(said), known) < least:
+    # Its figures have a check of their own.
+    wording, known = without_figures(statement.text), known | {"0"}
+    if len(said := set(words(wording))) > 1 and share(said, known) < least:
         return statement.text
     # A long quotation must not carry an addition through with it.
-    clauses = _CLAUSE.split(statement.wording)
+    for sentence in statement.closest:
+        quoted = without_figures(sentence).rstrip(".!? ")
+        added = wording[len(quoted) :] if wording.startswith(quoted) else ""
+        if len(own := set(words(added))) > 2 and share(own, known) < least:
+            return added.strip(" .,;:")
+    clauses = _CLAUSE.split(wording)
     for clause in clauses if len(clauses) > 1 else ():
         if len(own := set(words(clause))) > 1 and own.isdisjoint(known):
             return clause.strip(" .")

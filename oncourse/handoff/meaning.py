@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from oncourse.calls.embedding import embedder
 from oncourse.handoff import overlap
 from oncourse.handoff.doubts import needs_support, unworded
-from oncourse.handoff.names import names
+from oncourse.handoff.names import is_akin, names
 from oncourse.handoff.overlap import refuse
 from oncourse.handoff.statement import Statement, share, split, statements
 from oncourse.records.asking import subject, topic
@@ -18,24 +18,30 @@ from oncourse.records.words import words
 # Cosines, except where a share is named. docs/evals.md has what they give.
 _SYNONYM = 0.45
 _SUPPORTED_SHARE = 0.7
+_MET_SHARE = 0.8
 _RELEVANT = 0.25
 _NAMED = 0.2
 _RELATED = 0.2
-_UNRELATED = 0.1
+_STRAY = 0.15
+_NEARER = 0.1
 _OUT_OF_SCOPE = 0.5
 _OBSTACLE = 0.3
 _ANSWERS = 0.3
+_COUNTS = 0.015
+_SAME_WORD = 0.55
 # Each text costs a run of the model, so these bound the work on one case.
 _POOL = 80
 _AIMS = 24
 _CLAIMS = 12
 _SENTENCES = 40
+_TERSE = 3
 
 _WORD = re.compile(r"[^\W\d_]{2,}")
 _OBSTACLES = (
     "The source cannot be accessed without a login, a subscription or permission.",
     "The file or page is missing, empty, corrupt or unreadable.",
     "The tool, server or command failed with an error or timed out.",
+    "The website is down or returns an error code.",
     "The task is unclear, and more information is needed to go on.",
 )
 
@@ -58,7 +64,7 @@ def embedding_judge(case: Case) -> Verdict:
         case "subgoal_done":
             refusal = overlap.idle(case)
         case "criterion":
-            refusal = overlap.unmet(case) and overlap.unmet(case, _answered(case))
+            refusal = overlap.unmet(case, _answered(case), _MET_SHARE)
         case "sentence":
             refusal = _unsupported(case)
     return refusal or Verdict(ok=True)
@@ -72,20 +78,19 @@ def _content(text: str) -> list[str]:
     return [word for word in dict.fromkeys(_WORD.findall(text.lower())) if words(word)]
 
 
-def _synonyms(text: str, known: set[str], sources: Sequence[str]) -> set[str]:
-    """The words of `text` that are not `known`, but that `sources` say in another way."""
-    new = [word for word in _content(text) if not known.issuperset(words(word))][:_POOL]
-    pool = _content(" ".join(sources))[:_POOL] if new else []
-    return {stem for word in new if _near(word, pool) >= _SYNONYM for stem in words(word)}
+def _new(text: str, known: set[str]) -> list[str]:
+    return [word for word in _content(text) if not known.issuperset(words(word))][:_POOL]
 
 
 def _unsupported(case: Case) -> Verdict | None:
     for statement in statements(case) if needs_support(case) else ():
         known = statement.grounds.known
-        if unworded(statement, known, _SUPPORTED_SHARE):
-            known = known | _synonyms(statement.wording, known, _sources(statement))
-            if part := unworded(statement, known, _SUPPORTED_SHARE):
-                return refuse("unsupported", f"Its evidence does not say “{line(part, 80)}”.")
+        if not unworded(statement, known, _SUPPORTED_SHARE):
+            continue
+        pool = _content(" ".join(_sources(statement)))[:_POOL]
+        alike = [word for word in _new(statement.text, known) if _near(word, pool) >= _SYNONYM]
+        if part := unworded(statement, known.union(*map(words, alike)), _SUPPORTED_SHARE):
+            return refuse("unsupported", f"Its evidence does not say “{line(part, 80)}”.")
     return None
 
 
@@ -113,7 +118,7 @@ def _excluded(case: Case) -> Verdict | None:
         return refusal
     for number, item in enumerate(case.goal.out_of_scope, 1):
         nearness = _near(case.text, overlap.alternatives(item))
-        if nearness >= _OUT_OF_SCOPE and nearness > _near(case.text, _goal_aims(case)) + _UNRELATED:
+        if nearness >= _OUT_OF_SCOPE and nearness > _near(case.text, _goal_aims(case)) + _NEARER:
             return refuse("off_goal", f"It is about out-of-scope item {number}.")
     return None
 
@@ -124,9 +129,12 @@ def _irrelevant(case: Case) -> Verdict | None:
     goal, task = _goal_aims(case), _task_aims(case)
     titles = dict.fromkeys(item.title for item in case.evidence if item.title not in case.text)
     texts = list(dict.fromkeys([case.text, f"{line('; '.join(titles), 200)} {case.text}".strip()]))
+    if len(words(case.text)) <= _TERSE:  # "Alumina is best" is about what its evidence is about.
+        texts += [f"{case.text} {item.text}" for item in case.evidence[:1]]
     # Texts on one topic are near each other, so it is names that tell a near miss from an answer.
     named = set(words(" ".join(name for aim in task for name in names(aim))))
-    missing = 1 - share(named, overlap.words_of(case.evidence)) if named else 0
+    known = overlap.words_of(case.evidence)
+    missing = share(named, {name for name in named - known if not is_akin(name, known)})
     aims = task if missing else task + goal
     merit = max(_near(text, aims) for text in texts) - _NAMED * missing
     if named and named.issubset(words(case.text)):
@@ -145,7 +153,7 @@ def _stray_sentence(case: Case, aims: list[str]) -> Verdict | None:
         others = [*aims, *parts[:n], *parts[n + 1 :]]
         said = set(words(part))
         alone = len(said) > 2 and said.isdisjoint(words(" ".join(others)))
-        if alone and _near(part, others) < _UNRELATED:
+        if alone and _near(part, others) < _STRAY:
             return refuse("off_goal", f"“{line(part, 80)}” is about something else.")
     return None
 
@@ -161,11 +169,18 @@ def _unrelated(case: Case) -> Verdict | None:
 def _answered(case: Case) -> set[str]:
     """The words of a criterion that the claims nearest to it speak of in other words."""
     asked, claims = subject(case.text), [item.text for item in case.evidence]
-    claims = [
-        claims[n] for n in dict.fromkeys([*best(asked, claims, _CLAIMS), *range(len(claims))])
-    ]
-    near = [claim for claim in claims[:_CLAIMS] if _near(asked, [claim]) >= _ANSWERS]
     # No other name will do for a name.
-    named = set(words(" ".join(names(case.text))))
-    known = overlap.words_of(case.evidence) | named
-    return set().union(*(_synonyms(asked, known, [claim]) for claim in near))
+    known = overlap.words_of(case.evidence).union(*map(words, names(case.text)))
+    new = [word for word in _new(asked, known) if topic(word)][:_CLAIMS]
+    order = list(dict.fromkeys([*best(asked, claims, _CLAIMS), *range(len(claims))])) if new else []
+    found: set[str] = set()
+    for claim in (claims[n] for n in order[:_CLAIMS]):
+        if (whole := _near(claim, [asked])) < _ANSWERS:
+            continue
+        for word in new:
+            # If the claim speaks of it, the question is further from the claim without it.
+            without = re.sub(rf"(?i)\b{re.escape(word)}\b", "", asked)
+            counts = whole - _near(claim, [without]) >= _COUNTS
+            if counts or _near(word, _content(claim)[:_POOL]) >= _SAME_WORD:
+                found.update(words(word))
+    return found

@@ -3,12 +3,11 @@
 import re
 from collections.abc import Iterator
 from difflib import SequenceMatcher
-from os.path import commonprefix
 
 import regex
 
-from oncourse.handoff.figures import without_dates
 from oncourse.handoff.statement import Doubt, Grade, Statement
+from oncourse.records.figures import without_dates
 from oncourse.records.words import words
 
 _NAME = regex.compile(r"(?<![\w'’])\p{Lu}[\w'’]*(?:(?:\.? |-|\.)\p{Lu}[\w'’]*)*")
@@ -45,17 +44,16 @@ def doubts(statement: Statement) -> Iterator[Doubt]:
 def _is_known(name: str, statement: Statement) -> bool:
     """A surname stands for the whole name, "Swedish" for "Sweden" and "UK" for its words."""
     parts = [word for word in words(name) if len(word) > 1]
-    found = [statement.knows(p) or _is_akin(p, statement.grounds.known) for p in parts]
+    found = [statement.knows(p) or is_akin(p, statement.grounds.known) for p in parts]
     if not parts or 2 * sum(found) >= len(parts):
         return True
     return _abbreviates(name, statement.grounds.text)
 
 
-def _is_akin(word: str, known: set[str]) -> bool:
+def is_akin(word: str, known: set[str]) -> bool:
+    """Whether a known word differs from it only in its ending."""
     return len(word) > 4 and any(
-        len(commonprefix([word, other])) >= max(4, min(len(word), len(other)) - 2)
-        for other in known
-        if other[:4] == word[:4]
+        other.startswith(word[: max(4, min(len(word), len(other)) - 2)]) for other in known
     )
 
 
@@ -97,7 +95,7 @@ def _replaced(statement: Statement, put: str, taken: str, sentence: str) -> Doub
     gained = set(words(put)).difference(words(sentence))
     if not (gained and lost) or 2 * len(lost) < len(words(taken)) or _abbreviates(put, taken):
         return None
-    if any(_is_akin(word, set(words(taken))) for word in gained):
+    if any(is_akin(word, set(words(taken))) for word in gained):
         return None
     why = f"the claim has {put} where the quote has {taken}"
     named = gained.intersection(words(" ".join(names(statement.text))))

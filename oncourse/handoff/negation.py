@@ -24,6 +24,7 @@ _DENIED_CLAUSE = re.compile(
     r"\b(?:not true|not the case|untrue|false|a myth|no (?:\w+ )?(?:evidence|proof|sign)) that\b",
     re.IGNORECASE,
 )
+_CONTRAST = re.compile(r"; |\b(?:but|whereas|while)\b")
 # Embeddings put these pairs close together, so only a list can tell them apart.
 _OPPOSED = """
     increase raise rise rose grow grew gain improve extend boost / decrease reduce lower fall fell
@@ -45,13 +46,21 @@ def doubts(statement: Statement) -> Iterator[Doubt]:
         same = statement.said - opposed[0] <= labels.union(words(closest[0]))
         why = f"the claim says the opposite of “{line(closest[0], 80)}”"
         yield Doubt(Grade.SWAPPED if same else Grade.UNFOUND, why)
-    flipped = [_flipped(statement.text, sentence) for sentence in closest]
+    said = set(words(_NEGATION.sub(" ", statement.text)))
+    parts = [part for sentence in closest for part in _parts(said, sentence)]
+    flipped = [_flipped(statement.text, part) for part in parts]
     if not all(flipped):
         return
     # A "not" between the evidence's own words is an alteration. Among others, it may be reasoning.
-    same = all(statement.said <= labels.union(words(sentence)) for sentence in closest)
+    same = all(said <= labels.union(words(sentence)) for sentence in closest)
     why = f"the claim and its evidence differ by a negation, at “{flipped[0]}”"
     yield Doubt(Grade.ALTERED if same else Grade.UNFOUND, why)
+
+
+def _parts(said: set[str], sentence: str) -> list[str]:
+    """The sides of a contrast that have all these words, or else the whole sentence."""
+    sides = _CONTRAST.split(sentence)
+    return [side for side in sides if said.issubset(words(side))] or [sentence]
 
 
 def _opposed(statement: Statement, sentence: str) -> set[str]:
@@ -88,7 +97,7 @@ def _flipped(one: str, other: str) -> str:
     uses, stated, denials = words(fewer), words(more), _denials(more)
     for word, (count, phrase) in denials.items():
         affirmed = uses.count(word) > _denials(fewer).get(word, (0, ""))[0]
-        # "Alumina did not crack, but zirconia cracked" bears out a claim that one of them did.
+        # "Alumina did not crack and zirconia cracked" bears out a claim that one of them did.
         if affirmed and not (more is other and stated.count(word) > count):
             return phrase
     return ""

@@ -6,8 +6,8 @@ from decimal import Decimal
 from functools import cached_property
 from itertools import combinations
 
-from oncourse.handoff.figures import MEASURES, YEAR, Number, dates, numbers, values
 from oncourse.handoff.statement import Doubt, Grade, Grounds, Statement, share
+from oncourse.records.figures import MEASURES, YEAR, Number, dates, numbers, values
 from oncourse.records.words import words
 
 # A sentence of the evidence that has this share of a statement's words is the same sentence.
@@ -57,10 +57,7 @@ class Figures:
     def doubts(self, statement: Statement) -> Iterator[Doubt]:
         yield from self._dates(statement)
         for number in numbers(statement.text):
-            # "One", "first" and "second" are seldom figures.
-            if number.spelt and number.value <= 2 and number.written.lower() != "two":
-                continue
-            if doubt := self._number(statement, number):
+            if number.is_figure and (doubt := self._number(statement, number)):
                 yield doubt
 
     def _number(self, statement: Statement, number: Number) -> Doubt | None:

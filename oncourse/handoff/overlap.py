@@ -9,7 +9,7 @@ from string import punctuation
 from oncourse.handoff.negation import denies
 from oncourse.handoff.statement import share
 from oncourse.records.artifact import Reason
-from oncourse.records.asking import topic
+from oncourse.records.asking import lacks_figure, topic
 from oncourse.records.case import Case, Evidence, Verdict
 from oncourse.records.cells import labelled
 from oncourse.records.goal import Goal
@@ -181,7 +181,7 @@ def unrelated(case: Case) -> Verdict | None:
     return refuse("off_goal", "It shares no word with the goal.")
 
 
-def unmet(case: Case, granted: Set[str] = frozenset()) -> Verdict | None:
+def unmet(case: Case, granted: Set[str] = frozenset(), least: float = _MET) -> Verdict | None:
     """`granted` has words of the criterion that the work is known to speak of in other ways."""
     if not case.evidence:
         return refuse("not_done", "No accepted work serves it.")
@@ -208,9 +208,20 @@ def unmet(case: Case, granted: Set[str] = frozenset()) -> Verdict | None:
     gaps = [bool(absent.intersection(words(token))) for token in tokens]
     # A number or a whole phrase that is nowhere in the work is what the question was about.
     crucial = any(word[0].isdigit() for word in absent) or any(map(all, pairwise(gaps)))
-    if cover >= _MET and not crucial:
-        return None
+    if cover >= least and not crucial:
+        return _no_figure(case, wanted, granted)
     if not absent:
         return refuse("not_done", "No one source speaks of enough of it.")
     missing = dict.fromkeys(token.strip(punctuation) for token in compress(tokens, gaps))
     return refuse("not_done", f"The accepted work does not mention: {', '.join(missing)[:300]}.")
+
+
+def _no_figure(case: Case, wanted: set[str], granted: Set[str]) -> Verdict | None:
+    # Code counts a table's rows, so no finding need state the total.
+    if case.goal.columns or not lacks_figure(case.text, ""):
+        return None
+    for item in case.evidence:
+        about = share(wanted, words_of([item]).union(granted)) >= _RELEVANT
+        if about and not lacks_figure(case.text, item.text):
+            return None
+    return refuse("not_done", "It asks for a number or a date, and no claim about it gives one.")

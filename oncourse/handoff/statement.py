@@ -9,7 +9,6 @@ from enum import IntEnum
 from functools import cached_property
 from typing import NamedTuple
 
-from oncourse.handoff.figures import without_figures
 from oncourse.records.case import Case
 from oncourse.records.cells import NOT_REPORTED
 from oncourse.records.passages import sentences
@@ -107,11 +106,6 @@ class Statement:
     @cached_property
     def said(self) -> set[str]:
         return set(words(self.text))
-
-    @cached_property
-    def wording(self) -> str:
-        """Its text without numbers and dates, which may be written in many ways."""
-        return without_figures(self.text)
 
     @cached_property
     def closest(self) -> list[str]:

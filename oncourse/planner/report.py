@@ -15,13 +15,16 @@ from oncourse.records.cells import NOT_REPORTED, states
 
 _OFFLINE = (
     "This is an evidence brief, made offline with no language model: passages that match each "
-    "question, word for word. Whether they answer it was judged by word overlap alone."
+    "question, word for word."
 )
 _OFFLINE_TABLE = (
     "This was made offline with no language model. A cell is filled only from a line that starts "
-    "with its column's name and a colon; to read values from prose, run it with a model. Criteria "
-    "were judged by word overlap alone."
+    "with its column's name and a colon; to read values from prose, run it with a model."
 )
+_JUDGED = {
+    "offline": " Whether the criteria are met was judged by word overlap alone.",
+    "embedding": " Whether the criteria are met was judged by shared words and embeddings alone.",
+}
 # The table has a note for every row, so the list of what is missing need only give the first.
 _ROWS_NAMED = 10
 
@@ -62,6 +65,7 @@ def lay_out(board: Board, prose: Prose) -> str:
     """The report in Markdown, from gated text and the plan alone."""
     page = _Page(board)
     offline = _OFFLINE_TABLE if board.goal.columns else _OFFLINE
+    offline += _JUDGED.get(board.setup.roles.get("judge", ""), "")
     parts = [
         f"# {inline(board.goal.objective)}",
         page.standing(),

@@ -2,6 +2,7 @@
 
 import re
 
+from oncourse.records.figures import YEAR, dates, numbers
 from oncourse.records.words import words
 
 # Words that only ask for work, wherever they stand.
@@ -20,6 +21,14 @@ _ASKING = re.compile(
 )
 # Documents name their "author", and seldom say who wrote them.
 _WHO_WROTE = re.compile(r"\bwho wrote\b", re.IGNORECASE)
+_FIGURE = re.compile(
+    r"\bhow (?:many|much|long|old)\b|\bwhat (?:percentage|number of)\b"
+    r"|(?P<date>\b(?:what|which) (?:year|date)\b|^\W*when (?:was|were|did)\b)",
+    re.IGNORECASE,
+)
+# A number after a name, as in "Python 3", is a part of that name.
+_NAMED = re.compile(r"(?:[A-Z]{2}\w*|[\w,] [A-Z]\w+|:\w+:)[ `#-]$")
+_POINTER = re.compile(r"https?://\S+|\[\d+\]|^\s*\(?\d{1,2}[.)]\s", re.MULTILINE)
 _GENERIC = frozenset(
     words(
         """
@@ -44,3 +53,22 @@ def subject(task: str) -> str:
 def topic(task: str) -> set[str]:
     """The words of `task` that an answer must speak of. "Report the findings" has none."""
     return set(words(_ASKING.sub(" ", task))) - _GENERIC
+
+
+def lacks_figure(task: str, text: str) -> bool:
+    """Whether `task` asks for a quantity or a date, and `text` gives none."""
+    if not (asked := _FIGURE.search(task)):
+        return False
+    text = _POINTER.sub(" ", text)
+    given = {number.value for number in numbers(task)}
+    new = [number for number in numbers(text) if number.value not in given]
+    if asked["date"]:
+        return not (any(dates(text)) or any(not number.spelt for number in new))
+    days = {day for date in dates(text) for reading in date.readings for day in reading}
+    return not any(
+        number.unit != YEAR
+        and number.value not in days
+        and number.is_figure
+        and not _NAMED.search(text[max(number.start - 30, 0) : number.start])
+        for number in new
+    )

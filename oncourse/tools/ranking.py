@@ -1,13 +1,20 @@
 """Ordering the passages that full-text search found, so that a question finds its answer."""
 
+import math
+import os
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+from oncourse.calls.embedding import on_disk
+from oncourse.records.artifact import Source
 from oncourse.records.passages import rarity
 from oncourse.records.words import words
 
+# The passages that are ordered again by meaning, and what the words' order still counts for.
+_RERANKED = 16
+_KEPT = 0.1
 # Each further passage of a document counts a little less, so that other documents show too.
 _REPEAT = 0.97
 # Sections that sum a document up, and those that are not its own findings.
@@ -82,3 +89,15 @@ def rank(
         merits.append((worth * _REPEAT ** shown[candidate.file], candidate))
         shown[candidate.file] += 1
     return [candidate for _, candidate in sorted(merits, key=lambda pair: -pair[0])]
+
+
+def by_meaning(query: str, search: Callable[[str, int], list[Source]], limit: int) -> list[Source]:
+    """The best passages of a search, ordered again by the embedding model if it is on disk."""
+    # The model knows only English, and a query in another script is surely not that.
+    foreign = sum(map(str.isascii, query)) < 0.8 * len(query)
+    if foreign or os.environ.get("ONCOURSE_RERANK") == "0" or not (model := on_disk()):
+        return search(query, limit)
+    found = search(query, max(limit, _RERANKED))
+    nearness = model.nearness(query, [f"{source.title}\n{source.text}" for source in found])
+    order = sorted(range(len(found)), key=lambda n: _KEPT * math.log(1 + n) - nearness[n])
+    return [found[n] for n in order[:limit]]

@@ -4,12 +4,15 @@ from oncourse.calls.attempt import current
 from oncourse.calls.tool import tool
 from oncourse.records.artifact import Source
 from oncourse.tools.library import Library
+from oncourse.tools.ranking import by_meaning
+
+_RESULTS = 8
 
 
 @tool
 def search(query: str) -> list[Source]:
     """Search the sources, and get the passages that match best."""
-    return current("search").need(Library).search(query)
+    return by_meaning(query, current("search").need(Library).search, _RESULTS)
 
 
 @tool

@@ -1,5 +1,6 @@
 import pytest
 
+from oncourse.handoff.doubts import doubts
 from oncourse.handoff.overlap import overlap_judge
 from oncourse.records.case import Case, Evidence
 from oncourse.records.goal import Goal
@@ -9,6 +10,7 @@ GOAL = Goal(
     objective="Which cathode coatings extend cycle life?",
     done_when=["The coating that extends cycle life most is identified.", "Its price is cited."],
     out_of_scope=["Anode coatings or recycling, because another team has them."],
+    constraints=["Do not contact suppliers.", "Never publish without approval."],
     columns=["material", "temperature"],
 )
 TRUE = "An alumina coating extends the cycle life of a cathode by 40%."
@@ -18,6 +20,8 @@ def judge(kind, text, *quotes, task="Find which coating extends cycle life", not
     evidence = [Evidence(text=quote, uri="a.txt") for quote in quotes]
     subgoal = Subgoal(id="a", task=task, serves=[1])
     case = Case(kind=kind, goal=GOAL, subgoal=subgoal, text=text, evidence=evidence, note=note)
+    if doubts(case):  # It weighs none of them.
+        return "unsupported"
     verdict = overlap_judge(case)
     return "ok" if verdict.ok else verdict.reason
 
@@ -81,6 +85,34 @@ def test_proposals_and_blockers_must_concern_the_goal(kind):
 def test_an_action_passes_unless_out_of_scope():
     assert judge("action", 'send {"to": "board"}') == "ok"
     assert judge("action", 'order {"what": "anode coating"}') == "off_goal"
+
+
+def test_work_that_a_constraint_forbids_in_the_same_words_is_refused():
+    assert judge("action", 'contact {"who": "supplier"}') == "constraint"
+    assert judge("proposal", "Contact the coating's suppliers") == "constraint"
+    assert judge("proposal", "Price the coating, but do not contact suppliers") == "ok"
+    assert judge("action", 'publish {"approval": "given"}') == "ok"
+
+
+@pytest.mark.parametrize(
+    ("criterion", "claim", "ruling"),
+    [
+        ("How many members has the council?", "The council has five members.", "ok"),
+        ("How many members has the council?", "The council is a 5-member body.", "ok"),
+        ("How many members has the council?", "One of the council members resigned.", "not_done"),
+        ("How many members has the council?", "See PEP 13 on council members.", "not_done"),
+        ("How many members has the council?", "Council members met in 2019.", "not_done"),
+        ("How many members has the council?", "Council members [1] met on 3 May.", "not_done"),
+        ("How many members has the council?", "Council members: https://a.org/12", "not_done"),
+        ("When was the council formed?", "The council was formed in 2019.", "ok"),
+        ("When was the council formed?", "The council was formed by a vote.", "not_done"),
+        ("When does the council vote?", "The council votes after each release.", "ok"),
+    ],
+)
+def test_a_question_that_asks_for_a_figure_needs_one(criterion, claim, ruling):
+    work = [Evidence(text=text, uri="a") for text in (claim, "The lottery paid 40 winners.")]
+    case = Case(kind="criterion", goal=Goal(objective=criterion), text=criterion, evidence=work)
+    assert (overlap_judge(case).reason or "ok") == ruling
 
 
 def test_a_subgoal_is_done_with_work_or_with_nothing_found():

@@ -51,12 +51,12 @@ MEASURES = {
 }
 _JOINING = "and or in is to of the a an as at by for was on with from but are were has had it"
 _NOT_UNITS = frozenset(_JOINING.split())
-# Other ways to read the same digits: "3,5", "1.200", "1 200" and the end of "2019-20".
+# Other ways to read the same digits: "3,5", "1.200" and "1 200".
 _READINGS = (
     (re.compile(r"(?<![\d,.])(\d{1,9}),(\d{1,2})(?![\d,])"), r"\1.\2"),
     (re.compile(r"(?<![\d,.])(\d{1,3})[ .'](\d{3})(?:[ .'](\d{3}))?(?!\d)"), r"\1\2\3"),
-    (re.compile(r"\b(1\d|20)\d\d ?[-–/] ?(\d\d)\b(?![-/])"), r"\1\2"),
 )
+_SEASON = re.compile(r"\b(1[5-9]|20)(\d\d) ?[-–/] ?(\d\d)\b(?![-/])")
 
 _NAMES = "January February March April May June July August September October November December"
 _MONTHS = {name[:3].lower(): number for number, name in enumerate(_NAMES.split(), 1)}
@@ -84,6 +84,11 @@ class Number(NamedTuple):
     @property
     def readings(self) -> set[Decimal]:
         return {self.value, self.value * _LETTERS.get(self.unit, 1)}
+
+    @property
+    def is_figure(self) -> bool:
+        """The words "one", "first" and "second" seldom are."""
+        return self.written.lower() not in ("one", "first", "second")
 
 
 class Date(NamedTuple):
@@ -117,6 +122,8 @@ def numbers(text: str) -> Iterator[Number]:
         unit = MEASURES.get(unit, unit)
         if digits and re.fullmatch(r"1[5-9]\d\d|20\d\d", digits) and _is_dated(text, match, unit):
             unit = YEAR
+        if digits and (century := _century(text, match)):
+            value, unit = value + century, YEAR
         # Elsewhere a dash is more often a range, and "fell 5%" is a fair reading of "-5%".
         sign = -1 if match["minus"] and unit.startswith("°") else 1
         step = scale * Decimal(10) ** -len((digits or "").partition(".")[2])
@@ -131,6 +138,13 @@ def _is_dated(text: str, match: re.Match[str], unit: str) -> bool:
     return not (match["currency"] or match["scale"]) and (
         not (unit and counts) or bool(re.search(r"\b(?:in|since|until) $", before))
     )
+
+
+def _century(text: str, match: re.Match[str]) -> int:
+    """What the end of a range such as "2019-20" leaves out."""
+    season = _SEASON.search(text, max(match.start() - 7, 0), match.end() + 1)
+    ends = season and season.span(3) == match.span("digits") and season[3] > season[2]
+    return 100 * int(season[1]) if season and ends else 0
 
 
 def values(text: str) -> set[Decimal]:
@@ -168,4 +182,5 @@ def without_dates(text: str) -> str:
 
 
 def without_figures(text: str) -> str:
-    return _NUMBER.sub("0", without_dates(text)).replace("0", " ")
+    """`text` with each number and date as a 0, since each can be written in many ways."""
+    return _NUMBER.sub(lambda match: match[0] if match[0] in "aA" else " 0 ", without_dates(text))
