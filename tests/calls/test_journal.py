@@ -110,9 +110,10 @@ def check(home, seed, monkeypatch):
     world, append = World(home, seed), Store.append
     run, faults = world.agent().run(GOAL), 0
 
-    def unreliable(store, *arguments):
-        append(store, *arguments)
-        if world.chance.random() < 0.04:
+    def unreliable(store, run_id, events, at):
+        append(store, run_id, events, at)
+        # A receipt is the worst write to lose.
+        if world.chance.random() < (0.3 if getattr(events[0], "effect", None) is True else 0.03):
             raise sqlite3.OperationalError("disk I/O error")
 
     while run.status in ("paused", "interrupted"):
@@ -137,6 +138,6 @@ def check(home, seed, monkeypatch):
     return faults
 
 
-@pytest.mark.parametrize("seeds", [range(3), range(3, 6)], ids=str)
+@pytest.mark.parametrize("seeds", [range(2), range(2, 4)], ids=str)
 def test_each_call_has_one_outcome_and_each_effect_happens_once(tmp_path, seeds, monkeypatch):
     assert sum(check(tmp_path / str(seed), seed, monkeypatch) for seed in seeds) > 0

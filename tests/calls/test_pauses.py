@@ -157,6 +157,22 @@ def test_parallel_questions_get_their_own_answers_in_any_order(home):
     assert got == [["X", "Y", "Z"]]
 
 
+def test_a_retry_gets_a_result_that_was_delivered_but_asks_its_question_afresh(home):
+    got = []
+
+    def executor(brief):
+        got.append([wait_for("assay"), ask("Which?")])
+        return reader(brief) if brief.attempt == 2 else None
+
+    retrying = agent(home, executor=executor)
+    run = retrying.run(GOAL)
+    for answer in (800, "This one.", "That one."):
+        run.answer(run.pauses[0].id, answer)
+        retrying.resume(run.id)
+
+    assert (run.status, got) == ("completed", [[800, "This one."], [800, "That one."]])
+
+
 def test_except_exception_does_not_swallow_a_pause(home):
     went_on = []
 

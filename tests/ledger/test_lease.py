@@ -1,12 +1,14 @@
 """One process drives a run; any number read it and write to its inbox."""
 
+import os
 import signal
+import time
 from contextlib import suppress
 
 import pytest
 
 from oncourse import InputError, RunBusyError, ask
-from tests.processes import PATIENCE, Diary, beside, exit_of, start, until
+from tests.processes import PATIENCE, Diary, beside, die, exit_of, start, until
 from tests.world import GOAL, agent, reader, subgoals
 
 NOTES, QUESTIONS = 25, "abcde"
@@ -39,6 +41,27 @@ def test_a_second_resume_is_refused_by_name_until_the_holder_dies(home, holder):
     holder.kill()
     assert (exit_of(holder), run.status) == (-signal.SIGKILL, "interrupted")
     assert agent(home).resume("r").status == "completed"
+
+
+def killed_with_a_child(home):
+    def executor(brief):
+        if child := os.fork():
+            Diary(home).note(child)
+            die()
+        time.sleep(PATIENCE)
+        os._exit(0)
+
+    agent(home, executor=executor).run(GOAL, run_id="r")
+
+
+def test_a_child_that_an_executor_forked_does_not_keep_a_dead_process_s_lease(home):
+    process = start(killed_with_a_child, home)
+    (child,) = until(Diary(home).read)
+    try:
+        until(lambda: process.exitcode and agent(home).get("r").status == "interrupted")
+        assert agent(home).resume("r").status == "completed"
+    finally:
+        os.kill(child, signal.SIGKILL)
 
 
 def test_the_lease_holds_within_one_process_too(home):
