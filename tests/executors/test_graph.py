@@ -14,7 +14,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from pydantic import BaseModel, Field
 
-from oncourse import Agent, Artifact, Budget, Goal, InputError, Plan, Subgoal, tool
+from oncourse import Agent, Artifact, Budget, Finding, Goal, InputError, Plan, Quote, Subgoal, tool
 from oncourse.testing import ScriptedModel, accept_all, call
 from oncourse.tools import search
 from tests.executors.graphs import claims, following, lookup, results, theirs
@@ -316,6 +316,16 @@ def test_a_sync_tool_that_hangs_is_left_behind(home):
         release.set()
 
     assert [each.status for each in run.subgoals] == ["cancelled", "failed"]
+
+
+def test_a_function_may_call_a_graph_with_state_of_its_own(home):
+    graph = theirs(call("read_page", name="a"), fact("a"), tools=[read_page])
+
+    def executor(brief):
+        said = graph.invoke({"messages": [brief.text]})["messages"][-1].text
+        return Artifact(findings=[Finding(claim=said, evidence=[Quote(text=said, uri="a.txt")])])
+
+    assert claims(agent(home, executor=executor).run(GOAL)) == [fact("a")]
 
 
 def test_a_graph_that_cannot_take_a_brief_is_refused_at_once():

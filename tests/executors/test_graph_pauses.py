@@ -1,15 +1,12 @@
 """A graph's interrupts are pauses. Each `go` builds everything anew, as a restart does."""
 
-import multiprocessing
-import os
-import signal
-
 import pytest
 from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langchain_anthropic import ChatAnthropic
 from langchain_core import tools as lc
 from langchain_core.messages import AIMessage
+from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import interrupt
 
@@ -17,6 +14,7 @@ from oncourse import Goal, ask, tool
 from oncourse.testing import ManualClock, call
 from tests.claude_api import OVERLOADED, ClaudeAPI, Reply
 from tests.executors.graphs import claims, following, lookup, results, theirs
+from tests.processes import Diary, crash, die
 from tests.world import GOAL, agent, fact, subgoals
 
 LOOK = call("lookup", name="a")
@@ -215,37 +213,49 @@ def test_its_providers_outage_is_a_cooldown_that_costs_no_attempt(home, monkeypa
     assert run.usage.dollars > 0 and not run.usage.unpriced_calls
 
 
-def test_a_killed_process_repeats_only_the_step_in_flight(home, tmp_path):
-    log = tmp_path / "log"
-
-    def note(name):
-        with log.open("a") as file:
-            print(name, file=file)
+def dying(home):
+    """Start or resume a run whose graph is killed the first time that it reads b."""
+    diary = Diary(home)
 
     @lc.tool
     def slow(name: str) -> str:
         """Look a coating up."""
-        note(name)
-        if log.read_text().split() == ["a", "ann", "b"]:
-            os.kill(os.getpid(), signal.SIGKILL)
+        diary.note(name)
+        if diary.read() == ["a", "ann", "b"]:
+            die()
         return fact(name)
 
     @tool(effect=True)
     def send(to: str) -> None:
         """Send the summary."""
-        note(to)
+        diary.note(to)
 
-    def build():
-        steps = call("slow", name="a"), call("send", to="ann"), call("slow", name="b")
-        return theirs(*steps, f"{fact('a')} {fact('b')}", tools=[slow, send])
+    steps = call("slow", name="a"), call("send", to="ann"), call("slow", name="b")
+    ours = agent(home, executor=theirs(*steps, f"{fact('a')} {fact('b')}", tools=[slow, send]))
+    return ours.resume("r") if diary.read() else ours.run(GOAL, "r")
 
-    child = multiprocessing.get_context("fork").Process(target=go, args=(home, build))
-    child.start()
-    child.join()
-    run = agent(home).get("r")
-    assert (child.exitcode, run.status) == (-signal.SIGKILL, "interrupted")
 
-    go(home, build, run)
+def test_a_killed_process_repeats_only_the_step_in_flight(home):
+    crash(dying, home)
+    assert agent(home).get("r").status == "interrupted"
 
-    assert log.read_text().split() == ["a", "ann", "b", "b"]
+    run = dying(home)
+
+    assert Diary(home).read() == ["a", "ann", "b", "b"]
     assert (claims(run), run.usage.calls) == ([fact("a"), fact("b")], 4)
+
+
+@pytest.mark.parametrize("how", ["fork", "lost checkpoints"])
+def test_without_its_checkpoints_it_starts_again_and_repeats_no_effect(home, how):
+    sent = []
+    tools = [lookup, tool(mailer(sent), effect=True), ask]
+    graph = theirs(
+        call("send", to="ann"), call("ask", question="Go?"), LOOK, fact("a"), tools=tools
+    )
+    run = go(home, lambda: graph, checkpointer=InMemorySaver())
+    ours = agent(home, executor=graph)
+
+    run = ours.fork("r") if how == "fork" else run
+    run.answer(run.pauses[0].id, "yes")
+
+    assert (ours.resume(run.id).status, claims(run), sent) == ("completed", [fact("a")], ["ann"])
