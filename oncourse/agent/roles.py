@@ -87,7 +87,8 @@ class Casting:
         checks: Sequence[Callable[..., Any]],
         tools: Sequence[Any],
     ) -> Parts:
-        if executors is not None and not (isinstance(executors, Mapping) and executors):
+        names = list(executors) if isinstance(executors, Mapping) else []
+        if executors is not None and not (names and all(isinstance(n, str) for n in names)):
             raise InputError('`executors` maps names to executors, as in {"default": reader}.')
         named = executors or {"default": ModelExecutor()}
         chosen = {name: self._executor(name, each) for name, each in named.items()}

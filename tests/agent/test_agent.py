@@ -312,6 +312,7 @@ def test_an_id_in_use_or_unknown_is_an_error_and_changes_nothing():
         ({"planner": ["a.txt"]}, "Subgoal"),
         ({"executors": reader}, "maps names"),
         ({"executors": {}}, "maps names"),
+        ({"executors": {1: reader}}, "maps names"),
         ({"executors": {"default": 3}}, "executor default cannot be int"),
         ({"judge": 3}, "judge cannot be int"),
         ({"checks": reader}, "`checks` is a list"),

@@ -1,5 +1,7 @@
 """A graph's interrupts are pauses. Each `go` builds everything anew, as a restart does."""
 
+import asyncio
+
 import pytest
 from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware
@@ -15,7 +17,7 @@ from oncourse.testing import ManualClock, call
 from tests.claude_api import OVERLOADED, ClaudeAPI, Reply
 from tests.executors.graphs import claims, following, lookup, results, theirs
 from tests.processes import Diary, crash, die
-from tests.world import GOAL, agent, fact, subgoals
+from tests.world import GOAL, agent, fact, reader, subgoals
 
 LOOK = call("lookup", name="a")
 
@@ -259,3 +261,31 @@ def test_without_its_checkpoints_it_starts_again_and_repeats_no_effect(home, how
     run.answer(run.pauses[0].id, "yes")
 
     assert (ours.resume(run.id).status, claims(run), sent) == ("completed", [fact("a")], ["ann"])
+
+
+def test_a_graph_called_by_a_function_starts_from_its_top_with_the_current_goal(home):
+    stuck = asyncio.Event()
+
+    async def reply(request):
+        if not stuck.is_set():
+            stuck.set()
+            await asyncio.Future()
+        return "Done."
+
+    model = following(LOOK, reply)
+
+    async def executor(brief):
+        await create_agent(model, [lookup]).ainvoke({"messages": [brief.text]})
+        return reader(brief)
+
+    async def main():
+        ours = agent(home, executor=executor)
+        first = asyncio.create_task(ours.arun(GOAL, "r"))
+        await stuck.wait()
+        first.cancel()
+        await asyncio.wait([first])
+        ours.get("r").amend(Goal(objective="Which coating lasts longest in the cold?"))
+        return await ours.aresume("r")
+
+    assert asyncio.run(main()).status == "completed"
+    assert "in the cold" in model.requests[-1].text
