@@ -11,6 +11,7 @@ from oncourse.agent.run import Run
 from oncourse.graphs.folder import Folder
 from oncourse.ledger.ledger import Ledger
 from oncourse.ledger.store import Store
+from oncourse.memory.series import enrol
 from oncourse.records.clock import Clock
 from oncourse.records.errors import InputError
 from oncourse.records.events import Started, Stepped
@@ -71,6 +72,7 @@ class Home:
             self.store.add_run(run_id)
             started = Started(key="started", goal=goal, setup=setup)
             self.store.append(run_id, [started, first], self.clock.now())
+            enrol(self.store, run_id, goal, self.clock.now())
         return Ledger(self.store, run_id, self.clock)
 
 

@@ -32,4 +32,25 @@ def _first(db: "Database") -> None:
     )
 
 
-MIGRATIONS: list[Callable[["Database"], None]] = [_first]
+def _series(db: "Database") -> None:
+    for statement in (
+        "CREATE TABLE series_runs (number INTEGER PRIMARY KEY, series TEXT NOT NULL, "
+        "run TEXT NOT NULL UNIQUE, ended INTEGER NOT NULL)",
+        "CREATE INDEX runs_by_series ON series_runs (series, number)",
+        "CREATE TABLE schedules (series TEXT PRIMARY KEY, schedule TEXT NOT NULL, "
+        "due REAL NOT NULL, run TEXT NOT NULL)",
+        # The number of a forgotten entry is never given to another.
+        "CREATE TABLE memories (id INTEGER PRIMARY KEY AUTOINCREMENT, series TEXT NOT NULL, "
+        "key TEXT NOT NULL, kind TEXT NOT NULL, status TEXT NOT NULL, seen REAL NOT NULL, "
+        "expires REAL, body TEXT NOT NULL)",
+        "CREATE INDEX memories_by_key ON memories (series, key)",
+        "CREATE INDEX memories_by_date ON memories (series, kind, status, seen)",
+        "CREATE INDEX memories_by_expiry ON memories (expires) WHERE expires IS NOT NULL",
+        "CREATE VIRTUAL TABLE memory_words USING fts5 (words, tokenize = \"ascii tokenchars '.'\")",
+        "CREATE TABLE forgotten (series TEXT, key TEXT, at REAL NOT NULL, "
+        "PRIMARY KEY (series, key))",
+    ):
+        db.execute(statement)
+
+
+MIGRATIONS: list[Callable[["Database"], None]] = [_first, _series]

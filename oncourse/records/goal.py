@@ -3,10 +3,19 @@
 import os
 import re
 import reprlib
+import unicodedata
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, field_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+)
 
 from oncourse.records.budget import Budget
 from oncourse.records.errors import InputError
@@ -14,8 +23,11 @@ from oncourse.records.goal_body import Body, read_body
 from oncourse.records.goal_render import write_body
 from oncourse.records.goal_settings import read_settings, write_settings
 from oncourse.records.record import Record
+from oncourse.records.recurrence import Recurrence
 
 MAX_CHARACTERS = 100_000
+_LONGEST_NAME = 100
+_CENTURY = 100 * 366 * 86_400
 
 _TOO_LONG = (
     f"the goal is over {MAX_CHARACTERS:,} characters, and it goes into every prompt; "
@@ -62,11 +74,42 @@ class Goal(Record):
     deny_domains: _Texts = Field(default_factory=list)
     columns: _Texts = Field(default_factory=list)
     budget: Budget | None = None
+    series: str | None = None
+    schedule: str | None = None
+    forget_after: str | None = None
 
     @field_validator("budget", mode="before")
     @classmethod
     def _as_budget(cls, value: Any) -> Budget | None:
         return None if value is None else Budget.parse(value) or None
+
+    @field_validator("series", mode="before")
+    @classmethod
+    def _as_name(cls, value: Any) -> str | None:
+        name = series_name(value) if isinstance(value, str) else ""
+        if value is None or (0 < len(name) <= _LONGEST_NAME and name.isprintable()):
+            return name or None
+        raise ValueError(
+            f"`series` cannot be {reprlib.repr(value)}; write a name of up to {_LONGEST_NAME} "
+            "characters, like battery-watch."
+        )
+
+    @field_validator("schedule", "forget_after", mode="before")
+    @classmethod
+    def _of_a_series(cls, value: Any, info: ValidationInfo) -> str | None:
+        if value is None:
+            return None
+        if not info.data.get("series"):
+            raise ValueError(f"`{info.field_name}` is for a series; add `series: NAME` as well.")
+        if info.field_name == "schedule":
+            return str(Recurrence.parse(value))
+        with suppress(ValueError):
+            # A bare number would be seconds, which nobody means.
+            if not str(value).isdigit() and 0 < (Budget(time=value).time or 0) <= _CENTURY:
+                return value.strip() if isinstance(value, str) else str(Budget(time=value))
+        raise ValueError(
+            f"`forget_after` cannot be {reprlib.repr(value)}; write a length of time, like 90 days."
+        )
 
     @property
     def criteria(self) -> list[str]:
@@ -132,6 +175,11 @@ class Goal(Record):
         return goal
 
 
+def series_name(text: str) -> str:
+    """A series' name in one form, however it was typed."""
+    return unicodedata.normalize("NFC", " ".join(text.split()))
+
+
 def _file_text(file: Path) -> str:
     if os.path.isdir(file):  # noqa: PTH112 (Path.is_dir raises for a name that is too long)
         raise InputError("this is a folder; name the goal file, and list folders under `sources`.")
@@ -158,7 +206,7 @@ def _absolute(path: str, base: Path) -> Path:
 def _wrong_value(error: ValidationError, settings: dict[str, Any]) -> str:
     first = error.errors()[0]
     key = str(first["loc"][0])
-    if key == "budget":
+    if key in ("budget", "series", "schedule", "forget_after"):
         return first["msg"].removeprefix("Value error, ")
     form = "true or false" if key == "web" else "a list of text, like [one, 'two: more']"
     return f"`{key}` cannot be {reprlib.repr(settings.get(key))}; write {form}."

@@ -1,0 +1,32 @@
+"""Starting the runs that schedules call for."""
+
+from oncourse.agent.home import Home
+from oncourse.memory.series import Schedule, schedules_of
+
+
+def schedules(home: Home) -> list[Schedule]:
+    """The home's schedules, the soonest first."""
+    return schedules_of(home.store) if (home.path / "ledger.db").exists() else []
+
+
+def start_due(home: Home) -> list[str]:
+    """Make a run for each schedule that is due, and return their ids.
+
+    Each is left `interrupted`, for any process to resume. Making a run sets its schedule's next
+    time, from now and in the same transaction, so no time fires twice and missed ones make one run.
+    """
+    started = []
+    for _ in _due(home):
+        with home.store.transaction():
+            # Another process may have been quicker.
+            for schedule in _due(home)[:1]:
+                board = home.ledger(schedule.run).state.board
+                home.new_folder(run_id := home.new_id())
+                home.create(run_id, board.goal, board.setup)
+                started.append(run_id)
+    return started
+
+
+def _due(home: Home) -> list[Schedule]:
+    now = home.clock.now()
+    return [each for each in schedules(home) if each.next <= now and not each.waits_for]
