@@ -34,9 +34,9 @@ def _doubts(case: Case) -> Iterator[Doubt]:
         if statement.text in statement.closest:
             continue
         figures = figures or Figures(statement.grounds, case.text)
-        yield from figures.doubts(statement)
-        yield from names.doubts(statement)
-        yield from negation.doubts(statement)
+        gravest = Grade.UNFOUND if statement.builds_on else Grade.ALTERED
+        for check in (figures.doubts, names.doubts, negation.doubts):
+            yield from (Doubt(min(grade, gravest), why) for grade, why in check(statement))
         if part := unworded(statement, statement.grounds.known, _SAME_WORDS):
             yield Doubt(Grade.REWORDED, f"the words of “{line(part, 80)}” are not the evidence's")
 

@@ -58,7 +58,8 @@ def embedding_judge(case: Case) -> Verdict:
             refusal = refusal or _unrelated(case)
         case "blocker":
             refusal = overlap.orders(case) or _excluded(case)
-            refusal = refusal or (_near(case.text, _OBSTACLES) < _OBSTACLE and _unrelated(case))
+            if not refusal and _near(case.text, _OBSTACLES) < _OBSTACLE:
+                refusal = _unrelated(case)
         case "action":
             refusal = _excluded(case) or overlap.forbidden(case)
         case "subgoal_done":

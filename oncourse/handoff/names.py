@@ -74,8 +74,8 @@ def _swap(statement: Statement, sentence: str) -> Doubt | None:
     new = {word for word in statement.said - has if not word[0].isdigit()}
     if not new or len(statement.said) - len(new) < 2 or len(ours) + len(theirs) > 2 * _ALIGNED:
         return None
-    folded = [[token.casefold() for token in each] for each in (ours, theirs)]
-    steps = SequenceMatcher(None, *folded, autojunk=False).get_opcodes()
+    one, other = ([token.casefold() for token in each] for each in (ours, theirs))
+    steps = SequenceMatcher(None, one, other, autojunk=False).get_opcodes()
     for tag, start, end, its_start, its_end in steps:
         put, taken = ours[start:end], theirs[its_start:its_end]
         # A claim may start or stop part of the way through the sentence.

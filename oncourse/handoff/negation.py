@@ -8,8 +8,8 @@ from oncourse.records.bounded import line
 from oncourse.records.words import words
 
 _NEGATION = re.compile(
-    r"\b(?:not(?! (?:only|just|until)\b)|no(?![.-]| \d)|never|cannot|neither|nor|none|without"
-    r"|\w{1,9}n['’]t|не|nicht|kein\w{0,2}|pas)\b|没有|不",
+    r"\b(?:not(?! (?:only|just|until)\b)|no(?![.-]| \d)|never|cannot|neither|nor|without"
+    r"|none(?= of\b)|\w{1,9}n['’]t|не|nicht|kein\w{0,2}|pas)\b|没有|不",
     re.IGNORECASE,
 )
 # These deny too, but in so many ways that they only excuse a "not" on the other side.

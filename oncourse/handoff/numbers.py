@@ -54,6 +54,11 @@ class Figures:
     def _claimed(self) -> set[Decimal]:
         return values(self._claim)
 
+    @cached_property
+    def _can_be_combined(self) -> bool:
+        amounts = {(each.unit, each.value) for each in self._quoted if each.unit != YEAR}
+        return len(amounts) > len({unit for unit, _ in amounts})
+
     def doubts(self, statement: Statement) -> Iterator[Doubt]:
         yield from self._dates(statement)
         for number in numbers(statement.text):
@@ -77,7 +82,8 @@ class Figures:
         others = self._around if number.unit == YEAR else self._quoted
         rivals = {each.value: each for each in self._rivals(number, others)}
         # With several, the claim may have combined them. With one, it has changed it.
-        if len(rivals) == 1 and not worked_out and not (known and number.unit == YEAR):
+        excused = known if number.unit == YEAR else self._can_be_combined
+        if len(rivals) == 1 and not excused:
             return Doubt(Grade.SWAPPED, _instead(number, *rivals.values()))
         # A small number in words is most often a count of what was found.
         if known or (number.spelt and number.value <= 10):

@@ -18,6 +18,7 @@ _CLOSEST = 4
 # A task that has this share of a sentence's words states it, rather than naming its subject.
 _RESTATED = 0.9
 _LIST_MARK = re.compile(r"(?m)^[ \t]*\(?\d{1,2}[.)]\s")
+_FINDING_ID = re.compile(r"#\d+$")
 _CELL_START = re.compile(r"\n(?=[^\n:]{1,60}: )")
 _EMPTY_CELL = re.compile(rf"(?i)(?:\b\w{{1,30}}[ -]?){{0,3}}[:=] ?{NOT_REPORTED}\b")
 
@@ -50,10 +51,10 @@ class Grounds:
         names = [name for item in case.evidence for name in (item.title, item.uri)]
         asked = [case.goal.objective, case.goal.background, *case.goal.done_when]
         if subgoal := case.subgoal:
-            names += [subgoal.id, subgoal.item or ""]
-            asked += [subgoal.task, subgoal.done_when]
+            asked += [subgoal.id, subgoal.item or "", subgoal.task, subgoal.done_when]
         self.labels = _plain("\n".join(dict.fromkeys([*names, *case.goal.columns])))
         self.asked = _plain("\n".join(asked))
+        self.only_findings = all(_FINDING_ID.search(item.uri) for item in case.evidence)
         self._case = case
 
     @cached_property
@@ -79,7 +80,10 @@ class Grounds:
             [item.context] if item.text in item.context else [item.text, item.context]
             for item in self._case.evidence
         )
-        return list(dict.fromkeys(s for texts in whole for text in texts for s in split(text)))
+        texts = [text for each in whole for text in each]
+        # A claim may keep the line breaks of a header or a table, or join its lines.
+        forms = dict.fromkeys([*texts, *(_CELL_START.sub(" ", text) for text in texts)])
+        return list(dict.fromkeys(sentence for text in forms for sentence in split(text)))
 
     @cached_property
     def _places(self) -> dict[str, list[int]]:
@@ -120,6 +124,12 @@ class Statement:
         Not if they state the whole of it: then it is the very thing to check.
         """
         return share(self.said, self.grounds.asked_words) < _RESTATED
+
+    @cached_property
+    def builds_on(self) -> bool:
+        """Whether it draws on other findings to speak of its own subject, not to repeat them."""
+        own = (self.said & self.grounds.asked_words) - self.grounds.known
+        return self.grounds.only_findings and bool(own)
 
     def knows(self, word: str) -> bool:
         grounds = self.grounds

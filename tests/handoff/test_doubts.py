@@ -4,6 +4,7 @@ import pytest
 
 from oncourse import Artifact, Finding, Goal, Quote, Source, Subgoal, gate
 from oncourse.testing import ScriptedModel, accept_all
+from tests.world import agent, found
 
 GOAL = Goal(objective="What do the reports say?")
 LIFE = "Alumina lasted 800 cycles."
@@ -143,7 +144,7 @@ def test_a_swap_is_refused_unless_a_model_can_look_at_it(claim, text, why):
     [
         ("Together they lasted 1,450 cycles.", TWO, "1,450 is not in"),
         ("Alumina lasted 150 cycles more.", TWO, "150 is not in"),
-        ("Alumina lasted 23% longer.", TWO, "23 is not in"),
+        ("Alumina lasted 23% longer.", f"{TWO} Both kept 91%.", "23 is not in"),
         ("Alumina lasted 800 cycles at 60 °C.", LIFE, "60 is not in"),
         ("Alumina lasted 800 cycles by 4 June.", LIFE, "4 June is not in"),
         ("Alumina from Acme lasted 800 cycles.", LIFE, "the name Acme is not in"),
@@ -174,6 +175,23 @@ def test_a_task_may_lend_a_claim_its_subject_but_not_its_substance():
     lends = Subgoal(id="a", task="Find how long the coating from Acme lives")
     assert seen_by_a_function(claim, LIFE, subgoal=lends) == ""
     assert "Acme" in seen_by_a_function(claim, LIFE, subgoal=f"Is this true? {claim}")
+
+
+def test_a_subgoals_name_does_not_make_another_things_result_its_own():
+    subgoal = Subgoal(id="zirconia", task="Find how zirconia does")
+    assert "Alumina" in seen_by_a_function("Zirconia lasted 800 cycles.", LIFE, subgoal=subgoal)
+
+
+def test_a_finding_may_build_on_another_in_the_same_words(home):
+    def executor(brief):
+        evidence = [each.id for each in brief.findings] or found("a").evidence
+        claim = f"Stage {brief.subgoal.task} confirms the earlier result."
+        return Artifact(findings=[Finding(claim=claim, evidence=evidence)])
+
+    tasks = ["1", "2", "Alpha", "Beta"]
+    plan = [Subgoal(id=task, task=task, after=tasks[:n][-1:]) for n, task in enumerate(tasks)]
+    run = agent(home, plan, executor).run(GOAL)
+    assert (len(run.findings), run.rejected) == (4, [])
 
 
 def test_a_cell_that_is_not_reported_is_no_denial():
