@@ -47,6 +47,8 @@ class Driver:
     recipe: Recipe | None
     checkpointer: BaseCheckpointSaver[Any] | None
     on_pause: watch.OnPause | None
+    # No person asked for this sitting, so it ends no pause that waits for one to resume.
+    unattended: bool = False
 
     async def start(self, goal: Goal, run_id: str | None, wait: bool) -> Run:
         setup = self._setup(goal.budget)
@@ -132,7 +134,8 @@ class Driver:
         dropped = {*ledger.state.board.setup.roles.values()} - {m.name for m in self.casting.models}
         ledger.append(Opened(setup=setup))
         for pause in watch.open_pauses(ledger):
-            if pause.kind == "user" or ledger.state.raised[pause.id].subject in dropped:
+            lifted = pause.kind == "user" and not self.unattended
+            if lifted or ledger.state.raised[pause.id].subject in dropped:
                 watch.answer(ledger, pause, "resume")
 
         def show(holder: str | None) -> None:

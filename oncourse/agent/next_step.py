@@ -109,7 +109,7 @@ def pause_in_full(ledger: Ledger, pause: Pause) -> str:
         event = str(ledger.state.raised[pause.id].id)
         whole = command(ledger.store.home, "show", ledger.run_id, event)
         text = f"{clip(text, PAUSE_SHOWN)}\nThis is only the start. Read it all first: {whole}"
-    return f"{text}\n{_advice(ledger, pause)}".rstrip()
+    return f"{text}\n{advice(ledger, pause)}".rstrip()
 
 
 def _quoted(lines: list[str]) -> Iterator[str]:
@@ -129,7 +129,8 @@ def _call(pause: Pause) -> Iterator[str]:
             yield f"  {line(name, 200)}: {canonical(value)}"
 
 
-def _advice(ledger: Ledger, pause: Pause) -> str:
+def advice(ledger: Ledger, pause: Pause) -> str:
+    """What each answer to a pause will do, or when it ends by itself."""
     if pause.until:
         tense = "It ends by itself on" if pause.until > ledger.clock.now() else "It fell due on"
         return f"{tense} {when(pause.until)}."

@@ -33,12 +33,13 @@ def report_page(ledger: Ledger, report: str) -> str:
         title=_text(board.goal.objective),
         run=_text(ledger.run_id),
         date=f"{ledger.state.updated:%Y-%m-%d}",
-        body=_renderer(quotes).render(body),
+        body=report_markdown(quotes).render(body),
         sources=sources and f'<h2>Sources</h2>\n<ol class="sources">\n{sources}</ol>',
     )
 
 
-def _renderer(numbers: Container[int]) -> MarkdownIt:
+def report_markdown(numbers: Container[int]) -> MarkdownIt:
+    """A reader of reports, for which `numbers` are citations, and nothing is a link or a tag."""
     renderer = MarkdownIt("commonmark", {"html": False}).enable("table")
     renderer.disable(["image", "link", "autolink"])
     renderer.inline.ruler.before("link", "citation", _citation_rule(numbers))
@@ -54,8 +55,9 @@ def _citation_rule(numbers: Container[int]) -> Callable[[StateInline, bool], boo
         if not mark or int(mark[1]) not in numbers:
             return False
         if not silent:
-            link = f'<a class="cite" href="#q{mark[1]}">{mark[1]}</a>'
-            state.push("html_inline", "", 0).content = link
+            token = state.push("html_inline", "", 0)
+            token.content = f'<a class="cite" href="#q{mark[1]}">{mark[1]}</a>'
+            token.meta["citation"] = int(mark[1])
         state.pos = mark.end()
         return True
 

@@ -9,7 +9,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 from typer.core import TyperArgument, TyperCommand
 
-from oncourse.cli import driving, export, history, looking, output, steering
+from oncourse.cli import driving, export, history, looking, output, serving, steering
 from oncourse.records.errors import InputError, OncourseError, describe
 
 
@@ -67,6 +67,7 @@ for command in (
     history.checkpoints,
     driving.replay,
     driving.fork,
+    serving.serve,
 ):
     app.command(command.__name__.rstrip("_"), cls=_Command)(command)
 

@@ -125,6 +125,11 @@ class Store:
         """The ids of the home's runs, oldest first."""
         return [run for (run,) in self._rows("SELECT id FROM runs ORDER BY number")]
 
+    def heads(self) -> dict[str, int]:
+        """The id of each run's last event, oldest run first."""
+        last = "SELECT max(id) FROM events WHERE run = number"
+        return dict(self._rows(f"SELECT id, ({last}) FROM runs ORDER BY number"))
+
     def check_unused(self, run: str) -> None:
         # An id is a folder's name too, and many file systems ignore case.
         if self._rows("SELECT 1 FROM runs WHERE id = ? COLLATE NOCASE", run):

@@ -1,0 +1,64 @@
+"""What a person can do to a run from the page. Each is the body of one request."""
+
+from typing import Any
+
+from oncourse.agent.run import Run
+from oncourse.graphs import watch
+from oncourse.graphs.folder import Folder
+from oncourse.ledger.ledger import Ledger
+from oncourse.records.errors import InputError
+from oncourse.records.goal import Goal
+from oncourse.records.record import Record
+
+
+class ConflictError(InputError):
+    """The run has changed under the person who was editing it."""
+
+
+class Answer(Record):
+    pause: str
+    value: Any
+
+
+class Note(Record):
+    text: str
+
+
+class Amendment(Record):
+    """`goal` is the whole document. `edit` is the one that it started from, if that matters."""
+
+    goal: str
+    why: str = ""
+    edit: int | None = None
+
+
+class Fork(Record):
+    checkpoint: str | int | None = None
+    goal: str | None = None
+    id: str | None = None
+
+
+def written_goal(ledger: Ledger, text: str) -> Goal:
+    """Read as the run's `goal.md` is: never as a file's name, and a setting left out is unset."""
+    return Goal(**dict(Goal.parse(text, base=Folder(ledger.store.home, ledger.run_id).path)))
+
+
+def amend(ledger: Ledger, amendment: Amendment) -> None:
+    goal = written_goal(ledger, amendment.goal)
+    if amendment.edit not in (None, ledger.refresh().latest_edit):
+        raise ConflictError(
+            "The goal was changed elsewhere while you were editing. Copy your text, then open "
+            "the editor again to start from the new version."
+        )
+    if goal == ledger.state.latest_goal:
+        raise InputError("This is the goal that the run already has. Change something first.")
+    Run(ledger).amend(goal, amendment.why.strip() or "edited on the page")
+
+
+def resume(ledger: Ledger) -> None:
+    """End the pauses that wait for a resume. The keeper, or whoever drives the run, goes on."""
+    with ledger.transaction() as state:
+        Run(ledger)._check_open(state)
+        for pause in watch.open_pauses(ledger):
+            if pause.kind == "user":
+                watch.answer(ledger, pause, "resume")

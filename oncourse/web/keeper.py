@@ -1,0 +1,165 @@
+"""The keeper: gives a sitting to each run that can go on and that no process is driving."""
+
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from oncourse.agent.home import Home
+from oncourse.agent.run import Run
+from oncourse.agent.schedules import start_due
+from oncourse.graphs.folder import Folder
+from oncourse.graphs.goal_file import GoalFile
+from oncourse.ledger.ledger import Ledger
+from oncourse.records.errors import InputError, OncourseError
+from oncourse.records.setup import Recipe
+from oncourse.web.shelf import Shelf
+from oncourse.web.sitter import GRACE_SECONDS, Job, Sitter
+
+# Seconds before the next try of a run whose sitting failed once, twice, and so on.
+_BACKOFF = (5, 30, 120, 600, 3_600)
+# A sitting that lasted this long before it failed starts that list again.
+_SOUND_SECONDS = 600
+
+
+@dataclass(frozen=True)
+class Trouble:
+    """Why a run could not go on at ledger `position`, and when it is tried again."""
+
+    message: str
+    retry: datetime
+    failures: int
+    position: int
+
+
+def can_go_on(ledger: Ledger) -> bool:
+    """Whether a sitting would get anything done, without overruling a person."""
+    with ledger.store.lock:
+        state, now = ledger.refresh(), ledger.clock.now()
+        if state.ending or any(paused.holds == "run" for paused in state.holds()):
+            return False
+        timers = (paused.pause.until for paused in state.pauses.values())
+        return not state.idle or state.has_unseen_news or any(t and t <= now for t in timers)
+
+
+class Keeper:
+    """`own_code` names the agent for runs that remember none. `tell` gets a line for the log."""
+
+    def __init__(
+        self, home: Home, own_code: Recipe, max_runs: int, tell: Callable[[str], None]
+    ) -> None:
+        self.shelf = Shelf(home)
+        self.sitters: dict[str, Sitter] = {}
+        self.troubles: dict[str, Trouble] = {}
+        self.schedule_error: str | None = None
+        self._home, self._own_code, self._max_runs, self._tell = home, own_code, max_runs, tell
+        self._goal_files: dict[str, GoalFile] = {}
+        self._lock = threading.Lock()
+        self._stopped = False
+
+    @property
+    def is_full(self) -> bool:
+        return len(self.sitters) >= self._max_runs
+
+    def tick(self) -> None:
+        """Look at everything once."""
+        with self._lock:
+            self._start_scheduled()
+            self.shelf.look()
+            for run in [run for run, sitter in self.sitters.items() if sitter.is_over()]:
+                self._part_with(run, self.sitters.pop(run))
+            for run in self._goal_files.keys() & self.shelf.endings.keys():
+                del self._goal_files[run]
+            for run in self.shelf.unended():
+                try:
+                    self._tend(run)
+                except (OncourseError, OSError) as error:
+                    if not self._is_resting(run):
+                        self._failed(run, str(error))
+
+    def _start_scheduled(self) -> None:
+        try:
+            for run in start_due(self._home):
+                self._tell(f"{run}: started by its schedule")
+            self.schedule_error = None
+        except OncourseError as error:
+            if str(error) != self.schedule_error:
+                self._tell(f"A scheduled run cannot start. {error}")
+            self.schedule_error = str(error)
+
+    def _tend(self, run: str) -> None:
+        if run in self.sitters:
+            return
+        ledger, folder = self.shelf.ledger(run), Folder(self._home.path, run)
+        file = self._goal_files.setdefault(run, GoalFile(folder, ledger))
+        edited = file.is_edited() and not file.problem()
+        if not (edited or can_go_on(ledger)):
+            return
+        if folder.lease.holder():
+            self.troubles.pop(run, None)
+            return
+        if edited:
+            file.sync()
+        # Asked again, since the process that had the lease may have just left nothing to do.
+        if can_go_on(ledger) and not (self.is_full or self._is_resting(run)):
+            self.sitters[run] = Sitter(Job(self._home.path, run, self._own_code))
+            self._tell(f"{run}: going on")
+
+    def _is_resting(self, run: str) -> bool:
+        """Whether it failed lately, and nobody has changed it since."""
+        trouble = self.troubles.get(run)
+        unchanged = trouble is not None and trouble.position >= self.shelf.heads[run]
+        return bool(trouble and unchanged and self._home.clock.now() < trouble.retry)
+
+    def _part_with(self, run: str, sitter: Sitter) -> None:
+        self.shelf.look()
+        if run not in self.shelf.heads:
+            return  # A fork that was refused. Whoever asked for it is told why.
+        if not sitter.error or time.monotonic() - sitter.began > _SOUND_SECONDS:
+            self.troubles.pop(run, None)
+        try:
+            if sitter.error:
+                self._failed(run, sitter.error)
+            else:
+                self._tell(f"{run}: {Run(self.shelf.ledger(run)).status}")
+        except OncourseError as error:
+            self._failed(run, str(error))
+
+    def _failed(self, run: str, message: str) -> None:
+        failures = self.troubles[run].failures if run in self.troubles else 0
+        delay = timedelta(seconds=_BACKOFF[min(failures, len(_BACKOFF) - 1)])
+        retry = self._home.clock.now() + delay
+        self.troubles[run] = Trouble(message, retry, failures + 1, self.shelf.heads[run])
+        self._tell(f"{run}: cannot go on; next try in {delay}. {message}")
+
+    def try_again(self, run: str) -> None:
+        """A person says that whatever stopped it is mended."""
+        with self._lock:
+            self.troubles.pop(run, None)
+
+    def fork(self, parent: str, checkpoint: str | None, goal: str | None, run: str) -> None:
+        """Return once the new run exists. It goes on from there like any other."""
+        with self._lock:
+            if self._stopped or run in self.sitters or run in self.shelf.heads:
+                raise InputError(f"The id {run!r} is in use. Pick another.")
+            job = Job(self._home.path, run, self._own_code, parent, checkpoint, goal)
+            sitter = self.sitters[run] = Sitter(job)
+        while True:
+            over = self._stopped or self.sitters.get(run) is not sitter
+            self.shelf.look()
+            if run in self.shelf.heads:
+                return self._tell(f"{run}: forked from {parent}")
+            if over:
+                raise InputError(sitter.error or "The fork was stopped before it was made.")
+            time.sleep(0.05)
+
+    def stop(self) -> None:
+        """End every sitting. Their runs are left interrupted, for the next keeper."""
+        with self._lock:
+            self._stopped = True
+            for sitter in self.sitters.values():
+                sitter.ask_to_stop()
+            deadline = time.monotonic() + GRACE_SECONDS
+            for sitter in self.sitters.values():
+                sitter.end(deadline)

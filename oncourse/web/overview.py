@@ -1,0 +1,172 @@
+"""A run at a glance: its row in the list of runs, and the head of its own page."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from oncourse.agent.next_step import PAUSE_SHOWN, advice, next_step
+from oncourse.agent.schedules import schedules
+from oncourse.agent.standing import status_of
+from oncourse.graphs.folder import Folder
+from oncourse.graphs.goal_file import GoalFile
+from oncourse.ledger.ledger import Ledger
+from oncourse.ledger.state import RunState
+from oncourse.planner.drift import streak
+from oncourse.records import events as ev
+from oncourse.records.bounded import clip, line, size
+from oncourse.records.errors import StorageError
+from oncourse.records.record import canonical
+from oncourse.web.keeper import Keeper, can_go_on
+
+Json = dict[str, Any]
+
+_SHOWN = 20
+_HERE = "this server"
+
+
+class Overviews:
+    def __init__(self, keeper: Keeper) -> None:
+        self._keeper, self._shelf = keeper, keeper.shelf
+        # Rows of ended runs, whose ledgers are not kept open.
+        self._rows: dict[str, Json] = {}
+
+    def listed(self, offset: int, limit: int) -> Json:
+        """Those that need a person, then the others under way, then the ended; newest first."""
+        shelf = self._shelf
+        shelf.look()
+        live = [self._listed(run) for run in reversed(shelf.unended())]
+        live.sort(key=lambda row: not row["needs_person"])
+        seen = {row["id"] for row in live}
+        ended = [r for r in reversed(shelf.heads) if shelf.endings.get(r) == "ended"]
+        chosen: list[Json | str] = [*live, *(run for run in ended if run not in seen)]
+        window = chosen[offset : offset + limit]
+        items = [self._listed(each) if isinstance(each, str) else each for each in window]
+        return {
+            "items": items,
+            "offset": offset,
+            "total": len(chosen),
+            "schedules": schedules(shelf.home)[:limit],
+            "schedule_error": self._keeper.schedule_error,
+        }
+
+    def _listed(self, run: str) -> Json:
+        if (row := self._rows.get(run)) and row["position"] >= self._shelf.heads[run]:
+            return row
+        try:
+            ledger = self._shelf.ledger(run)
+            row = self._row(ledger, self._holder(ledger))
+        except StorageError as error:
+            trouble = {"message": str(error), "retry": None}
+            return {"id": run, "status": "unreadable", "needs_person": True, "trouble": trouble}
+        if row["ended"]:
+            self._rows[run] = row
+        return row
+
+    def _holder(self, ledger: Ledger) -> str | None:
+        if ledger.state.ending:
+            return None
+        holder = Folder(ledger.store.home, ledger.run_id).lease.holder()
+        return holder and (_HERE if ledger.run_id in self._keeper.sitters else holder)
+
+    def _row(self, ledger: Ledger, holder: str | None) -> Json:
+        with ledger.store.lock:
+            due = not holder and can_go_on(ledger)
+            state, board = ledger.refresh(), ledger.state.board
+            trouble = self._keeper.troubles.get(ledger.run_id) if due else None
+            asking = not state.ending and any(not p.pause.until for p in state.pauses.values())
+            if trouble:
+                why = trouble.message
+            elif due:
+                full = self._keeper.is_full and ledger.run_id not in self._keeper.sitters
+                why = (
+                    "It waits for another run to stop (--max-runs)." if full else "It is starting."
+                )
+            else:
+                why = next_step(ledger, holder or (_HERE if state.idle else None))[0]
+            return {
+                "id": ledger.run_id,
+                "status": status_of(state, holder is not None),
+                "ended": bool(state.ending),
+                "objective": line(board.goal.objective, 300),
+                "why": why,
+                "needs_person": asking or bool(trouble),
+                "trouble": trouble and {"message": trouble.message, "retry": trouble.retry},
+                "started": state.fork.at if state.fork else state.started,
+                "updated": state.updated,
+                "position": state.position,
+                "subgoals": _counts(state),
+                "findings": len(board.findings),
+                "rejected": len(board.rejected),
+                "usage": state.spent.model_copy(update={"time": state.worked}),
+            }
+
+    def whole(self, ledger: Ledger) -> Json:
+        holder = self._holder(ledger)
+        file = GoalFile(Folder(ledger.store.home, ledger.run_id), ledger)
+        with ledger.store.lock:
+            row, state = self._row(ledger, holder), ledger.state
+            board, fork = state.board, state.fork
+            pauses = [] if state.ending else list(state.pauses.values())
+            # A person's come before timers, of which there may be thousands.
+            pauses.sort(key=lambda paused: paused.pause.until is not None)
+            return row | {
+                "goal": board.goal.model_dump(mode="json"),
+                "version": board.version,
+                "document": state.latest_goal.markdown,
+                "edit": state.latest_edit,
+                "goal_file_error": file.problem(),
+                "inbox": [] if state.ending else list(islice(_inbox(state), _SHOWN)),
+                "notes": [clip(text, 2_000) for text in board.notes[-_SHOWN:]],
+                "criteria": list(_criteria(state)),
+                "pauses": [_pause(ledger, paused) for paused in pauses[:_SHOWN]],
+                "open_pauses": len(pauses),
+                "resumable": any(paused.pause.kind == "user" for paused in pauses),
+                "budget": state.budget,
+                "budget_is_default": not state.own_budget,
+                "roles": board.setup.roles,
+                "fork": fork and {"parent": fork.parent, "checkpoint": fork.checkpoint},
+                "drift": [
+                    dict(vars(each), refused=dict(each.refused)) for each in board.drift.periods
+                ],
+                "streak": streak(board),
+            }
+
+
+def _counts(state: RunState) -> dict[str, int]:
+    counts = state.board.counts.copy()
+    if state.closed:
+        counts["cancelled"] += sum(counts.pop(each, 0) for each in ("paused", "running", "open"))
+    return dict(+counts)
+
+
+def _inbox(state: RunState) -> Iterator[Json]:
+    for event in reversed(state.steering):
+        text = event.why if isinstance(event, ev.GoalEdited) else event.text
+        yield {"kind": event.kind, "text": line(text, 300)}
+
+
+def _criteria(state: RunState) -> Iterator[Json]:
+    board = state.board
+    assessed = {each.criterion: each for each in board.assessment}
+    for name, text in zip(board.criteria, board.goal.criteria, strict=True):
+        last = assessed.get(name)
+        yield {
+            "text": text,
+            "met": last.met if last else None,
+            "why": clip(last.why, 1_000) if last else "",
+            "findings": sum(len(board.serving.get(each, ())) for each in (name, None)),
+            "neglected_for": 0 if last and last.met else board.drift.neglect(name),
+        }
+
+
+def _pause(ledger: Ledger, paused: ev.Paused) -> Json:
+    """An approval binds to the arguments shown, so those too long to send are not shown at all."""
+    pause = paused.pause.model_dump(mode="json")
+    cut = size(canonical(pause["arguments"])) > PAUSE_SHOWN
+    return pause | {
+        "message": clip(paused.pause.message, 4 * PAUSE_SHOWN),
+        "arguments": None if cut else pause["arguments"],
+        "advice": advice(ledger, paused.pause),
+        "event": paused.id,
+        "at": paused.at,
+    }

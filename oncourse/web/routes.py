@@ -1,0 +1,135 @@
+"""The JSON routes and the page's files. docs/serve.md has their contract: add, never rename."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+from fastapi import Depends, FastAPI, Query, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse
+from fastapi.staticfiles import StaticFiles
+from pydantic_core import to_json
+from starlette.exceptions import HTTPException
+
+from oncourse.agent.run import Run
+from oncourse.ledger.ledger import Ledger
+from oncourse.records.artifact import MAX_TEXT
+from oncourse.records.errors import InputError, OncourseError
+from oncourse.web import actions, texts
+from oncourse.web.keeper import Keeper
+from oncourse.web.lists import LISTS, Window
+from oncourse.web.overview import Overviews
+from oncourse.web.shelf import NoSuchRunError
+
+MAX_BODY = 2_000_000
+
+_PAGE = Path(__file__).parent / "page"
+_STATUSES = {NoSuchRunError: 404, actions.ConflictError: 409, InputError: 400, OncourseError: 500}
+
+
+def routes(keeper: Keeper) -> FastAPI:
+    app = FastAPI(
+        openapi_url=None,
+        max_body_size=MAX_BODY,
+        # A request's span would have the token of its address.
+        telemetry={"tracing": False, "metrics": False, "logs": False},
+        exception_handlers=dict.fromkeys(
+            (OncourseError, RequestValidationError, HTTPException), _refusal
+        ),
+    )
+    overviews = Overviews(keeper)
+    Open = Annotated[Ledger, Depends(keeper.shelf.ledger)]
+
+    @app.get("/")
+    def page() -> Response:
+        return FileResponse(_PAGE / "index.html")
+
+    @app.get("/api/runs")
+    def runs(window: Annotated[Window, Query()]) -> Response:
+        return _json(overviews.listed(max(window.offset, 0), window.limit))
+
+    @app.get("/api/runs/{run}")
+    def overview(ledger: Open) -> Response:
+        return _json(overviews.whole(ledger))
+
+    @app.get("/api/runs/{run}/report")
+    def report(ledger: Open) -> Response:
+        return _read(texts.report, ledger)
+
+    @app.get("/api/runs/{run}/events/{number}")
+    def event(ledger: Open, number: str) -> Response:
+        return _read(texts.whole_event, ledger, number)
+
+    @app.get("/api/runs/{run}/sources/{stored}")
+    def source(
+        ledger: Open,
+        stored: str,
+        start: Annotated[int, Query(ge=0)],
+        length: Annotated[int, Query(ge=0, le=2 * MAX_TEXT)],
+    ) -> Response:
+        return _read(texts.in_source, ledger, stored, start, length)
+
+    @app.get("/api/runs/{run}/{name}")
+    def listed(ledger: Open, name: str, window: Annotated[Window, Query()]) -> Response:
+        if name not in LISTS:
+            raise HTTPException(404, f"A run's lists are {', '.join(LISTS)}.")
+        return _read(LISTS[name], ledger, window)
+
+    @app.post("/api/runs/{run}/answer")
+    def answer(ledger: Open, body: actions.Answer) -> Response:
+        Run(ledger).answer(body.pause, body.value)
+        return overview(ledger)
+
+    @app.post("/api/runs/{run}/note")
+    def note(ledger: Open, body: actions.Note) -> Response:
+        Run(ledger).note(body.text)
+        return overview(ledger)
+
+    @app.post("/api/runs/{run}/amend")
+    def amend(ledger: Open, body: actions.Amendment) -> Response:
+        actions.amend(ledger, body)
+        return overview(ledger)
+
+    @app.post("/api/runs/{run}/pause")
+    def pause(ledger: Open) -> Response:
+        Run(ledger).pause()
+        return overview(ledger)
+
+    @app.post("/api/runs/{run}/resume")
+    def resume(ledger: Open) -> Response:
+        actions.resume(ledger)
+        keeper.try_again(ledger.run_id)
+        return overview(ledger)
+
+    @app.post("/api/runs/{run}/fork")
+    def fork(ledger: Open, body: actions.Fork) -> Response:
+        new = body.id or keeper.shelf.home.new_id()
+        checkpoint = None if body.checkpoint is None else str(body.checkpoint)
+        keeper.fork(ledger.run_id, checkpoint, body.goal, new)
+        return overview(keeper.shelf.ledger(new))
+
+    app.mount("/page", StaticFiles(directory=_PAGE))
+    return app
+
+
+def _read(reader: Callable[..., Any], ledger: Ledger, *arguments: Any) -> Response:
+    with ledger.store.lock:
+        return _json(reader(ledger, *arguments))
+
+
+def _json(value: Any, status: int = 200) -> Response:
+    return Response(to_json(value, inf_nan_mode="null"), status, media_type="application/json")
+
+
+async def _refusal(request: Request, error: Exception) -> Response:
+    if isinstance(error, RequestValidationError):
+        first = error.errors()[0]
+        status, said = 400, f"{'.'.join(map(str, first['loc']))[:100]}: {first['msg']}."
+    elif isinstance(error, HTTPException):
+        status, said = error.status_code, error.detail
+    else:
+        status, said = (
+            next(n for kind, n in _STATUSES.items() if isinstance(error, kind)),
+            str(error),
+        )
+    return _json({"error": said.encode(errors="replace").decode()}, status)

@@ -1,0 +1,78 @@
+"""The serving process: the page in one thread, and the keeper in the main one."""
+
+import signal
+import socket
+import threading
+import time
+from collections.abc import Callable
+
+import uvicorn
+
+from oncourse.agent.home import Home
+from oncourse.records.errors import InputError, OncourseError
+from oncourse.records.setup import Recipe
+from oncourse.web.door import Door, token_of
+from oncourse.web.keeper import Keeper
+from oncourse.web.routes import routes
+
+TICK_SECONDS = 0.5
+_HOST = "127.0.0.1"
+
+
+def serve_home(
+    home: Home,
+    port: int,
+    announce: Callable[[str], None],
+    tell: Callable[[str], None],
+    own_code: Recipe,
+    max_runs: int,
+) -> None:
+    """Serve until SIGTERM, SIGHUP or Ctrl-C. `announce` gets the address, and `tell` the log."""
+    stops: list[int] = []
+    for each in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        # One that is ignored, as under nohup, stays so.
+        if signal.getsignal(each) != signal.SIG_IGN:
+            signal.signal(each, lambda number, _: stops.append(number))
+    keeper = Keeper(home, own_code, max_runs, tell)
+    with _listen(port) as listener:
+        token = token_of(home.path)
+        keeper.shelf.look()
+        config = uvicorn.Config(
+            Door(routes(keeper), token),
+            # Its access log would have the token of each address.
+            access_log=False,
+            log_level="error",
+            lifespan="off",
+            ws="none",
+            proxy_headers=False,
+            server_header=False,
+            timeout_graceful_shutdown=2,
+        )
+        server = uvicorn.Server(config)
+        page = threading.Thread(target=server.run, args=([listener],), daemon=True)
+        page.start()
+        try:
+            announce(f"http://{_HOST}:{listener.getsockname()[1]}/?token={token}")
+            while not stops:
+                if not page.is_alive():
+                    raise OncourseError("The page's server stopped. Start `oncourse serve` again.")
+                keeper.tick()
+                time.sleep(TICK_SECONDS)
+        finally:
+            server.should_exit = True
+            keeper.stop()
+            page.join()
+    tell("Stopped; nothing is lost. Its runs go on when it is started again.")
+
+
+def _listen(port: int) -> socket.socket:
+    try:
+        listener = socket.create_server((_HOST, port))
+    except OSError as error:
+        raise InputError(
+            f"Cannot listen on port {port}: {str(error.strerror).partition(' (')[0]}. Pass "
+            "another with --port N, or --port 0 for any that is free."
+        ) from error
+    # Or each reply's body would wait 40 ms for its headers to be acknowledged.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

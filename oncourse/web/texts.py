@@ -1,0 +1,74 @@
+"""The long texts of a run: a quote in its source, an event whole, and the report."""
+
+import re
+from typing import Any
+
+from markdown_it.tree import SyntaxTreeNode
+
+from oncourse.agent.report_page import report_markdown
+from oncourse.agent.transcript import event_at, parts_of
+from oncourse.ledger.ledger import Ledger
+from oncourse.planner.citations import split_sources
+from oncourse.planner.report import Prose, lay_out
+from oncourse.records.artifact import Citation
+from oncourse.records.errors import InputError, StorageError
+from oncourse.web.lists import event_line, quoted
+
+Json = dict[str, Any]
+
+_CONTEXT = 3_000
+_PART = 1_200_000
+_REPORT = 60_000
+
+
+def in_source(ledger: Ledger, stored: str, start: int, length: int) -> Json:
+    """A quote with the text around it, as the run read it."""
+    try:
+        source = ledger.store.data(stored).decode(errors="replace")
+    except StorageError as error:
+        raise InputError(f"The home has no readable text {stored[:40]!r}.") from error
+    end = start + length
+    before, after = source[max(start - _CONTEXT, 0) : start], source[end : end + _CONTEXT]
+    if start > _CONTEXT:
+        before = "… " + re.sub(r"^\S{0,40}\s+", "", before)
+    if end + _CONTEXT < len(source):
+        after = re.sub(r"\s\S{0,40}\Z", "", after) + " …"
+    return {"before": before, "quote": source[start:end], "after": after}
+
+
+def whole_event(ledger: Ledger, number: str) -> Json:
+    event = event_at(ledger, number)
+    parts = parts_of(ledger, event)
+    return event_line(event) | {
+        "parts": {title: text[:_PART] for title, text in parts.items()},
+        "cut": any(len(text) > _PART for text in parts.values()),
+    }
+
+
+def report(ledger: Ledger) -> Json:
+    """The report, or the accepted work so far, as a tree: the page is never sent markup."""
+    board = ledger.state.board
+    text = ledger.text(board.ending.output) if board.ending else lay_out(board, Prose())
+    body, quotes = split_sources(board, text)
+    shown = body if len(body) <= _REPORT else body[:_REPORT].rpartition("\n")[0]
+    root = SyntaxTreeNode(report_markdown(quotes).parse(shown))
+    cited: dict[int, Json] = {}
+    return {"nodes": _nodes(root, quotes, cited), "quotes": cited, "cut": shown != body}
+
+
+def _nodes(
+    parent: SyntaxTreeNode, quotes: dict[int, Citation], cited: dict[int, Json]
+) -> list[Any]:
+    """Each is text, a citation's number, or a list of a tag's name and its children."""
+    nodes: list[Any] = []
+    for node in parent.children:
+        if number := node.meta.get("citation"):
+            cited[number] = quoted(quotes[number]) | {"text": quotes[number].text[:200]}
+            nodes.append(number)
+        elif node.type == "inline" or node.hidden:
+            nodes += _nodes(node, quotes, cited)
+        elif node.type in ("text", "softbreak"):
+            nodes.append(node.content if node.type == "text" else " ")
+        else:
+            nodes.append([node.tag, *(_nodes(node, quotes, cited) or [node.content])])
+    return nodes
