@@ -33,7 +33,7 @@ def only(tool: str, conversation: Conversation) -> Conversation:
     if schema := conversation.schema:
         choices = schema["properties"]["action"]["anyOf"]
         kept = [each for each in choices if each["properties"]["tool"]["enum"] == [tool]]
-        conversation.schema = schema | {"properties": {"action": {"anyOf": kept}}}
+        conversation.narrow(schema | {"properties": {"action": {"anyOf": kept or choices}}})
     return conversation
 
 

@@ -27,6 +27,6 @@ def embedding_model():
     try:
         embedder(download=True)
     except InputError as error:
-        if os.environ.get("ONCOURSE_TESTS_NEED_HUB"):
+        if os.environ.get("ONCOURSE_TESTS_NEED_ALL"):
             raise
         pytest.skip(str(error))

@@ -45,7 +45,7 @@ class Conversation:
         self.hashes: list[str] = []
         self.unsaved: dict[str, str] = {}
         self.turn = 0
-        form = canonical({"tools": self.tools, "schema": schema})
+        form = self._form()
         self.size = size(form)
         self._keep(form)
         self.add(SystemMessage(system))
@@ -59,6 +59,15 @@ class Conversation:
         text = encode(message)
         self.size += _OVERHEAD + size(text if isinstance(message, AIMessage) else message.text)
         self._keep(text)
+
+    def narrow(self, schema: Json) -> None:
+        """Allow less in the next reply. No message changes, so a server's cache still holds."""
+        self.schema = schema
+        self.hashes[0] = digest(form := self._form())
+        self.unsaved[self.hashes[0]] = form
+
+    def _form(self) -> str:
+        return canonical({"tools": self.tools, "schema": self.schema})
 
     def _keep(self, text: str) -> None:
         self.hashes.append(digest(text))

@@ -17,6 +17,8 @@ Status = Literal["ok", "cut_off", "refused", "paused", "overflow"]
 # A model that does not state its context is taken to be a small one.
 UNKNOWN_WINDOW = 8_000
 LONGEST_REPLY = 16_000
+LOCAL_TEMPERATURE = 0.2
+_HERE = ("127.0.0.1", "localhost", "::1")
 _TIMEOUT = 600
 
 _KEYS = {
@@ -121,6 +123,9 @@ def _make(model: str) -> BaseChatModel:
         extra = provider == "openai" and isinstance(error, ImportError)
         why = "it needs an extra: pip install 'oncourse[openai]'" if extra else describe(error, 300)
         raise InputError(f"Cannot use the model {model}: {why}") from error
+    if _is_openai(chat) and vars(chat)["root_client"].base_url.host in _HERE:
+        # Local servers sample as for a chat, at about 0.8, and a small model then garbles facts.
+        return chat if chat.profile else chat.model_copy(update={"temperature": LOCAL_TEMPERATURE})
     return chat
 
 

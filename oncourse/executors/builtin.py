@@ -15,6 +15,8 @@ from oncourse.records.brief import Brief
 from oncourse.records.cells import NOT_REPORTED
 
 NAMES = ("page", "findings", "finish")
+# Left to itself, a small model repeats its findings until it is cut off.
+_PLAIN_MOST = 3
 _CELLS = (
     " To fill the table, give a cell for each column. Copy its value, and nothing more, from the "
     f'passages of its finding, or write "{NOT_REPORTED}" if the source does not give it.'
@@ -87,13 +89,13 @@ def _fields(cells: Sequence[_Cell]) -> dict[str, str]:
     return {column: "; ".join(given) for column, given in values.items()}
 
 
-def specs(brief: Brief, native: bool) -> list[Json]:
-    """The descriptions of those that this brief has a use for."""
-    return _specs(bool(brief.findings), tuple(brief.goal.columns), native)
+def specs(brief: Brief, native: bool, plain: bool) -> list[Json]:
+    """The descriptions of those that this brief has a use for. A `plain` finish has less."""
+    return _specs(bool(brief.findings), tuple(brief.goal.columns), native, plain)
 
 
 @cache
-def _specs(builds_on: bool, columns: tuple[str, ...], native: bool) -> list[Json]:
+def _specs(builds_on: bool, columns: tuple[str, ...], native: bool, plain: bool) -> list[Json]:
     finish = _spec(Finish)
     parameters = finish["parameters"]
     found = parameters["properties"]["findings"]["items"]
@@ -109,6 +111,13 @@ def _specs(builds_on: bool, columns: tuple[str, ...], native: bool) -> list[Json
     if not native:
         # The models that need a schema are small ones, which cannot copy a quote exactly.
         del found["properties"]["quotes"]
+    if plain:
+        for name in ("files", "follow_ups", "blocker"):
+            del parameters["properties"][name]
+        parameters["properties"]["findings"]["maxItems"] = _PLAIN_MOST + len(columns)
+        found["properties"]["passages"]["maxItems"] = _PLAIN_MOST
+        if columns:
+            found["properties"]["cells"]["maxItems"] = len(columns)
     return [_spec(Page), *([_spec(Findings)] if builds_on else []), finish]
 
 

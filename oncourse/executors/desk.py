@@ -31,6 +31,12 @@ class Desk:
     def __init__(self) -> None:
         self._passages: list[_Passage] = []
         self._results: dict[str, range] = {}
+        # The passages that the current conversation holds.
+        self.seen: set[int] = set()
+
+    @property
+    def has_more(self) -> bool:
+        return len(self.seen) < len(self._passages)
 
     def add(self, name: str, sources: Sequence[Source], limit: int) -> str:
         """Number a result's passages, once for each `name`, and return its first page."""
@@ -49,8 +55,12 @@ class Desk:
         result = self._passages[start - 1].result
         if find.strip():
             texts = [self._passages[number - 1].text for number in result]
-            body, _ = self._show((result[i] for i in best(find, texts, _MATCHES)), limit)
-            return f"<result>\n{body or 'No passage of it matches.'}\n</result>"
+            matches = [result[i] for i in best(find, texts, _MATCHES)]
+            above = ", ".join(str(number) for number in matches if number in self.seen)
+            body, _ = self._show([n for n in matches if n not in self.seen], limit)
+            body = body or f"No {'other ' * bool(above)}passage of it matches."
+            page = f"<result>\n{body}\n</result>"
+            return page + f"\nThese match, and are shown above: {above}." * bool(above)
         body, last = self._show(range(start, result.stop), limit)
         page = f"<result>\n{body}\n</result>"
         if last == result[-1]:
@@ -81,5 +91,6 @@ class Desk:
             if lines and size(text) + 1 > limit:
                 break
             lines.append(clip(text, limit))
+            self.seen.add(number)
             limit, last = limit - size(text) - 1, number
         return "\n".join(lines), last

@@ -28,7 +28,10 @@ from oncourse.records.record import canonical
 from oncourse.records.setup import SMALL_WINDOW
 
 PAGE_BYTES = 12_000
+# A small model picks well among a few passages, and badly among many.
+SMALL_PAGE_BYTES = 2_400
 _SMALLEST_PAGE = 500
+_REMINDER_BYTES = 400
 _LAST_TURN = "This is your last turn. Call `finish` now with what you have."
 
 
@@ -73,10 +76,14 @@ class _Work:
         self.calling: Calling = NativeCalls() if native else SchemaActions()
         tools = attempt.need(Toolbox).offer(self.model.window) if loop.tools is None else loop.tools
         self.tools = {tool.name: tool for tool in tools}
+        # A small model that acts through a schema needs fewer choices to keep it on track.
+        self.small = not native and self.model.window <= SMALL_WINDOW
+        self.made: set[str] = set()
+        self.circling = False
         self.specs: list[Json] = [
             {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
             for tool in tools
-        ] + builtin.specs(brief, native)
+        ] + builtin.specs(brief, native, plain=self.small and "write_file" not in self.tools)
         self.desk = Desk()
         self.room = self.model.room
         self.conversations = 0
@@ -93,8 +100,9 @@ class _Work:
                     f"The goal, the subgoal and the tools leave {self.model.name} no room to read. "
                     "Shorten them, or use a model with a larger context."
                 )
-            if turn == self.loop.max_turns:
+            if last := turn == self.loop.max_turns or self.circling:
                 self.conversation.add(HumanMessage(_LAST_TURN))
+            self.calling.allow(self.conversation, self._useful(last))
             reply = await self.model.call(self.attempt, self.conversation)
             if reply.status == "overflow":
                 self.room = min(self.room, self.conversation.size) * 3 // 4
@@ -118,9 +126,11 @@ class _Work:
                 continue
             unusable = 0
             self.conversation.add(message)
+            seen = len(self.desk.seen)
             outcomes = await self._act(calls)
             if isinstance(outcomes, Artifact):
                 return outcomes
+            self.circling = self.small and self._repeats(calls[0]) and len(self.desk.seen) == seen
             await self._show(calls, outcomes)
         raise StuckError(f"It did not finish within its {self.loop.max_turns} turns.")
 
@@ -128,6 +138,17 @@ class _Work:
     def free(self) -> int:
         """The bytes for turns, after some kept for corrections."""
         return self.room - self.fixed - 1_000
+
+    def _useful(self, last: bool) -> list[Json]:
+        """The tools that can do some good in this turn."""
+        idle = () if self.desk.has_more else ("page",)
+        return [s for s in self.specs if s["name"] == "finish" or not (last or s["name"] in idle)]
+
+    def _repeats(self, call: Call) -> bool:
+        name = canonical([call.name, call.arguments])
+        before = name in self.made or call.name == "page"
+        self.made.add(name)
+        return before
 
     def _open(self, carried: str) -> Conversation:
         self.conversations += 1
@@ -140,7 +161,8 @@ class _Work:
     async def _act(self, calls: list[Call]) -> Artifact | list[Outcome]:
         """Run a turn's calls in parallel. Each gets an outcome, whatever becomes of the others."""
         most = self.free // 3 // _SMALLEST_PAGE
-        limit = min(self.free // 3 // min(len(calls), most), PAGE_BYTES)
+        page = SMALL_PAGE_BYTES if self.small else PAGE_BYTES
+        limit = min(self.free // 3 // min(len(calls), most), page)
         # A pause in one call waits for the rest, so that their results are recorded.
         done = await asyncio.gather(*map(self._use, calls[:most]), return_exceptions=True)
         outcomes: list[Outcome] = []
@@ -192,6 +214,10 @@ class _Work:
         raise ValueError(f"there is no such tool. Use {', '.join(s['name'] for s in self.specs)}")
 
     async def _show(self, calls: list[Call], outcomes: list[Outcome]) -> None:
+        if self.small:
+            # It answers whatever it read last, so that must be its subgoal.
+            again = prompt("remind", task=line(self.brief.subgoal.task, _REMINDER_BYTES))
+            outcomes = [Outcome(paragraphs(each.text, again), each.failed) for each in outcomes]
         added = sum(size(outcome.text) + 24 for outcome in outcomes)
         if self.conversation.size + added <= self.fixed + self.free:
             for message in self.calling.results(calls, outcomes):
@@ -209,6 +235,7 @@ class _Work:
             self.model, self.attempt, self.brief, self.conversation, self.room, self.free // 4
         )
         self.conversation = self._open(paragraphs(notes, latest))
+        self.desk.seen.clear()
 
 
 def _failed(problem: str) -> Outcome:

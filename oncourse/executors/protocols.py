@@ -31,6 +31,9 @@ class Calling(Protocol):
     def open(self, name: str, system: str, opening: str, specs: list[Json]) -> Conversation:
         """A conversation in which these tools can be called."""
 
+    def allow(self, conversation: Conversation, specs: list[Json]) -> None:
+        """Hold the next reply to these of its tools, where that can be done."""
+
     def calls(self, reply: Reply) -> tuple[AIMessage, list[Call]]:
         """The reply as the conversation keeps it, and its calls. ValueError if it has none."""
 
@@ -42,6 +45,9 @@ class NativeCalls:
     def open(self, name: str, system: str, opening: str, specs: list[Json]) -> Conversation:
         tools = [{"type": "function", "function": spec} for spec in specs]
         return Conversation(name, system, opening, tools=tools)
+
+    def allow(self, conversation: Conversation, specs: list[Json]) -> None:
+        """A change of tools would void the provider's cache and its thinking blocks."""
 
     def calls(self, reply: Reply) -> tuple[AIMessage, list[Call]]:
         message = reply.message
@@ -75,13 +81,11 @@ class SchemaActions:
             f"- {spec['name']}({_signature(spec['parameters'])}): {spec['description']}"
             for spec in specs
         )
-        choices = [
-            _object(tool={"type": "string", "enum": [spec["name"]]}, arguments=spec["parameters"])
-            for spec in specs
-        ]
-        schema = {"title": "Action", **_object(action={"anyOf": choices})}
         system = paragraphs(system, prompt("actions", tools=listed))
-        return Conversation(name, system, opening, schema=schema)
+        return Conversation(name, system, opening, schema=_schema(specs))
+
+    def allow(self, conversation: Conversation, specs: list[Json]) -> None:
+        conversation.narrow(_schema(specs))
 
     def calls(self, reply: Reply) -> tuple[AIMessage, list[Call]]:
         chosen = _Actions.model_validate(reply.json())
@@ -90,6 +94,14 @@ class SchemaActions:
 
     def results(self, calls: Sequence[Call], outcomes: Sequence[Outcome]) -> list[BaseMessage]:
         return [HumanMessage(outcome.text) for outcome in outcomes]
+
+
+def _schema(specs: list[Json]) -> Json:
+    choices = [
+        _object(tool={"type": "string", "enum": [spec["name"]]}, arguments=spec["parameters"])
+        for spec in specs
+    ]
+    return {"title": "Action", **_object(action={"anyOf": choices})}
 
 
 def _object(**fields: Json) -> Json:
@@ -107,7 +119,7 @@ def _signature(schema: Json) -> str:
             return f"{{{_signature(node)}}}"
         if isinstance(node.get("items"), dict):
             return f"[{kind(node['items'])}]"
-        return canonical(node["enum"]) if "enum" in node else str(node.get("type", "any"))
+        return " | ".join(map(canonical, node.get("enum", ()))) or str(node.get("type", "any"))
 
     required = schema.get("required", ())
     return ", ".join(

@@ -11,6 +11,7 @@ from oncourse.calls.charter import charter
 from oncourse.calls.journal import Journal
 from oncourse.calls.models import Model
 from oncourse.calls.threads import call_user
+from oncourse.ledger.board import Board
 from oncourse.planner.view import VIEW_BYTES
 from oncourse.prompts import prompt
 from oncourse.records.artifact import MAX_TEXT
@@ -22,6 +23,9 @@ from oncourse.records.record import digest
 from oncourse.records.setup import SMALL_WINDOW
 from oncourse.records.subgoal import Plan, Subgoal
 from oncourse.records.words import words
+
+# How many subgoals a small model may add at once, beyond one for each criterion.
+_SPARE = 2
 
 # Makes the view, within so many bytes.
 Look = Callable[[int], View]
@@ -85,9 +89,10 @@ def offline_plan(view: View) -> list[Subgoal]:
 class Proposed(BaseModel):
     """A subgoal as a model writes it. It has no `verify`: only people set a command."""
 
-    id: str
-    task: str
+    # First, since a small model that has already written the task just repeats the last number.
     serves: list[int]
+    id: str = ""
+    task: str
     done_when: str = ""
     after: list[str] = []
     executor: str = ""
@@ -99,7 +104,8 @@ class Proposed(BaseModel):
         if each and "{item}" not in self.task:
             raise ValueError(f"{self.id} is for each item, but its task has no {{item}}")
         return Subgoal(
-            **self.model_dump(exclude={"each_source", "each_item", "executor"}),
+            **self.model_dump(exclude={"id", "each_source", "each_item", "executor"}),
+            id=self.id or f"s-{digest(repr([self.task, self.serves]))[:6]}",
             executor=self.executor or next(iter(executors)),
             each=each,
         )
@@ -112,20 +118,23 @@ class Proposal(BaseModel):
 
 
 @cache
-def _shape(criteria: int, executors: tuple[str, ...], small: bool) -> type[Proposal]:
+def _shape(
+    criteria: tuple[int, ...], executors: tuple[str, ...], small: bool, least: int
+) -> type[Proposal]:
     """A `Proposal` whose schema offers only what can be right, though any is read."""
 
     def narrow(schema: dict[str, Any]) -> None:
         fields = schema["properties"]
-        fields["serves"] |= {"minItems": 1, "maxItems": criteria}
-        fields["serves"]["items"]["enum"] = list(range(1, criteria + 1))
+        fields["serves"] |= {"minItems": 1, "maxItems": len(criteria)}
+        fields["serves"]["items"]["enum"] = list(criteria)
         fields["executor"]["enum"] = list(executors)
-        unused = ["done_when", "after", "each_source", "each_item"] * small
+        unused = ["id", "done_when", "after", "each_source", "each_item"] * small
         for name in unused + ["executor"] * (len(executors) == 1):
             del fields[name]
 
-    def no_cancel(schema: dict[str, Any]) -> None:
+    def flat(schema: dict[str, Any]) -> None:
         del schema["properties"]["cancel"]
+        schema["properties"]["add"] |= {"minItems": least, "maxItems": len(criteria) + _SPARE}
 
     narrowed = create_model(
         "Proposed", __base__=Proposed, __cls_kwargs__={"json_schema_extra": narrow}
@@ -133,9 +142,18 @@ def _shape(criteria: int, executors: tuple[str, ...], small: bool) -> type[Propo
     return create_model(
         "Proposal",
         __base__=Proposal,
-        __cls_kwargs__={"json_schema_extra": no_cancel if small else None},
+        __cls_kwargs__={"json_schema_extra": flat if small else None},
         add=(list[narrowed], ...),
     )
+
+
+def _shape_for(board: Board, small: bool) -> type[Proposal]:
+    """A small model calls a goal done before it has begun, so it must plan for what is unmet."""
+    every = tuple(range(1, len(board.criteria) + 1))
+    states = enumerate(board.assessment if board.assessed else (), 1)
+    unmet = tuple(n for n, state in states if not state.met) if board.entries else every
+    owed = unmet if small else ()
+    return _shape(owed or every, tuple(board.setup.executors), small, len(owed))
 
 
 @dataclass(frozen=True)
@@ -147,7 +165,7 @@ class ModelPlanner:
         executors = board.setup.executors
         # A small model fills every field that it is offered, so it gets only a flat list of tasks.
         small = self.model.window <= SMALL_WINDOW
-        shape = _shape(len(board.criteria), tuple(executors), small)
+        shape = _shape_for(board, small)
         listed = "\n".join(f"- {key}: {about}".rstrip(": ") for key, about in executors.items())
         system = paragraphs(
             prompt("planner"),

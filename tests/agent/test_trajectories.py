@@ -1,22 +1,22 @@
 import json
 
 import pytest
-from typer.testing import CliRunner
 
 from oncourse import Agent, Artifact, Subgoal, Verdict, ask
-from oncourse.cli.app import app
+from oncourse.cli import main
 from oncourse.testing import ScriptedModel, accept_all, call, finish
 from tests.world import GOAL, agent, fact, found, read_page, reader, subgoals
 
 
 def export(home, *flags):
-    return CliRunner().invoke(app, ["export", "--trajectories", "--home", str(home), *flags])
+    with pytest.raises(SystemExit) as ended:
+        main(["export", "--trajectories", "--home", str(home), "-o", str(home / "t"), *flags])
+    return ended.value.code
 
 
 def exported(home, *flags):
-    result = export(home, *flags)
-    assert result.exit_code == 0, result.output
-    return [json.loads(line) for line in result.stdout.splitlines()]
+    assert export(home, *flags) == 0
+    return [json.loads(line) for line in (home / "t").read_text().splitlines()]
 
 
 def scores(records, **where):
@@ -109,8 +109,7 @@ def test_withdrawn_work_earns_nothing_and_an_unjudged_attempt_is_left_out(home):
     assert scores(records, role="planner")[0] == (1, 1)
 
 
-def test_a_discount_over_one_is_refused(home):
+def test_a_discount_over_one_is_refused(home, capfd):
     agent(home).run(GOAL)
-    result = export(home, "--discount", "1.5")
-    assert result.exit_code == 2
-    assert "from 0 to 1" in result.output
+    assert export(home, "--discount", "1.5") == 2
+    assert "from 0 to 1" in capfd.readouterr().err

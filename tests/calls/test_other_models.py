@@ -99,6 +99,13 @@ def test_an_unknown_model_acts_through_a_schema_within_a_small_context(server, t
     assert run.usage.unpriced_calls == len(server.requests)
 
 
+@pytest.mark.parametrize("model", ["openai:homemade", "openai:gpt-4o", "own"])
+def test_only_an_unknown_local_model_given_by_name_gets_a_low_temperature(server, tmp_path, model):
+    executing(ChatOpenAI(model="homemade") if model == "own" else model, tmp_path)
+    expected = 0.2 if model == "openai:homemade" else None
+    assert {body.get("temperature") for body in server.requests} == {expected}
+
+
 @pytest.mark.parametrize("said_by", ["profile", "executor"])
 def test_an_unknown_model_can_be_said_to_make_native_calls(server, tmp_path, said_by):
     profile = {

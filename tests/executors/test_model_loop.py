@@ -189,3 +189,47 @@ def test_a_goal_too_long_for_the_model_says_so_and_is_never_cut(home):
 
     assert (run.status, model.requests) == ("paused", [])
     assert "the goal is too long" in run.pauses[0].message
+
+
+def offered(request):
+    choices = request.tools[0]["parameters"]["properties"]["action"]["anyOf"]
+    return [choice["properties"]["tool"]["enum"][0] for choice in choices]
+
+
+def long_page() -> Source:
+    """Read the page."""
+    return Source(uri="long", text=f"{fact('a')}\n\n{filler(20)}")
+
+
+def test_a_search_within_a_result_does_not_repeat_what_the_model_can_see(home):
+    script = [call("long_page"), call("page", start=1, find="lasted"), finish((fact("a"), [1]))]
+    model = ScriptedModel(executor=script)
+
+    agent(home, executor=model, tools=[long_page]).run(GOAL)
+
+    assert model.requests[-1].text.count(f"[1] {fact('a')}") == 1
+    assert model.requests[-1].messages[-1].text.endswith("are shown above: 1.")
+
+
+@pytest.mark.parametrize("again", [call("long_page"), call("page", start=1, find="lasted")])
+def test_a_small_model_that_goes_in_circles_is_left_only_finish(home, again):
+    script = [call("long_page"), again, finish((fact("a"), [1]))]
+    model = ScriptedModel(executor=script, context=8_000, native_tools=False)
+
+    run = agent(home, executor=model, tools=[long_page]).run(GOAL, run_id="r")
+
+    assert [offered(request) for request in model.requests] == [
+        ["long_page", "finish"],
+        ["long_page", "page", "finish"],
+        ["finish"],
+    ]
+    assert run.status == "completed"
+
+
+def test_a_large_model_may_repeat_a_call_until_its_last_turn(home):
+    script = [*[call("read_page", name="a")] * 3, finish((fact("a"), [1]))]
+    model = ScriptedModel(executor=script, native_tools=False)
+
+    agent(home, executor=ModelExecutor(model, [read_page], max_turns=4)).run(GOAL)
+
+    assert [len(offered(request)) for request in model.requests] == [2, 2, 2, 1]

@@ -179,3 +179,21 @@ def test_many_findings_are_sifted_in_batches_that_fit_for_the_judge_and_the_writ
     assert (run.status, len(run.findings)) == ("completed", 150)
     assert "This one is best. [1]" in run.report
     assert f"[1] {names[97]}.txt" in run.report
+
+
+def test_a_small_model_must_plan_for_each_unmet_criterion_and_need_not_make_up_ids(home):
+    def plan(task, serves):
+        return {"add": [{"serves": [serves], "task": task}]}
+
+    model = ScriptedModel(
+        planner=[plan("a", 1), plan("a", 1), plan("b", 2), []],
+        writer=lambda request: {"sentences": []},
+        context=8_000,
+    )
+    run = agent(home, model).run(TWO)
+
+    adds = [r.tools[0]["parameters"]["properties"]["add"] for r in model.requests[:4]]
+    serves = [add["items"]["properties"]["serves"]["items"]["enum"] for add in adds]
+    assert [add["minItems"] for add in adds] == [2, 0, 1, 0]
+    assert serves == [[1, 2], [1, 2], [2], [1, 2]]
+    assert (run.status, [each.task for each in run.subgoals]) == ("completed", ["a", "b"])
