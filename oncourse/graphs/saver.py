@@ -1,17 +1,25 @@
-"""Any LangGraph checkpointer, sync or async, as an async one."""
+"""Any LangGraph checkpointer, sync or async, as an async one that is given no key."""
 
 import sqlite3
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
-from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
+from langgraph.checkpoint.base import (
+    BaseCheckpointSaver,
+    Checkpoint,
+    CheckpointTuple,
+    get_checkpoint_metadata,
+)
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.graph.state import CompiledStateGraph
 
+from oncourse.ledger.secrets import mask, scrub
 from oncourse.ledger.store import storing
+
+Writes = Sequence[tuple[str, Any]]
 
 
 class EitherSaver(BaseCheckpointSaver[Any]):
@@ -44,12 +52,17 @@ class EitherSaver(BaseCheckpointSaver[Any]):
         for each in found:
             yield each
 
-    async def aput(self, *args: Any, **kwargs: Any) -> RunnableConfig:
-        config: RunnableConfig = await self._call("put", *args, **kwargs)
-        return config
+    async def aput(
+        self, config: RunnableConfig, checkpoint: Checkpoint, metadata: Any, new_versions: Any
+    ) -> RunnableConfig:
+        kept = self._keyless_checkpoint(config, checkpoint, metadata)
+        saved: RunnableConfig = await self._call("put", *kept, new_versions)
+        return saved
 
-    async def aput_writes(self, *args: Any, **kwargs: Any) -> None:
-        await self._call("put_writes", *args, **kwargs)
+    async def aput_writes(
+        self, config: RunnableConfig, writes: Writes, *args: Any, **kwargs: Any
+    ) -> None:
+        await self._call("put_writes", config, self._keyless_writes(writes), *args, **kwargs)
 
     async def adelete_thread(self, thread_id: str) -> None:
         await self._call("delete_thread", thread_id)
@@ -60,16 +73,39 @@ class EitherSaver(BaseCheckpointSaver[Any]):
         with storing(self._place):
             return self._saver.get_tuple(config)
 
-    def put(self, *args: Any, **kwargs: Any) -> RunnableConfig:
+    def put(
+        self, config: RunnableConfig, checkpoint: Checkpoint, metadata: Any, new_versions: Any
+    ) -> RunnableConfig:
+        kept = self._keyless_checkpoint(config, checkpoint, metadata)
         with storing(self._place):
-            return self._saver.put(*args, **kwargs)
+            return self._saver.put(*kept, new_versions)
 
-    def put_writes(self, *args: Any, **kwargs: Any) -> None:
+    def put_writes(self, config: RunnableConfig, writes: Writes, *args: Any, **kwargs: Any) -> None:
         with storing(self._place):
-            self._saver.put_writes(*args, **kwargs)
+            self._saver.put_writes(config, self._keyless_writes(writes), *args, **kwargs)
 
     def get_next_version(self, current: Any, channel: None) -> Any:
         return self._saver.get_next_version(current, channel)
+
+    def _keyless_checkpoint(
+        self, config: RunnableConfig, checkpoint: Checkpoint, metadata: Any
+    ) -> tuple[RunnableConfig, Checkpoint, Any]:
+        kept = checkpoint.copy()
+        kept["channel_values"] = dict(self._keyless_writes(checkpoint["channel_values"].items()))
+        # A saver adds the config's strings to the metadata, unless it has them already.
+        about = get_checkpoint_metadata(config, metadata).items()
+        return config, kept, {name: scrub(v) if isinstance(v, str) else v for name, v in about}
+
+    def _keyless_writes(self, writes: Iterable[tuple[str, Any]]) -> Writes:
+        """A user's graph may hold a key in any kind of object, so look at what would be stored."""
+        kept = []
+        for channel, value in writes:
+            form, data = self.serde.dumps_typed(value)
+            masked = mask(data)
+            kept.append(
+                (channel, value if masked == data else self.serde.loads_typed((form, masked)))
+            )
+        return kept
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Callable
 
 _SECRET_NAME = re.compile(r"(?:KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
 _TOKEN = re.compile(r"(?=.*\d)[\w.+=-]+", re.ASCII)
@@ -20,15 +21,24 @@ def guard(*values: str) -> None:
 
 def scrub(text: str) -> str:
     """`text` with every guarded key replaced, whole or cut short."""
+    return _replace(text, lambda _: _MARK)
+
+
+def mask(data: bytes) -> bytes:
+    """The same for packed data, whose lengths must stay as they are."""
+    return _replace(data.decode("latin-1"), lambda key: "*" * len(key)).encode("latin-1")
+
+
+def _replace(text: str, mark: Callable[[str], str]) -> str:
     found = [secret for secret in _known if secret[:_HEAD] in text]
     # Whole keys first, and the longest of them first, since one may start as another does.
     for secret in sorted(found, key=len, reverse=True):
-        text = text.replace(secret, _MARK)
+        text = text.replace(secret, mark(secret))
     for secret in filter(_TOKEN.fullmatch, found):
         # Left alone if it goes on differently: that is other text, such as a model's name.
         starts = (re.escape(secret[:end]) for end in range(len(secret) - 1, _HEAD - 1, -1))
         if pattern := "|".join(starts):
-            text = re.sub(rf"(?>{pattern})(?![A-Za-z0-9_-])", _MARK, text)
+            text = re.sub(rf"(?>{pattern})(?![A-Za-z0-9_-])", lambda cut: mark(cut[0]), text)
     return text
 
 

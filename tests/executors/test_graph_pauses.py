@@ -47,6 +47,34 @@ def reviewed(sent, *replies, **options):
     return lambda: theirs(*replies, tools=[lookup, mailer(sent)], middleware=middleware)
 
 
+def test_a_key_in_a_paused_graphs_state_or_config_is_not_on_the_disk(home, monkeypatch):
+    key = "sk-test-0123456789abcdefghij"
+    monkeypatch.setenv("PAPERS_API_KEY", key)
+
+    @lc.tool
+    def whoami() -> str:
+        """Say who is signed in."""
+        return f"Signed in with {key}, for now."
+
+    @lc.tool
+    def confirm() -> str:
+        """Ask a person."""
+        return interrupt(f"Go on with {key}?")
+
+    def build():
+        replies = call("whoami"), LOOK, call("confirm"), fact("a")
+        graph = theirs(*replies, tools=[lookup, whoami, confirm])
+        return graph.with_config(configurable={"papers": key}, metadata={"url": f"/?k={key}"})
+
+    run = go(home, build)
+    stored = b"".join(path.read_bytes() for path in home.rglob("*") if path.is_file())
+    assert f"Signed in with {'*' * len(key)}, for now.".encode() in stored
+    assert key.encode() not in stored
+
+    go(home, build, run, "yes")
+    assert claims(run) == [fact("a")]
+
+
 def test_interrupts_are_questions_and_each_answer_reaches_only_its_own(home):
     heard = []
 
