@@ -15,6 +15,7 @@ from oncourse.agent.roles import OFFLINE, Casting
 from oncourse.agent.run import Run
 from oncourse.agent.settings import Settings
 from oncourse.agent.toolset import connected
+from oncourse.calls import traces
 from oncourse.calls.models import unpriced
 from oncourse.calls.prices import cost
 from oncourse.graphs import watch
@@ -142,7 +143,10 @@ class Driver:
             folder.write("progress.md", reentry_brief(ledger, holder))
 
         async def sit() -> None:
-            with open_saver(self.checkpointer, folder.checkpoints) as saver:
+            with (
+                traces.run(ledger) as span,
+                open_saver(self.checkpointer, folder.checkpoints) as saver,
+            ):
                 await Sitting(
                     self.parts,
                     ledger,
@@ -152,6 +156,7 @@ class Driver:
                     on_pause=self.on_pause,
                     on_progress=lambda: show(this_process()),
                 ).drive()
+                span.rested()
 
         # Called from a node of the user's graph, it must not inherit that graph's config.
         context = copy_context()

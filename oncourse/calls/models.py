@@ -10,7 +10,7 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, HumanMessage
 from pydantic import BaseModel, ValidationError
 
-from oncourse.calls import prices, providers
+from oncourse.calls import prices, providers, traces
 from oncourse.calls.conversation import Conversation, decode, encode, schema_of
 from oncourse.calls.journal import Journal, StuckError
 from oncourse.calls.outages import may_be_billed, persist
@@ -145,8 +145,15 @@ class Model:
         )
 
     async def _fetch(self, journal: Journal, conversation: Conversation, key: str) -> ModelCalled:
-        ledger = journal.ledger
         reservation = await self._reserve(journal, conversation)
+        with traces.model_call(journal, self.name, self.role) as span:
+            span.replied(called := await self._send(journal, conversation, key, reservation))
+        return called
+
+    async def _send(
+        self, journal: Journal, conversation: Conversation, key: str, reservation: int
+    ) -> ModelCalled:
+        ledger = journal.ledger
         try:
             message, status = await providers.send(self.chat, conversation)
         except BaseException as error:

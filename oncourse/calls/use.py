@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any
 
-from oncourse.calls import authorship, effects, outputs
+from oncourse.calls import authorship, effects, outputs, traces
 from oncourse.calls.attempt import WITHIN, Attempt
 from oncourse.calls.effects import Action
 from oncourse.calls.outages import TRIES, persist
@@ -65,10 +65,9 @@ async def _perform(
         return Used(receipt)
 
     def finish(key: str, error: Exception | None = None, **outcome: Any) -> Used:
-        attempt.record(
-            ToolCalled, key=key, tool=tool.name, input=shown, effect=tool.effect, **outcome
-        )
-        return Used(ToolCalled(key=key, tool=tool.name, input=shown, **outcome), error)
+        outcome |= {"key": key, "tool": tool.name, "input": shown, "effect": tool.effect}
+        attempt.record(ToolCalled, **outcome)
+        return Used(ToolCalled(**outcome), error)
 
     def succeed(value: Any) -> Used:
         with ledger.transaction():
@@ -90,25 +89,28 @@ async def _perform(
     if tool.keyed:
         arguments = {**arguments, KEY_PARAMETER: idempotency_key}
     within = WITHIN.set(f"{effect or name}/")
-    try:
-        # Without a key, calling an effect again might do it twice.
-        tries = 1 if tool.effect and not tool.keyed else TRIES
-        value = await persist(
-            attempt,
-            tool.name,
-            lambda: call_user(tool.function, **arguments),
-            is_model=False,
-            tries=tries,
-        )
-        return succeed(value)
-    except StorageError:
-        raise
-    except Exception as error:
-        raise_if_disk_full(error)
-        kind = f"{type(error).__module__}:{type(error).__qualname__}"
-        return finish(key, error, status="failed", failure=str(error)[:2_000], error_type=kind)
-    finally:
-        WITHIN.reset(within)
+    with traces.tool_call(attempt, tool.name) as span:
+        try:
+            # Without a key, calling an effect again might do it twice.
+            tries = 1 if tool.effect and not tool.keyed else TRIES
+            value = await persist(
+                attempt,
+                tool.name,
+                lambda: call_user(tool.function, **arguments),
+                is_model=False,
+                tries=tries,
+            )
+            used = succeed(value)
+        except StorageError:
+            raise
+        except Exception as error:
+            raise_if_disk_full(error)
+            kind = f"{type(error).__module__}:{type(error).__qualname__}"
+            used = finish(key, error, status="failed", failure=str(error)[:2_000], error_type=kind)
+        finally:
+            WITHIN.reset(within)
+        span.returned(used.call)
+    return used
 
 
 def result_of(attempt: Attempt, used: Used) -> Any:

@@ -15,6 +15,7 @@ from oncourse.agent.next_step import command
 from oncourse.agent.reentry import brief_of, totals
 from oncourse.agent.run import Run
 from oncourse.agent.standing import summary_of
+from oncourse.agent.telemetry import exporting
 from oncourse.cli.output import say, say_json, tell
 from oncourse.cli.progress import watching
 from oncourse.cli.screen import show_answer, show_brief
@@ -36,7 +37,7 @@ _SOURCES = 20
 def sit(home: Path, run_id: str, work: Coroutine[Any, Any, Run]) -> int | None:
     """Drive the run with its progress on show. Returns the signal that stopped it, if one did."""
     stops: list[int] = []
-    with asyncio.Runner() as runner:
+    with exporting(tell), asyncio.Runner() as runner:
         loop = runner.get_loop()
         task = loop.create_task(work)
 

@@ -1,6 +1,7 @@
 """Watching a graph's own calls: its tool results become sources, and its model calls are spend."""
 
 import asyncio
+import time
 from collections.abc import Sequence
 from typing import Any
 from uuid import UUID
@@ -12,7 +13,7 @@ from langchain_core.outputs import LLMResult
 from langgraph.errors import GraphBubbleUp
 from langgraph.types import Command
 
-from oncourse.calls import authorship, outputs, prices
+from oncourse.calls import authorship, outputs, prices, traces
 from oncourse.calls.attempt import WITHIN, Attempt
 from oncourse.calls.conversation import encode
 from oncourse.calls.langchain_tools import ENCLOSING, Enclosing, changes_things, enclosing, value_of
@@ -32,8 +33,8 @@ class Observer(BaseCallbackHandler):
 
     def __init__(self, attempt: Attempt) -> None:
         self._attempt, self._loop = attempt, asyncio.get_running_loop()
-        self._tools: dict[UUID, tuple[Enclosing, bool]] = {}
-        self._models: dict[UUID, tuple[str, int]] = {}
+        self._tools: dict[UUID, tuple[Enclosing, bool, int]] = {}
+        self._models: dict[UUID, tuple[str, int, int]] = {}
 
     def on_tool_start(
         self, serialized: dict[str, Any], input_str: str, *, run_id: UUID, **about: Any
@@ -46,7 +47,7 @@ class Observer(BaseCallbackHandler):
         ENCLOSING.set(call := Enclosing(name, arguments, enclosing(), self._loop))
         if effect:
             call.disown()
-        self._tools[run_id] = call, effect
+        self._tools[run_id] = call, effect, time.time_ns()
 
     def _needed_approval(self, tool: str) -> bool:
         with self._attempt.ledger.store.lock:
@@ -71,7 +72,7 @@ class Observer(BaseCallbackHandler):
     def on_retriever_start(self, serialized: Any, query: str, *, run_id: UUID, **_: Any) -> None:
         if not WITHIN.get():
             call = Enclosing("retriever", {"query": query}, enclosing(), self._loop)
-            self._tools[run_id] = call, False
+            self._tools[run_id] = call, False, time.time_ns()
 
     def on_retriever_end(self, documents: Sequence[Document], *, run_id: UUID, **_: Any) -> None:
         if around := enclosing():
@@ -81,12 +82,12 @@ class Observer(BaseCallbackHandler):
     def _finish(self, run_id: UUID, value: Any, failure: str | None = None) -> None:
         if run_id not in self._tools:
             return
-        call, effect = self._tools.pop(run_id)
+        call, effect, began = self._tools.pop(run_id)
         call.open = False
         if call.journaled:
             return
         attempt, ledger = self._attempt, self._attempt.ledger
-        with ledger.transaction():
+        with traces.tool_call(attempt, call.name, began) as span, ledger.transaction():
             called = ToolCalled(
                 key=f"tool:{attempt.name}:seen/{run_id}",
                 subgoal=attempt.subgoal,
@@ -100,6 +101,7 @@ class Observer(BaseCallbackHandler):
             )
             ledger.append(called)
             authorship.note(attempt, called)
+            span.returned(called)
 
     def on_llm_start(
         self, serialized: Any, prompts: list[str], *, run_id: UUID, **about: Any
@@ -116,10 +118,16 @@ class Observer(BaseCallbackHandler):
             # Its worst case is not ours to know, so the call needs only that something is left.
             if shortfall := attempt.meter.shortfall(Usage(calls=1), closing=False):
                 raise attempt.hold_run("budget", holds="calls", **shortfall)
-        self._models[run_id] = name, sum(map(size, prompts))
+        self._models[run_id] = name, sum(map(size, prompts)), time.time_ns()
+
+    def on_llm_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
+        if run_id in self._models:
+            name, _sent, began = self._models.pop(run_id)
+            with traces.model_call(self._attempt, name, "executor", began) as span:
+                span.raised(error)
 
     def on_llm_end(self, response: LLMResult, *, run_id: UUID, **_: Any) -> None:
-        (name, sent), attempt = self._models.pop(run_id), self._attempt
+        (name, sent, began), attempt = self._models.pop(run_id), self._attempt
         reply = response.generations[0][0]
         message = getattr(reply, "message", None) or AIMessage(reply.text)
         text = encode(message)
@@ -128,8 +136,9 @@ class Observer(BaseCallbackHandler):
             "output_tokens": size(text) // BYTES_PER_TOKEN,
         }
         with attempt.ledger.transaction() as state:
-            attempt.record(
-                ModelCalled,
+            called = ModelCalled(
+                subgoal=attempt.subgoal,
+                attempt=attempt.attempt,
                 role="executor",
                 model=name,
                 input=[],
@@ -139,3 +148,6 @@ class Observer(BaseCallbackHandler):
                 reservation=0,
                 worked=attempt.meter.worked(),
             )
+            attempt.ledger.append(called)
+        with traces.model_call(attempt, name, "executor", began) as span:
+            span.replied(called)

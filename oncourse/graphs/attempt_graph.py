@@ -10,6 +10,7 @@ from langgraph.graph import END, START, StateGraph
 from langgraph.runtime import Runtime
 from langgraph.types import interrupt
 
+from oncourse.calls import traces
 from oncourse.calls.attempt import CURRENT, Attempt, attempt_name
 from oncourse.calls.effects import receipts
 from oncourse.calls.journal import Journal, Parked
@@ -62,8 +63,8 @@ class Job:
     def timeout(self) -> float:
         return self.executor.timeout or self.stage.ledger.state.board.setup.timeout
 
-    def has_ended(self) -> bool:
-        return self.stage.ledger.get(f"ended:{self.name}", Event) is not None
+    def ending(self) -> AttemptEnded | None:
+        return self.stage.ledger.get(f"ended:{self.name}", AttemptEnded)
 
     def has_parked(self) -> bool:
         return self.stage.ledger.get(f"parked:{self.name}:{self.leg}", Event) is not None
@@ -90,7 +91,7 @@ async def execute(state: Progress, runtime: Runtime[Job]) -> Progress:
             await _one_pass(job)
         except GoalChanged:
             continue
-        if job.has_ended():
+        if job.ending():
             return Progress(delivered=False)
     return Progress(delivered=True)
 
@@ -173,9 +174,12 @@ async def gate(state: Progress, runtime: Runtime[Job]) -> Progress:
     job = runtime.context
     ruling, delivery = gate_for(job.stage, job.entry, job.attempt)
     try:
-        result = await ruling.rule(delivery)
-        if delivery.changes and not result.failure and (why := await _accept(job, ruling.journal)):
-            result = unmerged(result, why)
+        with traces.gate(ruling.journal) as span:
+            result = await ruling.rule(delivery)
+            merges = delivery.changes and not result.failure
+            if merges and (why := await _accept(job, ruling.journal)):
+                result = unmerged(result, why)
+            span.ruled(result)
     except Parked:
         _park(job, ruling.journal)
     _end(job, ruling.journal, result, list(ruling.standing))

@@ -6,6 +6,7 @@ from contextlib import suppress
 from contextvars import copy_context
 from functools import partial
 
+from oncourse.calls import traces
 from oncourse.calls.journal import Stopped
 from oncourse.executors.graph import graph_thread
 from oncourse.graphs.attempt_graph import Job, attempt_graph
@@ -42,18 +43,20 @@ class Crew:
                 task.cancel()
         for entry in [e for name, e in self._board.running.items() if name not in self._tasks]:
             job = self._job_for(entry)
-            if not (job.has_ended() or job.has_parked()):
+            if not (job.ending() or job.has_parked()):
                 task = asyncio.create_task(self._work(job), context=self._context.copy())
                 task.add_done_callback(partial(self._done, entry.id))
                 self._tasks[entry.id] = job, task
 
     async def _work(self, job: Job) -> None:
-        thread = f"{self._thread}:{job.name}"
+        thread, ledger = f"{self._thread}:{job.name}", job.stage.ledger
         # The ledger has the last word, even over a checkpoint that is newer than a restored backup.
-        delivered = job.stage.ledger.get(delivered_key(job.name), Delivered)
-        with suppress(Stopped):
+        delivered = ledger.get(delivered_key(job.name), Delivered)
+        traced = traces.attempt(ledger, job.entry.id, job.attempt, job.entry.spec.executor)
+        with suppress(Stopped), traced as span:
             await run_thread(self._graph, thread, job, afresh=not delivered)
-        if job.has_ended():
+            span.left(job.ending)
+        if job.ending():
             for each in (thread, graph_thread(thread)):
                 await self._saver.adelete_thread(each)
             with suppress(OSError):  # It stays if the executor left files in it.
