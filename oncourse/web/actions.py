@@ -47,8 +47,8 @@ def amend(ledger: Ledger, amendment: Amendment) -> None:
     goal = written_goal(ledger, amendment.goal)
     if amendment.edit not in (None, ledger.refresh().latest_edit):
         raise ConflictError(
-            "The goal was changed elsewhere while you were editing. Copy your text, then open "
-            "the editor again to start from the new version."
+            "The goal was changed elsewhere while you were editing. Copy your text, discard this "
+            "edit, and start again from the new version."
         )
     if goal == ledger.state.latest_goal:
         raise InputError("This is the goal that the run already has. Change something first.")

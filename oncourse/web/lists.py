@@ -15,7 +15,7 @@ from oncourse.ledger.board import Entry
 from oncourse.ledger.ledger import Ledger
 from oncourse.ledger.state import RunState
 from oncourse.records import events as ev
-from oncourse.records.artifact import Accepted, Quote, Rejected
+from oncourse.records.artifact import Accepted, Quote, Rejected, stated
 from oncourse.records.bounded import clip
 from oncourse.records.errors import InputError
 from oncourse.records.record import Record
@@ -34,6 +34,7 @@ class Window(Record, extra="ignore"):
 
     offset: int = Field(default=0, ge=-(10**9), le=10**9)
     limit: int = Field(default=50, ge=1, le=200)
+    id: str | None = None
     subgoal: str | None = None
     attempt: int | None = None
     status: str | None = None
@@ -49,11 +50,13 @@ class Window(Record, extra="ignore"):
 
 
 def subgoals(ledger: Ledger, window: Window) -> Json:
-    """The plan's own subgoals; or those of any depth that a filter finds; or one and its items."""
+    """The plan's own subgoals; or one; or one's items; or those of any depth that a filter finds."""
     state = ledger.state
     entries: Iterable[Entry] = state.board.entries.values()
-    if window.subgoal is not None:
-        entries = [entry := _entry(state, window.subgoal), *entry.children]
+    if window.id is not None:
+        entries = [_entry(state, window.id)]
+    elif window.subgoal is not None:
+        entries = _entry(state, window.subgoal).children
     elif not (window.status or window.search):
         entries = (entry for entry in entries if not entry.parent)
     if window.status:
@@ -105,14 +108,18 @@ def findings(ledger: Ledger, window: Window) -> Json:
     found: Iterable[Accepted] = board.findings.values()
     if window.subgoal is not None:
         found = board.findings_of(_entry(ledger.state, window.subgoal))
-    if exact := board.findings.get(window.search):
-        return window.of([exact], _claim)
-    return window.of([each for each in found if window.finds(each.claim)], _claim)
+    if window.id is not None:
+        found = [board.findings[window.id]] if window.id in board.findings else []
+    return window.of([each for each in found if window.finds(each.id, stated(each))], _claim)
 
 
 def rejected(ledger: Ledger, window: Window) -> Json:
-    found = (each for each in ledger.state.board.rejected if window.finds(each.claim, each.reason))
-    return window.of([each for each in found if window.subgoal in (None, each.subgoal)], _claim)
+    found: Iterable[Rejected] = ledger.state.board.rejected
+    if window.subgoal is not None:
+        entry = _entry(ledger.state, window.subgoal)
+        names = {each.id for each in (entry, *entry.children)}
+        found = (each for each in found if each.subgoal in names)
+    return window.of([e for e in found if window.finds(e.claim, e.reason, e.why)], _claim)
 
 
 def _claim(claim: Accepted | Rejected) -> Json:
@@ -132,7 +139,8 @@ def quoted(quote: Quote) -> Json:
 def events(ledger: Ledger, window: Window) -> Json:
     store, run = ledger.store, ledger.run_id
     if window.subgoal is not None:
-        found = store.events(run, subgoal=window.subgoal)
+        # A reservation says nothing that its model call does not.
+        found = (e for e in store.events(run, subgoal=window.subgoal) if e.kind != "reserved")
         return window.of([e for e in found if window.attempt in (None, e.attempt)], event_line)
     # Ids count from 1 with no gap, so the window is found without reading what is before it.
     page = window.of(range(ledger.state.position), int)
@@ -142,7 +150,10 @@ def events(ledger: Ledger, window: Window) -> Json:
 
 def event_line(event: ev.Event) -> Json:
     names = ("id", "at", "kind", "subgoal", "attempt")
-    return {name: getattr(event, name) for name in names} | {"headline": headline(event)}
+    return {name: getattr(event, name) for name in names} | {
+        "headline": headline(event),
+        "checkpoint": str(event.step) if isinstance(event, ev.Stepped) else None,
+    }
 
 
 def goals(ledger: Ledger, window: Window) -> Json:

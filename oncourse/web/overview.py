@@ -112,6 +112,7 @@ class Overviews:
             return row | {
                 "goal": board.goal.model_dump(mode="json"),
                 "version": board.version,
+                "checkpoint": str(state.step),
                 "document": state.latest_goal.markdown,
                 "edit": state.latest_edit,
                 "goal_file_error": file.problem(),
@@ -163,9 +164,15 @@ def _pause(ledger: Ledger, paused: ev.Paused) -> Json:
     """An approval binds to the arguments shown, so those too long to send are not shown at all."""
     pause = paused.pause.model_dump(mode="json")
     cut = size(canonical(pause["arguments"])) > PAUSE_SHOWN
+    arguments, message = None if cut else pause["arguments"], clip(pause["message"], PAUSE_SHOWN)
     return pause | {
-        "message": clip(paused.pause.message, 4 * PAUSE_SHOWN),
-        "arguments": None if cut else pause["arguments"],
+        "message": message,
+        "arguments": arguments,
+        # As text too, since JavaScript would round a long number.
+        "call": [
+            (k, v if isinstance(v, str) else canonical(v)) for k, v in (arguments or {}).items()
+        ],
+        "cut": cut or message != pause["message"],
         "advice": advice(ledger, paused.pause),
         "event": paused.id,
         "at": paused.at,

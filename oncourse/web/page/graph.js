@@ -1,0 +1,59 @@
+// The subgoal graph, coloured by state. The items of an `each` are one node.
+
+import { windowOf } from "./api.js";
+import { h } from "./dom.js";
+import { NODE, layOut } from "./layers.js";
+import { card, empty, facts, loaded, pager, searchBox, stack, stateChips } from "./parts.js";
+import { here, toSheet } from "./place.js";
+import { count, number, sum } from "./words.js";
+
+const SIZE = 60;
+
+export function graphCard(run) {
+  const { offset, status, search } = here();
+  const reply = windowOf(run, "subgoals", { offset, status, search, limit: SIZE });
+  const none = sum(run.subgoals) ? "No subgoal matches." : "Nothing is planned yet.";
+  return card("Subgoals", searchBox("Find a subgoal"), [
+    stateChips(run.subgoals, "status", "offset"),
+    loaded(reply, (found) => [found.total ? graph(found.items) : empty(none), pager(found, SIZE)]),
+  ]);
+}
+
+function graph(nodes) {
+  const ids = new Set(nodes.map(({ id }) => id));
+  const needed = new Set(nodes.flatMap(({ after }) => after));
+  const isJoined = ({ id, after }) => needed.has(id) || after.some((each) => ids.has(each));
+  const [joined, alone] = [nodes.filter(isJoined), nodes.filter((each) => !isJoined(each))];
+  const elsewhere = needed.difference(ids).size;
+  return [
+    h("div.graph", null, joined.length > 0 && drawing(joined), alone.length > 0 && tiles(alone)),
+    elsewhere > 0 && facts(`These also depend on ${count(elsewhere, "subgoal")} not shown.`),
+  ];
+}
+
+function drawing(nodes) {
+  const { spots, edges, width, height } = layOut(nodes);
+  // Across, all is in shares of the width, so the drawing can squeeze to fit its card.
+  const across = (length) => `${(100 * length) / width}%`;
+  const spot = ({ node: subgoal, x, y }) =>
+    node(subgoal, { left: across(x), top: `${y}px`, width: across(NODE.width) });
+  const box = { viewBox: `0 0 ${width} ${height}`, preserveAspectRatio: "none" };
+  return h("div.drawing", { style: { "--width": `${width}px`, height: `${height}px` } }, [
+    h("svg", { ...box, "aria-hidden": "true" }, h("path", { d: edges.join("") })),
+    spots.map(spot),
+  ]);
+}
+
+export const tiles = (nodes) => h("div.tiles", null, nodes.map((each) => node(each)));
+
+function node({ id, task, status, attempts, items }, position) {
+  const size = sum(items);
+  const props = { key: id, href: toSheet("subgoal", id), class: `is-${status}`, title: task };
+  const progress = `${number(items.done ?? 0)} of ${number(size)} done`;
+  const tries = attempts > 1 && ` · attempt ${attempts}`;
+  return h("a.node", { ...props, style: { height: `${NODE.height}px`, ...position } }, [
+    h("b", null, id),
+    size ? stack(items) : h("span", { dir: "auto" }, task),
+    h("small", null, size ? progress : [status, tries]),
+  ]);
+}

@@ -1,0 +1,68 @@
+// One subgoal: its task, its items, its attempts, and what came of them.
+
+import { live, windowOf } from "./api.js";
+import { finding, refusal } from "./claims.js";
+import { h } from "./dom.js";
+import { tiles } from "./graph.js";
+import { definitions, facts, loaded, pager, pill, stateChips, subgoalLink } from "./parts.js";
+import { to, toSheet } from "./place.js";
+import { outcomeOf } from "./timeline.js";
+import { moment, number, sum } from "./words.js";
+
+const ITEMS = 30;
+const CLAIMS = 10;
+
+export function subgoalSheet(run, place) {
+  const view = ({ items: [subgoal] }) => [
+    h("p.status", null, pill(subgoal.status), subgoal.next && `Next: ${subgoal.next}`),
+    about(subgoal),
+    sum(subgoal.items) ? items(run, subgoal, place) : attempts(run, subgoal),
+    claims(run, subgoal, "findings", "Findings", finding),
+    claims(run, subgoal, "rejected", "Refused", refusal),
+  ];
+  const reply = live(run, "subgoals", { id: place.id });
+  return { title: `Subgoal ${place.id}`, body: loaded(reply, view) };
+}
+
+function about({ task, done_when: doneWhen, after, parent, serves, executor, failure }) {
+  return definitions([
+    ["Task", task],
+    ["Done when", doneWhen || null],
+    ["Item of", parent && subgoalLink(parent)],
+    ["After", after.length ? after.map((id) => [subgoalLink(id), " "]) : null],
+    ["Criteria", serves?.join(", ") ?? "all"],
+    ["Executor", executor],
+    ["Last setback", failure],
+  ]);
+}
+
+function section(title, ...body) {
+  return h("section", { key: title, "aria-label": title }, h("h3", null, title), body);
+}
+
+function items(run, { id, items: counts }, { from, state }) {
+  const reply = windowOf(run, "subgoals", { subgoal: id, offset: from, status: state, limit: ITEMS });
+  const view = (found) => [tiles(found.items), pager(found, ITEMS, "from")];
+  return section("Items", stateChips(counts, "state", "from"), loaded(reply, view));
+}
+
+function attempts(run, { id }) {
+  const legs = live(run, "attempts", { subgoal: id, offset: -200, limit: 200 }).data?.items ?? [];
+  const row = ([attempt, own]) => {
+    const { outcome, kept, refused } = own.at(-1);
+    return h("a.line", { key: attempt, href: toSheet("attempt", id, attempt) }, [
+      h("b", null, `Attempt ${attempt}`),
+      pill(outcome, outcomeOf(outcome)),
+      facts(`kept ${number(kept)}`, `refused ${number(refused)}`, moment(own[0].start)),
+    ]);
+  };
+  const grouped = [...Map.groupBy(legs, ({ attempt }) => attempt)];
+  return legs.length > 0 && section("Attempts", grouped.map(row));
+}
+
+function claims(run, { id }, list, title, view) {
+  const { items: found = [], total } = live(run, list, { subgoal: id, limit: CLAIMS }).data ?? {};
+  const tab = title.toLowerCase();
+  const all = total > CLAIMS && h("a", { href: to({ run: run.id, tab, of: id }) }, "See them all");
+  return total > 0 && section(title, found.map(view), all);
+}
