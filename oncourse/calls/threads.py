@@ -3,12 +3,17 @@
 import asyncio
 import inspect
 import os
+import signal
 import threading
+import traceback
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
 from functools import cache
 from typing import Any, TypeVar
+
+from oncourse.records.errors import OncourseError, blame
+from oncourse.records.record import Record
 
 T = TypeVar("T")
 
@@ -54,11 +59,29 @@ async def in_thread(function: Callable[..., T], /, *args: Any, **kwargs: Any) ->
 
 
 async def call_user(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    """Call a user's function, sync or async, without holding up the loop."""
-    if inspect.iscoroutinefunction(function):
-        return await function(*args, **kwargs)
-    value = await in_thread(function, *args, **kwargs)
-    return await value if inspect.isawaitable(value) else value
+    """Call a user's function, sync or async, without holding up the loop.
+
+    Its own `sys.exit` or cancellation is an error like any other, and does not end the process.
+    """
+    # A record is frozen but its lists are not, and the run's own goal is in most of them.
+    args = tuple(arg.model_copy(deep=True) if isinstance(arg, Record) else arg for arg in args)
+    try:
+        if inspect.iscoroutinefunction(function):
+            return await function(*args, **kwargs)
+        value = await in_thread(function, *args, **kwargs)
+        return await value if inspect.isawaitable(value) else value
+    except (SystemExit, asyncio.CancelledError) as error:
+        if _from_outside(error):
+            raise
+        raise OncourseError(blame(error)) from error
+
+
+def _from_outside(error: BaseException) -> bool:
+    """Whether the task was told to stop, or a signal's handler ran in the midst of it."""
+    if (task := asyncio.current_task()) and task.cancelling():
+        return True
+    handlers = {getattr(signal.getsignal(n), "__code__", None) for n in signal.valid_signals()}
+    return any(frame.f_code in handlers for frame, _ in traceback.walk_tb(error.__traceback__))
 
 
 @cache

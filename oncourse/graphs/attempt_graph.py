@@ -110,7 +110,7 @@ async def _one_pass(job: Job) -> None:
         async with place.opened() as folder, deadline:
             deadline.reschedule(asyncio.get_running_loop().time() + job.timeout)
             try:
-                delivery = (await _deliver(job, attempt, place, folder)).model_dump_json()
+                delivery = _readable(await _deliver(job, attempt, place, folder))
             except (Exception, Parked, BaseExceptionGroup):
                 if not attempt.awaited:
                     raise
@@ -157,6 +157,13 @@ async def _deliver(job: Job, attempt: Attempt, place: Workplace, folder: Path) -
         delivery = delivery.model_copy(update={"verified": passed, "verify_output": output})
     inheritance.take_back(files, job.directory)
     return delivery
+
+
+def _readable(delivery: Delivery) -> str:
+    """As JSON that the gate can read back: what was appended to an artifact was never validated."""
+    text = delivery.model_dump_json(warnings=False)
+    Delivery.model_validate_json(text)
+    return text
 
 
 def _action_check(job: Job) -> Callable[[Journal, str, str], Any]:

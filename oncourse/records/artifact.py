@@ -1,9 +1,10 @@
 """What an executor reads, what it hands back, and what the gate makes of it."""
 
 from datetime import datetime
+from pathlib import PurePath
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, ConfigDict, Field, PlainSerializer
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, PlainSerializer
 
 from oncourse.records.record import Record
 
@@ -13,8 +14,9 @@ MAX_TEXT = 20_000
 MAX_FINDINGS = 10_000
 
 Text = Annotated[str, Field(max_length=MAX_TEXT)]
-# Scraped text can hold lone surrogates, which no store or provider takes.
+# Scraped text and file names can hold lone surrogates, which no store or provider takes.
 Scraped = Annotated[str, AfterValidator(lambda text: text.encode(errors="replace").decode())]
+FileName = Annotated[str, BeforeValidator(lambda v: str(v) if isinstance(v, PurePath) else v)]
 # Dumped as text in any mode, since a source's fields are stored as they are dumped.
 Moment = Annotated[datetime, PlainSerializer(datetime.isoformat)]
 
@@ -27,13 +29,13 @@ class Source(Record):
     the time it was `fetched` and, if `uri` is not the URL asked for, the one `requested`.
     """
 
-    uri: str
+    uri: Scraped
     text: Scraped
-    title: str = ""
-    link: str = ""
+    title: Scraped = ""
+    link: Scraped = ""
     line: int | None = None
     page: int | None = None
-    requested: str = ""
+    requested: Scraped = ""
     fetched: Moment | None = None
 
 
@@ -41,7 +43,7 @@ class Quote(Record):
     """Words copied from the source that `uri` names."""
 
     text: Text
-    uri: str
+    uri: Scraped
 
 
 class Finding(Record):
@@ -58,7 +60,7 @@ class Artifact(Record):
     """All that an attempt hands back. `files` are paths within `brief.directory`."""
 
     findings: list[Finding] = Field(default=[], max_length=MAX_FINDINGS)
-    files: list[str] = Field(default=[], max_length=1_000)
+    files: list[FileName] = Field(default=[], max_length=1_000)
     follow_ups: list[Text] = Field(default=[], max_length=100)
     blocker: Text | None = None
     nothing_found: Text | None = None

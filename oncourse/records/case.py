@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from oncourse.records.artifact import Accepted, Citation, Reason, stated
+from oncourse.records.artifact import Accepted, Citation, Reason, Scraped, stated
 from oncourse.records.goal import Goal
 from oncourse.records.record import Record
 from oncourse.records.subgoal import Subgoal
@@ -62,7 +62,7 @@ class Verdict(Record):
 
     ok: bool
     reason: Reason | None = None
-    why: str = ""
+    why: Scraped = ""
 
     def __init__(self, ok: bool, reason: Reason | None = None, why: str = "") -> None:
         BaseModel.__init__(self, ok=ok, reason=reason, why=why)

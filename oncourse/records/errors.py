@@ -1,7 +1,12 @@
 """The errors that oncourse raises on purpose. Each message is one line that names the fix."""
 
+import re
 import traceback
 from pathlib import Path
+
+# What pydantic adds to each of its complaints, and the files that only pass one on.
+_BOILERPLATE = re.compile(r" \[type=\w+, input_value=.*\]\n +For further information visit \S+")
+_VALIDATORS = re.compile(r"[/\\](pydantic|oncourse[/\\]records)[/\\]\w+\.py$")
 
 
 class OncourseError(Exception):
@@ -30,13 +35,14 @@ class ActionRefusedError(ToolError):
 
 def describe(error: BaseException, limit: int = 2_000) -> str:
     """An exception as one line, for the ledger."""
-    text = " ".join(str(error).split())[:limit]
+    text = " ".join(_BOILERPLATE.sub(".", str(error)).split())[:limit]
     return f"{type(error).__name__}: {text}" if text else type(error).__name__
 
 
 def blame(error: BaseException) -> str:
     """What went wrong in code that oncourse called, and on which line, since no traceback shows."""
-    frames = traceback.extract_tb(error.__traceback__)
+    stack = traceback.extract_tb(error.__traceback__)
+    frames = [frame for frame in stack if not _VALIDATORS.search(frame.filename)]
     if isinstance(error, OncourseError) or not frames:
         return str(error)
     return f"{describe(error)} (at {Path(frames[-1].filename).name}:{frames[-1].lineno})"

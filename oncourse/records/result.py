@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from oncourse.records.artifact import Accepted, Artifact, Rejected
+from oncourse.records.artifact import Accepted, Artifact, Rejected, Scraped
 from oncourse.records.record import Record
 
 Failure = Literal["not_done", "blocked", "error", "timeout", "conflict"]
@@ -39,7 +39,7 @@ class Result(Record):
     nothing_found: str | None = None
     verified: bool = False
     failure: Failure | None = None
-    why: str = ""
+    why: Scraped = ""
 
 
 class Assessment(Record):
