@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
@@ -98,7 +99,8 @@ class Casting:
         if writer is None and any(role is None for role in (planner, executors, judge)):
             writer = DEFAULTS["planner"]
         writes = self._model(writer, "writer") if writer is not None else None
-        return Parts(self._planner(planner), chosen, panel, writes, self._tools(tools))
+        usual = "default" if "default" in chosen else next(iter(chosen))
+        return Parts(self._planner(planner, usual), chosen, panel, writes, self._tools(tools))
 
     def _tools(self, given: Any) -> Toolset:
         self.toolsets.append(toolset := Toolset(given))
@@ -134,10 +136,11 @@ class Casting:
         self.roles.setdefault(role, model.name)
         return model
 
-    def _planner(self, given: Any) -> Planner:
+    def _planner(self, given: Any, executor: str) -> Planner:
         if given is None or _is_model(given):
             model = self._model(given, "planner")
-            return ModelPlanner(model) if model else FunctionPlanner(offline_plan)
+            offline = FunctionPlanner(partial(offline_plan, executor=executor))
+            return ModelPlanner(model) if model else offline
         self.roles["planner"] = OWN_CODE
         return FunctionPlanner(given) if callable(given) else FixedPlanner(as_subgoals(given))
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from oncourse.ledger.drift import RETHINK_AFTER, Drift
 from oncourse.records import events as ev
-from oncourse.records.artifact import Accepted, Rejected
+from oncourse.records.artifact import Accepted, Rejected, stated
 from oncourse.records.goal import Goal
 from oncourse.records.result import Assessment, Result
 from oncourse.records.setup import Setup
@@ -94,6 +94,7 @@ class Board:
         self.wants_plan = True
         self.progressed = True
         self.stalls = 0
+        self._work_seen: set[int] = set()
         self.approved = False
         self.ending: ev.Ended | None = None
 
@@ -138,7 +139,7 @@ class Board:
             case ev.Released():
                 self._move(self._entry(event), "open")
             case ev.Cancelled():
-                self._cancel(self._entry(event), event.why)
+                self._cancel(self._entry(event), event)
             case ev.Withdrawn():
                 self.withdrawn[event.finding] = self.findings.pop(event.finding)
                 for findings in self.serving.values():
@@ -225,7 +226,7 @@ class Board:
                 self.serving.setdefault(criterion, {})[finding.id] = finding
         self.rejected += result.rejected
         self.follow_ups += result.follow_ups
-        self.progressed |= bool(result.accepted or result.files or result.verified)
+        self.progressed |= self._advances(entry, result, criteria)
         self.wants_plan |= bool(result.follow_ups) or event.next == "failed"
         streak = self.drift.streak
         self.drift.merge(event, criteria)
@@ -235,12 +236,21 @@ class Board:
         else:
             self._finish(entry, event.next)
 
-    def _cancel(self, entry: Entry, why: str) -> None:
-        """Cancel by choice. Work that is not wanted leaves no gap, even if it had failed."""
+    def _advances(self, entry: Entry, result: Result, criteria: Sequence[int | None]) -> bool:
+        """Whether it is progress. The same work again is not, once it has been found wanting."""
+        work = [*map(stated, result.accepted), *result.files.values()]
+        marks = {hash((each, entry.spec.item, name)) for each in work for name in criteria}
+        new = marks - self._work_seen if self.assessment else work
+        self._work_seen |= marks
+        return bool(new) or result.verified
+
+    def _cancel(self, entry: Entry, event: ev.Cancelled) -> None:
+        """Cancel by choice, which leaves no gap. Only a person can excuse work that has failed."""
         for each in (entry, *entry.children):
-            each.lost_at = None
+            if not event.keeps_gaps:
+                each.lost_at = None
             if each.status not in FINISHED:
-                self._finish(each, "cancelled", why, lost=False)
+                self._finish(each, "cancelled", event.why, lost=False)
 
     def _finish(
         self, entry: Entry, status: SubgoalStatus, why: str = "", lost: bool = True

@@ -44,24 +44,45 @@ async def assess(board: Board, rule: Rule) -> list[Assessment]:
 def gaps(entries: Sequence[Entry]) -> list[Entry]:
     """The lost work among one criterion's subgoals that no later subgoal has made up for.
 
-    Each failure needs a done subgoal of its own, planned after it, and for the same item if it had
-    one. A subgoal that only fell with another is made up for by any such later work.
+    Each failure needs a subgoal of its own, planned after it, and for the same item if it had one.
+    If that fails too, whatever makes up for it makes up for both. A subgoal that only fell with
+    another is made up for by any such later work that is done.
     """
     lost = [entry for entry in entries if entry.lost_at is not None]
     if not lost:
         return []
-    done = [entry for entry in entries if entry.status == "done"]
     first = min(entry.lost_at or 0 for entry in lost)
-    spare = [entry for entry in done if entry.number >= first]
-    left: list[Entry] = []
-    for entry in sorted(lost, key=lambda entry: (entry.spec.item is None, entry.lost_at)):
-        pool = spare if entry.status == "failed" else done
-        redo = next((later for later in pool if _redoes(later, entry)), None)
-        if redo is None:
-            left.append(entry)
-        elif pool is spare:
-            spare.remove(redo)
-    return sorted(left, key=lambda entry: entry.number)
+    later = [entry for entry in entries if entry.number >= first]
+    done = [entry for entry in later if entry.status == "done"]
+    failed = [entry for entry in lost if entry.status == "failed"]
+    redone_by = _next_tries(failed, later)
+    made_up = set(done)
+    for entry in reversed(failed):
+        if redone_by.get(entry) in made_up:
+            made_up.add(entry)
+    return [
+        entry
+        for entry in lost
+        if entry not in made_up
+        and (entry.status == "failed" or not any(_redoes(each, entry) for each in done))
+    ]
+
+
+def _next_tries(failed: Sequence[Entry], later: Sequence[Entry]) -> dict[Entry, Entry]:
+    """For each failure, the subgoal that took up its work: one with the same task if there is."""
+    spare = {e: None for e in later if e.status == "done" or (e.status == "failed" and e.lost_at)}
+    by_task: dict[str, list[Entry]] = {}
+    for entry in spare:
+        by_task.setdefault(entry.spec.task, []).append(entry)
+    tries: dict[Entry, Entry] = {}
+    waiting = sorted(failed, key=lambda entry: (entry.spec.item is None, entry.lost_at))
+    for same_task in (True, False):
+        for entry in (each for each in waiting if each not in tries):
+            pool = by_task.get(entry.spec.task, ()) if same_task else spare
+            if redo := next((e for e in pool if e in spare and _redoes(e, entry)), None):
+                tries[entry] = redo
+                del spare[redo]
+    return tries
 
 
 def _redoes(later: Entry, lost: Entry) -> bool:

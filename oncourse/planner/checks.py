@@ -40,6 +40,8 @@ def problems(
                 f"{name} names the unknown executor {subgoal.executor}; "
                 f"use one of {', '.join(executors)}"
             )
+        if subgoal.each == []:
+            yield f"{name} has no items; give `each` at least one"
         serves = subgoal.serves
         if serves is not None and not (serves and all(1 <= n <= criteria for n in serves)):
             yield f"{name} serves no criterion; `serves` takes numbers from 1 to {criteria}"

@@ -68,7 +68,7 @@ def as_subgoals(given: Any) -> list[Subgoal]:
     return subgoals
 
 
-def offline_plan(view: View) -> list[Subgoal]:
+def offline_plan(view: View, executor: str) -> list[Subgoal]:
     """One subgoal for each criterion, or for a table's rows. A reworded one gets a new subgoal."""
     goal, rows = view.goal, []
     # A criterion such as "Every finding is cited" gives nothing to search for.
@@ -78,11 +78,11 @@ def offline_plan(view: View) -> list[Subgoal]:
         serves = [n for n, text in enumerate(goal.criteria, 1) if tabular.intersection(words(text))]
         task = f"Record {', '.join(goal.columns)} for {{item}}"
         name = f"rows-{digest(repr([task, serves]))[:4]}"
-        rows = [Subgoal(id=name, task=task, serves=serves or None, each="*")]
+        rows = [Subgoal(id=name, task=task, serves=serves or None, each="*", executor=executor)]
         tasks = {n: text for n, text in tasks.items() if n not in serves}
     return rows + [
-        Subgoal(id=f"q{number}-{digest(task)[:4]}", task=task[:MAX_TEXT], serves=[number])
-        for number, task in tasks.items()
+        Subgoal(id=f"q{n}-{digest(task)[:4]}", task=task[:MAX_TEXT], serves=[n], executor=executor)
+        for n, task in tasks.items()
     ]
 
 

@@ -58,7 +58,7 @@ class Round:
             added = {subgoal.id for subgoal in new}
             items = {name: each for name, each in items.items() if name in added}
             cancelled = [
-                Cancelled(subgoal=name, why="the planner cancelled it")
+                Cancelled(subgoal=name, why="the planner cancelled it", keeps_gaps=True)
                 for name in dict.fromkeys(plan.cancel)
                 if name in added or name in board.unfinished
             ]
@@ -76,7 +76,7 @@ class Round:
         found += [
             f"{each.id} has no items: {line(str(each.each), 80)} matches no source"
             for each in new
-            if items.get(each.id) == []
+            if each.each != [] and items.get(each.id) == []
         ]
         if len(board.entries) + len(new) + sum(map(len, items.values())) > checks.MAX_SUBGOALS:
             found.append(f"a run may have at most {checks.MAX_SUBGOALS:,} subgoals")

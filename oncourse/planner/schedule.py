@@ -21,7 +21,7 @@ def next_step(board: Board, news: News) -> Step:
     if news.held:
         return "merge" if news.attempts else "wait"
     # Before merging, so that a plan cut short by a crash sees the same view and reuses its calls.
-    if board.wants_plan and board.stalls < MAX_STALLS:
+    if board.wants_plan and (board.progressed or board.stalls < MAX_STALLS):
         return "plan"
     if news.attempts:
         return "merge"

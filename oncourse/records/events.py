@@ -253,8 +253,11 @@ class Reviewed(PlanEvent):
 
 
 class Cancelled(PlanEvent):
+    """With `keeps_gaps`, those of its children that had already failed must still be redone."""
+
     kind: Literal["cancelled"] = "cancelled"
     why: str
+    keeps_gaps: bool = False
 
 
 class Withdrawn(PlanEvent):

@@ -4,7 +4,7 @@ from itertools import count
 
 import pytest
 
-from oncourse import Artifact, Goal, InputError, Plan, Subgoal, Verdict
+from oncourse import Agent, Artifact, Goal, InputError, Plan, Subgoal, Verdict
 from oncourse.testing import ScriptedModel, accept_all
 from tests.world import GOAL, agent, fact, found, reader, statuses, subgoals
 
@@ -35,6 +35,11 @@ def test_a_bad_fixed_plan_is_an_error_before_any_run_is_made(home, reason):
     with pytest.raises(InputError, match=reason):
         agent(home, BAD_PLANS[reason]).run(GOAL)
     assert not home.exists()
+
+
+def test_a_fixed_plan_over_no_items_is_an_error_and_not_a_pause(home):
+    with pytest.raises(InputError, match="x has no items"):
+        agent(home, [Subgoal(id="x", task="{item}", each=[])]).run(GOAL)
 
 
 def test_a_planner_that_keeps_planning_badly_pauses_the_run_which_can_go_on(home):
@@ -117,6 +122,78 @@ def test_a_few_rounds_with_no_new_accepted_work_end_the_run(home):
     ids = count()
     run = agent(home, lambda view: subgoals(f"s{next(ids)}"), lambda brief: Artifact()).run(GOAL)
     assert (run.status, len(run.subgoals)) == ("incomplete", 4)
+
+
+def test_a_last_round_that_brings_new_work_lets_the_planner_go_on(home):
+    rounds = iter([subgoals("no1"), subgoals("no2"), subgoals("no3"), *map(subgoals, "ab")])
+
+    run = agent(home, lambda view: next(rounds, []), unless_no, max_attempts=1).run(GOAL)
+
+    assert [each.claim for each in run.findings] == [fact("a"), fact("b")]
+
+
+def test_finding_the_same_thing_again_for_an_unmet_criterion_is_no_progress(home):
+    ids = iter(range(20))
+
+    def planner(view):
+        wanted = "UNMET" in view.text or not view.counts["done"]
+        return [Subgoal(id=f"s{next(ids)}", task="a")] * wanted
+
+    run = agent(home, planner, judge=lambda case: case.kind != "criterion").run(GOAL)
+
+    assert (run.status, len(run.subgoals)) == ("incomplete", 4)
+
+
+def unless_no(brief):
+    return Artifact() if brief.subgoal.id.startswith("no") else reader(brief)
+
+
+@pytest.mark.parametrize(
+    ("rounds", "missing"),
+    [
+        (["no1:a", "no2:b", "yes:c"], []),
+        (["no1:a no2:b", "no3:b yes1:a", "yes2:b"], []),
+        (["no1:a no2:b", "no3:b yes1:a"], ["no2", "no3"]),
+        (["no1:a no2:b", "no3:b", "yes:b"], ["no1"]),
+    ],
+)
+def test_work_that_failed_twice_is_redone_by_one_success(home, rounds, missing):
+    rounds = iter(rounds)
+
+    def planner(view):
+        if view.counts["open"] or view.counts["running"]:
+            return []
+        pairs = (each.split(":") for each in next(rounds, "").split())
+        return [Subgoal(id=name, task=task) for name, task in pairs]
+
+    run = agent(home, planner, unless_no, max_attempts=1).run(GOAL)
+
+    assert [s.id for s in run.subgoals if f"Subgoal {s.id} failed" in run.report] == missing
+    assert run.status == ("incomplete" if missing else "completed")
+
+
+def test_the_planner_cannot_cancel_a_failure_away(home):
+    def planner(view):
+        every = Subgoal(id="all", task="{item}", each=["a", "b", "c"])
+        return Plan([every], cancel=["all"] * view.counts["failed"])
+
+    def executor(brief):
+        return Artifact() if brief.subgoal.item == "b" else reader(brief)
+
+    run = agent(home, planner, executor, concurrency=1, max_attempts=1).run(GOAL)
+
+    assert list(statuses(run).values()) == ["cancelled", "done", "failed", "cancelled"]
+    assert run.status == "incomplete"
+    assert "failed after 1 attempt (not_done): b" in run.report
+
+
+def test_the_offline_planner_uses_an_executor_of_any_name(home):
+    def mine(brief):
+        return Artifact(findings=[found("a")])
+
+    run = Agent("offline", executors={"mine": mine}, judge=lambda case: True, home=home).run(GOAL)
+
+    assert (run.status, run.subgoals[0].executor) == ("completed", "mine")
 
 
 def test_a_plan_can_cancel_work_and_a_finished_subgoal_never_reopens(home):
