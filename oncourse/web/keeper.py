@@ -3,16 +3,18 @@
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from oncourse.agent.home import Home
+from oncourse.agent.next_step import next_step, when
 from oncourse.agent.run import Run
 from oncourse.agent.schedules import start_due
 from oncourse.graphs.folder import Folder
 from oncourse.graphs.goal_file import GoalFile
 from oncourse.ledger.ledger import Ledger
-from oncourse.records.errors import InputError, OncourseError
+from oncourse.records.bounded import line
+from oncourse.records.errors import InputError, OncourseError, blame
 from oncourse.records.setup import Recipe
 from oncourse.web.shelf import Shelf
 from oncourse.web.sitter import GRACE_SECONDS, Job, Sitter
@@ -43,6 +45,13 @@ def can_go_on(ledger: Ledger) -> bool:
         return not state.idle or state.has_unseen_news or any(t and t <= now for t in timers)
 
 
+def _standing(ledger: Ledger) -> str:
+    if (status := Run(ledger).status) != "paused":
+        return status
+    with ledger.store.lock:
+        return f"paused. {line(next_step(ledger, 'this server')[0], 300)}"
+
+
 class Keeper:
     """`own_code` names the agent for runs that remember none. `tell` gets a line for the log."""
 
@@ -55,6 +64,7 @@ class Keeper:
         self.schedule_error: str | None = None
         self._home, self._own_code, self._max_runs, self._tell = home, own_code, max_runs, tell
         self._goal_files: dict[str, GoalFile] = {}
+        self._unreadable: set[str] = set()
         self._lock = threading.Lock()
         self._stopped = False
 
@@ -72,11 +82,14 @@ class Keeper:
             for run in self._goal_files.keys() & self.shelf.endings.keys():
                 del self._goal_files[run]
             for run in self.shelf.unended():
+                if run in self.sitters or (run in self._unreadable and self._is_resting(run, 0)):
+                    continue
                 try:
                     self._tend(run)
-                except (OncourseError, OSError) as error:
-                    if not self._is_resting(run):
-                        self._failed(run, str(error))
+                    self._unreadable.discard(run)
+                except Exception as error:  # One run's damaged files must not stop the others.
+                    self._unreadable.add(run)
+                    self._failed(run, blame(error))
 
     def _start_scheduled(self) -> None:
         try:
@@ -89,28 +102,27 @@ class Keeper:
             self.schedule_error = str(error)
 
     def _tend(self, run: str) -> None:
-        if run in self.sitters:
-            return
         ledger, folder = self.shelf.ledger(run), Folder(self._home.path, run)
         file = self._goal_files.setdefault(run, GoalFile(folder, ledger))
         edited = file.is_edited() and not file.problem()
-        if not (edited or can_go_on(ledger)):
-            return
-        if folder.lease.holder():
-            self.troubles.pop(run, None)
+        if not (edited or can_go_on(ledger)) or folder.lease.holder():
             return
         if edited:
             file.sync()
         # Asked again, since the process that had the lease may have just left nothing to do.
-        if can_go_on(ledger) and not (self.is_full or self._is_resting(run)):
-            self.sitters[run] = Sitter(Job(self._home.path, run, self._own_code))
+        if can_go_on(ledger) and not (
+            self.is_full or self._is_resting(run, ledger.state.last_news)
+        ):
+            self.sitters[run] = Sitter(self._job(run))
             self._tell(f"{run}: going on")
 
-    def _is_resting(self, run: str) -> bool:
-        """Whether it failed lately, and nobody has changed it since."""
+    def _job(self, run: str) -> Job:
+        return Job(self._home.path, self._home.clock, run, self._own_code)
+
+    def _is_resting(self, run: str, news: int) -> bool:
+        """Whether it failed lately, after its last `news`. Another server's try is no news."""
         trouble = self.troubles.get(run)
-        unchanged = trouble is not None and trouble.position >= self.shelf.heads[run]
-        return bool(trouble and unchanged and self._home.clock.now() < trouble.retry)
+        return bool(trouble and trouble.position >= news and self._home.clock.now() < trouble.retry)
 
     def _part_with(self, run: str, sitter: Sitter) -> None:
         self.shelf.look()
@@ -122,16 +134,16 @@ class Keeper:
             if sitter.error:
                 self._failed(run, sitter.error)
             else:
-                self._tell(f"{run}: {Run(self.shelf.ledger(run)).status}")
+                self._tell(f"{run}: {_standing(self.shelf.ledger(run))}")
         except OncourseError as error:
             self._failed(run, str(error))
 
     def _failed(self, run: str, message: str) -> None:
         failures = self.troubles[run].failures if run in self.troubles else 0
-        delay = timedelta(seconds=_BACKOFF[min(failures, len(_BACKOFF) - 1)])
-        retry = self._home.clock.now() + delay
+        delay = _BACKOFF[min(failures, len(_BACKOFF) - 1)]
+        retry = self._home.clock.now() + timedelta(seconds=delay)
         self.troubles[run] = Trouble(message, retry, failures + 1, self.shelf.heads[run])
-        self._tell(f"{run}: cannot go on; next try in {delay}. {message}")
+        self._tell(f"{run}: cannot go on; next try at {when(retry)}. {message}")
 
     def try_again(self, run: str) -> None:
         """A person says that whatever stopped it is mended."""
@@ -143,7 +155,7 @@ class Keeper:
         with self._lock:
             if self._stopped or run in self.sitters or run in self.shelf.heads:
                 raise InputError(f"The id {run!r} is in use. Pick another.")
-            job = Job(self._home.path, run, self._own_code, parent, checkpoint, goal)
+            job = replace(self._job(run), parent=parent, checkpoint=checkpoint, goal=goal)
             sitter = self.sitters[run] = Sitter(job)
         while True:
             over = self._stopped or self.sitters.get(run) is not sitter

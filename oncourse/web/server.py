@@ -1,10 +1,12 @@
 """The serving process: the page in one thread, and the keeper in the main one."""
 
+import resource
 import signal
 import socket
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
 import uvicorn
 
@@ -17,6 +19,7 @@ from oncourse.web.routes import routes
 
 TICK_SECONDS = 0.5
 _HOST = "127.0.0.1"
+_OPEN_FILES = 65_536
 
 
 def serve_home(
@@ -28,15 +31,16 @@ def serve_home(
     max_runs: int,
 ) -> None:
     """Serve until SIGTERM, SIGHUP or Ctrl-C. `announce` gets the address, and `tell` the log."""
-    stops: list[int] = []
-    for each in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        # One that is ignored, as under nohup, stays so.
-        if signal.getsignal(each) != signal.SIG_IGN:
-            signal.signal(each, lambda number, _: stops.append(number))
     keeper = Keeper(home, own_code, max_runs, tell)
     with _listen(port) as listener:
-        token = token_of(home.path)
         keeper.shelf.look()
+        token = token_of(home.path)
+        _allow_more_files()
+        stops: list[int] = []
+        for each in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            # One that is ignored, as under nohup, stays so.
+            if signal.getsignal(each) != signal.SIG_IGN:
+                signal.signal(each, lambda number, _: stops.append(number))
         config = uvicorn.Config(
             Door(routes(keeper), token),
             # Its access log would have the token of each address.
@@ -63,6 +67,15 @@ def serve_home(
             keeper.stop()
             page.join()
     tell("Stopped; nothing is lost. Its runs go on when it is started again.")
+
+
+def _allow_more_files() -> None:
+    """Each run that has not ended keeps two files open, and the usual limit is 1,024."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _OPEN_FILES)
+    if 0 < soft < wanted:
+        with suppress(ValueError, OSError):  # macOS allows less than its hard limit says.
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 def _listen(port: int) -> socket.socket:

@@ -18,6 +18,7 @@ from pathlib import Path
 
 from oncourse.agent.home import Home
 from oncourse.ledger.secrets import scrub
+from oncourse.records.clock import Clock
 from oncourse.records.errors import OncourseError, RunBusyError, blame
 from oncourse.records.setup import Recipe
 
@@ -30,6 +31,7 @@ class Job:
     """Resume `run`; or with a `parent`, make it by forking that one."""
 
     home: Path
+    clock: Clock
     run: str
     own_code: Recipe
     parent: str | None = None
@@ -79,14 +81,22 @@ def _sit(job: Job, line: Connection) -> None:
     said = None
     try:
         finish(_until_dismissed(job, line))
-    except (RunBusyError, asyncio.CancelledError):
-        pass  # Another process has it, or the server is stopping: neither is the run's fault.
+    except RunBusyError:
+        pass  # Another process was quicker.
+    except asyncio.CancelledError:
+        # If the server is there to read this, it did not ask, and must not just start over.
+        said = "Its process was told to stop (SIGTERM)."
     except (Exception, SystemExit) as error:
         said = scrub(blame(error))
         if not isinstance(error, OncourseError):
-            os.write(2, scrub(traceback.format_exc()).encode(errors="replace"))
+            _tell(traceback.format_exc().rstrip())
     with suppress(OSError):
         line.send(said)
+
+
+def _tell(text: str) -> None:
+    with suppress(OSError):
+        os.write(2, f"{scrub(text)}\n".encode(errors="replace"))
 
 
 async def _until_dismissed(job: Job, line: Connection) -> None:
@@ -112,16 +122,18 @@ async def _until_dismissed(job: Job, line: Connection) -> None:
 
 async def _drive(job: Job) -> None:
     from oncourse.agent.agent import remembered
+    from oncourse.agent.telemetry import exporting
     from oncourse.web.actions import written_goal
 
-    ledger = Home(job.home).ledger(job.parent or job.run)
+    ledger = Home(job.home, job.clock).ledger(job.parent or job.run)
     own = ledger.state.board.setup.recipe
     if directory := (own or job.own_code).directory:
         with suppress(OSError):  # Loading the agent names a folder that is gone.
             os.chdir(directory)
     agent = remembered(ledger, Recipe() if own else job.own_code)
-    if job.parent:
-        goal = None if job.goal is None else written_goal(ledger, job.goal)
-        await agent.afork(job.parent, job.checkpoint, goal, job.run)
-    else:
-        await replace(agent._driver(), unattended=True).resume(ledger, wait=False)
+    with exporting(_tell):
+        if job.parent:
+            goal = None if job.goal is None else written_goal(ledger, job.goal)
+            await agent.afork(job.parent, job.checkpoint, goal, job.run)
+        else:
+            await replace(agent._driver(), unattended=True).resume(ledger, wait=False)
