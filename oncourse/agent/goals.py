@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+from pydantic import ValidationError
+
 from oncourse.graphs.goal_file import library_for
 from oncourse.records.errors import InputError
 from oncourse.records.goal import MAX_CHARACTERS, Goal
@@ -14,13 +16,24 @@ GoalLike = Goal | str | os.PathLike[str]
 def read_goal(given: GoalLike) -> Goal:
     """A `Goal`, the path of a goal file, or a goal's text."""
     if isinstance(given, Goal):
-        return given
+        return _checked(given)
     if not isinstance(given, str | os.PathLike):
         raise InputError(f"A goal cannot be {type(given).__name__}. Give a Goal, a path or text.")
     # A mistyped file name must not become the objective of a run.
     if not isinstance(given, str) or _names_a_file(given):
         return Goal.load(given)
     return Goal.parse(given, base=Path.cwd())
+
+
+def _checked(goal: Goal) -> Goal:
+    """The usual way to change a goal is `model_copy`, which validates nothing."""
+    said = {n: value for n, value in vars(goal).items() if value or n in goal.model_fields_set}
+    try:
+        return Goal.model_validate(said)
+    except ValidationError as error:
+        first = error.errors()[0]
+        why = first["msg"].removeprefix("Value error, ").rstrip(".")
+        raise InputError(f"The goal's `{first['loc'][0]}` cannot be used: {why}.") from None
 
 
 def _names_a_file(text: str) -> bool:

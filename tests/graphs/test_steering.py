@@ -267,6 +267,18 @@ def test_a_run_does_not_end_over_an_edit_made_during_its_last_steps(home):
     assert (run.goal, fact("a") in run.report) == (without("a"), False)
 
 
+def test_a_changed_copy_of_a_goal_is_read_as_a_new_goal_would_be(steered, tmp_path):
+    run = steered.run(GOAL)
+    (source := tmp_path / "a.txt").write_text("A source.")
+
+    for field, wrong in {"objective": " ", "constraint": ["Be brief."]}.items():
+        with pytest.raises(InputError, match=f"The goal's `{field}` cannot be used"):
+            run.amend(GOAL.model_copy(update={field: wrong}))
+    run.amend(GOAL.model_copy(update={"sources": str(source)}))
+
+    assert steered.resume(run.id).goal.sources == [str(source)]
+
+
 def test_steering_that_cannot_be_used_is_refused_and_changes_nothing(steered):
     run = steered.run(GOAL)
     before = run.events()
