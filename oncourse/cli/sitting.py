@@ -24,7 +24,7 @@ from oncourse.ledger.ledger import Ledger
 from oncourse.planner.citations import place, split_sources
 from oncourse.planner.markdown import inline
 from oncourse.records.bounded import paragraphs
-from oncourse.records.errors import OncourseError
+from oncourse.records.errors import OncourseError, blame
 
 _STOPS = [getattr(signal, n) for n in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, n)]
 _EXITS = {"completed": 0, "incomplete": 4, "abandoned": 4, "superseded": 4}
@@ -60,6 +60,12 @@ def sit(home: Path, run_id: str, work: Coroutine[Any, Any, Run]) -> int | None:
             if not stops:
                 raise
             return stops[0]
+        except SystemExit as error:
+            # From a node of a user's graph. Its status, even 0, would pass for the run's.
+            go_on = command(home, "resume", run_id)
+            raise OncourseError(
+                f"Your code raised {blame(error)}. Once that is mended: {go_on}"
+            ) from error
         except Exception as error:
             if not isinstance(error, OncourseError) and run_id in Home(home).ids():
                 go_on = command(home, "resume", run_id)

@@ -161,6 +161,23 @@ def test_a_fault_in_a_planner_keeps_its_traceback_and_names_the_way_on(cli):
     assert cli("resume").code == 0
 
 
+def test_a_graph_that_exits_with_0_does_not_pass_for_a_completed_run(cli):
+    Path("quitting.py").write_text(
+        "import sys\n"
+        "from langgraph.graph import START, MessagesState, StateGraph\n"
+        "from tests.cli.agents import agent\n"
+        "graph = StateGraph(MessagesState).add_node('n', lambda state: sys.exit(0))\n"
+        "quitter = agent(graph.add_edge(START, 'n').compile())\n"
+    )
+
+    child = cli.spawn("run", "Which coating?", "--agent", "quitting:quitter", "--id", "r")
+    said = child.communicate()[1].decode()
+
+    assert child.returncode == 1
+    assert "Traceback" not in said
+    assert "SystemExit: 0 (at quitting.py:4). Once that is mended: oncourse resume r" in said
+
+
 def test_a_fork_goes_on_from_a_checkpoint_with_another_goal(cli):
     cli.start("plain")
     before = cli("log", "r").out
