@@ -15,7 +15,7 @@ from oncourse.calls.models import Model
 from oncourse.executors.executor import Executor, FunctionExecutor
 from oncourse.executors.graph import GraphExecutor
 from oncourse.executors.loop import ModelLoop
-from oncourse.executors.offline import best_passages, labelled_cells
+from oncourse.executors.offline import best_passages, labelled_cells, with_news
 from oncourse.graphs.stage import Parts
 from oncourse.handoff.meaning import embedding_judge
 from oncourse.handoff.model_judge import ModelJudge
@@ -31,10 +31,11 @@ from oncourse.planner.planners import (
     offline_plan,
 )
 from oncourse.records.artifact import Artifact
+from oncourse.records.asking import subject
 from oncourse.records.brief import Brief
 from oncourse.records.errors import InputError
 from oncourse.records.setup import OWN_CODE
-from oncourse.tools import read, search
+from oncourse.tools import read, search, search_new
 
 OFFLINE = "offline"
 EMBEDDING = "embedding"
@@ -67,7 +68,9 @@ def _offline_executor(brief: Brief) -> Artifact:
     """Searches the sources and returns the best passages word for word."""
     if brief.goal.columns and brief.subgoal.item:
         return labelled_cells(read(brief.subgoal.item), brief.goal.columns)
-    return best_passages(brief.subgoal.task, search, brief.attempt)
+    task = brief.subgoal.task
+    found = best_passages(task, search, brief.attempt)
+    return with_news(found, task, search_new(subject(task))) if brief.changed else found
 
 
 @dataclass

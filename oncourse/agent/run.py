@@ -19,6 +19,7 @@ from oncourse.graphs.folder import Folder
 from oncourse.graphs.goal_file import GoalFile
 from oncourse.ledger.ledger import Ledger
 from oncourse.ledger.state import RunState
+from oncourse.memory.series import leave
 from oncourse.planner.report import findings_for
 from oncourse.records import events as ev
 from oncourse.records.artifact import MAX_TEXT, Accepted, Rejected
@@ -181,6 +182,7 @@ class Run:
         with self._ledger.transaction() as state:
             self._check_open(state)
             self._ledger.append(ev.Closed(status=status, why=why and _text(why, "reason")))
+            leave(self._ledger.store, self.id)
         self._folder.make()
         self._folder.write("progress.md", reentry_brief(self._ledger, None))
 

@@ -32,6 +32,7 @@ _PAUSED = 3
 _SIGNALLED = 128
 _ANSWER_LINES = 60
 _SOURCES = 20
+_SHOWN = ("What changed\n", "Answer\n", "What is missing\n")
 
 
 def sit(home: Path, run_id: str, work: Coroutine[Any, Any, Run]) -> int | None:
@@ -109,10 +110,10 @@ def _show(ledger: Ledger, run: Run) -> None:
 
 
 def _answer(board: Board, report: str) -> str:
-    """The report's head, its answer and what is missing, each cut to a screenful, with sources."""
+    """The report's head, changes, answer and gaps, each cut to a screenful, with sources."""
     body, quotes = split_sources(board, report)
     head, *sections = body.split("\n## ")
-    wanted = [f"## {s}" for s in sections if s.startswith(("Answer\n", "What is missing\n"))]
+    wanted = [f"## {s}" for s in sections if s.startswith(_SHOWN)]
     parts = []
     for part in (head, *wanted):
         lines = part.strip().split("\n")

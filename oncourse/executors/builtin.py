@@ -91,16 +91,19 @@ def _fields(cells: Sequence[_Cell]) -> dict[str, str]:
 
 def specs(brief: Brief, native: bool, plain: bool) -> list[Json]:
     """The descriptions of those that this brief has a use for. A `plain` finish has less."""
-    return _specs(bool(brief.findings), tuple(brief.goal.columns), native, plain)
+    remembers = any(entry.evidence for entry in brief.memory)
+    return _specs(bool(brief.findings), remembers, tuple(brief.goal.columns), native, plain)
 
 
 @cache
-def _specs(builds_on: bool, columns: tuple[str, ...], native: bool, plain: bool) -> list[Json]:
+def _specs(
+    builds_on: bool, remembers: bool, columns: tuple[str, ...], native: bool, plain: bool
+) -> list[Json]:
     finish = _spec(Finish)
     parameters = finish["parameters"]
     found = parameters["properties"]["findings"]["items"]
     parameters["required"], found["required"] = ["findings"], ["passages", "claim"]
-    if not builds_on:
+    if not (builds_on or remembers):
         del found["properties"]["findings"]
     if columns:
         found["properties"]["cells"]["items"]["properties"]["column"]["enum"] = list(columns)

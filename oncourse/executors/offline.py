@@ -37,8 +37,12 @@ def best_passages(task: str, search: Callable[[str], list[Source]], attempt: int
 
     `attempt` counts from 1. A later one takes the next passages, since the first did not serve.
     """
+    return _best_of(task, search(subject(task)), attempt)
+
+
+def _best_of(task: str, passages: Sequence[Source], attempt: int) -> Artifact:
     query = subject(task)
-    sources = [source for source in search(query) if _speaks_of(topic(task), source)]
+    sources = [source for source in passages if _speaks_of(topic(task), source)]
     weights = _weights(query, sources)
     excerpts = []
     for place, source in enumerate(sources):
@@ -56,6 +60,15 @@ def best_passages(task: str, search: Callable[[str], list[Source]], attempt: int
         return Artifact(nothing_found=f"A search of the sources found nothing for: {query[:1000]}")
     skip = (attempt - 1) * _FINDINGS
     return Artifact(findings=ranked[skip : skip + _FINDINGS] or ranked[:_FINDINGS])
+
+
+def with_news(found: Artifact, task: str, news: Sequence[Source]) -> Artifact:
+    """`found`, and what each new or edited passage says on `task`, though older ones say more."""
+    findings = {finding.claim: finding for finding in found.findings}
+    for source in news:
+        for finding in _best_of(task, [source], 1).findings:
+            findings.setdefault(finding.claim, finding)
+    return Artifact(findings=list(findings.values())) if findings else found
 
 
 def labelled_cells(source: Source, columns: Sequence[str]) -> Artifact:

@@ -17,6 +17,7 @@ from oncourse.calls.journal import Journal, Parked
 from oncourse.executors.executor import Executor, GoalChanged
 from oncourse.executors.workplace import Workplace
 from oncourse.graphs.gating import delivered_key, gate_for
+from oncourse.graphs.remembering import recalled
 from oncourse.graphs.stage import Stage
 from oncourse.handoff import inheritance
 from oncourse.handoff.brief import write_brief
@@ -141,9 +142,13 @@ async def _one_pass(job: Job) -> None:
 async def _deliver(job: Job, attempt: Attempt, place: Workplace, folder: Path) -> Delivery:
     ledger, entry = job.stage.ledger, job.entry
     board, done = ledger.state.board, receipts(ledger, entry.id)
+    version = board.version
+    memory = await recalled(job.stage, attempt, f"{entry.spec.task}\n{entry.spec.done_when}")
+    if board.version != version:
+        raise GoalChanged
     files = inheritance.inherited(board, entry)
     inheritance.lay_out(ledger, files, job.directory)
-    brief = write_brief(board, entry, done, folder, job.executor.brief_bytes)
+    brief = write_brief(board, entry, done, folder, job.executor.brief_bytes, memory)
     brief = inheritance.mention(brief, files, job.directory)
     attempt.kit = {Brief: brief, Workplace: place, **job.kit(brief.goal)}
     artifact = await job.executor.run(brief, attempt)

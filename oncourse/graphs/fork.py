@@ -7,6 +7,7 @@ from oncourse.graphs import watch
 from oncourse.graphs.folder import Folder
 from oncourse.ledger.ledger import Ledger
 from oncourse.ledger.store import storing
+from oncourse.memory.series import join
 from oncourse.records import events as ev
 from oncourse.records.goal import Goal
 
@@ -21,6 +22,7 @@ def fork(parent: Ledger, cut: ev.Stepped, folder: Folder, run_id: str, goal: Goa
         store.add_run(run_id, past_of=parent.run_id, up_to=cut.id)
         store.append(run_id, [forked, *edits], parent.clock.now())
         ledger = Ledger(store, run_id, parent.clock)
+        join(store, run_id, ledger.state.board.goal.series, parent.run_id)
         for pause in watch.open_pauses(ledger):
             # What a person says of an effect holds for one run, so the fork asks for itself.
             if pause.tool:

@@ -185,6 +185,9 @@ class _Replaying(Stage):
     async def match(self, glob: str) -> list[str]:
         raise Diverged(f"the planner asks for the sources {glob}, which the run did not list")
 
+    async def edition(self) -> str:
+        raise Diverged("it reads its series' memory where the run did not")
+
 
 def _json(record: Record, *without: str) -> str:
     fields = record.model_dump(mode="json", exclude=set(without))

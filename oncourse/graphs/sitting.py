@@ -16,17 +16,22 @@ from oncourse.graphs.crew import Crew
 from oncourse.graphs.folder import Folder
 from oncourse.graphs.goal_file import GoalFile, library_for
 from oncourse.graphs.planner_graph import planner_graph
+from oncourse.graphs.remembering import edition_key
 from oncourse.graphs.saver import EitherSaver, run_thread
 from oncourse.graphs.stage import Decision, Parts, Stage
 from oncourse.graphs.watch import OnPause, Teller, end_due_pauses, open_pauses
 from oncourse.ledger.board import Entry
 from oncourse.ledger.ledger import Ledger
 from oncourse.ledger.state import News
+from oncourse.memory.consolidation import consolidate
+from oncourse.memory.editions import store_edition
+from oncourse.memory.series import enrol, leave
 from oncourse.planner.table import table_csv
 from oncourse.records import events as ev
 from oncourse.records.goal import Goal
 from oncourse.tools.files import list_files, read_file, write_file
 from oncourse.tools.library import Library
+from oncourse.tools.sources import NewText, search_new
 from oncourse.tools.supply import supplied
 
 POLL_SECONDS = 0.2
@@ -114,6 +119,7 @@ class Sitting(Stage):
                 return
             for event in decision.events:
                 self._publish(event)
+            self._tell_series(decision)
             stepped = ev.Stepped(
                 step=state.step + 1,
                 node=node,
@@ -135,6 +141,18 @@ class Sitting(Stage):
             self._folder.write("report.md", self.ledger.text(event.output))
             if (board := self.ledger.state.board).goal.columns:
                 self._folder.write("table.csv", table_csv(board))
+
+    def _tell_series(self, decision: Decision) -> None:
+        """In the step's own transaction, so that a crash leaves neither without the other."""
+        ledger = self.ledger
+        store, run, goal = ledger.store, ledger.run_id, ledger.state.board.goal
+        versions = [event.goal for event in decision.events if isinstance(event, ev.GoalVersioned)]
+        if versions:
+            enrol(store, run, versions[-1], ledger.clock.now(), before=goal)
+        if decision.review:
+            consolidate(store, run, goal, decision.review, ledger.clock.now())
+        if any(isinstance(event, ev.Ended) for event in decision.events):
+            leave(store, run)
 
     def _follow(self) -> None:
         # An attempt that starts must get the goal that is about to be current.
@@ -181,6 +199,12 @@ class Sitting(Stage):
     async def match(self, glob: str) -> list[str]:
         return await in_thread(self._library.match, glob) if self._sources else []
 
+    async def edition(self) -> str:
+        def store(library: Library) -> str:
+            return store_edition(self.ledger, library.documents(), library.unread(), library.links)
+
+        return await in_thread(store, self._library) if self._sources else ""
+
     async def _index(self) -> None:
         """Bring the index up to date, once in a sitting for each set of sources."""
         ledger, goal = self.ledger, self.ledger.state.latest_goal
@@ -207,7 +231,10 @@ class Sitting(Stage):
         return Job(self, entry, entry.attempt, entry.leg, directory, self._kit)
 
     def _kit(self, goal: Goal) -> dict[type, Any]:
-        tools = {tool.name: tool for tool in (*supplied(goal), *self.parts.tools)}
+        own, new = supplied(goal), NewText()
+        if (files := self.differences.get(edition_key(goal))) and files.changed:
+            own, new = [*own, search_new], NewText(lambda: files.passages)
+        tools = {tool.name: tool for tool in (*own, *self.parts.tools)}
         threads = Threads(self._saver, self._thread)
         toolbox = Toolbox(list(tools.values()), spare=[write_file, read_file, list_files])
-        return {Library: self._library, Toolbox: toolbox, Threads: threads}
+        return {Library: self._library, Toolbox: toolbox, Threads: threads, NewText: new}

@@ -12,8 +12,10 @@ from oncourse.executors.executor import Executor
 from oncourse.handoff.panel import Panel
 from oncourse.ledger.ledger import Ledger
 from oncourse.ledger.state import News
+from oncourse.memory.editions import Difference
 from oncourse.planner.planners import Planner
 from oncourse.records.events import Event
+from oncourse.records.memory import Review
 
 
 @dataclass(frozen=True)
@@ -29,10 +31,11 @@ class Parts:
 
 @dataclass(frozen=True)
 class Decision:
-    """What one planner step changes."""
+    """What one planner step changes. A series' run ends with a `review`, which becomes memory."""
 
     events: Sequence[Event]
     summary: str
+    review: Review | None = None
 
 
 @dataclass(eq=False)
@@ -42,6 +45,7 @@ class Stage(ABC):
 
     def __post_init__(self) -> None:
         self.meter = Meter(self.ledger)
+        self.differences: dict[str, Difference] = {}
 
     @abstractmethod
     async def news(self) -> News:
@@ -58,3 +62,7 @@ class Stage(ABC):
     @abstractmethod
     async def match(self, glob: str) -> list[str]:
         """The sources that a glob matches."""
+
+    @abstractmethod
+    async def edition(self) -> str:
+        """Store the sources as they are now, and return the name of that edition."""

@@ -4,20 +4,30 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from oncourse.calls.charter import charter
+from oncourse.calls.reminder import reminder
 from oncourse.ledger.board import Board, Entry
 from oncourse.records.artifact import Accepted, stated
-from oncourse.records.bounded import clip, line, paragraphs, section
+from oncourse.records.bounded import clip, line, paragraphs, section, size
 from oncourse.records.brief import Brief
 from oncourse.records.events import ToolCalled
+from oncourse.records.memory import Recalled
 from oncourse.records.record import canonical
 from oncourse.records.result import Result
 
 
 def write_brief(
-    board: Board, entry: Entry, receipts: Sequence[ToolCalled], directory: Path, limit: int
+    board: Board,
+    entry: Entry,
+    receipts: Sequence[ToolCalled],
+    directory: Path,
+    limit: int,
+    recalled: Recalled | None = None,
 ) -> Brief:
     """The brief for a subgoal's current attempt. `limit` caps all but the goal and the subgoal."""
     goal, subgoal = board.goal, board.subgoal(entry)
+    recalled = recalled or Recalled()
+    remembered = reminder(recalled, limit // 3, planning=False)
+    limit -= size(remembered)
     findings = [
         finding
         for name in dict.fromkeys(subgoal.after)
@@ -34,6 +44,7 @@ def write_brief(
         f"It is done only if this command passes: {subgoal.verify}" if subgoal.verify else "",
         f'It serves these "Done when" items of the goal: {serves}.' if goal.done_when else "",
         f"The table's columns: {', '.join(goal.columns)}." if goal.columns else "",
+        remembered,
         section("Accepted findings to build on", _lines(findings), len(findings), limit // 2),
         section("Already accepted from this subgoal", _lines(own), len(own), limit // 8),
         section(
@@ -57,6 +68,8 @@ def write_brief(
         directory=directory,
         charter=charter(goal),
         assignment=assignment,
+        memory=recalled.entries,
+        changed=recalled.changed,
     )
 
 

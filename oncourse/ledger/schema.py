@@ -6,6 +6,31 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from sqlite_utils import Database
 
+# A run's `knows` and an entry's `ended` number consolidations. No entry's id is used twice.
+_SERIES = """
+CREATE TABLE series_runs (
+    number INTEGER PRIMARY KEY, series TEXT NOT NULL, run TEXT NOT NULL UNIQUE,
+    ended INTEGER NOT NULL, knows INTEGER NOT NULL
+);
+CREATE TABLE schedules (
+    series TEXT PRIMARY KEY, schedule TEXT NOT NULL, due REAL NOT NULL, run TEXT NOT NULL
+);
+CREATE TABLE consolidations (
+    number INTEGER PRIMARY KEY, series TEXT NOT NULL, run TEXT NOT NULL UNIQUE, at TEXT NOT NULL,
+    edition TEXT NOT NULL, last_entry INTEGER NOT NULL
+);
+CREATE INDEX consolidations_by_series ON consolidations (series);
+CREATE TABLE memories (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, series TEXT NOT NULL, key TEXT NOT NULL,
+    kind TEXT NOT NULL, ended INTEGER, expires REAL, words TEXT NOT NULL, body TEXT NOT NULL
+);
+CREATE INDEX memories_by_kind ON memories (series, kind);
+CREATE INDEX memories_by_expiry ON memories (expires) WHERE expires IS NOT NULL;
+CREATE VIRTUAL TABLE memory_words USING fts5 (
+    words, content = '', detail = none, columnsize = 0, tokenize = "ascii tokenchars '.'"
+)
+"""
+
 
 def _first(db: "Database") -> None:
     db.table("runs").create({"number": int, "id": str}, pk="number", not_null={"id"})
@@ -30,27 +55,8 @@ def _first(db: "Database") -> None:
     db.execute(
         "CREATE INDEX events_by_subgoal ON events (run, subgoal, id) WHERE subgoal IS NOT NULL"
     )
-
-
-def _series(db: "Database") -> None:
-    for statement in (
-        "CREATE TABLE series_runs (number INTEGER PRIMARY KEY, series TEXT NOT NULL, "
-        "run TEXT NOT NULL UNIQUE, ended INTEGER NOT NULL)",
-        "CREATE INDEX runs_by_series ON series_runs (series, number)",
-        "CREATE TABLE schedules (series TEXT PRIMARY KEY, schedule TEXT NOT NULL, "
-        "due REAL NOT NULL, run TEXT NOT NULL)",
-        # The number of a forgotten entry is never given to another.
-        "CREATE TABLE memories (id INTEGER PRIMARY KEY AUTOINCREMENT, series TEXT NOT NULL, "
-        "key TEXT NOT NULL, kind TEXT NOT NULL, status TEXT NOT NULL, seen REAL NOT NULL, "
-        "expires REAL, body TEXT NOT NULL)",
-        "CREATE INDEX memories_by_key ON memories (series, key)",
-        "CREATE INDEX memories_by_date ON memories (series, kind, status, seen)",
-        "CREATE INDEX memories_by_expiry ON memories (expires) WHERE expires IS NOT NULL",
-        "CREATE VIRTUAL TABLE memory_words USING fts5 (words, tokenize = \"ascii tokenchars '.'\")",
-        "CREATE TABLE forgotten (series TEXT, key TEXT, at REAL NOT NULL, "
-        "PRIMARY KEY (series, key))",
-    ):
+    for statement in _SERIES.split(";"):
         db.execute(statement)
 
 
-MIGRATIONS: list[Callable[["Database"], None]] = [_first, _series]
+MIGRATIONS: list[Callable[["Database"], None]] = [_first]

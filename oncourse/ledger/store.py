@@ -117,30 +117,31 @@ class Store:
             finally:
                 self._sql.rollback()
 
-    def _rows(self, query: str, *values: Any) -> list[Any]:
+    def rows(self, query: str, *values: Any) -> list[Any]:
+        """Run one statement."""
         with self.lock, storing(self.path):
             return self._sql.execute(query, values).fetchall()
 
     def runs(self) -> list[str]:
         """The ids of the home's runs, oldest first."""
-        return [run for (run,) in self._rows("SELECT id FROM runs ORDER BY number")]
+        return [run for (run,) in self.rows("SELECT id FROM runs ORDER BY number")]
 
     def heads(self) -> dict[str, int]:
         """The id of each run's last event, oldest run first."""
         last = "SELECT max(id) FROM events WHERE run = number"
-        return dict(self._rows(f"SELECT id, ({last}) FROM runs ORDER BY number"))
+        return dict(self.rows(f"SELECT id, ({last}) FROM runs ORDER BY number"))
 
     def check_unused(self, run: str) -> None:
         # An id is a folder's name too, and many file systems ignore case.
-        if self._rows("SELECT 1 FROM runs WHERE id = ? COLLATE NOCASE", run):
+        if self.rows("SELECT 1 FROM runs WHERE id = ? COLLATE NOCASE", run):
             raise InputError(f"The id {run!r} is in use. Resume that run, or pick another id.")
 
     def add_run(self, run: str, past_of: str | None = None, up_to: int = 0) -> None:
         """Register a run, with a copy of another's events up to an id if asked."""
         with self.transaction():
             self.check_unused(run)
-            self._rows("INSERT INTO runs (id) VALUES (?)", run)
-            self._rows(
+            self.rows("INSERT INTO runs (id) VALUES (?)", run)
+            self.rows(
                 f"INSERT INTO events SELECT {_RUN}, id, at, kind, key, subgoal, attempt, body "
                 f"FROM events WHERE run = {_RUN} AND id <= ?",
                 *(run, past_of, up_to),
@@ -149,7 +150,7 @@ class Store:
     def append(self, run: str, events: Sequence[Event], at: datetime) -> None:
         """Number the events and store them. One whose key is already there is dropped."""
         with self.transaction():
-            ((last,),) = self._rows(f"SELECT max(id) FROM events WHERE run = {_RUN}", run)
+            ((last,),) = self.rows(f"SELECT max(id) FROM events WHERE run = {_RUN}", run)
             last = last or 0
             for event in events:
                 last += self._sql.execute(
@@ -182,7 +183,7 @@ class Store:
         if kinds:
             where += f" AND kind IN ({','.join('?' * len(kinds))})"
         while True:
-            rows = self._rows(
+            rows = self.rows(
                 f"SELECT id, kind, body FROM events WHERE run = {_RUN} AND id > ?{where} "
                 f"ORDER BY id LIMIT {_PAGE}",
                 *(run, after, *tests.values(), *kinds),
@@ -195,7 +196,7 @@ class Store:
 
     def keyed(self, run: str, first: str, last: str) -> list[Event]:
         """The events whose keys lie from `first` to `last`, oldest first."""
-        rows = self._rows(
+        rows = self.rows(
             f"SELECT id, kind, body FROM events WHERE run = {_RUN} AND key BETWEEN ? AND ?",
             *(run, first, last),
         )
@@ -214,13 +215,13 @@ class Store:
         """Store a text or a file once, compressed, and return its hash."""
         data = scrub(content).encode(errors="replace") if isinstance(content, str) else content
         name = digest(data)
-        if not self._rows("SELECT 1 FROM texts WHERE hash = ?", name):
-            self._rows("INSERT OR IGNORE INTO texts VALUES (?, ?)", name, zlib.compress(data))
+        if not self.rows("SELECT 1 FROM texts WHERE hash = ?", name):
+            self.rows("INSERT OR IGNORE INTO texts VALUES (?, ?)", name, zlib.compress(data))
         return name
 
     def data(self, name: str) -> bytes:
         """The stored bytes with this hash."""
-        rows = self._rows("SELECT body FROM texts WHERE hash = ?", name)
+        rows = self.rows("SELECT body FROM texts WHERE hash = ?", name)
         if not rows:
             raise StorageError(f"{self.path} lacks the text {name}. Restore it from a backup.")
         with storing(self.path):

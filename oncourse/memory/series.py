@@ -1,13 +1,17 @@
-"""A home's series: which runs belong to each, and its schedule."""
+"""A home's series: which runs belong to each, what each run knows, and the schedules."""
 
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 from oncourse.ledger.store import Store
 from oncourse.records.goal import Goal
 from oncourse.records.record import Record
 from oncourse.records.recurrence import Recurrence
 
-_LAST = "SELECT run, ended FROM series_runs WHERE series = ? ORDER BY number DESC LIMIT 1"
+_KNOWN = (
+    "coalesce((SELECT knows FROM series_runs WHERE run = ? AND series = ?), "
+    "(SELECT max(number) FROM consolidations WHERE series = ?), 0)"
+)
 
 
 class Schedule(Record):
@@ -20,58 +24,80 @@ class Schedule(Record):
     waits_for: str | None
 
 
+class Past(NamedTuple):
+    """A series' memory as one consolidation left it. Before the first, `number` is 0."""
+
+    series: str
+    number: int = 0
+    last_entry: int = 0
+    at: datetime | None = None
+    edition: str = ""
+
+
 def enrol(store: Store, run: str, goal: Goal, now: datetime, before: Goal | None = None) -> None:
     """Take note of a run's goal, when the run starts or its goal was `before` something else."""
-    if (goal.series, goal.schedule) == (
-        (before.series, before.schedule) if before else (None,) * 2
-    ):
+    old = (before.series, before.schedule) if before else (None, None)
+    if (goal.series, goal.schedule) == old:
         return
     with store.transaction():
-        store._rows("DELETE FROM schedules WHERE run = ?", run)
-        belong(store, run, goal.series, ended=False)
+        store.rows("DELETE FROM schedules WHERE run = ?", run)
+        join(store, run, goal.series)
         if goal.schedule:
             due = Recurrence.parse(goal.schedule).after(now).timestamp()
             values = goal.series, goal.schedule, due, run
-            store._rows("INSERT OR REPLACE INTO schedules VALUES (?, ?, ?, ?)", *values)
+            store.rows("INSERT OR REPLACE INTO schedules VALUES (?, ?, ?, ?)", *values)
 
 
-def belong(store: Store, run: str, series: str | None, ended: bool) -> None:
-    """Record a run as one of a series, or of none."""
-    store._rows("DELETE FROM series_runs WHERE run = ? AND series IS NOT ?", run, series)
+def join(store: Store, run: str, series: str | None, parent: str | None = None) -> None:
+    """Make a run one of a series, or of none. It knows what its `parent` did, or today's memory."""
+    store.rows("DELETE FROM series_runs WHERE run = ? AND series IS NOT ?", run, series)
     if series:
-        store._rows(
-            "INSERT INTO series_runs (series, run, ended) VALUES (?, ?, ?) "
-            "ON CONFLICT (run) DO UPDATE SET ended = excluded.ended",
-            *(series, run, ended),
+        store.rows(
+            f"INSERT OR IGNORE INTO series_runs VALUES (NULL, ?, ?, 0, {_KNOWN})",
+            *(series, run, parent, series, series),
         )
+
+
+def leave(store: Store, run: str) -> None:
+    """Take note that a run has ended, so that its schedule need wait for it no longer."""
+    store.rows("UPDATE series_runs SET ended = 1 WHERE run = ?", run)
+
+
+def past_of(store: Store, series: str, run: str | None = None) -> Past:
+    """The series' memory as it was when `run` joined it, or else as it is now."""
+    for number, last_entry, at, edition in store.rows(
+        f"SELECT number, last_entry, at, edition FROM consolidations WHERE number = {_KNOWN}",
+        *(run, series, series),
+    ):
+        return Past(series, number, last_entry, datetime.fromisoformat(at), edition)
+    return Past(series)
 
 
 def runs_of(store: Store) -> dict[str, list[str]]:
     """Each series with its runs, oldest first."""
     found: dict[str, list[str]] = {}
-    for series, run in store._rows("SELECT series, run FROM series_runs ORDER BY series, number"):
+    for series, run in store.rows("SELECT series, run FROM series_runs ORDER BY series, number"):
         found.setdefault(series, []).append(run)
     return found
 
 
 def schedules_of(store: Store) -> list[Schedule]:
     """Every schedule, the soonest first."""
-    found = []
-    for series, schedule, due, run in store._rows("SELECT * FROM schedules ORDER BY due, series"):
-        going = (last for last, ended in store._rows(_LAST, series) if not ended)
-        found.append(
-            Schedule(
-                series=series,
-                schedule=schedule,
-                next=datetime.fromtimestamp(due, UTC),
-                run=run,
-                waits_for=next(going, None),
-            )
+    return [
+        Schedule(
+            series=series,
+            schedule=schedule,
+            next=datetime.fromtimestamp(due, UTC),
+            run=run,
+            waits_for=None if ended else run,
         )
-    return found
+        for series, schedule, due, run, ended in store.rows(
+            "SELECT schedules.*, ended FROM schedules JOIN series_runs USING (run) ORDER BY due, 1"
+        )
+    ]
 
 
 def unschedule(store: Store, series: str) -> bool:
     """Stop a series' schedule. False if it has none."""
     with store.transaction():
-        return bool(store._rows("DELETE FROM schedules WHERE series = ? RETURNING run", series))
+        return bool(store.rows("DELETE FROM schedules WHERE series = ? RETURNING run", series))

@@ -32,6 +32,8 @@ async def assess(board: Board, rule: Rule) -> list[Assessment]:
                 note += f" {items} of them each covered one item."
             if board.documents:
                 note += f" The sources have {count(board.documents, 'document')}."
+            if board.goal.series:
+                note += " The goal recurs: if it asks what is new, a fair search may find nothing."
             cases[name] = Case(
                 kind="criterion", goal=board.goal, text=text, evidence=work, note=note
             )

@@ -14,6 +14,7 @@ from oncourse.records.bounded import line
 from oncourse.records.case import Case, Rule
 from oncourse.records.events import Cancelled, Event, Planned
 from oncourse.records.goal import Goal
+from oncourse.records.memory import Recalled
 from oncourse.records.record import digest
 from oncourse.records.subgoal import Plan, Subgoal
 
@@ -29,6 +30,7 @@ class Round:
     journal: Journal
     rule: Rule
     match: Callable[[str], Awaitable[list[str]]]
+    recalled: Recalled | None = None
 
     async def events(self) -> list[Event]:
         """The changes to the board. A bug in a person's own planner is raised to them."""
@@ -40,7 +42,7 @@ class Round:
         problems: list[str] = []
         rejected: list[Rejected] = []
         for number in range(1, TRIES + 1):
-            look = partial(build_view, board, problems)
+            look = partial(build_view, board, problems, recalled=self.recalled)
             plan = await self.planner.plan(self.journal, f"{name}.{number}", look)
             new = checks.unseen(plan, board.entries)
             items = {each.id: await self._items(each) for each in new if each.each is not None}

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from oncourse.ledger.board import Board, Entry
+from oncourse.planner.changes import changes
 from oncourse.planner.citations import Citations
 from oncourse.planner.drift import drift_lines
 from oncourse.planner.markdown import inline
@@ -12,6 +13,7 @@ from oncourse.planner.writer import Sentence, Writer
 from oncourse.records.artifact import Accepted
 from oncourse.records.bounded import count, line, paragraphs
 from oncourse.records.cells import NOT_REPORTED, states
+from oncourse.records.memory import Review
 
 _OFFLINE = (
     "This is an evidence brief, made offline with no language model: passages that match each "
@@ -61,7 +63,7 @@ def is_complete(board: Board) -> bool:
     return board.assessed and all(each.met for each in board.assessment) and Table(board).complete
 
 
-def lay_out(board: Board, prose: Prose) -> str:
+def lay_out(board: Board, prose: Prose, review: Review | None = None) -> str:
     """The report in Markdown, from gated text and the plan alone."""
     page = _Page(board)
     offline = _OFFLINE_TABLE if board.goal.columns else _OFFLINE
@@ -70,6 +72,7 @@ def lay_out(board: Board, prose: Prose) -> str:
         f"# {inline(board.goal.objective)}",
         page.standing(),
         offline if board.setup.roles.get("executor") == "offline" else "",
+        changes(review, page.citations, is_complete(board)) if review else "",
         "## Answer",
         " ".join(map(page.cite, prose.answer)) or page.leading_findings(),
         _listed("## What is missing", page.missing()),

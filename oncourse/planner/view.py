@@ -4,21 +4,27 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, zip_longest
 
 from oncourse.calls.charter import charter
+from oncourse.calls.reminder import reminder
 from oncourse.ledger.board import Board, Entry
 from oncourse.planner.drift import streak
 from oncourse.prompts import prompt
 from oncourse.records.artifact import stated
-from oncourse.records.bounded import count, line, paragraphs, section
+from oncourse.records.bounded import count, line, paragraphs, section, size
 from oncourse.records.brief import View
+from oncourse.records.memory import Recalled
 
 VIEW_BYTES = 14_000
 _RETHINK_BYTES = 300
 STATUSES = ("open", "running", "paused", "done", "failed", "cancelled")
 
 
-def build_view(board: Board, problems: Sequence[str], limit: int) -> View:
+def build_view(
+    board: Board, problems: Sequence[str], limit: int, recalled: Recalled | None = None
+) -> View:
     """The view, with at most `limit` bytes besides the goal. `problems` are the last plan's."""
-    share = (min(limit, VIEW_BYTES) - _RETHINK_BYTES * bool(streak(board))) // 21
+    recalled, limit = recalled or Recalled(), min(limit, VIEW_BYTES)
+    remembered = reminder(recalled, limit // 4, planning=True)
+    share = (limit - size(remembered) - _RETHINK_BYTES * bool(streak(board))) // 21
     counts = {status: board.counts[status] for status in STATUSES}
     summary = ", ".join(f"{number} {status}" for status, number in counts.items() if number)
 
@@ -45,11 +51,18 @@ def build_view(board: Board, problems: Sequence[str], limit: int) -> View:
         section("Failed", map(_failed, reversed(board.failed)), len(board.failed), 2 * share),
         section("Done, latest first", map(_done, done), counts["done"], 2 * share),
         section("Accepted findings", _claims(board), len(board.findings), 4 * share),
+        remembered,
         listed("Follow-ups that executors proposed", board.follow_ups, 2),
         listed("Your recent decisions", list(board.decisions), 1),
         listed("Your last plan was not used. Give it again, with these mended", problems, 2),
     )
-    return View(goal=board.goal, counts=counts, charter=charter(board.goal), standing=standing)
+    return View(
+        goal=board.goal,
+        counts=counts,
+        charter=charter(board.goal),
+        standing=standing,
+        memory=[each.model_copy(update={"detail": ""}) for each in recalled.entries],
+    )
 
 
 def _criteria(board: Board, share: int) -> Iterator[str]:

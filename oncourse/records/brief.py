@@ -4,6 +4,7 @@ from pathlib import Path
 
 from oncourse.records.artifact import Accepted
 from oncourse.records.goal import Goal
+from oncourse.records.memory import Memory
 from oncourse.records.record import Record
 from oncourse.records.subgoal import Subgoal
 
@@ -12,7 +13,9 @@ class Brief(Record):
     """One attempt's orders.
 
     `findings` are all those accepted from the subgoals in `after`. `directory` is the attempt's
-    own. `charter` is the goal as every prompt carries it, and `assignment` is the rest.
+    own. `charter` is the goal as every prompt carries it, and `assignment` is the rest. In a
+    series, `memory` has the entries that bear on it, and `changed` names sources that are new or
+    edited since the last run.
     """
 
     goal: Goal
@@ -22,6 +25,8 @@ class Brief(Record):
     directory: Path
     charter: str
     assignment: str
+    memory: list[Memory] = []
+    changed: list[str] = []
 
     @property
     def text(self) -> str:
@@ -36,6 +41,7 @@ class View(Record):
     counts: dict[str, int]
     charter: str
     standing: str
+    memory: list[Memory] = []
 
     @property
     def text(self) -> str:

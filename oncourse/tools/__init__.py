@@ -1,7 +1,7 @@
 """The tools that oncourse supplies: model executors are given them, and functions call them."""
 
 from oncourse.tools.files import list_files, read_file, write_file
-from oncourse.tools.sources import read, search
+from oncourse.tools.sources import read, search, search_new
 from oncourse.tools.terminal import shell
 from oncourse.tools.web import fetch, web_search, web_tools
 
@@ -11,6 +11,7 @@ __all__ = [
     "read",
     "read_file",
     "search",
+    "search_new",
     "shell",
     "web_search",
     "web_tools",

@@ -96,6 +96,22 @@ class Library:
         advice = f"Near names: {', '.join(near)}." if near else "Use search to find one."
         raise ToolError(f"No document is named {uri!r}. {advice}")
 
+    @property
+    def links(self) -> list[str]:
+        """The links of its folders."""
+        return [root.as_uri() for root in self._roots]
+
+    def documents(self) -> Iterator[Source]:
+        """Each readable document, whole."""
+        with self._reading() as index:
+            yield from filter(None, map(index.document, index.reasons()))
+
+    def unread(self) -> list[str]:
+        """The links of the files and folders that are there, but were skipped."""
+        reasons = self._reasons()
+        entries = scan(self._roots, self._ignored, self._roots)
+        return [entry.path.as_uri() for entry in entries if reasons.get(entry.uri, "not indexed")]
+
     def match(self, glob: str) -> list[str]:
         """The sorted uris that `glob` matches, skipped files included.
 

@@ -1,0 +1,119 @@
+"""A goal's source folders as they were at one moment, and what differs between two such."""
+
+import json
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from itertools import islice
+
+from oncourse.ledger.ledger import Ledger
+from oncourse.records.artifact import Source
+from oncourse.records.passages import headings, paragraphs, split
+from oncourse.records.record import canonical
+
+_BATCH = 50
+
+
+def store_edition(
+    ledger: Ledger, documents: Iterable[Source], unread: Iterable[str], roots: list[str]
+) -> str:
+    """Store each document's text, once for all runs, and return the name of the list of them."""
+    files, left = {}, iter(documents)
+    while batch := list(islice(left, _BATCH)):
+        with ledger.transaction():
+            for each in batch:
+                about = each.model_dump(include={"uri", "title", "line", "page"})
+                files[each.link] = about | {"stored": ledger.put(each.text)}
+    return ledger.put(canonical({"files": files, "unread": sorted(unread), "roots": roots}))
+
+
+class Edition:
+    """Files are known by their links, since a uri changes when a goal gains a second folder."""
+
+    def __init__(self, ledger: Ledger, name: str) -> None:
+        self.name, self._ledger = name, ledger
+        listed = json.loads(ledger.text(name)) if name else {}
+        self.files: dict[str, dict[str, str]] = listed.get("files", {})
+        # The links of files that are there but could not be read.
+        self._unread: list[str] = listed.get("unread", [])
+        self._roots: list[str] = listed.get("roots", [])
+
+    def text(self, link: str) -> str | None:
+        """A file's text, "" if it is no longer there, or None if this edition cannot tell."""
+        if link in self.files:
+            return self._ledger.text(self.files[link]["stored"])
+        return "" if self.lacks(link) else None
+
+    def lacks(self, link: str) -> bool:
+        there = link in self.files or _is_under(link, self._unread)
+        return not there and _is_under(link, self._roots)
+
+
+class Difference:
+    """What became of the sources from one edition to another."""
+
+    def __init__(self, old: Edition, new: Edition) -> None:
+        self.old, self.new = old, new
+        arrived = {f["stored"]: link for link, f in new.files.items() if link not in old.files}
+        # A renamed file's link, to its new one.
+        self.moved = {
+            link: arrived.pop(file["stored"])
+            for link, file in old.files.items()
+            if link not in new.files and file["stored"] in arrived
+        }
+        self._origins = {to: link for link, to in self.moved.items()}
+        self._added = sorted(new.files.keys() - {*old.files, *self._origins}) if old.name else []
+        self._edited = [
+            link
+            for link, file in new.files.items()
+            if old.files.get(link, file)["stored"] != file["stored"]
+        ]
+
+    def before(self, link: str) -> str | None:
+        """The earlier text of a file of the new edition."""
+        return self.old.text(self._origins.get(link, link))
+
+    def after(self, link: str) -> str | None:
+        """The later text of a file of the old edition."""
+        return self.new.text(self.moved.get(link, link))
+
+    @property
+    def changed(self) -> list[str]:
+        return [self.new.files[link]["uri"] for link in (*self._added, *self._edited)]
+
+    def summary(self) -> dict[str, list[str]]:
+        """The uris of the files, by what happened to them."""
+        old, new = self.old, self.new
+        removed = [link for link in old.files if new.lacks(link) and link not in self.moved]
+        found = {
+            "added": [new.files[link]["uri"] for link in self._added],
+            "edited": [new.files[link]["uri"] for link in self._edited],
+            "renamed": [new.files[link]["uri"] for link in self._origins],
+            "removed": [old.files[link]["uri"] for link in removed],
+        }
+        return {what: uris for what, uris in found.items() if uris}
+
+    @cached_property
+    def passages(self) -> list[Source]:
+        """The paragraphs that are new or edited, cut to passages. A heading alone is none."""
+        return [each for link in (*self._added, *self._edited) for each in self._passages(link)]
+
+    def _passages(self, link: str) -> Iterator[Source]:
+        old, text = self.before(link) or "", self.new.text(link) or ""
+        known = {tuple(old[start:end].split()) for start, end in paragraphs(old)}
+        titles = {heading.start for heading in headings(text)}
+        about = {name: value for name, value in self.new.files[link].items() if name != "stored"}
+        file = Source.model_validate(about | {"link": link, "text": ""})
+        line, page, counted = file.line, file.page, 0
+        for first, last in paragraphs(text):
+            if first in titles or tuple(text[first:last].split()) in known:
+                continue
+            for start, end in split(text[first:last]):
+                line = line and line + text.count("\n", counted, first + start)
+                page = page and page + text.count("\f", counted, first + start)
+                counted = first + start
+                where = {"text": text[counted : first + end], "line": line, "page": page}
+                yield file.model_copy(update=where)
+
+
+def _is_under(link: str, folders: Iterable[str]) -> bool:
+    return any(link == each or link.startswith(each.rstrip("/") + "/") for each in folders)

@@ -1,0 +1,110 @@
+"""Memory's entries in the home's database, with the index of their words.
+
+Ids only grow, and an entry names the consolidation that ended it, so memory can be read as it was.
+"""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from posixpath import splitext
+from typing import Any
+
+from oncourse.ledger.secrets import scrub
+from oncourse.ledger.store import Store
+from oncourse.memory.series import Past
+from oncourse.records.memory import Kept
+from oncourse.records.record import digest
+from oncourse.records.words import words
+
+_PAGE = 2_000
+UNEXPIRED = "(expires IS NULL OR expires > ?)"
+CURRENT = "(ended IS NULL OR ended > ?)"
+
+
+def term(series: str, word: str) -> str:
+    """A word as the index has it. Each series has words of its own, so none slows another."""
+    return f"{digest(series)[:8]}{word}"
+
+
+def words_of(entry: Kept) -> list[str]:
+    """What an entry is found by: what it says, the sentences under it, and its sources' names."""
+    names = (f"{quote.title} {splitext(quote.uri)[0]}" for quote in entry.evidence)
+    grounds = (ground.text for ground in entry.grounds if not entry.concludes)
+    texts = [entry.text, entry.item or "", *grounds, *dict.fromkeys(names)]
+    return list(dict.fromkeys(words(scrub("\n".join(texts)))))
+
+
+def add(store: Store, entry: Kept) -> str:
+    """Store and index a new entry, and return its id."""
+    said = " ".join(words_of(entry))
+    ((number,),) = store.rows(
+        "INSERT INTO memories VALUES (NULL, ?, ?, ?, NULL, ?, ?, ?) RETURNING id",
+        *(entry.series, entry.key, entry.kind, _expiry(entry), said, _body(entry)),
+    )
+    terms = _terms(entry.series, said)
+    store.rows("INSERT INTO memory_words (rowid, words) VALUES (?, ?)", number, terms)
+    return f"m{number}"
+
+
+def update(store: Store, entry: Kept, consolidation: int) -> None:
+    """Store an entry's new dates, evidence or status. What it says never changes."""
+    store.rows(
+        "UPDATE memories SET key = ?, expires = ?, body = ?, ended = coalesce(ended, ?) "
+        "WHERE id = ?",
+        entry.key,
+        _expiry(entry),
+        _body(entry),
+        None if entry.status == "current" else consolidation,
+        number_of(entry.id),
+    )
+
+
+def delete(store: Store, where: str, *values: Any) -> int:
+    """Delete the entries that pass a test in SQL, and say how many there were."""
+    with store.transaction():
+        query = f"DELETE FROM memories WHERE {where} RETURNING id, series, words"
+        for number, series, said in sorted(rows := store.rows(query, *values)):
+            store.rows(
+                "INSERT INTO memory_words (memory_words, rowid, words) VALUES ('delete', ?, ?)",
+                *(number, _terms(series, said)),
+            )
+        return len(rows)
+
+
+def select(store: Store, where: str, *values: Any) -> Iterator[Kept]:
+    """The entries that pass a test in SQL, oldest first, read a page at a time."""
+    query = f"SELECT id, body FROM memories WHERE id > ? AND {where} ORDER BY id LIMIT {_PAGE}"
+    last = 0
+    while rows := store.rows(query, last, *values):
+        last = rows[-1][0]
+        for number, body in rows:
+            yield Kept.model_validate_json(body).model_copy(update={"id": f"m{number}"})
+
+
+def by_number(store: Store, numbers: Sequence[int]) -> list[Kept]:
+    """Those of these entries that are still there, in the order given."""
+    where = "id IN (SELECT value FROM json_each(?))"
+    found = {entry.id: entry for entry in select(store, where, str(list(numbers)))}
+    return [found[name] for number in numbers if (name := f"m{number}") in found]
+
+
+def findings_in(store: Store, past: Past, now: datetime, current: bool) -> Iterator[Kept]:
+    """The findings that were current in a series' past, or those that had ended."""
+    where = f"series = ? AND kind = 'finding' AND id <= ? AND {UNEXPIRED} AND {CURRENT} = ?"
+    return select(store, where, past.series, past.last_entry, now.timestamp(), past.number, current)
+
+
+def number_of(name: str) -> int:
+    return int(name.removeprefix("m"))
+
+
+def _terms(series: str, said: str) -> str:
+    prefix = term(series, "")
+    return " ".join(prefix + word for word in said.split())
+
+
+def _expiry(entry: Kept) -> float | None:
+    return entry.expires.timestamp() if entry.expires else None
+
+
+def _body(entry: Kept) -> str:
+    return scrub(entry.model_dump_json(exclude={"id"}, exclude_defaults=True))

@@ -1,0 +1,125 @@
+"""Finding the entries that bear on a text, with a bound on how many are looked at."""
+
+import json
+import math
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from typing import NamedTuple
+
+from oncourse.ledger.store import Store
+from oncourse.memory.entries import CURRENT, UNEXPIRED, by_number, term
+from oncourse.memory.series import Past
+from oncourse.records.memory import Kept
+from oncourse.records.passages import rarity
+from oncourse.records.words import words
+
+MOST_WORDS = 40
+# Entries read from the index for one word, and for all the words of a query.
+_EACH, _ALL = 2_000, 12_000
+# Candidates are scored in full so many at a time, until enough of them are current.
+_BATCH, _BATCHES = 150, 8
+_USUAL_LENGTH = 25
+_LESSONS = 200
+_MATCHING = (
+    "SELECT json_group_array(rowid) FROM (SELECT rowid FROM memory_words(?) WHERE rowid <= ? "
+    "ORDER BY rowid {} LIMIT ?)"
+)
+
+
+class Hit(NamedTuple):
+    """An entry's number, and the words of the query that it has."""
+
+    score: float
+    number: int
+    words: frozenset[str]
+
+
+def recall(store: Store, past: Past, query: str, now: datetime, limit: int) -> list[Kept]:
+    """The findings, current in `past`, that bear most on `query`, best first."""
+    test = f"+kind = 'finding' AND {CURRENT}"
+    found = hits(store, past, words(query), now, limit, test, past.number)
+    return by_number(store, [hit.number for hit in found])
+
+
+def lessons(store: Store, past: Past, query: str, now: datetime, limit: int) -> list[Kept]:
+    """The lessons that bear most on `query`. With no word in common, the latest come first."""
+    rows = store.rows(
+        "SELECT id, words FROM memories WHERE series = ? AND kind = 'lesson' AND id <= ? "
+        f"AND {CURRENT} AND {UNEXPIRED} ORDER BY id DESC LIMIT {_LESSONS}",
+        *(past.series, past.last_entry, past.number, now.timestamp()),
+    )
+    wanted = set(words(query))
+    rows.sort(key=lambda row: -len(wanted.intersection(row[1].split())))
+    return by_number(store, [number for number, _ in rows[:limit]])
+
+
+def hits(
+    store: Store,
+    past: Past,
+    asked: Iterable[str],
+    now: datetime,
+    limit: int,
+    where: str = "1",
+    *values: object,
+) -> list[Hit]:
+    """The best matches among the entries that pass a test in SQL. Of equals, the newest first."""
+    weights, candidates = _candidates(store, past, list(dict.fromkeys(asked))[:MOST_WORDS])
+    found: list[Hit] = []
+    for first in range(0, min(len(candidates), max(_BATCH * _BATCHES, limit)), _BATCH):
+        for number, said in store.rows(
+            # The plus keeps SQLite from walking the whole series instead.
+            "SELECT id, words FROM memories WHERE id IN (SELECT value FROM json_each(?)) "
+            f"AND +series = ? AND {UNEXPIRED} AND {where}",
+            *(str(candidates[first : first + _BATCH]), past.series, now.timestamp(), *values),
+        ):
+            found.append(_hit(number, said.split(), weights))
+        if len(found) >= limit:
+            break
+    return sorted(found, key=lambda hit: (-hit.score, -hit.number))[:limit]
+
+
+def matching(
+    store: Store, past: Past, every: Iterable[str], limit: int, order: str = "DESC"
+) -> list[int]:
+    """The numbers of the newest entries, or the oldest, that have every one of these words."""
+    # A word never holds a quotation mark, so in quotes it is only text.
+    query = " ".join(f'"{term(past.series, word)}"' for word in every)
+    ((numbers,),) = store.rows(_MATCHING.format(order), query, past.last_entry, limit)
+    return sorted(json.loads(numbers), reverse=order == "DESC")
+
+
+def _candidates(store: Store, past: Past, asked: list[str]) -> tuple[dict[str, float], list[int]]:
+    """Each known word's weight, and the entries worth scoring, likeliest first."""
+    each = min(_EACH, _ALL // max(len(asked), 1))
+    weights: dict[str, float] = {}
+    common: list[str] = []
+    scores: dict[int, float] = {}
+    # Ids are shared by all series, so this is more than the series has; it only scales weights.
+    total = past.last_entry
+    for word in asked:
+        if not (numbers := matching(store, past, [word], each)):
+            continue
+        having = len(numbers)
+        if having == each:
+            common.append(word)
+            having = each * total // (total - numbers[-1] + 1)
+        weights[word] = weight = rarity(having, total)
+        for number in numbers:
+            scores[number] = scores.get(number, 0) + weight
+    # A common word's older entries were not read, so ask the index for those that have several.
+    rarest = sorted(weights, key=lambda word: -weights[word])
+    groups = [rarest[:size] for size in (len(rarest), 4, 3, 2)] if common else []
+    common.sort(key=rarest.index)
+    groups += [common[at : at + 2] for at in range(min(len(common) - 1, 4))]
+    for group in dict.fromkeys(map(tuple, groups)):
+        weight = sum(weights[word] for word in group)
+        for number in matching(store, past, group, _BATCH):
+            scores[number] = max(scores.get(number, 0), weight)
+    return weights, [number for number, _ in Counter(scores).most_common()]
+
+
+def _hit(number: int, said: list[str], weights: Mapping[str, float]) -> Hit:
+    shared = frozenset(weights.keys() & said)
+    damping = 0.8 + 0.2 * len(said) / _USUAL_LENGTH
+    return Hit(math.fsum(weights[word] for word in shared) / damping, number, shared)

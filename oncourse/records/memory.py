@@ -1,0 +1,114 @@
+"""What a series remembers, and what one run changes of it."""
+
+from datetime import datetime
+from typing import Literal
+
+from oncourse.records.artifact import Citation
+from oncourse.records.cells import states
+from oncourse.records.record import Record
+
+
+class Memory(Record):
+    """A finding or a lesson from an earlier run of a series. `run` is the first that had it.
+
+    `item` is that of its subgoal. `detail` is a tool's own error message. `ended` is when it was
+    superseded, by the entry `successor`, or found to be gone.
+    """
+
+    id: str = ""
+    series: str
+    kind: Literal["finding", "lesson"] = "finding"
+    status: Literal["current", "superseded", "gone"] = "current"
+    claim: str
+    fields: dict[str, str] = {}
+    item: str | None = None
+    detail: str = ""
+    evidence: list[Citation] = []
+    run: str
+    first_seen: datetime
+    last_seen: datetime
+    ended: datetime | None = None
+    successor: str | None = None
+    expires: datetime | None = None
+
+    @property
+    def text(self) -> str:
+        """Its claim, with the item of its row and those cells that the claim does not say."""
+        cells = [f"{n}: {v}" for n, v in self.fields.items() if not states([self.claim], v)]
+        about = f"{self.item}: " if self.fields and self.item else ""
+        claim = self.claim if self.claim.startswith(about) else about + self.claim
+        return f"{claim} ({'; '.join(cells)})" if cells else claim
+
+    @property
+    def sources(self) -> list[str]:
+        return list(dict.fromkeys(quote.uri for quote in self.evidence))
+
+
+class Ground(Record):
+    """A sentence that a finding rests on. `call` is the tool call that would show it again."""
+
+    source: str
+    call: str = ""
+    text: str
+
+
+class Kept(Memory):
+    """An entry as it is stored. Equal keys are duplicates. `goal` names the text it was judged by.
+
+    `concludes` says that it was built on other findings.
+    """
+
+    key: str
+    goal: str
+    grounds: list[Ground] = []
+    concludes: bool = False
+
+    def public(self) -> Memory:
+        return Memory(**{name: getattr(self, name) for name in Memory.model_fields})
+
+
+class Recalled(Record):
+    """The part of memory for one view or brief. The sources no longer bear out the `outdated`.
+
+    `changed` names sources that were added or edited since the last run.
+    """
+
+    entries: list[Memory] = []
+    outdated: list[Memory] = []
+    changed: list[str] = []
+
+
+class Sighting(Record):
+    """One of a run's findings beside memory: the entry that it is the `same` as, or `replaces`.
+
+    It is `fresh` if its sources did not say it at the last run, and `checked` unless the run
+    only took memory's word for it.
+    """
+
+    finding: str
+    entry: Kept
+    same: str | None = None
+    replaces: list[Kept] = []
+    fresh: bool = True
+    checked: bool = True
+
+
+class Review(Record):
+    """A run beside its series' memory: what its report leads with, and what is consolidated.
+
+    `since` is when the run before it ended. `unfit` has the old entries that this goal refuses.
+    `moved` has each renamed file's new link and uri. `edition` names its list of sources.
+    """
+
+    series: str
+    since: datetime | None = None
+    sightings: list[Sighting] = []
+    gone: list[Kept] = []
+    unfit: list[str] = []
+    standing: int = 0
+    unchecked: int = 0
+    lessons: list[Kept] = []
+    mended: list[str] = []
+    sources: dict[str, list[str]] = {}
+    moved: dict[str, tuple[str, str]] = {}
+    edition: str = ""
