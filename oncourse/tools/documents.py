@@ -24,6 +24,14 @@ MAX_MEMORY = 2_000_000_000
 
 # Emphasis and links are left out, so that a quote is the words that a reader sees.
 _BLOCKS = "h1 h2 h3 h4 h5 h6 p div section article br ul ol li dl dt dd pre table tr th td caption"
+# markdownify has no rule for most of these, and would run their words together.
+_AS_DIV = """
+    address aside blockquote center details fieldset figcaption figure footer form header hr legend
+    main nav noscript option summary
+"""
+# Struck text keeps a mark, or it would read as the document's word.
+STRUCK = ["del", "s"]
+EXPONENT = re.compile(r"\s*[-−–+]?\d")
 
 # TeX draws an accent as a character before its letter, and a degree sign as a raised circle.
 _ACCENTS = dict(
@@ -50,8 +58,14 @@ def from_html(markup: bytes | str) -> Converted:
     title = page.title.get_text() if page.title else ""
     for unseen in page(["title", "script", "style", "template"]):
         unseen.extract()
+    for block in page(_AS_DIV.split()):
+        block.name = "div"
+    # Otherwise ten cubed reads as 103.
+    for raised in page("sup"):
+        if EXPONENT.match(raised.get_text()):
+            raised.insert(0, "^")
     converter = MarkdownConverter(
-        convert=_BLOCKS.split(),
+        convert=[*_BLOCKS.split(), *STRUCK],
         heading_style="atx",
         escape_asterisks=False,
         escape_underscores=False,

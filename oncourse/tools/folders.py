@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+# Windows hides its own files, and Office's lock on an open document, by a flag that a copy loses.
+_HIDDEN = re.compile(r"(?i)\.|~\$|(?:thumbs\.db|desktop\.ini)$")
 
 
 class Entry(NamedTuple):
@@ -59,7 +61,7 @@ def _walk(
             continue
         for child in children:
             path, uri = Path(child.path), prefix + child.name
-            if child.name.startswith(".") or path in ignored:
+            if _HIDDEN.match(child.name) or path in ignored:
                 continue
             if child.is_dir(follow_symlinks=False):
                 pending.append((path, f"{uri}/"))

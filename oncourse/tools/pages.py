@@ -9,13 +9,12 @@ import trafilatura
 from lxml import etree, html
 from w3lib.encoding import html_to_unicode
 
+from oncourse.tools.documents import EXPONENT, STRUCK
 from oncourse.tools.download import Body
 from oncourse.tools.readers import Document, UnreadableError, read_document
 
 # Extraction takes about two seconds a megabyte.
 MAX_HTML_BYTES = 10_000_000
-
-_EXPONENT = re.compile(r"\s*[-−–+]?\d")
 
 
 def read_body(body: Body) -> Document:
@@ -66,10 +65,12 @@ def _article(markup: str) -> Document:
     title = tree.findtext(".//title") or ""
     # Otherwise ten cubed reads as 103.
     for raised in tree.iter("sup"):
-        if _EXPONENT.match(raised.text_content()):
+        if EXPONENT.match(raised.text_content()):
             raised.text = f"^{raised.text or ''}"
+    for struck in tree.iter(*STRUCK):
+        struck.text, struck.tail = f"~~{struck.text or ''}", f"~~{struck.tail or ''}"
     # On a short page trafilatura breaks the line at each of these.
-    etree.strip_tags(tree, "b", "strong", "i", "em", "sub", "sup")
+    etree.strip_tags(tree, "b", "strong", "i", "em", "sub", "sup", *STRUCK)
     if not (text := trafilatura.extract(tree)):
         raise UnreadableError("no text, as in a page that needs JavaScript")
     return Document(text, title)

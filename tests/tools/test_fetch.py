@@ -50,6 +50,11 @@ def test_an_exponent_does_not_run_into_its_number(home, site):
     assert outcomes(home, fetch, url)[0].text.startswith("H2O for 10^3 cycles, the 1st.")
 
 
+def test_struck_text_keeps_a_mark(home, site):
+    url = site.serve("/a", article("It lasted <del>700</del>800 cycles."))
+    assert outcomes(home, fetch, url)[0].text.startswith("It lasted ~~700~~800 cycles.")
+
+
 def test_json_reads_as_its_letters_and_still_parses(home, site):
     value = {"name": "café 😀", "path": "C:\\u00e9", "nul": "\0"}
     [got] = outcomes(home, fetch, site.serve("/a", json.dumps(value), "application/ld+json"))

@@ -154,7 +154,8 @@ def test_links_stay_within_the_sources(tmp_path, docs, library):
 
 @pytest.mark.parametrize("home", [".", "state"])
 def test_hidden_files_and_the_home_are_ignored(docs, home):
-    write(docs, dict.fromkeys(["a.txt", ".b.txt", ".git/c.txt", f"{home}/runs/report.md"], "zinc"))
+    hidden = [".b.txt", ".git/c.txt", "~$a.docx", "Thumbs.db", "x/desktop.ini"]
+    write(docs, dict.fromkeys(["a.txt", *hidden, f"{home}/runs/report.md"], "zinc"))
     library = Library([docs], docs / home / "index")
     assert library.refresh() == library.refresh() == (1, {})
 

@@ -81,6 +81,25 @@ def test_html_gives_the_visible_text_in_its_declared_encoding(docs, library):
     assert (found.title, found.text) == ("Cells", "## Café\n\nH2O & salt\n\nTwo.")
 
 
+def test_an_exponent_and_struck_text_do_not_run_into_their_neighbours(docs, library):
+    (docs / "a.html").write_text("<p>It lasted 10<sup>3</sup> cycles, at <del>9</del>8 V.")
+    document = docx.Document()
+    paragraph = document.add_paragraph("It lasted 10")
+    paragraph.add_run("3").font.superscript = True
+    paragraph.add_run(" cycles, at ")
+    paragraph.add_run("9").font.strike = True
+    paragraph.add_run("8 V.")
+    document.save(docs / "a.docx")
+    texts = {library.read(name).text for name in ("a.html", "a.docx")}
+    assert texts == {"It lasted 10^3 cycles, at ~~9~~8 V."}
+
+
+def test_the_blocks_of_a_page_with_no_line_breaks_stay_apart(docs, library):
+    blocks = ["header", "blockquote", "figcaption", "aside", "main", "footer"]
+    (docs / "a.html").write_text("".join(f"<{name}>{name}</{name}>" for name in blocks))
+    assert library.read("a.html").text.split() == blocks
+
+
 @pytest.mark.parametrize(
     ("name", "text"),
     [("a.csv", 'name,n\n"zinc, pure",3\n'), ("a.tsv", "zinc\t3\n"), ("a.py", "def zinc(): ...\n")],
