@@ -2,6 +2,7 @@
 
 from itertools import pairwise, starmap
 
+from oncourse.calls.attempt import attempt_name
 from oncourse.graphs.nodes import Turn
 from oncourse.graphs.stage import Decision
 from oncourse.handoff.review import narrows, unfit
@@ -16,6 +17,7 @@ from oncourse.planner.writer import Writer
 from oncourse.records import events as ev
 from oncourse.records.bounded import count, line
 from oncourse.records.result import Result
+from oncourse.tools.sources import read, search
 
 _PLAN_SHOWN = 40
 
@@ -99,12 +101,21 @@ async def _merged(turn: Turn, entry: Entry, ended: ev.AttemptEnded) -> ev.Merged
     if any(starmap(narrows, pairwise(board.goals[result.goal_version - 1 :]))):
         result = await _judged_again(turn, entry, result, f"late{ended.id}")
     last = result.failure == "blocked" or entry.attempt >= board.setup.max_attempts
+    last = last or (not result.accepted and _could_not_read(turn, entry))
     return ev.Merged(
         subgoal=entry.id,
         attempt=entry.attempt,
         result=result,
         next="done" if not result.failure else "failed" if last else "retry",
     )
+
+
+def _could_not_read(turn: Turn, entry: Entry) -> bool:
+    """Whether its item is a skipped file, and it tried only tools that will say so again."""
+    if entry.spec.item not in turn.board.skipped:
+        return False
+    calls = turn.stage.ledger.under(f"tool:{attempt_name(entry.id, entry.attempt)}:", ev.ToolCalled)
+    return bool(calls) and all(call.tool in (read.name, search.name) for call in calls)
 
 
 async def _judged_again(turn: Turn, entry: Entry, result: Result, name: str) -> Result:

@@ -9,7 +9,7 @@ from oncourse.calls.outputs import Reading
 from oncourse.records.artifact import Finding, Quote
 from oncourse.records.bounded import line
 from oncourse.records.case import Evidence
-from oncourse.records.cells import NOT_REPORTED, labelled, named, spelling, states
+from oncourse.records.cells import NOT_REPORTED, labelled, named, shortens, spelling, states
 from oncourse.records.subgoal import Subgoal
 
 _ABSENT = re.compile(
@@ -88,6 +88,10 @@ class Sieve:
         return not (any(map(self._is_item, opened)) or states([evidence.uri, evidence.text], name))
 
     def _unstated(self, column: str, value: str, evidence: Sequence[Evidence]) -> str:
+        # The quote may itself stop short of the line's end.
+        lines = [m["value"] for item in evidence for m in labelled(column, _whole_lines(item))]
+        if lines and all(shortens(value, whole) for whole in lines):
+            return f"its source has “{column}: {line(lines[0], 100)}”"
         # In a header, a neighbour's value is close by and is still the wrong one.
         own = [m["value"] + m["more"] for item in evidence for m in labelled(column, item.text)]
         if own:
@@ -131,6 +135,13 @@ def unfilled(
     asked = f"{subgoal.task}\n{subgoal.done_when}" if subgoal.item and tried else ""
     asked = asked.replace(subgoal.item or "", "")
     return [c for c in columns if c not in have and (c in tried or states([asked], c))]
+
+
+def _whole_lines(evidence: Evidence) -> str:
+    before, quote, after = evidence.context.partition(evidence.text)
+    if not quote:
+        return evidence.text
+    return before.rpartition("\n")[2] + quote + after.partition("\n")[0]
 
 
 def _is_absence(value: str) -> bool:

@@ -9,7 +9,11 @@ from collections.abc import Iterable, Sequence
 BOM = "\ufeff"
 
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+@＝＋－＠-]")
-_NUMBER = re.compile(r"[+-](?:\d[\d,]*\.?\d*|\.\d+)(?:[eE][+-]?\d+)?%?", re.ASCII)
+_NUMBER = re.compile(
+    r"[+-](?:[0-9][0-9,]*\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
+    # No formula has a word straight after a number, and a unit has nothing to call one with.
+    r"(?:\s?%|\s?(?:°|[^\W\d_eE]|(?<=\s)[eE])[\w °%/·.]*)?"
+)
 
 
 def as_csv(rows: Iterable[Sequence[str]]) -> str:

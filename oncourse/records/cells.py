@@ -17,6 +17,10 @@ _TOKEN = regex.compile(
 _RAISED = re.compile("[\u00b2\u00b3\u00b9\u2070-\u207e]+")
 _BROKEN_WORD = re.compile(r"(?<=[^\W\d])[-\u2010][^\S\n\f]*[\n\f]\s*(?=[^\W\d])")
 _LIST = re.compile(r"[,;]\s+(?:and\s+)?|\s+and\s+")
+_ASIDE = re.compile(r"\([^()]*\)|\[[^\[\]]*\]|<[^<>]*>")
+_REMARK = re.compile(r"(?<=\w\w\w)\.\s|\s[-–—|]\s")
+# A part with more words than this is prose, from which a cell may pick.
+_TERM_WORDS = 4
 _DENIED = "(?<! not)(?<! non)(?<! never)(?<! without)"
 _MARKS = r"[ \t>*_:-]{0,12}"
 
@@ -57,13 +61,26 @@ def states(texts: Sequence[str], value: str) -> bool:
     return has(value) or all(map(has, _LIST.split(value)))
 
 
+def shortens(value: str, whole: str) -> bool:
+    """Whether `value` leaves out some of a short value or list, other than a unit or an aside."""
+    given = set(spelling(value).split())
+    parts = _LIST.split(_REMARK.split(_ASIDE.sub(" ", whole))[0])
+    terms = [set(spelling(part).split()) for part in parts]
+    if any(len(term) > _TERM_WORDS for term in terms):
+        return False
+    return any(
+        given.isdisjoint(term) if any(word[-1].isdigit() for word in term) else term - given
+        for term in terms
+    )
+
+
 def labelled(column: str, text: str) -> Iterator[re.Match[str]]:
     """Lines such as "Status: Final". `value` takes in indented lines; `more` is what runs on."""
     name = r"[ _-]".join(map(re.escape, column.replace("_", " ").split()))
     label = rf"{_MARKS}\w[\w -]{{0,40}}[*_]*:"
     return re.finditer(
-        rf"(?im)^{_MARKS}(?P<line>{name}[*_]*[^\S\n]?[:：][*_]*+(?:[^\S\n]+|(?=\w))"
-        rf"(?P<value>\S.*(?:\n(?!{label}\s)[ \t]+\S.*)*))"
+        rf"(?im)(?:^|(?<=\f)){_MARKS}(?P<line>{name}[*_]*[^\S\n]?[:：][*_]*+(?:[^\S\n]+|(?=\w))"
+        rf"(?P<value>\S[^\n\f]*(?:\n(?!{label}\s)[ \t]+\S.*)*))"
         rf"(?=(?P<more>(?:\n(?!{label})\S.*){{0,20}}))",
         text,
     )

@@ -123,6 +123,25 @@ def test_a_cell_must_say_what_its_quote_says(home, tmp_path, text, value, kept):
     assert offering(home, tmp_path, text, "Result", value) == (value if kept else "")
 
 
+@pytest.mark.parametrize(
+    ("line", "quote", "value", "kept"),
+    [
+        ("Standards Track", None, "Standards", False),
+        ("Standards Track", "Result: Standards", "Standards", False),
+        ("Standards Track", "Track", "Track", False),
+        ("Standards Track", "Standards Track", "standards track", True),
+        ("2.7, 3.1", None, "2.7", False),
+        ("about 45 °C", None, "45", True),
+        ("Ann Lee <a@x.org>, Bo Roy (chair)", None, "Ann Lee, Bo Roy", True),
+        ("Final. See below.", None, "Final", True),
+        ("the cells were coated with tin", None, "tin", True),
+    ],
+)
+def test_a_cell_takes_all_of_a_labelled_value(home, tmp_path, line, quote, value, kept):
+    text = f"Title: A note\nResult: {line}\nOther: Final\n"
+    assert offering(home, tmp_path, text, "Result", value, quote) == (value if kept else "")
+
+
 def test_a_row_takes_a_cell_from_its_items_supplement_but_not_from_another_item(home, tmp_path):
     def executor(brief):
         cells = [cell(read("tin-notes.txt"), "coating"), cell(read("zinc.txt"), "cycles")]

@@ -13,7 +13,8 @@ from oncourse.tools import read
 from tests.tables.reviews import EACH, goal_for, papers, read_csv, review, row_reader, write
 from tests.world import GOAL, agent, judge
 
-FORMULAS = ["=SUM(A1:A9)", "+A1*2", "-A1+2", "@SUM(A1)", "＝A1"]
+FORMULAS = ["=SUM(A1:A9)", "+A1*2", "-A1+2", "@SUM(A1)", "＝A1", "-1e5/A1", "-1 A+SUM(A1)"]
+NUMBERS = ["-1.5", "+3%", "-10 °C", "-5mV/s"]
 MARKUP = [
     "<script>document.title = 1</script>",
     "<img src=x onerror=f()> </table><!-- x",
@@ -106,13 +107,13 @@ def test_each_citation_opens_its_quote_in_context_after_the_sources_are_gone(hom
 
 
 def test_text_that_looks_like_a_formula_stays_text_and_numbers_stay_numbers(home, tmp_path):
-    run = copying(home, tmp_path, [*FORMULAS, "-1.5", "+3%"], "={}.txt", "=value")
-    wanted = [*(f"'{text}" for text in FORMULAS), "-1.5", "+3%"]
+    run = copying(home, tmp_path, [*FORMULAS, *NUMBERS], "={:02}.txt", "=value")
+    wanted = [*(f"'{text}" for text in FORMULAS), *NUMBERS]
     table, findings = read_csv(run.folder / "table.csv"), read_csv(export(home, "f.csv"))
     assert [row["'=value"] for row in table] == wanted
     assert [row["claim"] for row in findings[1::2]] == wanted
     cells = {cell for row in [*table, *findings] for cell in (*row, *row.values())}
-    assert {cell for cell in cells if re.match(r"\s*[=+@＝-]", cell)} == {"-1.5", "+3%"}
+    assert {cell for cell in cells if re.match(r"\s*[=+@＝-]", cell)} == set(NUMBERS)
 
 
 def test_markup_stays_text_in_the_report_and_the_page(home, tmp_path):

@@ -11,11 +11,21 @@ import docx
 import pytest
 from fpdf import FPDF
 
-from oncourse import Agent, Artifact, Finding, Goal, Quote, Subgoal
+from oncourse import Agent, Artifact, Finding, Goal, Quote, Subgoal, ToolError, tool
 from oncourse.cli import main
 from oncourse.graphs import sitting
 from oncourse.tools import read, search
-from tests.tables.reviews import EACH, paper, papers, read_csv, review, section, table, write
+from tests.tables.reviews import (
+    EACH,
+    goal_for,
+    paper,
+    papers,
+    read_csv,
+    review,
+    section,
+    table,
+    write,
+)
 from tests.world import agent
 
 # Set by pdfTeX from the .tex file beside it.
@@ -138,3 +148,28 @@ def test_a_skipped_file_that_no_subgoal_asked_for_is_still_in_the_report(home, t
     run = review(home, folder, planner=[EACH.model_copy(update={"each": "*.txt"})])
     assert run.status == "completed"
     assert "The source photo.png was skipped: unsupported kind of file." in run.report
+
+
+def test_a_skipped_file_is_tried_again_only_with_a_tool_of_ones_own(home, tmp_path):
+    attempts = []
+
+    @tool
+    def scanner(name: str) -> str:
+        """Read a picture."""
+        raise ToolError("It is warming up.")
+
+    def executor(brief):
+        attempts.append(brief.subgoal.item)
+        (scanner if brief.subgoal.item == "b.png" else read)(brief.subgoal.item)
+
+    folder = write(papers(tmp_path / "in"), {"a.png": b"\x89PNG", "b.png": b"\x89PNG"})
+    reviewer = agent(home, [EACH.model_copy(update={"each": "*.png"})], executor)
+    run = reviewer.run(goal_for(folder))
+    assert sorted(attempts) == ["a.png", "b.png", "b.png", "b.png"]
+    assert reviewer.replay(run.id).identical
+
+
+def test_a_labelled_line_at_the_top_of_a_page_fills_its_cell(home, tmp_path):
+    folder = write(tmp_path / "in", {"a.pdf": pdf("A cover.", "Coating: tin", "Cycles: 5")})
+    run = Agent(model="offline", home=home).run(goal_for(folder))
+    assert table(run) == [["a.pdf", "tin", "5", ""]]
