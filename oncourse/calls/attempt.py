@@ -38,6 +38,7 @@ class Attempt(Journal):
     ) -> None:
         super().__init__(ledger, meter, attempt_name(subgoal, attempt), subgoal, attempt)
         self.check = check
+        self.goal_version = ledger.state.board.version
         self.kit: dict[type, Any] = {}
         self.calling: set[str] = set()
         self._claimed: set[str] = set()

@@ -1,7 +1,7 @@
 """Keeping a file that an executor wrote from being quoted, whichever tool read it back."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -9,7 +9,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from oncourse.calls.attempt import Attempt
-from oncourse.calls.outputs import MAX_RESULT, Reading, load
+from oncourse.calls.outputs import MAX_RESULT, Reading, load, may_quote
 from oncourse.ledger.ledger import Ledger
 from oncourse.records.brief import Brief
 from oncourse.records.events import Recorded, ToolCalled
@@ -33,11 +33,20 @@ def note(attempt: Attempt, call: ToolCalled) -> None:
             attempt.record(Recorded, key=key, output=uri)
 
 
-def quotable(ledger: Ledger, attempt_name: str, readings: Sequence[Reading]) -> list[Reading]:
-    """An attempt's readings, less those that `note` found to be its own."""
+def quotable(ledger: Ledger, attempt_name: str) -> tuple[list[Reading], set[str]]:
+    """An attempt's readings that are not its own work, and the names that such work goes by."""
     prefix = f"own:{attempt_name}:"
-    own = {event.key for event in ledger.under(prefix, Recorded)}
-    return [each for each in readings if f"{prefix}{each.call.key}:{each.stored}" not in own]
+    noted = {event.key for event in ledger.under(prefix, Recorded)}
+    readings, own = [], set()
+    for call in ledger.under(f"tool:{attempt_name}:", ToolCalled):
+        if not may_quote(ledger, call):
+            own |= {f"tool:{call.tool}", *_strings(call.input)}
+        for each in load(ledger, call)[1]:
+            if f"{prefix}{call.key}:{each.stored}" in noted:
+                own |= {each.source.uri, *_strings(call.input)}
+            else:
+                readings.append(each)
+    return readings, own
 
 
 def _named(brief: Brief, reading: Reading) -> set[Path]:

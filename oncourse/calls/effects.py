@@ -24,6 +24,8 @@ class Action:
     repeatable: bool
     quotable: bool
     keyed: bool
+    # Its result depends on the attempt's directory.
+    local: bool = False
 
 
 @dataclass(frozen=True)

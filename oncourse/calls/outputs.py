@@ -140,6 +140,11 @@ def load(ledger: Ledger, call: ToolCalled) -> tuple[Any, list[Reading]]:
     return saved["value"], readings if saved["quotable"] else []
 
 
+def may_quote(ledger: Ledger, call: ToolCalled) -> bool:
+    """Whether the call was not to a file tool, the shell or another tool that gives no evidence."""
+    return call.output is None or bool(json.loads(ledger.text(call.output))["quotable"])
+
+
 def _rebuilt(name: str, value: Any, whole: bool) -> Any:
     """A value as its own class, if the program has that loaded. Nothing is imported for it."""
     module, _, path = name.partition(":")

@@ -45,6 +45,7 @@ class Tool(Action, Generic[P, R]):
         approval: bool = False,
         repeatable: bool = False,
         quotable: bool = True,
+        local: bool = False,
         name: str | None = None,
         schema: Json | None = None,
     ) -> None:
@@ -54,7 +55,7 @@ class Tool(Action, Generic[P, R]):
         self.name = self.__name__ = name or getattr(code, "__name__", type(code).__name__)
         self.description = self.__doc__ = inspect.getdoc(code) or self.name
         self.effect, self.approval, self.repeatable = effect, approval, repeatable
-        self.quotable = quotable and not effect
+        self.quotable, self.local = quotable and not effect, local
         self._code = code if inspect.isroutine(code) else type(code).__call__
         # What a partial fixed may be a key: no model sees it, and it is not recorded.
         given = inspect.signature(function).parameters
@@ -227,6 +228,7 @@ def tool(
     more: dict[str, Any] = {}
     if isinstance(function, Tool):
         more = {"name": function.name, "schema": function._schema, "quotable": function.quotable}
+        more["local"] = function.local
         effect, approval = effect or function.effect, approval or function.approval
         function, repeatable = function.function, repeatable or function.repeatable
     elif isinstance(function, BaseTool):

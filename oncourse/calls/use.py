@@ -33,6 +33,9 @@ async def use(attempt: Attempt, tool: Action, arguments: dict[str, Any]) -> Used
     if len(text := canonical(shown)) > MAX_ARGUMENTS:
         raise ToolError(f"The arguments of {tool.name} are over {MAX_ARGUMENTS:,} characters.")
     identity = f"{tool.name}:{digest(text)[:16]}"
+    if tool.local and attempt.goal_version > 1:
+        # Under a new goal it may write other files, so what it saw there before no longer holds.
+        identity += f":v{attempt.goal_version}"
     name = attempt.claim(identity)
     # An effect that failed is tried again as the same effect, so it is counted apart.
     effect = attempt.claim(f"effect/{identity}") if tool.effect else None

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from oncourse.calls.attempt import attempt_name
 from oncourse.calls.authorship import quotable
 from oncourse.calls.journal import Journal
-from oncourse.calls.outputs import readings_of
 from oncourse.graphs.stage import Stage
 from oncourse.handoff.gate import Gate
 from oncourse.ledger.board import Entry
@@ -34,14 +33,16 @@ def gate_for(
         cited = [i for f in delivery.artifact.findings for i in f.evidence if isinstance(i, str)]
         standing = [each for each in (*entry.findings, *cited) if each in board.findings]
     version = version or board.version
+    readings, own = quotable(ledger, name)
     gate = Gate(
         panel=stage.parts.panel,
         journal=Journal(ledger, stage.meter, name, entry.id, attempt),
         goal=board.goals[version - 1],
         goal_version=version,
         subgoal=board.subgoal(entry, board.criteria_ids[version - 1]),
-        readings=quotable(ledger, name, readings_of(ledger, name)),
+        readings=readings,
         standing={each: board.findings.get(each) or board.withdrawn[each] for each in standing},
         numbered=int(entry.findings[-1].rpartition("#")[2]) if entry.findings else 0,
+        own=own | delivery.files.keys(),
     )
     return gate, delivery

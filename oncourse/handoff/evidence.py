@@ -1,6 +1,6 @@
 """The first check: each quote is in a source that the attempt read, each cited finding stands."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import parse_qsl
@@ -31,8 +31,10 @@ class Untraced:
 class Shelf:
     """What one attempt may cite."""
 
-    def __init__(self, readings: Sequence[Reading], standing: Mapping[str, Accepted]) -> None:
-        self._standing = standing
+    def __init__(
+        self, readings: Sequence[Reading], standing: Mapping[str, Accepted], own: Collection[str]
+    ) -> None:
+        self._standing, self._own = standing, own
         self._by_name: dict[str, list[Reading]] = {}
         for reading in readings:
             names = [reading.source.uri, reading.source.requested or reading.source.uri]
@@ -54,11 +56,14 @@ class Shelf:
                     return Untraced(f"{line(item, 80)} is not an accepted finding")
                 traced.cited.append(item)
                 traced.shown.append(Evidence.of(self._standing[item]))
-            elif item.uri not in self._by_name:
-                return Untraced(f"this attempt did not read {line(item.uri, 200)}")
             elif located := self._locate(item):
                 traced.cited.append(located[0])
                 traced.shown.append(located[1])
+            elif item.uri in self._own and item.uri not in self._by_name:
+                why = "is the executor's own work, which is no evidence; quote a source"
+                return Untraced(f"{line(item.uri, 200)} {why}")
+            elif item.uri not in self._by_name:
+                return Untraced(f"this attempt did not read {line(item.uri, 200)}")
             else:
                 return Untraced(f"the quote is not in {line(item.uri, 200)}")
         return traced
@@ -67,7 +72,7 @@ class Shelf:
         # An exact copy first: a loose search of each other passage from this source is slow.
         # A fetched page goes before even that, since its snippet in a search has no context.
         readings = sorted(
-            self._by_name[quote.uri],
+            self._by_name.get(quote.uri, []),
             key=lambda r: (not r.source.fetched, quote.text not in r.source.text),
         )
         for reading in readings:

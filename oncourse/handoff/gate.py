@@ -1,6 +1,6 @@
 """The gate: what an attempt delivered, cut down to what may be merged."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from oncourse.calls.journal import Journal
@@ -38,6 +38,8 @@ class Gate:
     standing: Mapping[str, Accepted]
     # How many ids the subgoal's findings have used, withdrawn ones included.
     numbered: int
+    # The names of what the attempt itself wrote, to say why it cannot be quoted.
+    own: Collection[str] = ()
 
     async def rule(self, delivery: Delivery) -> Result:
         """Rule on each part of a delivery, cheapest check first."""
@@ -66,7 +68,7 @@ class Gate:
 
     async def findings(self, findings: list[Finding]) -> tuple[list[Accepted], list[Rejected]]:
         """Those that may be merged, and what was refused of the rest."""
-        shelf = Shelf(self.readings, self.standing)
+        shelf = Shelf(self.readings, self.standing, self.own)
         infers = self.panel.judge.weighs >= Grade.SWAPPED
         sieve = Sieve(self.goal.columns, self.subgoal, self.readings, infers)
         drafts = [self._checked(sieve.anchored(finding), shelf, sieve) for finding in findings]

@@ -70,6 +70,6 @@ def _confined(path: str) -> Iterator[Path]:
         raise ToolError(f"Cannot use the path {shown!r}: {why}. Choose another.") from None
 
 
-read_file = Tool(_read, name="read_file", quotable=False)
-write_file = Tool(_write, name="write_file", quotable=False)
-list_files = Tool(_list, name="list_files", quotable=False)
+read_file = Tool(_read, name="read_file", quotable=False, local=True)
+write_file = Tool(_write, name="write_file", quotable=False, local=True)
+list_files = Tool(_list, name="list_files", quotable=False, local=True)

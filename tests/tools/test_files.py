@@ -130,6 +130,26 @@ def test_naming_a_file_that_it_never_wrote_is_refused(home, tmp_path, name):
     assert (run.status, list((run.folder / "workspace").iterdir())) == ("incomplete", [])
 
 
+@pytest.mark.parametrize(("edited", "wanted"), [(True, "Tin."), (False, "")])
+def test_after_a_goal_edit_it_sees_its_files_as_they_are(home, edited, wanted):
+    seen = []
+
+    def executor(brief):
+        write_file("a.txt", brief.goal.background)
+        seen.append(read_file("a.txt"))
+        write_file("a.txt", "Later.")
+        ask("May I go on?")
+
+    writer = agent(home, executor=executor, max_attempts=1)
+    run = writer.run(GOAL)
+    run.answer(run.pauses[0].id, "yes")
+    if edited:
+        run.amend(GOAL.model_copy(update={"background": "Tin."}))
+    writer.resume(run.id)
+
+    assert seen == ["", wanted]
+
+
 def test_a_model_cannot_cite_its_own_file(home):
     script = [
         call("write_file", path="a.txt", text=LIE),
@@ -141,6 +161,7 @@ def test_a_model_cannot_cite_its_own_file(home):
 
     assert (run.findings, [each.reason for each in run.rejected]) == ([], ["no_evidence"])
     assert run.rejected[0].evidence[0].text == LIE
+    assert "is the executor's own work" in run.rejected[0].why
 
 
 @tool
@@ -179,6 +200,7 @@ def test_quoting_a_file_that_it_wrote_itself_is_refused(home, papers, reader, pl
     run = quoter.run(GOAL.model_copy(update={"sources": [str(papers)]}))
 
     assert (run.findings, [each.reason for each in run.rejected]) == ([], ["no_evidence"])
+    assert ("did not read" if reader is str else "own work") in run.rejected[0].why
     assert quoter.replay(run.id).identical
 
 
