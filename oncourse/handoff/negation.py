@@ -25,6 +25,7 @@ _DENIED_CLAUSE = re.compile(
     re.IGNORECASE,
 )
 _CONTRAST = re.compile(r"; |\b(?:but|whereas|while)\b")
+_PRONOUN = re.compile(r"\s*(?:it|they|he|she|we)\b")
 # Embeddings put these pairs close together, so only a list can tell them apart.
 _OPPOSED = """
     increase raise rise rose grow grew gain improve extend boost / decrease reduce lower fall fell
@@ -46,10 +47,10 @@ def doubts(statement: Statement) -> Iterator[Doubt]:
         same = statement.said - opposed[0] <= labels.union(words(closest[0]))
         why = f"the claim says the opposite of “{line(closest[0], 80)}”"
         yield Doubt(Grade.SWAPPED if same else Grade.UNFOUND, why)
-    said = set(words(_NEGATION.sub(" ", statement.text)))
-    parts = [part for sentence in closest for part in _parts(said, sentence)]
+    said = _affirmed(statement.text)
+    parts = [part for sentence in closest for part in _sides(said, sentence) or [sentence]]
     flipped = [_flipped(statement.text, part) for part in parts]
-    if not all(flipped):
+    if not all(flipped) and not (flipped := _moved(statement)):
         return
     # A "not" between the evidence's own words is an alteration. Among others, it may be reasoning.
     same = all(said <= labels.union(words(sentence)) for sentence in closest)
@@ -57,10 +58,33 @@ def doubts(statement: Statement) -> Iterator[Doubt]:
     yield Doubt(Grade.ALTERED if same else Grade.UNFOUND, why)
 
 
-def _parts(said: set[str], sentence: str) -> list[str]:
-    """The sides of a contrast that have all these words, or else the whole sentence."""
-    sides = _CONTRAST.split(sentence)
-    return [side for side in sides if said.issubset(words(side))] or [sentence]
+def _affirmed(text: str) -> set[str]:
+    return set(words(_NEGATION.sub(" ", text)))
+
+
+def _sides(said: set[str], sentence: str) -> list[str]:
+    """The sides of a contrast that have all these words. "But it" has the first side's subject."""
+    first, *rest = _CONTRAST.split(sentence)
+    subject = words(_NEGATION.split(first)[0]) if denies(first) else []
+    return [first] * said.issubset(words(first)) + [
+        side for side in rest if said.issubset(words(side) + subject * bool(_PRONOUN.match(side)))
+    ]
+
+
+def _moved(statement: Statement) -> list[str]:
+    """The denials in a contrast whose "not" has gone to its other side, so that the count holds."""
+    ours = _CONTRAST.split(statement.text)
+    for side in ours if len(ours) > 1 else ():
+        said = _affirmed(side)
+        theirs = [
+            each
+            for sentence in statement.closest
+            if _CONTRAST.search(sentence)
+            for each in _sides(said, sentence)
+        ]
+        if len(said) > 1 and theirs and all(flipped := [_flipped(side, each) for each in theirs]):
+            return flipped
+    return []
 
 
 def _opposed(statement: Statement, sentence: str) -> set[str]:

@@ -6,6 +6,7 @@ from decimal import Decimal
 from functools import cached_property
 from itertools import combinations
 
+from oncourse.handoff.negation import denies
 from oncourse.handoff.statement import Doubt, Grade, Grounds, Statement, share
 from oncourse.records.figures import MEASURES, YEAR, Number, dates, numbers, values
 from oncourse.records.words import words
@@ -21,6 +22,12 @@ _HEDGE = re.compile(
     r"|\b(?:about|around|roughly|approximately|nearly|almost|some|close to)|[~≈]) ?$",
     re.IGNORECASE,
 )
+_BOUND = re.compile(
+    r"(?:(?P<lower>\b(?:over|above|more than|at least)|[>≥])"
+    r"|\b(?:under|below|(?:less|fewer) than|at most|up to)|[<≤]) ?$",
+    re.IGNORECASE,
+)
+_VERSION = re.compile(r"\b([A-Z][a-z]+|version) (\d+\.\d+)")
 
 
 class Figures:
@@ -62,13 +69,34 @@ class Figures:
     def doubts(self, statement: Statement) -> Iterator[Doubt]:
         yield from self._dates(statement)
         for number in numbers(statement.text):
-            if number.is_figure and (doubt := self._number(statement, number)):
+            if doubt := (self._number if number.is_figure else self._word)(statement, number):
                 yield doubt
+        yield from self._versions(statement)
+
+    def _word(self, statement: Statement, number: Number) -> Doubt | None:
+        """ "First" is a figure only where the very same sentence has "third"."""
+        if not number.unit or number.value in self._in_quotes or _hedge(statement.text, number):
+            return None
+        rival = self._in_its_place(statement, number, quoted=True)
+        return rival and Doubt(Grade.SWAPPED, _instead(number, rival))
+
+    def _versions(self, statement: Statement) -> Iterator[Doubt]:
+        """Python 3.1 is not Python 3.10, though the numbers are equal."""
+        claimed = [each for each in _VERSION.findall(statement.text) if words(each[0])]
+        quoted = _VERSION.findall(self._grounds.quotes) if claimed else []
+        for name, digits in claimed:
+            same = [d for n, d in quoted if n == name and Decimal(d) == Decimal(digits)]
+            if same and digits not in same:
+                why = f"the claim has {name} {digits} where the quote has {name} {same[0]}"
+                yield Doubt(Grade.SWAPPED, why)
 
     def _number(self, statement: Statement, number: Number) -> Doubt | None:
-        hedge = _HEDGE.search(statement.text[max(number.start - 20, 0) : number.start])
+        hedge = _hedge(statement.text, number)
         quoted = bool(number.readings & self._in_quotes)
-        if not quoted and any(_rounds(number, other, hedge) for other in self._quoted):
+        if not quoted and any(
+            _rounds(number, other, hedge) or _rounds(number.scaled, other.scaled, hedge)
+            for other in self._quoted
+        ):
             return None
         known = number.readings & self._known or (
             statement.may_borrow and number.readings & self._asked
@@ -77,7 +105,7 @@ class Figures:
         if not worked_out and (rival := self._in_its_place(statement, number, quoted)):
             return Doubt(Grade.SWAPPED if quoted else Grade.ALTERED, _instead(number, rival))
         if quoted:
-            return self._other_measure(number)
+            return self._other_measure(number) or _other_bound(statement, number)
         # A year is often given once, a sentence or two before.
         others = self._around if number.unit == YEAR else self._quoted
         rivals = {each.value: each for each in self._rivals(number, others)}
@@ -151,6 +179,28 @@ class Figures:
                 yield Doubt(Grade.ALTERED, why)
             else:
                 yield Doubt(Grade.UNFOUND, f"{date.written} is not in the evidence")
+
+
+def _hedge(text: str, number: Number, kind: re.Pattern[str] = _HEDGE) -> re.Match[str] | None:
+    return kind.search(text[max(number.start - 20, 0) : number.start])
+
+
+def _other_bound(statement: Statement, number: Number) -> Doubt | None:
+    """Whether it says "at least 300" where its sentence of the evidence says "at most 300"."""
+    ours = _hedge(statement.text, number, _BOUND)
+    if not ours or any(map(denies, [statement.text, *statement.closest])):
+        return None
+    bounds = [
+        _hedge(sentence, other, _BOUND)
+        for sentence in statement.closest
+        for other in numbers(sentence)
+        if other.value == number.value
+    ]
+    opposed = [each[0].strip() for each in bounds if each and each.lastgroup != ours.lastgroup]
+    if not opposed or len(opposed) < len(bounds):
+        return None
+    why = f"the claim has {ours[0].strip()} {number.written} where the quote has {opposed[0]}"
+    return Doubt(Grade.SWAPPED, f"{why} {number.written}")
 
 
 def _rounds(number: Number, other: Number, hedge: re.Match[str] | None) -> bool:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from oncourse.records.case import Case
 from oncourse.records.cells import NOT_REPORTED
+from oncourse.records.figures import in_one_form
 from oncourse.records.passages import sentences
 from oncourse.records.words import words
 
@@ -160,4 +161,4 @@ def share(wanted: set[str], found: set[str]) -> float:
 
 
 def _plain(text: str) -> str:
-    return unicodedata.normalize("NFKC", text)
+    return in_one_form(unicodedata.normalize("NFKC", text))

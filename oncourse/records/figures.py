@@ -56,6 +56,13 @@ _READINGS = (
     (re.compile(r"(?<![\d,.])(\d{1,9}),(\d{1,2})(?![\d,])"), r"\1.\2"),
     (re.compile(r"(?<![\d,.])(\d{1,3})[ .'](\d{3})(?:[ .'](\d{3}))?(?!\d)"), r"\1\2\3"),
 )
+_DEGREES = re.compile(
+    r"(?i)(?<=\d)\s?(?:degrees?|°) ?(?:(C)(?:elsius|entigrade)?|(F)(?:ahrenheit)?)\b"
+)
+_MINUS = re.compile(r"(?i)(?<!plus or )\bminus (?=[\d.]{1,9} ?°)")
+_NO_FURTHER = re.compile(r"(?i)\bnot? (?:(more)|less|fewer) than(?= \W?\d)")
+_CURRENCIES = {"USD": "$", "US$": "$", "EUR": "€", "GBP": "£"}
+_CURRENCY = re.compile(rf"\b({'|'.join(map(re.escape, _CURRENCIES))}) ?(?=\d)")
 _SEASON = re.compile(r"\b(1[5-9]|20)(\d\d) ?[-–/] ?(\d\d)\b(?![-/])")
 
 _NAMES = "January February March April May June July August September October November December"
@@ -86,6 +93,13 @@ class Number(NamedTuple):
         return {self.value, self.value * _LETTERS.get(self.unit, 1)}
 
     @property
+    def scaled(self) -> "Number":
+        """Itself, with the letter of "1.2M" read as a scale."""
+        if (scale := _LETTERS.get(self.unit)) is None:
+            return self
+        return self._replace(value=self.value * scale, step=self.step * scale, unit="")
+
+    @property
     def is_figure(self) -> bool:
         """The words "one", "first" and "second" seldom are."""
         return self.written.lower() not in ("one", "first", "second")
@@ -103,6 +117,14 @@ class Date(NamedTuple):
             for month, day in self.readings
             for its_month, its_day in other.readings
         )
+
+
+def in_one_form(text: str) -> str:
+    """`text` with "minus 20 degrees Celsius" as "-20 °C", "EUR 5" as "€5", and the like."""
+    # This "no" is a bound, and denies nothing.
+    text = _NO_FURTHER.sub(lambda match: "at most" if match[1] else "at least", text)
+    text = _DEGREES.sub(lambda match: f" °{(match[1] or match[2]).upper()}", text)
+    return _CURRENCY.sub(lambda match: _CURRENCIES[match[1]], _MINUS.sub("-", text))
 
 
 def numbers(text: str) -> Iterator[Number]:
@@ -128,7 +150,8 @@ def numbers(text: str) -> Iterator[Number]:
         sign = -1 if match["minus"] and unit.startswith("°") else 1
         step = scale * Decimal(10) ** -len((digits or "").partition(".")[2])
         start = match.start()
-        yield Number(match["written"], sign * value * scale, unit, step, start, bool(spelt))
+        written = "-" * (sign < 0) + match["written"]
+        yield Number(written, sign * value * scale, unit, step, start, bool(spelt))
 
 
 def _is_dated(text: str, match: re.Match[str], unit: str) -> bool:

@@ -10,6 +10,7 @@ GOAL = Goal(objective="What do the reports say?")
 LIFE = "Alumina lasted 800 cycles."
 TWO = "Alumina lasted 800 cycles. Zirconia lasted 650 cycles."
 DAY = "The plant opened on 3 May 2021 in Porto."
+BUT = "The drug did not cut deaths, but it shortened stays."
 
 
 def rulings(pairs, goal=GOAL, **settings):
@@ -82,6 +83,17 @@ FAIR = [
     ("The coating extends life.", "The coating not only extends life but saves money."),
     ("Zirconia cracked.", "Alumina did not crack, but zirconia cracked."),
     ("Alumina lasted 800 cycles.", "Alumina did not crack and lasted 800 cycles."),
+    ("The drug shortened stays.", BUT),
+    ("The drug shortened stays but did not cut deaths.", BUT),
+    ("It does not work in cold.", "It works in heat, but it does not work in cold."),
+    ("The town has 1.2M people.", "The town has 1,213,400 people."),
+    ("The cell works at minus 20 °C.", "The cell works at −20 °C."),
+    ("The cell works at -20°C.", "The cell works at minus 20 degrees Celsius."),
+    ("It raised EUR 48.2m.", "It raised €48.2 million."),
+    ("It lasts up to 300 cycles.", "It lasts at most 300 cycles."),
+    ("It lasts at most 300 cycles.", "It lasts no more than 300 cycles."),
+    ("About 2.5 mg was given.", "About 2.50 mg was given."),
+    ("At least one cell failed.", "Three cells failed."),
 ]
 
 
@@ -114,6 +126,8 @@ def test_a_fair_paraphrase_raises_no_doubt(claim, text):
         ("Coatings cracked", "No [coatings cracked] in the test."),
         ("The coating works.", "There is no evidence that [the coating works]."),
         ("Alumina cracked.", "Alumina did not crack, but zirconia cracked."),
+        ("The drug did not shorten stays.", BUT),
+        ("The drug cut deaths, but it did not shorten stays.", BUT),
     ],
 )
 def test_an_altered_sentence_reaches_no_judge(claim, text):
@@ -132,6 +146,12 @@ def test_an_altered_sentence_reaches_no_judge(claim, text):
         ("Capacity: 95%", "Capacity: 91%", "95 where the quote has 91"),
         ("The dose was 5 g.", "The dose was 5 mg.", "5 in g, and the quote in mg"),
         ("The drug raised blood pressure.", "The drug lowered blood pressure.", "opposite"),
+        ("It lasts at least 300 cycles.", "It lasts at most 300 cycles.", "has at most 300"),
+        ("Under 70% of users left.", "More than 70% of users left.", "has More than 70"),
+        ("Python 3.1 added matching.", "Python 3.10 added matching.", "has Python 3.10"),
+        ("Net sales fell in the first year.", "Net sales fell in the third year.", "has third"),
+        ("It lasts over 300 cycles.", "It lasts no more than 300 cycles.", "has at most 300"),
+        ("Its coldest setting is 20 °C.", "It works at −20 °C.", "20 where the quote has -20"),
     ],
 )
 def test_a_swap_is_refused_unless_a_model_can_look_at_it(claim, text, why):
