@@ -21,6 +21,7 @@ _MOST_QUOTES = 3
 _CANDIDATES = 50
 _PHRASE = 4
 _MARKUP = re.compile(r"^(?:[-*•>]|\d{1,2}[.)])\s+|\*\*|\s*\[\d+\]")
+_TABLE = re.compile(r"(?m)^ *(\|.*)\n *\|[ :|-]*-[ :|-]*((?:\n *\|.*)+)")
 
 
 def artifact_of(values: Mapping[str, Any], brief: Brief, attempt: Attempt) -> Artifact:
@@ -66,12 +67,26 @@ def _texts(value: Any) -> Iterator[str]:
 
 
 def _claims(text: str) -> Iterator[str]:
-    """Its sentences, but for headings and lead-ins."""
+    """Its sentences and the rows of its tables, but for headings and lead-ins."""
+    text = _TABLE.sub(_rows, text)
     titles = {heading.start for heading in headings(text)}
     for start, end in sentences(text):
         claim = " ".join(_MARKUP.sub("", text[start:end]).split())
         if start not in titles and not claim.endswith(":") and words(claim):
             yield claim
+
+
+def _rows(table: re.Match[str]) -> str:
+    """Each row as a paragraph with its columns' names, so that a wrong one falls alone."""
+    names, *rows = (
+        [cell.strip() for cell in row.strip().strip("|").split("|")]
+        for row in (table[1] + table[2]).split("\n")
+    )
+    said = (
+        ", ".join(f"{name}: {cell}" for name, cell in zip(names, row, strict=False) if cell)
+        for row in rows
+    )
+    return "".join(f"\n\n{row}" for row in said) + "\n\n"
 
 
 class _Read:
