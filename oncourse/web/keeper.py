@@ -1,5 +1,6 @@
 """The keeper: gives a sitting to each run that can go on and that no process is driving."""
 
+import os
 import threading
 import time
 from collections.abc import Callable
@@ -12,6 +13,7 @@ from oncourse.agent.run import Run
 from oncourse.agent.schedules import start_due
 from oncourse.graphs.folder import Folder
 from oncourse.graphs.goal_file import GoalFile
+from oncourse.graphs.watch import open_pauses
 from oncourse.ledger.ledger import Ledger
 from oncourse.records.bounded import line
 from oncourse.records.errors import InputError, OncourseError, blame
@@ -33,6 +35,24 @@ class Trouble:
     retry: datetime
     failures: int
     position: int
+
+
+@dataclass(frozen=True)
+class _Quiet:
+    """A run has nothing to do until `wakes`, or until its ledger or `goal.md` is written."""
+
+    head: int
+    goal_file: tuple[int, int] | None
+    wakes: datetime | None
+
+
+def _stamp(path: str) -> tuple[int, int] | None:
+    try:
+        stat = os.stat(path)  # noqa: PTH116  # For every run at every tick, and Path is slow.
+    except OSError:
+        return None
+    # A file's clock is coarse, so one that was just written may change and keep its stamp.
+    return stat.st_ctime_ns, time.monotonic_ns() if time.time() - stat.st_ctime < 2 else 0
 
 
 def can_go_on(ledger: Ledger) -> bool:
@@ -64,6 +84,7 @@ class Keeper:
         self.schedule_error: str | None = None
         self._home, self._own_code, self._max_runs, self._tell = home, own_code, max_runs, tell
         self._goal_files: dict[str, GoalFile] = {}
+        self._quiet: dict[str, _Quiet] = {}
         self._unreadable: set[str] = set()
         self._lock = threading.Lock()
         self._stopped = False
@@ -80,7 +101,8 @@ class Keeper:
             for run in [run for run, sitter in self.sitters.items() if sitter.is_over()]:
                 self._part_with(run, self.sitters.pop(run))
             for run in self._goal_files.keys() & self.shelf.endings.keys():
-                del self._goal_files[run]
+                for each in (self._goal_files, self._quiet, self.troubles):
+                    each.pop(run, None)
             for run in self.shelf.unended():
                 if run in self.sitters or (run in self._unreadable and self._is_resting(run, 0)):
                     continue
@@ -102,10 +124,19 @@ class Keeper:
             self.schedule_error = str(error)
 
     def _tend(self, run: str) -> None:
+        head, stamp = self.shelf.heads[run], _stamp(f"{self._home.path}/runs/{run}/goal.md")
+        quiet = self._quiet.get(run)
+        unchanged = quiet and (quiet.head, quiet.goal_file) == (head, stamp)
+        if quiet and unchanged and not (quiet.wakes and quiet.wakes <= self._home.clock.now()):
+            return
         ledger, folder = self.shelf.ledger(run), Folder(self._home.path, run)
         file = self._goal_files.setdefault(run, GoalFile(folder, ledger))
         edited = file.is_edited() and not file.problem()
-        if not (edited or can_go_on(ledger)) or folder.lease.holder():
+        if not (edited or can_go_on(ledger)):
+            timers = (pause.until for pause in open_pauses(ledger) if pause.until)
+            self._quiet[run] = _Quiet(head, stamp, min(timers, default=None))
+            return
+        if folder.lease.holder():
             return
         if edited:
             file.sync()

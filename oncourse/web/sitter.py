@@ -13,6 +13,7 @@ import time
 import traceback
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection
 from pathlib import Path
 
@@ -48,8 +49,15 @@ class Sitter:
         context.set_forkserver_preload([__name__, "oncourse.agent.agent"])
         self._line, theirs = context.Pipe()
         self._process = context.Process(target=_sit, args=(job, theirs))
-        with theirs:
+        # Ctrl-C is held back from the new processes until they can ignore it. Starting the
+        # tracker would let it through again.
+        resource_tracker.ensure_running()
+        before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+        try:
             self._process.start()
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, before)
+            theirs.close()
         self.began = time.monotonic()
         self.error: str | None = None
 
@@ -115,6 +123,7 @@ async def _until_dismissed(job: Job, line: Connection) -> None:
     # A terminal signals this process too, and the server says what that means.
     for each in (signal.SIGINT, signal.SIGHUP):
         signal.signal(each, lambda *_: None)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
     signal.signal(signal.SIGTERM, dismiss)
     threading.Thread(target=follow_server, daemon=True).start()
     await work

@@ -82,6 +82,7 @@ def test_a_persons_pause_is_kept_and_an_edit_of_the_goal_file_is_taken_in(server
     held.pause()
     held.answer(held.pauses[0].id, "finish")
     goal = edited.folder / "goal.md"
+    see_another_through(server)
 
     goal.write_text(goal.read_text() + "\n## Constraints\n- No hearsay.\n")
 
@@ -96,7 +97,9 @@ def test_runs_past_the_limit_wait_their_turn(server):
     runs = [start(f"turn-{n}", "work") for n in range(3)]
     until(lambda: sum(what == "working" for what, _ in DIARY.read()[before:]) >= 2)
     # A line about another run shows that the server has looked again.
-    (damaged := start("damaged").folder / ".state" / "goal.json").write_text("{")
+    unlucky = start("damaged")
+    (damaged := unlucky.folder / ".state" / "goal.json").write_text("{")
+    unlucky.note("Look here.")
     server.says("damaged: cannot go on")
     assert [run.status for run in runs] == ["running", "running", "paused"]
 
@@ -105,6 +108,7 @@ def test_runs_past_the_limit_wait_their_turn(server):
     for run in runs:
         server.says(f"{run.id}: completed")
     damaged.unlink()
+    unlucky.close()
 
 
 def test_runs_that_crash_at_every_resume_wait_longer_each_time(server):
