@@ -122,7 +122,9 @@ class _Page:
             if not serving:
                 made = self._made(name)
                 more = f" And {count(len(made) - 1, 'more subgoal')}." if made[1:] else ""
-                answer = made[-1] + more if made else "No evidence was accepted."
+                searched = any(e.results[-1].nothing_found for e in self._entries(name))
+                empty = "A search found nothing." if searched else "No evidence was accepted."
+                answer = made[-1] + more if made else empty
             elif not findings:
                 answer = f"See the table below. {self._tally()}"
             elif state and not state.met and not state.gaps:
@@ -160,7 +162,7 @@ class _Page:
                 yield f"It {'also ' * bool(new or above)}rests on the table below."
             yield "\n".join(f"- {text}" for text in made)
             yield "\n".join(f"- Nothing was found for: {_task(entry)}" for entry in searched)
-            if not findings and not self._entries(name):
+            if not (findings or made or searched):
                 yield "No evidence was accepted."
         if rest := [each for each in findings_for(self.board, None) if each.id not in listed]:
             yield f"## Findings for earlier versions of the goal\n\n{self._bullets(rest)}"
@@ -174,7 +176,8 @@ class _Page:
         return [
             f"Done{', and verified by a command' * result.verified}: {_task(entry).rstrip('.')}."
             for entry in self._entries(criterion)
-            if not ((result := entry.results[-1]).nothing_found or self.board.findings_of(entry))
+            if ((result := entry.results[-1]).files or result.verified)
+            and not self.board.findings_of(entry)
         ]
 
     def _bullets(self, findings: Sequence[Accepted]) -> str:

@@ -49,7 +49,7 @@ def build_view(
             2 * share,
         ),
         section("Failed", map(_failed, reversed(board.failed)), len(board.failed), 2 * share),
-        section("Done, latest first", map(_done, done), counts["done"], 2 * share),
+        section("Done, latest first", (_done(board, e) for e in done), counts["done"], 2 * share),
         section("Accepted findings", _claims(board), len(board.findings), 4 * share),
         remembered,
         listed("Follow-ups that executors proposed", board.follow_ups, 2),
@@ -82,8 +82,10 @@ def _unfinished(entry: Entry) -> str:
     return f"- {entry.id} ({entry.status}{after}): {line(entry.spec.task, 100)}"
 
 
-def _done(entry: Entry) -> str:
+def _done(board: Board, entry: Entry) -> str:
     nothing = " (it found nothing)" if entry.results and entry.results[-1].nothing_found else ""
+    if entry.findings and not board.findings_of(entry):
+        nothing = " (a new goal withdrew its findings)"
     return f"- {entry.id}: {line(entry.spec.task, 100)}{nothing}"
 
 

@@ -140,6 +140,24 @@ def test_what_was_built_on_a_withdrawn_finding_goes_with_it(home):
     assert [each.reason for each in run.rejected] == ["off_goal", "no_evidence"]
 
 
+def test_a_subgoal_whose_findings_were_withdrawn_is_not_shown_as_work_done(home):
+    views = []
+
+    def planner(view):
+        views.append(view.text)
+        return [Subgoal(id="a", task="a", serves=[1]), Subgoal(id="z", task="z", serves=[2])]
+
+    two = {"done_when": ["Lives are known.", "Prices are known."]}
+    steered = agent(home, planner, asks_at_z, judge=in_scope)
+    run = steered.run(GOAL.model_copy(update=two))
+    run.amend(without("a").model_copy(update=two))
+
+    assert go_on(steered, run).status == "incomplete"
+    assert "- a: a (a new goal withdrew its findings)" in views[-1]
+    assert "Done: a" not in run.report
+    assert run.report.count("No evidence was accepted.") == 2
+
+
 def test_a_paused_subgoal_that_no_longer_fits_is_cancelled_and_its_question_dropped(steered):
     run = steered.run(GOAL)
     run.amend(without("z"))

@@ -118,6 +118,17 @@ def test_done_subgoals_do_not_complete_a_run_whose_criterion_is_unmet(home):
     assert "Lives are known." not in missing
 
 
+def test_a_search_that_found_nothing_is_the_answer_if_the_judge_takes_it(home):
+    def executor(brief):
+        found("a")
+        return Artifact(nothing_found="I read a.txt.")
+
+    run = agent(home, executor=executor).run(GOAL)
+
+    assert run.status == "completed"
+    assert "## Answer\n\nA search found nothing." in run.report
+
+
 def test_a_few_rounds_with_no_new_accepted_work_end_the_run(home):
     ids = count()
     run = agent(home, lambda view: subgoals(f"s{next(ids)}"), lambda brief: Artifact()).run(GOAL)
