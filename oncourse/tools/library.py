@@ -118,8 +118,15 @@ class Library:
         A glob with no slash matches names at any depth; in one with a slash, `**` spans folders.
         """
         uris = list(self._reasons())
+        if (glob := glob.removeprefix("./")) in uris and globs.is_magic(glob, flags=_GLOB):
+            return [glob]
         try:
-            return globs.globfilter(uris, glob.removeprefix("./"), flags=_GLOB)
+            found = globs.globfilter(uris, glob, flags=_GLOB)
+            if found or len(self._roots) != 1 or "/" not in glob:
+                return found
+            # A person writes papers/*.pdf, though the uris of a lone folder do not have its name.
+            named = {f"{self._roots[0].name}/{uri}": uri for uri in uris}
+            return [named[each] for each in globs.globfilter(list(named), glob, flags=_GLOB)]
         except Exception as error:  # wcmatch does not export its error for too many `{a,b}`.
             raise InputError(f"The glob {glob[:80]!r} has too many choices. Use `*`.") from error
 

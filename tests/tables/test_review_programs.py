@@ -38,7 +38,7 @@ def test_every_row_is_right_after_two_kills(home, tmp_path, capsys):
 def test_a_models_cells_are_counted_as_right_refused_wrong_or_not_offered(home, tmp_path):
     offers = {
         "pep-0000.rst": {"Status": "Final", "Type": "Standards Track"},
-        "pep-0002.rst": {"Status": "Rejected", "Type": "Standards"},
+        "pep-0002.rst": {"Status": "Rejected", "Type": "Track, Standards"},
         "pep-0004.rst": {"Status": "Draft"},
     }
 

@@ -165,6 +165,7 @@ def test_odd_names_get_printable_uris_that_can_be_read(docs, library):
     write(docs, {"a\nb.txt": "zinc", os.fsdecode(b"\xff.txt"): "zinc", "100% [x]'#?.txt": "zinc"})
     assert library.match("*") == ["100% [x]'#?.txt", r"\udcff.txt", r"a\nb.txt"]
     assert [library.read(uri).text for uri in library.match("*")] == ["zinc"] * 3
+    assert library.match("100% [x]'#?.txt") == ["100% [x]'#?.txt"]
 
 
 def test_several_folders_and_single_files_have_distinct_uris(tmp_path):
@@ -179,6 +180,8 @@ def test_globs_match_nested_and_skipped_files(docs, library):
     everything = ["b.rst", "sub/a.rst", "sub/deep/c.rst"]
     assert library.match("*.rst") == library.match("**/*.rst") == everything
     assert library.match("sub/*.rst") == ["sub/a.rst"]
+    assert library.match("docs/*.rst") == ["b.rst"]
+    assert library.match("./docs/**/*.rst") == everything
     assert library.match("[") == library.match("") == []
     with pytest.raises(InputError, match="too many"):
         library.match("{1..9999}")
