@@ -33,12 +33,19 @@ def _doubts(case: Case) -> Iterator[Doubt]:
     for statement in statements(case):
         if statement.text in statement.closest:
             continue
+        if _only_asks(statement):
+            yield Doubt(Grade.UNFOUND, "it repeats the question, and gives no answer")
         figures = figures or Figures(statement.grounds, case.text)
         gravest = Grade.UNFOUND if statement.builds_on else Grade.ALTERED
         for check in (figures.doubts, names.doubts, negation.doubts):
             yield from (Doubt(min(grade, gravest), why) for grade, why in check(statement))
         if part := unworded(statement, statement.grounds.known, _SAME_WORDS):
             yield Doubt(Grade.REWORDED, f"the words of “{line(part, 80)}” are not the evidence's")
+
+
+def _only_asks(statement: Statement) -> bool:
+    asked = set(words(statement.grounds.asked))
+    return statement.text.endswith("?") and set(words(statement.text)) <= asked
 
 
 def unworded(statement: Statement, known: set[str], least: float) -> str:

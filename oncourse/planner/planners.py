@@ -125,7 +125,7 @@ def _shape(
 
     def narrow(schema: dict[str, Any]) -> None:
         fields = schema["properties"]
-        fields["serves"] |= {"minItems": 1, "maxItems": len(criteria)}
+        fields["serves"] |= {"minItems": 1, "maxItems": 1 if small else len(criteria)}
         fields["serves"]["items"]["enum"] = list(criteria)
         fields["executor"]["enum"] = list(executors)
         unused = ["id", "done_when", "after", "each_source", "each_item"] * small

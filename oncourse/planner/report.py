@@ -14,6 +14,7 @@ from oncourse.records.artifact import Accepted
 from oncourse.records.bounded import count, line, paragraphs
 from oncourse.records.cells import NOT_REPORTED, states
 from oncourse.records.memory import Review
+from oncourse.records.setup import SMALL_WINDOW
 
 _OFFLINE = (
     "This is an evidence brief, made offline with no language model: passages that match each "
@@ -44,6 +45,9 @@ async def write_prose(board: Board, writer: Writer) -> Prose:
     if len(board.criteria) > 1:
         for name, text in zip(board.criteria, board.goal.criteria, strict=True):
             sections[name] = await writer.answer(f"section{name}", text, findings_for(board, name))
+    if sections and writer.model.window <= SMALL_WINDOW:
+        # Asked to join several answers, a small model gives the first and drops the rest.
+        return Prose(sections=sections)
     cited = {f.id: f for each in sections.values() for sentence in each for f in sentence.findings}
     chosen = list(cited.values()) or findings_for(board, None)
     return Prose(await writer.answer("answer", board.goal.objective, chosen), sections)

@@ -228,3 +228,13 @@ def test_a_cell_that_is_not_reported_is_no_denial():
 )
 def test_odd_text_at_the_size_limit_gets_a_ruling(text):
     assert rulings([(f"{text} 7 cats", f"{text} 8 cats")], judge="offline") != [""]
+
+
+def test_the_question_said_back_is_no_answer_but_a_sources_own_question_is():
+    asked, raised = (
+        "Which coating lasted 800 cycles?",
+        "Why has no other coating lasted 800 cycles?",
+    )
+    text = f"The alumina coating lasted 800 cycles. {raised}"
+    whys = rulings([(asked, text), (raised, text)], Goal(objective=asked), judge="offline")
+    assert whys == ["it repeats the question, and gives no answer", ""]

@@ -285,3 +285,7 @@ def test_a_small_model_must_plan_for_each_unmet_criterion_and_need_not_make_up_i
     assert [add["minItems"] for add in adds] == [2, 0, 1, 0]
     assert serves == [[1, 2], [1, 2], [2], [1, 2]]
     assert (run.status, [each.task for each in run.subgoals]) == ("completed", ["a", "b"])
+    assert {add["items"]["properties"]["serves"]["maxItems"] for add in adds} == {1}
+    answer = run.report.partition("## Answer")[2].partition("\n## ")[0]
+    assert [fact(name) in answer for name in "ab"] == [True, True]
+    assert sum(request.role == "writer" for request in model.requests) == 2
