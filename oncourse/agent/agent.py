@@ -18,6 +18,7 @@ from oncourse.agent.home import Home
 from oncourse.agent.node import as_graph
 from oncourse.agent.roles import Casting, ModelChoice
 from oncourse.agent.run import Run
+from oncourse.agent.series import Series
 from oncourse.agent.settings import Settings
 from oncourse.calls.models import Model
 from oncourse.calls.threads import running_loop
@@ -116,6 +117,10 @@ class Agent:
     def get(self, run_id: str) -> Run:
         """A view of a run in this agent's home."""
         return self._home.get(run_id)
+
+    def series(self, name: str) -> Series:
+        """A view of a series in this agent's home: its memory and its schedule."""
+        return Series(self._home, name)
 
     async def arun(self, goal: GoalLike, run_id: str | None = None, *, wait: bool = False) -> Run:
         """`run`, for async code."""

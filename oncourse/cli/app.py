@@ -9,7 +9,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 from typer.core import TyperArgument, TyperCommand
 
-from oncourse.cli import driving, export, history, looking, output, serving, steering
+from oncourse.cli import driving, export, history, looking, output, remembering, serving, steering
 from oncourse.records.errors import InputError, OncourseError, describe
 
 
@@ -68,6 +68,9 @@ for command in (
     driving.replay,
     driving.fork,
     serving.serve,
+    remembering.memory,
+    remembering.ask,
+    remembering.schedule,
 ):
     app.command(command.__name__.rstrip("_"), cls=_Command)(command)
 

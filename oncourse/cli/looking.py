@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from oncourse.cli.options import AsJson, HomePath, RunId, ledger_of
-from oncourse.cli.output import say, say_json, say_lines
+from oncourse.cli.output import columns, say, say_json, say_lines
 from oncourse.cli.screen import show_brief
 
 
@@ -81,5 +81,4 @@ def _table(rows: list[dict[str, Any]]) -> list[str]:
         table.append(
             [row["id"], state, updated, f"{row['findings']:,}", line(row["objective"], 70)]
         )
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    return ["  ".join(map(str.ljust, cells, widths)).rstrip() for cells in table]
+    return columns(table)

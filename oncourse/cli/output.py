@@ -37,6 +37,12 @@ def say_lines(lines: Iterable[str]) -> None:
     _result(f"{inert(text)}\n" for text in lines)
 
 
+def columns(table: list[list[str]]) -> list[str]:
+    """Rows of cells as lines, with each column as wide as its widest cell."""
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    return ["  ".join(map(str.ljust, cells, widths)).rstrip() for cells in table]
+
+
 def say_exactly(pieces: Iterable[str]) -> None:
     """Print a file's content: for a program, in UTF-8 and with nothing changed."""
     if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():

@@ -148,6 +148,7 @@ class _Read:
                 pieces = (sentence[first:last] for first, last in split(sentence))
                 items += [(Quote(text=piece, uri=source.uri), piece) for piece in pieces]
         items += [(finding.id, stated(finding)) for finding in self._brief.findings]
+        items += [(entry.id, entry.text) for entry in self._brief.memory if entry.evidence]
         having: dict[str, list[int]] = defaultdict(list)
         for n, (_, text) in enumerate(items):
             for word in set(words(text)):

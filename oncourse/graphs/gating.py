@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from oncourse.calls.attempt import attempt_name
 from oncourse.calls.authorship import quotable
 from oncourse.calls.journal import Journal
+from oncourse.graphs.remembering import with_quotes
 from oncourse.graphs.stage import Stage
 from oncourse.handoff.gate import Gate
 from oncourse.ledger.board import Entry
@@ -29,6 +30,8 @@ def gate_for(
     delivered = ledger.get(delivered_key(name), Delivered)
     assert delivered, "the gate runs only after a delivery"
     delivery = Delivery.model_validate_json(ledger.text(delivered.output))
+    artifact, remembered = with_quotes(ledger, name, delivery.artifact)
+    delivery = delivery.model_copy(update={"artifact": artifact})
     if standing is None:
         cited = [i for f in delivery.artifact.findings for i in f.evidence if isinstance(i, str)]
         standing = [each for each in (*entry.findings, *cited) if each in board.findings]
@@ -40,7 +43,7 @@ def gate_for(
         goal=board.goals[version - 1],
         goal_version=version,
         subgoal=board.subgoal(entry, board.criteria_ids[version - 1]),
-        readings=readings,
+        readings=[*readings, *remembered],
         standing={each: board.findings.get(each) or board.withdrawn[each] for each in standing},
         numbered=int(entry.findings[-1].rpartition("#")[2]) if entry.findings else 0,
         own=own | delivery.files.keys(),

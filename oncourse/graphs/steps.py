@@ -3,6 +3,7 @@
 from itertools import pairwise, starmap
 
 from oncourse.calls.attempt import attempt_name
+from oncourse.graphs import remembering
 from oncourse.graphs.nodes import Turn
 from oncourse.graphs.stage import Decision
 from oncourse.handoff.review import narrows, unfit
@@ -23,9 +24,11 @@ _PLAN_SHOWN = 40
 
 
 async def plan(turn: Turn) -> Decision:
-    stage = turn.stage
+    stage, goal = turn.stage, turn.board.goal
+    query = "\n".join([goal.objective, *goal.done_when])
+    recalled = await remembering.recalled(stage, turn.journal, query)
     events = await Round(
-        stage.parts.planner, turn.board, turn.journal, turn.rule, stage.match
+        stage.parts.planner, turn.board, turn.journal, turn.rule, stage.match, recalled
     ).events()
     planned = events[0]
     assert isinstance(planned, ev.Planned)
@@ -148,6 +151,7 @@ async def report(turn: Turn) -> Decision:
     prose = Prose()
     if model:
         prose = await write_prose(board, Writer(model, turn.journal, board.goal, turn.rule))
-    output = turn.stage.ledger.put(lay_out(board, prose))
+    review = await remembering.review(turn.stage, turn.journal)
+    output = turn.stage.ledger.put(lay_out(board, prose, review))
     ended = ev.Ended(status="completed" if is_complete(board) else "incomplete", output=output)
-    return Decision([ended], f"ended {ended.status}")
+    return Decision([ended], f"ended {ended.status}", review)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from sqlite_utils import Database
 
-# A run's `knows` and an entry's `ended` number consolidations. No entry's id is used twice.
+# A run's `knows` and an entry's `ended` number consolidations. No number is used twice.
 _SERIES = """
 CREATE TABLE series_runs (
     number INTEGER PRIMARY KEY, series TEXT NOT NULL, run TEXT NOT NULL UNIQUE,
@@ -16,8 +16,8 @@ CREATE TABLE schedules (
     series TEXT PRIMARY KEY, schedule TEXT NOT NULL, due REAL NOT NULL, run TEXT NOT NULL
 );
 CREATE TABLE consolidations (
-    number INTEGER PRIMARY KEY, series TEXT NOT NULL, run TEXT NOT NULL UNIQUE, at TEXT NOT NULL,
-    edition TEXT NOT NULL, last_entry INTEGER NOT NULL
+    number INTEGER PRIMARY KEY AUTOINCREMENT, series TEXT NOT NULL, run TEXT NOT NULL UNIQUE,
+    at TEXT NOT NULL, edition TEXT NOT NULL, last_entry INTEGER NOT NULL
 );
 CREATE INDEX consolidations_by_series ON consolidations (series);
 CREATE TABLE memories (

@@ -121,5 +121,9 @@ def _candidates(store: Store, past: Past, asked: list[str]) -> tuple[dict[str, f
 
 def _hit(number: int, said: list[str], weights: Mapping[str, float]) -> Hit:
     shared = frozenset(weights.keys() & said)
-    damping = 0.8 + 0.2 * len(said) / _USUAL_LENGTH
-    return Hit(math.fsum(weights[word] for word in shared) / damping, number, shared)
+    return Hit(math.fsum(weights[word] for word in shared) / damping(len(said)), number, shared)
+
+
+def damping(length: int) -> float:
+    """A long entry has many words by chance."""
+    return 0.8 + 0.2 * length / _USUAL_LENGTH
