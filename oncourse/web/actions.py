@@ -15,16 +15,20 @@ class ConflictError(InputError):
     """The run has changed under the person who was editing it."""
 
 
-class Answer(Record):
+class Sent(Record, defer_build=False):
+    """What a request sends. Built at once, or FastAPI warns on the first request."""
+
+
+class Answer(Sent):
     pause: str
     value: Any
 
 
-class Note(Record):
+class Note(Sent):
     text: str
 
 
-class Amendment(Record):
+class Amendment(Sent):
     """`goal` is the whole document. `edit` is the one that it started from, if that matters."""
 
     goal: str
@@ -32,7 +36,7 @@ class Amendment(Record):
     edit: int | None = None
 
 
-class Fork(Record):
+class Fork(Sent):
     checkpoint: str | int | None = None
     goal: str | None = None
     id: str | None = None

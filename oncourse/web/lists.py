@@ -18,7 +18,7 @@ from oncourse.records import events as ev
 from oncourse.records.artifact import Accepted, Quote, Rejected, stated
 from oncourse.records.bounded import clip
 from oncourse.records.errors import InputError
-from oncourse.records.record import Record
+from oncourse.web.actions import Sent
 from oncourse.web.history import History
 
 T = TypeVar("T")
@@ -29,7 +29,7 @@ _EVIDENCE = 10
 _EDGES = 200
 
 
-class Window(Record, extra="ignore"):
+class Window(Sent, extra="ignore"):
     """Which items of a list. With no `offset`, the first; with a negative one, the last."""
 
     offset: int = Field(default=0, ge=-(10**9), le=10**9)
@@ -50,7 +50,7 @@ class Window(Record, extra="ignore"):
 
 
 def subgoals(ledger: Ledger, window: Window) -> Json:
-    """The plan's own subgoals; or one; or one's items; or those of any depth that a filter finds."""
+    """The plan's own subgoals; or one, or its items; or those of any depth that a filter finds."""
     state = ledger.state
     entries: Iterable[Entry] = state.board.entries.values()
     if window.id is not None:
@@ -82,6 +82,7 @@ def _subgoal(state: RunState, entry: Entry) -> Json:
     return {name: getattr(shown, name) for name in names} | {
         "task": clip(shown.task, _TEXT),
         "done_when": clip(shown.done_when, _TEXT),
+        "item": shown.item and clip(shown.item, _TEXT),
         "after": shown.after[:_EDGES],
         "parent": entry.parent and entry.parent.id,
         "items": dict(Counter(_status(state, child) for child in entry.children)),

@@ -1,4 +1,4 @@
-"""The JSON routes and the page's files. docs/serve.md has their contract: add, never rename."""
+"""The JSON routes and the page's files. They are the page's own, and may change with it."""
 
 from collections.abc import Callable
 from pathlib import Path

@@ -12,6 +12,7 @@ from oncourse.planner.citations import split_sources
 from oncourse.planner.report import Prose, lay_out
 from oncourse.records.artifact import Citation
 from oncourse.records.errors import InputError, StorageError
+from oncourse.records.events import ModelCalled
 from oncourse.web.lists import event_line, quoted
 
 Json = dict[str, Any]
@@ -39,6 +40,9 @@ def in_source(ledger: Ledger, stored: str, start: int, length: int) -> Json:
 def whole_event(ledger: Ledger, number: str) -> Json:
     event = event_at(ledger, number)
     parts = parts_of(ledger, event)
+    if isinstance(event, ModelCalled) and parts["prompt"].startswith(("[tools] ", "[schema] ")):
+        # Pages of JSON, which would hide the prompt's words.
+        parts["tools and schema"], _, parts["prompt"] = parts["prompt"].partition("\n\n")
     return event_line(event) | {
         "parts": {title: text[:_PART] for title, text in parts.items()},
         "cut": any(len(text) > _PART for text in parts.values()),

@@ -93,9 +93,9 @@ export const fixed = (run, part, params) => read(address(run.id, part, params), 
 /** A window of a list. While another loads, the last one stays, so the page does not jump. */
 export function windowOf(run, list, params) {
   const slot = address(run.id, list, { ...params, offset: null, search: null, status: null });
-  const { data = lastShown.get(slot), error } = live(run, list, params);
-  lastShown.set(slot, data);
-  return { data, error };
+  const { data, error } = live(run, list, params);
+  if (data || error) lastShown.set(slot, data);
+  return { data: lastShown.get(slot), error };
 }
 
 /** Do something to a run. Returns the run that results, which for a fork is the new one. */

@@ -2,8 +2,9 @@
 
 import { fixed, live, windowOf } from "./api.js";
 import { h } from "./dom.js";
-import { card, definitions, empty, facts, loaded, pager, pill } from "./parts.js";
-import { searchBox, subgoalLink } from "./parts.js";
+import {
+  card, definitions, empty, facts, loaded, pager, pill, searchBox, subgoalLink,
+} from "./parts.js";
 import { here, toSheet } from "./place.js";
 import { REASONS, count, moment } from "./words.js";
 

@@ -46,14 +46,14 @@ function drawing(nodes) {
 
 export const tiles = (nodes) => h("div.tiles", null, nodes.map((each) => node(each)));
 
-function node({ id, task, status, attempts, items }, position) {
+function node({ id, task, item, status, attempts, items }, position) {
   const size = sum(items);
   const props = { key: id, href: toSheet("subgoal", id), class: `is-${status}`, title: task };
   const progress = `${number(items.done ?? 0)} of ${number(size)} done`;
-  const tries = attempts > 1 && ` · attempt ${attempts}`;
+  const tries = attempts > 1 && ` · ${attempts} tries`;
   return h("a.node", { ...props, style: { height: `${NODE.height}px`, ...position } }, [
     h("b", null, id),
-    size ? stack(items) : h("span", { dir: "auto" }, task),
+    size ? stack(items) : h("span", { dir: "auto" }, item ?? task),
     h("small", null, size ? progress : [status, tries]),
   ]);
 }

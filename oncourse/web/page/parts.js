@@ -34,7 +34,7 @@ export function definitions(pairs) {
 /** One bar, split by `counts`, filling their share of `whole`. */
 export function stack(counts, order = STATES, whole = sum(counts)) {
   const present = order.filter((name) => counts[name]);
-  const label = present.map((name) => `${number(counts[name])} ${name}`).join(", ");
+  const label = present.map((name) => `${number(counts[name])} ${name.replace("_", " ")}`).join(", ");
   const part = (name) =>
     h("i", { key: name, class: `is-${name}`, style: { width: `${(100 * counts[name]) / whole}%` } });
   const about = { role: "img", "aria-label": label || "none", title: label };

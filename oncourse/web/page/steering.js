@@ -8,7 +8,13 @@ import { NO_SHEET, adjust, go, here, to, toSheet } from "./place.js";
 import { moment } from "./words.js";
 
 const CHECKPOINTS = 12;
-const EDITOR = { class: "document", rows: 18, required: true, spellcheck: "false" };
+const EDITOR = {
+  class: "document",
+  rows: 22,
+  required: true,
+  spellcheck: "false",
+  mounted: (editor) => editor.setSelectionRange(0, 0),
+};
 
 export function controls(run) {
   const form = new Form(run, "pausing");
@@ -96,7 +102,7 @@ export function forkSheet(run, place) {
     h("label.check", null, h("input", box), "Give it another goal"),
     regoal && form.field("textarea", "goal", "Goal document", { ...EDITOR, rows: 12 }),
   ];
-  const both = !run.ended && " This run goes on too; pause it first if both could make one effect.";
+  const both = !run.ended && " This one is not stopped, so pause it if both might send the same thing.";
   return {
     title: "Fork this run",
     body: [

@@ -6,7 +6,7 @@ import { card, empty, loaded, pager, subgoalLink } from "./parts.js";
 import { here, toSheet } from "./place.js";
 import { duration, moment, number } from "./words.js";
 
-const SIZE = 30;
+const SIZE = 20;
 // Of the time worked, the share that a wait is cut to.
 const WAIT = 0.08;
 const LEAST_WAIT = 1_000;

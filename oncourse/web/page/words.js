@@ -23,7 +23,7 @@ export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "
 export const sum = (counts) => Object.values(counts).reduce((a, b) => a + b, 0);
 
 export function money(dollars) {
-  const digits = { minimumFractionDigits: 2, maximumFractionDigits: dollars < 0.1 ? 4 : 2 };
+  const digits = { minimumFractionDigits: 2, maximumFractionDigits: dollars < 0.01 ? 4 : 2 };
   return `$${dollars.toLocaleString("en-US", digits)}`;
 }
 

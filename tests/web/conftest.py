@@ -1,0 +1,121 @@
+"""One server and one browser, which the tests of the routes and the page share."""
+
+import json
+import os
+import shutil
+from contextlib import chdir
+from itertools import count
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import Error, expect, sync_playwright
+
+from oncourse.agent.agent import from_recipe
+from oncourse.records.setup import Recipe
+from tests.processes import PATIENCE
+from tests.web import lab
+from tests.web.server_process import Server
+from tests.world import GOAL
+
+# With no GPU, emulating one and drawing the browser's own interface cost more than the page does.
+_LEAN = [
+    "--disable-gpu",
+    "--disable-software-rasterizer",
+    "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,InitialWebUI,WebUIReloadButton",
+]
+_ids = count(1)
+
+
+class Site:
+    """A home, with `oncourse serve` on it."""
+
+    def __init__(self, home, server):
+        self.home, self.server = home, server
+        self.url = f"http://127.0.0.1:{server.port}/"
+
+    def agent(self, name):
+        """One of the lab's, named so that the server can load it too."""
+        recipe = Recipe(agent=f"tests.web.lab:{name}", directory=str(Path(__file__).parents[2]))
+        return from_recipe(recipe, home=self.home)
+
+    def run(self, name, goal=GOAL):
+        return self.agent(name).run(goal, f"{name}-{next(_ids)}")
+
+    def call(self, path, body=None):
+        """The status and JSON of a GET, or with a body, of a POST."""
+        headers = {"Authorization": f"Bearer {self.server.token}"}
+        headers["Content-Type"] = "application/json"
+        data = body if isinstance(body, bytes | None) else json.dumps(body)
+        method = "GET" if body is None else "POST"
+        response = self.server.request(f"/api/{path}", method, data, **headers)
+        return response.status, json.loads(response.body)
+
+    def get(self, path):
+        status, value = self.call(path)
+        assert status == 200, value
+        return value
+
+
+@pytest.fixture(scope="session")
+def site(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("site")
+    with chdir(folder):
+        server = Server("--home", "home")
+    with server:
+        yield Site(folder / "home", server)
+        assert [word for word in ("Traceback", "Warning") if word in server.log] == [], server.log
+
+
+@pytest.fixture(scope="session")
+def mixed(site):
+    """An ended run with a bit of everything. No test may change it."""
+    return site.run("mixed", GOAL.model_copy(update={"budget": lab.BUDGET}))
+
+
+@pytest.fixture(scope="module")
+def page():
+    """For a module, since Playwright keeps an event loop running in this thread until it stops."""
+    names = ("chromium", "chromium-browser", "google-chrome")
+    path = os.environ.get("ONCOURSE_TESTS_CHROMIUM") or next(
+        filter(None, map(shutil.which, names)), None
+    )
+    with sync_playwright() as playwright:
+        try:
+            chromium = playwright.chromium.launch(executable_path=path, args=_LEAN)
+        except Error as error:
+            if os.environ.get("ONCOURSE_TESTS_NEED_ALL"):
+                raise
+            pytest.skip(
+                "No Chromium: install one, or name it in ONCOURSE_TESTS_CHROMIUM. "
+                + error.message.partition("\n")[0]
+            )
+        expect.set_options(timeout=PATIENCE * 250)
+        yield chromium.new_page()
+        chromium.close()
+
+
+@pytest.fixture
+def visit(page, site):
+    """Opens the printed address, at a run if given one. A fault in the page fails the test."""
+    faults = []
+    listeners = {
+        "pageerror": lambda error: faults.append(error.stack),
+        "dialog": lambda dialog: (faults.append(dialog.message), dialog.dismiss()),
+        "console": lambda said: "Failed to load" in said.text or faults.append(said.text),
+        "request": lambda sent: sent.url.startswith(site.url) or faults.append(sent.url),
+    }
+    for event, listener in listeners.items():
+        page.on(event, listener)
+    page.set_viewport_size({"width": 1100, "height": 700})
+
+    def open_page(run_id=None, rest=""):
+        # After the first time, the page has the token.
+        token = "" if page.url.startswith(site.url) else f"?token={site.server.token}"
+        page.goto(f"{site.url}{token}#{f'run={run_id}{rest}' if run_id else ''}")
+        return page
+
+    yield open_page
+    for event, listener in listeners.items():
+        page.remove_listener(event, listener)
+    page.unroute_all()
+    assert faults == []
