@@ -10,6 +10,8 @@ from langchain_core.messages import convert_to_openai_messages
 
 from oncourse.calls.conversation import decode
 from oncourse.calls.outputs import jsonable, load
+from oncourse.graphs.nodes import scope_of
+from oncourse.graphs.remembering import recorded
 from oncourse.ledger.board import Board, Entry
 from oncourse.ledger.ledger import Ledger
 from oncourse.planner.view import VIEW_BYTES, build_view
@@ -119,7 +121,11 @@ def _decision(
     ledger: Ledger, board: Board, event: ev.Planned, asked: ev.ModelCalled | None
 ) -> Json:
     plan = [subgoal.model_dump(exclude_defaults=True) for subgoal in event.add]
-    seen = _exchange(ledger, asked) if asked else {"view": build_view(board, [], VIEW_BYTES).text}
+    if asked:
+        seen = _exchange(ledger, asked)
+    else:
+        memory = next(iter(recorded(ledger, scope_of("plan", board))), None)
+        seen = {"view": build_view(board, [], VIEW_BYTES, memory).text}
     return {"role": "planner", **seen, "plan": {"add": plan, "why": event.why}}
 
 

@@ -5,7 +5,7 @@ from oncourse.records.bounded import line, paragraphs, section, size
 from oncourse.records.memory import Memory, Recalled
 
 _PLANNING = "Plan to check them, and to look for what is new."
-_WORKING = "Check one in the sources if you can, or else cite its id."
+_WORKING = "Give again each that you need: from the sources if you can, or else by its id."
 
 
 def reminder(recalled: Recalled, limit: int, *, planning: bool) -> str:

@@ -65,9 +65,16 @@ def _best_of(task: str, passages: Sequence[Source], attempt: int) -> Artifact:
 def with_news(found: Artifact, task: str, news: Sequence[Source]) -> Artifact:
     """`found`, and what each new or edited passage says on `task`, though older ones say more."""
     findings = {finding.claim: finding for finding in found.findings}
+    told = [
+        (quote.uri, finding.claim)
+        for finding in found.findings
+        for quote in finding.evidence
+        if isinstance(quote, Quote)
+    ]
     for source in news:
         for finding in _best_of(task, [source], 1).findings:
-            findings.setdefault(finding.claim, finding)
+            if not any(uri == source.uri and finding.claim in claim for uri, claim in told):
+                findings.setdefault(finding.claim, finding)
     return Artifact(findings=list(findings.values())) if findings else found
 
 

@@ -36,6 +36,12 @@ class Turn:
         return await self.stage.parts.panel.rule(self.journal, name, cases)
 
 
+def scope_of(name: str, board: Board) -> str:
+    """What the keys of a step's journal start with."""
+    # Not by the step's number: merges may come between a pause and the second try.
+    return f"{name}.{board.version}.{len(board.notes)}.{board.plans}"
+
+
 def node(name: str, step: Callable[[Turn], Awaitable[Decision]]) -> Any:
     """A node that takes `step` only if the ledger says that it is due."""
 
@@ -43,8 +49,7 @@ def node(name: str, step: Callable[[Turn], Awaitable[Decision]]) -> Any:
         stage = runtime.context
         news, board = await stage.news(), stage.ledger.state.board
         if next_step(board, news) == name:
-            # Not by the step's number: merges may come between a pause and the second try.
-            scope = f"{name}.{board.version}.{len(board.notes)}.{board.plans}"
+            scope = scope_of(name, board)
             turn = Turn(stage, board, news, Journal(stage.ledger, stage.meter, scope))
             try:
                 await stage.commit(name, news, await step(turn))

@@ -59,6 +59,12 @@ async def recalled(stage: Stage, journal: Journal, query: str) -> Recalled:
     return Recalled.model_validate(await journal.once(name, read))
 
 
+def recorded(ledger: Ledger, scope: str) -> list[Recalled]:
+    """What an attempt or a planner step was shown, under each version of the goal."""
+    events = ledger.under(f"once:{scope}:memory.", Recorded)
+    return [Recalled.model_validate_json(ledger.text(event.output)) for event in events]
+
+
 def with_quotes(ledger: Ledger, attempt: str, artifact: Artifact) -> tuple[Artifact, list[Reading]]:
     """The artifact with quotes in place of the entries that it cites, and the texts they are in.
 
@@ -66,8 +72,8 @@ def with_quotes(ledger: Ledger, attempt: str, artifact: Artifact) -> tuple[Artif
     """
     shown = {
         entry.id: entry.evidence
-        for event in ledger.under(f"once:{attempt}:memory.", Recorded)
-        for entry in Recalled.model_validate_json(ledger.text(event.output)).entries
+        for each in recorded(ledger, attempt)
+        for entry in each.entries
         if entry.evidence
     }
     if not shown:

@@ -3,18 +3,22 @@
 Only a source can make a finding gone. That a run did not find it again says nothing.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from oncourse.ledger.ledger import Ledger
 from oncourse.memory import likeness
 from oncourse.memory.entries import findings_in
-from oncourse.memory.grounds import Sources, flat, has
+from oncourse.memory.grounds import Sources
 from oncourse.memory.series import Past
+from oncourse.memory.wording import flat, has
 from oncourse.records.memory import Ground, Kept, Review, Sighting
+from oncourse.records.words import words
 
 # A renamed file's link, to its new link and uri.
 Moves = Mapping[str, tuple[str, str]]
+# A lost sentence is held against so many new findings, and each word names so many.
+_RIVALS, _COMMON = 20, 200
 
 
 class Known:
@@ -45,6 +49,15 @@ def compare(ledger: Ledger, past: Past, found: Sequence[Sighting], sources: Sour
     ended = (moved(entry, moves) for entry in findings_in(store, past, now, current=False))
     outdone = Known(entry for entry in ended if entry.status == "superseded")
     by_source = _grouped(known.entries, _sources)
+    next_of = {entry.id: entry.successor for entry in outdone.entries}
+
+    def is_outdone(old: Kept) -> bool:
+        """Whether what took its place in the end still stands."""
+        name, met = old.successor, {old.id}
+        while name in next_of and name not in met:
+            met.add(name)
+            name = next_of[name]
+        return name in lost and not lost[name]
 
     def was_there(ground: Ground) -> bool:
         if ground.source in files.new.files:
@@ -59,7 +72,8 @@ def compare(ledger: Ledger, past: Past, found: Sequence[Sighting], sources: Sour
         elif not each.checked or all(map(was_there, each.entry.grounds)):
             # An old bulletin that is still in the folder must not undo a newer one.
             same = outdone.same_as(each.entry)
-            each = each.model_copy(update={"same": same and same.id, "fresh": False})
+            name = same.id if same and is_outdone(same) else None
+            each = each.model_copy(update={"same": name, "fresh": False})
         if each.checked or each.entry.key not in sightings:
             sightings[each.entry.key] = each
     seen = {each.same for each in sightings.values() if each.checked}
@@ -90,7 +104,8 @@ class _Successors:
     def __init__(self, new: Sequence[Sighting]) -> None:
         fresh = [each.entry for each in new if each.fresh]
         self._fresh = {entry.key for entry in fresh}
-        self._by_source = _grouped([each.entry for each in new], _sources)
+        self._by_key = {each.entry.key: each.entry for each in new}
+        self._by_word = _grouped(self._by_key.values(), _words)
         self._by_row = _grouped(fresh, _row)
         self._by_pattern = _grouped(fresh, likeness.patterns)
         self._conclusions = [entry for entry in fresh if entry.concludes]
@@ -99,12 +114,14 @@ class _Successors:
         """Those that could take its place, likeliest first."""
         for row in _row(old):
             yield from (new for new in self._by_row.get(row, []) if likeness.refills(new, old))
-        yield from (new for new in self._conclusions if likeness.reconcludes(new, old))
+        if old.concludes:
+            yield from (new for new in self._conclusions if likeness.reconcludes(new, old))
+        having = (self._by_word.get(word, [])[:_COMMON] for word in (_words(old) if lost else ()))
+        near = Counter(new.key for each in having for new in each).most_common(_RIVALS)
         texts, ours = [each.text for each in lost], set(old.grounds)
         scores = [
             (likeness.edits(new, old, texts), new)
-            for source in dict.fromkeys(each.source for each in lost)
-            for new in self._by_source.get(source, [])
+            for new in (self._by_key[key] for key, _ in near)
             if new.concludes == old.concludes
             and (new.key in self._fresh or ours.intersection(new.grounds))
         ]
@@ -136,6 +153,11 @@ def _place(ground: Ground) -> str:
 
 def _sources(entry: Kept) -> list[str]:
     return [each.source for each in entry.grounds]
+
+
+def _words(entry: Kept) -> list[str]:
+    found = (f"{each.source}\n{word}" for each in entry.grounds for word in words(each.text))
+    return list(dict.fromkeys(found))
 
 
 def _row(entry: Kept) -> list[str]:

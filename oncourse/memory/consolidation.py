@@ -25,10 +25,12 @@ def consolidate(store: Store, run: str, goal: Goal, review: Review, now: datetim
     """Merge a review into memory as it is now, which other runs may have added to meanwhile."""
     with store.transaction():
         entries.delete(store, "expires <= ?", now.timestamp())
-        knew = past_of(store, review.series, run)
+        knew, latest = past_of(store, review.series, run), past_of(store, review.series)
+        # A fork of an old run must not turn the sources' baseline back.
+        edition = review.edition if knew == latest else latest.edition
         ((number,),) = store.rows(
             "INSERT INTO consolidations VALUES (NULL, ?, ?, ?, ?, 0) RETURNING number",
-            *(review.series, run, local(goal, now).isoformat(), review.edition),
+            *(review.series, run, local(goal, now).isoformat(), edition),
         )
         work = _Pass(store, review.series, goal, number, local(goal, now))
         findings = "series = ? AND kind = 'finding' AND id > ?"

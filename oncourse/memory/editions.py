@@ -6,11 +6,14 @@ from functools import cached_property
 from itertools import islice
 
 from oncourse.ledger.ledger import Ledger
+from oncourse.memory.wording import bare, units
 from oncourse.records.artifact import Source
-from oncourse.records.passages import headings, paragraphs, split
+from oncourse.records.passages import Span, headings, paragraphs, split
 from oncourse.records.record import canonical
 
 _BATCH = 50
+# A paragraph of no more sentences is shown whole if one of them is new.
+_SHORT = 3
 
 
 def store_edition(
@@ -76,7 +79,7 @@ class Difference:
         """The later text of a file of the old edition."""
         return self.new.text(self.moved.get(link, link))
 
-    @property
+    @cached_property
     def changed(self) -> list[str]:
         return [self.new.files[link]["uri"] for link in (*self._added, *self._edited)]
 
@@ -94,25 +97,34 @@ class Difference:
 
     @cached_property
     def passages(self) -> list[Source]:
-        """The paragraphs that are new or edited, cut to passages. A heading alone is none."""
+        """The text that is new or edited, cut to passages."""
         return [each for link in (*self._added, *self._edited) for each in self._passages(link)]
 
     def _passages(self, link: str) -> Iterator[Source]:
         old, text = self.before(link) or "", self.new.text(link) or ""
-        known = {tuple(old[start:end].split()) for start, end in paragraphs(old)}
-        titles = {heading.start for heading in headings(text)}
         about = {name: value for name, value in self.new.files[link].items() if name != "stored"}
         file = Source.model_validate(about | {"link": link, "text": ""})
         line, page, counted = file.line, file.page, 0
-        for first, last in paragraphs(text):
-            if first in titles or tuple(text[first:last].split()) in known:
-                continue
+        for first, last in _new_spans(old, text):
             for start, end in split(text[first:last]):
                 line = line and line + text.count("\n", counted, first + start)
                 page = page and page + text.count("\f", counted, first + start)
                 counted = first + start
                 where = {"text": text[counted : first + end], "line": line, "page": page}
                 yield file.model_copy(update=where)
+
+
+def _new_spans(old: str, text: str) -> Iterator[Span]:
+    """New paragraphs whole, and of a longer one that is partly old, each new sentence."""
+    known = {bare(old[start:end]) for start, end in units(old)}
+    titles = {heading.start for heading in headings(text)}
+    for first, last in paragraphs(text):
+        every = [(first + start, first + end) for start, end in units(text[first:last])]
+        new = [span for span in every if bare(text[slice(*span)]) not in known]
+        if new and first not in titles:
+            # Where sentences start lines, as in a list or a log, each stands alone.
+            prose = len(every) <= _SHORT and all(text[a - 1] != "\n" for a, _ in every[1:])
+            yield from [(first, last)] if prose or new == every else new
 
 
 def _is_under(link: str, folders: Iterable[str]) -> bool:

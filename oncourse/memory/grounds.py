@@ -1,44 +1,20 @@
 """The sentences that a finding rests on, and whether its sources still have them."""
 
-import re
-import unicodedata
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 from oncourse.calls.outputs import load
 from oncourse.ledger.ledger import Ledger
 from oncourse.memory.editions import Difference
+from oncourse.memory.wording import bare, flat, has, units
 from oncourse.records.artifact import Citation
 from oncourse.records.events import ToolCalled
 from oncourse.records.memory import Ground, Kept
-from oncourse.records.passages import Span, sentences
 from oncourse.records.record import canonical, digest
 from oncourse.records.words import words
 
 _CONTEXT = 1_000
-_ENDED = re.compile(r"""[.!?。！？।؟]["'”’)\]*`」]*$""")
-_FIELD = re.compile(r"(?m)^[^\n:]{1,40}: ")
-_LINE = re.compile(r"\S[^\n]*")
-_BULLET = re.compile(r"^(?:[-*•]|\d{1,2}[.)]) ")
-_JOINED = re.compile(r"[A-Za-z0-9]{2}|\d[.,]\d")
 _MISSING = "builtins:FileNotFoundError"
-
-
-def flat(text: str) -> str:
-    """A text as it is compared: wrapping it anew changes nothing."""
-    return " ".join(unicodedata.normalize("NFC", text).split())
-
-
-def has(text: str, sentence: str) -> bool:
-    """Whether a flat text has a sentence, and not as "Price: 100" has "Price: 10"."""
-    at = text.find(sentence)
-    while at >= 0:
-        end = at + len(sentence)
-        edges = text[max(at - 1, 0) : at + 1], text[end - 1 : end + 2]
-        if not any(map(_JOINED.match, edges)):
-            return True
-        at = text.find(sentence, at + 1)
-    return False
 
 
 class Sources:
@@ -103,8 +79,8 @@ class Sources:
             source, call = quote.link, ""
         else:
             source = _source(quote.uri, call)
-        for a, b in _units(text):
-            if a < end and start < b and (said := _BULLET.sub("", flat(text[a:b]))):
+        for a, b in units(text):
+            if a < end and start < b and (said := bare(text[a:b])):
                 yield Ground(source=source, call=call, text=said)
 
     def lost(self, entry: Kept) -> list[Ground] | None:
@@ -134,13 +110,3 @@ class Sources:
 def _source(uri: str, call: str) -> str:
     # All of a tool's plain results have one uri, so only the call tells them apart.
     return f"{uri} {call}" if uri.startswith("tool:") else uri
-
-
-def _units(text: str) -> Iterator[Span]:
-    """Sentences, except that each line of a header or a table stands alone."""
-    for start, end in sentences(text):
-        part = text[start:end]
-        if _ENDED.search(part) and len(_FIELD.findall(part)) < 2:
-            yield start, end
-        else:
-            yield from (line.span() for line in _LINE.finditer(text, start, end))

@@ -132,6 +132,30 @@ def test_a_value_that_changes_back_is_a_change_and_keeps_its_first_date(tmp_path
     assert watch.series.ask("When did alumina first last 800 cycles?").first_seen.day == 1
 
 
+def test_a_value_that_changed_back_unnoticed_is_remembered_when_it_is_found(tmp_path):
+    watch = Watch(tmp_path)
+    for cycles in (800, 900):
+        watch.day(alumina=note("alumina", cycles))
+    idle = Watch(tmp_path, planner=[Subgoal(id="a", task="{item}", each=["lunch.md"])])
+    idle.days, watch.days = 2, 3
+    idle.day(alumina=note("alumina", 800), lunch="Soup.")
+
+    assert figures(changes(watch.day())[1]) == {OVERLOOKED: [["800"]]}
+    assert [each.claim for each in watch.remembered()] == ["The alumina coating lasted 800 cycles."]
+
+
+@pytest.mark.parametrize("mark", ["- ", ""], ids=["a list", "lines"])
+def test_offline_finds_each_line_added_to_a_log_though_older_text_matches_better(tmp_path, mark):
+    watch = Watch(tmp_path, "offline")
+    log = "".join(f"{mark}Each coating of lot {n} lasted {n}00 cycles.\n" for n in range(1, 6))
+    watch.day(log=log, **{name: note(name, 50) for name in ("alumina", "carbon", "titania")})
+    more = f"{mark}A ceria coating gave 720 cycles.\n{mark}A boron coating gave 730 cycles.\n"
+
+    parts = changes(watch.day(log=log + more))[1]
+
+    assert sorted(figures(parts)["New"]) == [["720"], ["730"]] and list(parts) == ["New"]
+
+
 @pytest.mark.parametrize(
     ("old", "new", "verdict"),
     [
