@@ -85,7 +85,9 @@ def _fields(cells: Sequence[_Cell]) -> dict[str, str]:
     """A column that is given twice keeps both values, as a list."""
     values: dict[str, dict[str, None]] = {}
     for cell in cells:
-        values.setdefault(cell.column, {})[cell.value] = None
+        # Told to copy, a model may copy the label too.
+        value = cell.value.removeprefix(f"{cell.column}: ")
+        values.setdefault(cell.column, {})[value] = None
     return {column: "; ".join(given) for column, given in values.items()}
 
 
@@ -117,7 +119,7 @@ def _specs(
     if plain:
         for name in ("files", "follow_ups", "blocker"):
             del parameters["properties"][name]
-        parameters["properties"]["findings"]["maxItems"] = _PLAIN_MOST + len(columns)
+        parameters["properties"]["findings"]["maxItems"] = len(columns) or _PLAIN_MOST
         found["properties"]["passages"]["maxItems"] = _PLAIN_MOST
         if columns:
             found["properties"]["cells"]["maxItems"] = len(columns)

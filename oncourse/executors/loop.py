@@ -19,7 +19,14 @@ from oncourse.executors import builtin
 from oncourse.executors.desk import Desk
 from oncourse.executors.executor import Executor, GoalChanged
 from oncourse.executors.notes import take_notes
-from oncourse.executors.protocols import Call, Calling, NativeCalls, Outcome, SchemaActions
+from oncourse.executors.protocols import (
+    Call,
+    Calling,
+    NativeCalls,
+    Outcome,
+    SchemaActions,
+    as_action,
+)
 from oncourse.prompts import prompt
 from oncourse.records.artifact import Artifact, Source
 from oncourse.records.bounded import line, paragraphs, size
@@ -91,6 +98,8 @@ class _Work:
         self.fixed = self.conversation.size
 
     async def run(self) -> Artifact:
+        if self.small and self.brief.goal.sources and self.brief.subgoal.item:
+            await self._read_item(self.brief.subgoal.item)
         unusable = 0
         for turn in range(1, self.loop.max_turns + 1):
             if self.attempt.ledger.state.board.goal.text != self.brief.goal.text:
@@ -133,6 +142,16 @@ class _Work:
             self.circling = self.small and self._repeats(calls[0]) and len(self.desk.seen) == seen
             await self._show(calls, outcomes)
         raise StuckError(f"It did not finish within its {self.loop.max_turns} turns.")
+
+    async def _read_item(self, item: str) -> None:
+        """A small model garbles a document's name, so code opens the one that it is to read."""
+        call = Call("", "read", {"uri": item})
+        outcomes = await self._act([call])
+        # The item may be no document.
+        if isinstance(outcomes, list) and not outcomes[0].failed:
+            self.conversation.add(as_action(call))
+            self._repeats(call)
+            await self._show([call], outcomes)
 
     @property
     def free(self) -> int:

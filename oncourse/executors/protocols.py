@@ -90,10 +90,16 @@ class SchemaActions:
     def calls(self, reply: Reply) -> tuple[AIMessage, list[Call]]:
         chosen = _Actions.model_validate(reply.json())
         call = Call("", chosen.action.tool, chosen.action.arguments)
-        return AIMessage(chosen.model_dump_json()), [call]
+        return as_action(call), [call]
 
     def results(self, calls: Sequence[Call], outcomes: Sequence[Outcome]) -> list[BaseMessage]:
         return [HumanMessage(outcome.text) for outcome in outcomes]
+
+
+def as_action(call: Call) -> AIMessage:
+    """A call as a model with no native ones writes it."""
+    chosen = _Actions(action=_Action(tool=call.name, arguments=call.arguments))
+    return AIMessage(chosen.model_dump_json())
 
 
 def _schema(specs: list[Json]) -> Json:

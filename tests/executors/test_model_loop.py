@@ -233,3 +233,20 @@ def test_a_large_model_may_repeat_a_call_until_its_last_turn(home):
     agent(home, executor=ModelExecutor(model, [read_page], max_turns=4)).run(GOAL)
 
     assert [len(offered(request)) for request in model.requests] == [2, 2, 2, 1]
+
+
+@pytest.mark.parametrize("item", ["a.txt", "alumina"])
+def test_a_small_model_finds_its_document_open_and_may_copy_a_cells_label(home, tmp_path, item):
+    (papers := tmp_path / "papers").mkdir()
+    (papers / "a.txt").write_text("Coating: alumina\nCycles: 800\n")
+    goal = Goal(objective="Which coating?", sources=[str(papers)], columns=["Coating"])
+    cells = [{"column": "Coating", "value": "Coating: alumina"}]
+    done = call("finish", findings=[{"passages": [1], "claim": "It is alumina.", "cells": cells}])
+    script = [done] if item == "a.txt" else [call("read", uri="a.txt"), done]
+    model = ScriptedModel(executor=script, context=8_000, native_tools=False)
+    plan = [Subgoal(id="row", task="Read {item}.", each=[item])]
+
+    run = agent(home, plan, executor=model).run(goal)
+
+    assert [each.fields for each in run.findings] == [{"Coating": "alumina"}]
+    assert "Error" not in model.requests[0].text
