@@ -3,6 +3,7 @@
     python -m evals.page [--subgoals N]
 
 No executor runs. The ledger is written directly, with the events of one attempt for each subgoal.
+A small run is visited in turn with the large one, to show what the size costs.
 """
 
 import argparse
@@ -18,6 +19,7 @@ from statistics import median
 
 from playwright.sync_api import Page, sync_playwright
 
+from evals.bench import between, table
 from oncourse import Agent, Goal, Subgoal, Verdict
 from oncourse.agent.home import Home
 from oncourse.ledger.ledger import Ledger
@@ -26,7 +28,14 @@ from oncourse.records.artifact import Accepted, Citation, Rejected
 from oncourse.records.result import Result
 
 GOAL = Goal(objective="How long does each coating last?")
+SMALL = 100
 TRIES = 5
+# With no GPU, emulating one and drawing the browser's own interface cost more than the page does.
+LEAN = [
+    "--disable-gpu",
+    "--disable-software-rasterizer",
+    "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,InitialWebUI,WebUIReloadButton",
+]
 
 
 def make_run(home: Path, run_id: str, size: int) -> None:
@@ -79,11 +88,11 @@ def _seconds(page: Page, action: Callable[[], object], selector: str) -> float:
 def _visit(page: Page, url: str, size: int) -> dict[str, float]:
     def go(place: str, selector: str) -> float:
         move = "place => { location.hash = place }"
-        return _seconds(page, lambda: page.evaluate(move, f"run=large&{place}"), selector)
+        return _seconds(page, lambda: page.evaluate(move, f"run=r{size}&{place}"), selector)
 
     return {
         "Open the run": _seconds(
-            page, lambda: page.goto(f"{url}#run=large"), ".run:has(.node):has(.bar)"
+            page, lambda: page.goto(f"{url}#run=r{size}"), ".run:has(.node):has(.bar)"
         ),
         "Find a subgoal": go(f"search=s{size}", f".node[title='Read paper {size}']"),
         "Open an attempt": go(f"show=attempt&id=s{size}&n=1", "dialog .event"),
@@ -96,25 +105,31 @@ def _visit(page: Page, url: str, size: int) -> dict[str, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--subgoals", type=int, default=10_000)
-    size = parser.parse_args().subgoals
+    parser.add_argument("--subgoals", type=between(SMALL + 1, 100_000), default=10_000)
+    large = parser.parse_args().subgoals
+    visits: dict[int, list[dict[str, float]]] = {large: [], SMALL: []}
     with tempfile.TemporaryDirectory() as home, sync_playwright() as playwright:
-        make_run(Path(home), "large", size)
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        for size in visits:
+            make_run(Path(home), f"r{size}", size)
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=LEAN)
+        page = browser.new_page()
         serve = [sys.executable, "-m", "oncourse", "serve", "--json", "--port=0", f"--home={home}"]
         with subprocess.Popen(serve, stdout=subprocess.PIPE) as server:
             try:
                 assert server.stdout
-                url, visits = json.loads(server.stdout.readline())["url"], []
-                for _ in range(1 + TRIES):
-                    with browser.new_page() as page:
-                        visits.append(_visit(page, url, size))
+                url = json.loads(server.stdout.readline())["url"]
+                for size in [*visits] * (1 + TRIES):
+                    page.goto("about:blank")
+                    visits[size].append(_visit(page, url, size))
             finally:
                 server.terminate()
-        print(f"{size:,} subgoals, {Home(home).store.heads()['large']:,} events.\n")
-    print(f"| Step | First, from the server's start | Median of {TRIES} more |\n|---|---|---|")
-    for step, first in visits[0].items():
-        print(f"| {step} | {first:.2f} s | {median(each[step] for each in visits[1:]):.2f} s |")
+
+    def row(step: str) -> list[str]:
+        medians = [median(each[step] for each in visits[size][1:]) for size in (SMALL, large)]
+        return [step, *(f"{seconds:.2f} s" for seconds in (*medians, visits[large][0][step]))]
+
+    head = ["Step", f"{SMALL} subgoals", f"{large:,} subgoals", f"{large:,}, first visit"]
+    print(table(head, map(row, visits[large][0])))
 
 
 if __name__ == "__main__":

@@ -111,7 +111,9 @@ def findings(ledger: Ledger, window: Window) -> Json:
         found = board.findings_of(_entry(ledger.state, window.subgoal))
     if window.id is not None:
         found = [board.findings[window.id]] if window.id in board.findings else []
-    return window.of([each for each in found if window.finds(each.id, stated(each))], _claim)
+    if window.search:
+        found = (each for each in found if window.finds(each.id, stated(each)))
+    return window.of(list(found), _claim)
 
 
 def rejected(ledger: Ledger, window: Window) -> Json:

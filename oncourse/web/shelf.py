@@ -5,6 +5,7 @@ from collections import OrderedDict
 
 from oncourse.agent.home import Home
 from oncourse.ledger.ledger import Ledger
+from oncourse.ledger.state import RunState
 from oncourse.ledger.store import Store
 from oncourse.records.errors import InputError, StorageError
 
@@ -25,6 +26,7 @@ class Shelf:
         self.heads: dict[str, int] = {}
         self.endings: dict[str, str] = {}
         self._open: OrderedDict[str, Ledger] = OrderedDict()
+        self._opening: dict[str, threading.Lock] = {}
         self._lock = threading.Lock()
 
     def look(self) -> None:
@@ -58,14 +60,18 @@ class Shelf:
             self.look()
         if run not in self.heads:
             raise NoSuchRunError(f"There is no run {run[:100]!r} here.")
-        # A connection each, so that reading a long run for the first time holds up no other.
-        ledger = self._open.get(run) or Ledger(Store(self.home.path), run, self.home.clock)
-        state = ledger.refresh()
+        # A lock and a connection each, so that a long run is read once, and holds up no other.
+        with self._opening.setdefault(run, threading.Lock()):
+            ledger = self._open.get(run) or Ledger(Store(self.home.path), run, self.home.clock)
+            self._keep(ledger, ledger.refresh())
+        return ledger
+
+    def _keep(self, ledger: Ledger, state: RunState) -> None:
+        run = ledger.run_id
         with self._lock:
             if state.ending:
                 self.endings[run] = "archived" if state.archived else "ended"
-            ledger = self._open.setdefault(run, ledger)
+            self._open[run] = ledger
             self._open.move_to_end(run)
             for old in [each for each in self._open if each in self.endings][:-_ENDED_KEPT_OPEN]:
                 del self._open[old]
-        return ledger

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import Error, expect, sync_playwright
 
+from evals.page import LEAN
 from oncourse.agent.agent import from_recipe
 from oncourse.records.setup import Recipe
 from tests.processes import PATIENCE
@@ -17,12 +18,6 @@ from tests.web import lab
 from tests.web.server_process import Server
 from tests.world import GOAL
 
-# With no GPU, emulating one and drawing the browser's own interface cost more than the page does.
-_LEAN = [
-    "--disable-gpu",
-    "--disable-software-rasterizer",
-    "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,InitialWebUI,WebUIReloadButton",
-]
 _ids = count(1)
 
 
@@ -81,7 +76,7 @@ def page():
     )
     with sync_playwright() as playwright:
         try:
-            chromium = playwright.chromium.launch(executable_path=path, args=_LEAN)
+            chromium = playwright.chromium.launch(executable_path=path, args=LEAN)
         except Error as error:
             if os.environ.get("ONCOURSE_TESTS_NEED_ALL"):
                 raise

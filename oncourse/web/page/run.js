@@ -44,7 +44,7 @@ function head(run) {
   return h("header.head", null, [
     h("div", null, [
       h("h1", { dir: "auto" }, run.objective),
-      h("p.status", { role: "status" }, pill(run.status), h("span", null, run.why)),
+      h("p.status", { role: "status" }, pill(run.status), !run.trouble && run.why),
       facts(
         `Started ${moment(run.started)}`,
         `last change ${ago(run.updated)}`,

@@ -89,7 +89,7 @@ export function forkSheet(run, place) {
     const onchange = () => adjust({ n: id, from: offset });
     const radio = { type: "radio", name: "checkpoint", checked: id === checkpoint, onchange };
     const about = [h("b", null, id), h("span", null, summary), h("time", null, moment(at))];
-    return h("label.checkpoint", { key: id }, h("input", radio), about);
+    return h("label.choice", { key: id }, h("input", radio), about);
   };
   const { regoal } = form.values;
   const box = { type: "checkbox", checked: regoal, onchange: () => form.set({ regoal: !regoal }) };
