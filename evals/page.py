@@ -91,7 +91,7 @@ def _visit(page: Page, url: str, size: int) -> dict[str, float]:
         return _seconds(page, lambda: page.evaluate(move, f"run=r{size}&{place}"), selector)
 
     return {
-        "Open the run": _seconds(
+        "Load the page and open the run": _seconds(
             page, lambda: page.goto(f"{url}#run=r{size}"), ".run:has(.node):has(.bar)"
         ),
         "Find a subgoal": go(f"search=s{size}", f".node[title='Read paper {size}']"),
