@@ -237,4 +237,4 @@ def remembered(ledger: Ledger, changes: Recipe) -> Agent:
     base = changes if changes.agent or before is None else before
     arguments = (before.arguments if before else {}) | changes.arguments
     recipe = base.model_copy(update={"arguments": arguments})
-    return from_recipe(recipe, home=ledger.store.home, clock=ledger.clock)
+    return from_recipe(recipe, home=ledger.store.address, clock=ledger.clock)

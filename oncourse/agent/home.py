@@ -1,4 +1,4 @@
-"""A home: the folder that holds runs."""
+"""A home: the folder or the database that holds runs."""
 
 import os
 import re
@@ -9,6 +9,8 @@ from pathlib import Path
 
 from oncourse.agent.run import Run
 from oncourse.graphs.folder import Folder
+from oncourse.ledger.address import Address
+from oncourse.ledger.database import exists, redone
 from oncourse.ledger.ledger import Ledger
 from oncourse.ledger.store import Store
 from oncourse.memory.series import enrol
@@ -22,20 +24,27 @@ from oncourse.records.setup import Setup
 class Home:
     """Nothing is made on disk until a run is."""
 
-    def __init__(self, path: str | os.PathLike[str] | None, clock: Clock | None = None) -> None:
-        if not isinstance(path, str | os.PathLike | None):
-            raise InputError(f"A home is a folder's path, not {type(path).__name__}.")
-        chosen = path or os.environ.get("ONCOURSE_HOME") or ".oncourse"
-        self.path = Path(chosen).expanduser().absolute()
+    def __init__(
+        self, address: Address | str | os.PathLike[str] | None, clock: Clock | None = None
+    ) -> None:
+        self.address = Address.of(address)
         self.clock = clock or Clock()
 
     @cached_property
     def store(self) -> Store:
-        return Store(self.path)
+        return Store(self.address)
+
+    @property
+    def path(self) -> Path:
+        """Its folder on this machine."""
+        return self.store.home if self.address.is_postgres else Path(self.address.name)
+
+    def exists(self) -> bool:
+        return "store" in vars(self) or exists(self.address)
 
     def ids(self) -> list[str]:
         """The ids of its runs, oldest first."""
-        return self.store.runs() if (self.path / "ledger.db").exists() else []
+        return self.store.runs() if self.exists() else []
 
     def runs(self) -> Iterator[Run]:
         return map(self.get, self.ids())
@@ -43,7 +52,7 @@ class Home:
     def ledger(self, run_id: str | None) -> Ledger:
         """A run's ledger; with no id, the latest run's."""
         if not (ids := self.ids()):
-            raise InputError(f"There are no runs in {self.path}. Start one with `oncourse run`.")
+            raise InputError(f"There are no runs in {self.address}. Start one with `oncourse run`.")
         if run_id is not None:
             _check_is_text(run_id)
         return Ledger(self.store, ids[-1] if run_id is None else run_id, self.clock)
@@ -66,6 +75,7 @@ class Home:
         folder.make()
         return folder
 
+    @redone
     def create(self, run_id: str, goal: Goal, setup: Setup) -> Ledger:
         first = Stepped(step=0, node="start", position=1, summary="started")
         with self.store.transaction():

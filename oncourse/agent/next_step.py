@@ -1,15 +1,16 @@
 """Why a run is as it is, what each pause wants, and the one command to type next."""
 
-import os
 import shlex
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import datetime
-from pathlib import Path
 
 from oncourse.agent.standing import status_of
 from oncourse.graphs.watch import open_pauses
+from oncourse.ledger.address import Address
 from oncourse.ledger.ledger import Ledger
 from oncourse.records.bounded import clip, count, line, size
+from oncourse.records.errors import InputError
 from oncourse.records.pause import Pause
 from oncourse.records.record import canonical
 
@@ -27,10 +28,11 @@ _ASKS = {
 _TOTALS = {"dollars": "40", "tokens": "2M", "calls": "5000", "time": "12h"}
 
 
-def command(home: Path, *words: str) -> str:
+def command(home: Address, *words: str) -> str:
     """An `oncourse` command line that works from the current directory."""
-    default = Path(os.environ.get("ONCOURSE_HOME") or ".oncourse").absolute()
-    elsewhere = [] if home == default else ["--home", shlex.quote(str(home))]
+    elsewhere = ["--home", shlex.quote(str(home))]
+    with suppress(InputError):  # $ONCOURSE_HOME may name no home at all.
+        elsewhere = [] if home == Address.of(None) else elsewhere
     return " ".join(["oncourse", *words, *elsewhere])
 
 
@@ -39,7 +41,7 @@ def answer_command(ledger: Ledger, pause: Pause) -> str | None:
     if pause.kind not in _ASKS:
         return None
     value = _ASKS[pause.kind][1]
-    return command(ledger.store.home, "answer", ledger.run_id, pause.id, value)
+    return command(ledger.store.address, "answer", ledger.run_id, pause.id, value)
 
 
 def when(moment: datetime) -> str:
@@ -52,7 +54,7 @@ def next_step(ledger: Ledger, holder: str | None) -> tuple[str, str]:
     pauses = open_pauses(ledger)
 
     def do(verb: str, *words: str) -> str:
-        return command(ledger.store.home, verb, run, *words)
+        return command(ledger.store.address, verb, run, *words)
 
     if state.closed:
         why = f": {line(state.closed.why, 300)}" if state.closed.why else "."
@@ -107,7 +109,7 @@ def pause_in_full(ledger: Ledger, pause: Pause) -> str:
     text = "\n".join(lines)
     if size(text) > PAUSE_SHOWN:
         event = str(ledger.state.raised[pause.id].id)
-        whole = command(ledger.store.home, "show", ledger.run_id, event)
+        whole = command(ledger.store.address, "show", ledger.run_id, event)
         text = f"{clip(text, PAUSE_SHOWN)}\nThis is only the start. Read it all first: {whole}"
     return f"{text}\n{advice(ledger, pause)}".rstrip()
 

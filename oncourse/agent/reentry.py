@@ -46,7 +46,7 @@ def next_command(ledger: Ledger) -> str:
 
 
 def _holder(ledger: Ledger) -> str | None:
-    return Folder(ledger.store.home, ledger.run_id).lease.holder()
+    return ledger.store.lease(ledger.run_id).holder()
 
 
 def _brief(ledger: Ledger, holder: str | None) -> str:

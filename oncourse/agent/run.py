@@ -17,6 +17,7 @@ from oncourse.calls.meter import Meter
 from oncourse.graphs import watch
 from oncourse.graphs.folder import Folder
 from oncourse.graphs.goal_file import GoalFile
+from oncourse.ledger.database import redone
 from oncourse.ledger.ledger import Ledger
 from oncourse.ledger.state import RunState
 from oncourse.memory.series import leave
@@ -58,7 +59,7 @@ class Run:
     @property
     def status(self) -> RunStatus:
         # The lease first: a process records why it stops before it lets go.
-        driven = self._folder.lease.holder() is not None
+        driven = self._ledger.store.lease(self.id).holder() is not None
         with self._now() as state:
             return status_of(state, driven)
 
@@ -129,6 +130,7 @@ class Run:
             if isinstance(event, ev.Stepped)
         ]
 
+    @redone
     def answer(self, pause_id: str, value: Any) -> None:
         """Answer one pause. Giving it the same answer again does nothing."""
         with self._ledger.transaction() as state:
@@ -145,6 +147,7 @@ class Run:
                 raise InputError(f"Pause {pause_id} needs no answer now: the plan has moved on.")
             watch.answer(self._ledger, paused.pause, "person", value)
 
+    @redone
     def amend(self, goal: GoalLike, why: str = "") -> None:
         """Give the run a new version of its goal. Settings that it leaves out stay as they are."""
         with self._now() as state:
@@ -160,12 +163,14 @@ class Run:
             self._ledger.append(ev.GoalEdited(goal=edited, why=why))
         file.sync()
 
+    @redone
     def note(self, text: str) -> None:
         """Tell the planner something. It plans again with the note in view."""
         with self._ledger.transaction() as state:
             self._check_open(state)
             self._ledger.append(ev.Noted(text=_text(text, "note")))
 
+    @redone
     def pause(self) -> None:
         """Stop once the calls in flight have finished. `resume` goes on."""
         with self._ledger.transaction() as state:
@@ -173,6 +178,7 @@ class Run:
             journal = Journal(self._ledger, Meter(self._ledger), "person")
             journal.hold_run("user", "A person paused the run.", "run")
 
+    @redone
     def close(
         self, status: Literal["abandoned", "superseded"] = "abandoned", why: str = ""
     ) -> None:
@@ -192,7 +198,7 @@ class Run:
             if not state.ending:
                 raise InputError(f"Run {self.id} has not ended. Close it first, then archive it.")
         self._folder.make()
-        with self._folder.lease.held():
+        with self._ledger.store.lease(self.id).held():
             self._ledger.append(ev.Archived(key="archived"))
             self._folder.tidy()
 

@@ -1,12 +1,13 @@
 """Starting the runs that schedules call for."""
 
 from oncourse.agent.home import Home
+from oncourse.ledger.database import redone
 from oncourse.memory.series import Schedule, schedules_of
 
 
 def schedules(home: Home) -> list[Schedule]:
     """The home's schedules, the soonest first."""
-    return schedules_of(home.store) if (home.path / "ledger.db").exists() else []
+    return schedules_of(home.store) if home.exists() else []
 
 
 def start_due(home: Home) -> list[str]:
@@ -15,16 +16,19 @@ def start_due(home: Home) -> list[str]:
     Each is left `interrupted`, for any process to resume. Making a run sets its schedule's next
     time, from now and in the same transaction, so no time fires twice and missed ones make one run.
     """
-    started = []
-    for _ in _due(home):
-        with home.store.transaction():
-            # Another process may have been quicker.
-            for schedule in _due(home)[:1]:
-                board = home.ledger(schedule.run).state.board
-                home.new_folder(run_id := home.new_id())
-                home.create(run_id, board.goal, board.setup)
-                started.append(run_id)
-    return started
+    return [run_id for _ in _due(home) if (run_id := _start_next(home))]
+
+
+@redone
+def _start_next(home: Home) -> str | None:
+    with home.store.transaction():
+        # Another process may have been quicker.
+        for schedule in _due(home)[:1]:
+            board = home.ledger(schedule.run).state.board
+            home.new_folder(run_id := home.new_id())
+            home.create(run_id, board.goal, board.setup)
+            return run_id
+    return None
 
 
 def _due(home: Home) -> list[Schedule]:

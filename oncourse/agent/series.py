@@ -6,6 +6,7 @@ from difflib import get_close_matches
 from oncourse.agent.answers import Answer, answer
 from oncourse.agent.home import Home
 from oncourse.agent.schedules import schedules
+from oncourse.ledger.database import redone
 from oncourse.memory import entries
 from oncourse.memory.recall import hits
 from oncourse.memory.series import Schedule, past_of, runs_of, unschedule
@@ -35,7 +36,7 @@ class Series:
             near = [folded[each] for each in get_close_matches(self.name.casefold(), folded, n=1)]
             advice = "`oncourse memory` lists those there."
             advice = f"Did you mean {near[0]!r}?" if near else advice
-            raise InputError(f"There is no series {self.name[:100]!r} in {home.path}. {advice}")
+            raise InputError(f"There is no series {self.name[:100]!r} in {home.address}. {advice}")
         self._store = home.store
 
     def __repr__(self) -> str:
@@ -72,7 +73,7 @@ class Series:
     def search(self, text: str, limit: int = 20, *, history: bool = False) -> list[Memory]:
         """The entries that share most words with `text`, best first."""
         past, now = past_of(self._store, self.name), self._home.clock.now()
-        where = "1" if history else "ended IS NULL"
+        where = "TRUE" if history else "ended IS NULL"
         found = hits(self._store, past, _words(text), now, limit, where)
         return [each.public() for each in entries.by_number(self._store, [h.number for h in found])]
 
@@ -82,6 +83,7 @@ class Series:
         past = past_of(self._store, self.name)
         return answer(self._store, past, question, self._home.clock.now())
 
+    @redone
     def forget(self, *ids: str) -> int:
         """Delete entries: all of these, or none if one is unknown. Returns how many."""
         with self._store.transaction():
@@ -97,6 +99,7 @@ class Series:
             where = "id IN (SELECT value FROM json_each(?))"
             return entries.delete(self._store, where, str(numbers))
 
+    @redone
     def forget_all(self) -> int:
         """Delete every entry, and return how many. Its next run starts clean, as a first one."""
         with self._store.transaction():

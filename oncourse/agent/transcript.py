@@ -129,6 +129,8 @@ def _lived(event: ev.Event) -> str | None:
             )
         case ev.Idled():
             return "nothing can go on until a pause ends"
+        case ev.Taken():
+            return f"attempt {event.attempt} is with {event.by}"
         case ev.Woke():
             return "work goes on"
         case ev.GoalEdited():

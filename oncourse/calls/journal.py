@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any, Literal, TypeVar
 
 from oncourse.calls.meter import Meter
+from oncourse.ledger.database import redone
 from oncourse.ledger.ledger import Ledger
 from oncourse.records.errors import OncourseError, StorageError, blame
 from oncourse.records.events import Answered, Event, Paused, Recorded
@@ -46,15 +47,21 @@ class Journal:
         """Append an event that belongs to this attempt or step."""
         self.ledger.append(kind(subgoal=self.subgoal, attempt=self.attempt, **fields))
 
+    @redone
+    def record_text(self, kind: Callable[..., Event], text: str, **fields: Any) -> str:
+        """Store a text, and with it an event whose `output` it is. Returns its hash."""
+        with self.ledger.transaction():
+            self.record(kind, output=(output := self.ledger.put(text)), **fields)
+        return output
+
     async def once(self, name: str, compute: Callable[[], Awaitable[Any]]) -> Any:
         """The JSON value recorded under `name`, computed and recorded if there is none."""
         key = f"once:{self.name}:{name}"
-        if not (recorded := self.ledger.get(key, Recorded)):
-            value = await compute()
-            with self.ledger.transaction():
-                recorded = Recorded(output=self.ledger.put(json.dumps(value)))
-                self.record(Recorded, key=key, output=recorded.output)
-        return json.loads(self.ledger.text(recorded.output))
+        if recorded := self.ledger.get(key, Recorded):
+            output = recorded.output
+        else:
+            output = self.record_text(Recorded, json.dumps(await compute()), key=key)
+        return json.loads(self.ledger.text(output))
 
     def pause(self, key: str, kind: PauseKind, message: str, **details: Any) -> Answered:
         """The answer to the pause with this key. Until there is one, raises `Parked`."""
@@ -90,6 +97,7 @@ class Journal:
             state = self.ledger.refresh()
             if self.stopped or state.closed:
                 raise Stopped
+            self.ledger.check_lease()
             for paused in state.holds():
                 if paused.holds == "run" or (subject and paused.subject == subject):
                     raise self._park(paused.pause.id)

@@ -15,6 +15,7 @@ from oncourse.calls.conversation import Conversation, decode, encode, schema_of
 from oncourse.calls.journal import Journal, StuckError
 from oncourse.calls.outages import may_be_billed, persist
 from oncourse.calls.threads import on_calls_loop
+from oncourse.ledger.database import redone
 from oncourse.records.bounded import line, size
 from oncourse.records.errors import describe
 from oncourse.records.events import ModelCalled, ModelFailed, Reserved
@@ -177,12 +178,12 @@ class Model:
             self.name, ledger.state.board.setup.prices, message.usage_metadata or estimate
         )
         self._dearest = max(self._dearest, usage, key=lambda u: (u.dollars, u.tokens))
-        with ledger.transaction():
+
+        @redone
+        @ledger.transaction()
+        def record() -> tuple[ModelCalled, dict[str, str]]:
             # A text with a key in it is stored scrubbed, under another hash.
             stored = {name: ledger.put(text) for name, text in conversation.unsaved.items()}
-            conversation.unsaved = {
-                name: text for name, text in conversation.unsaved.items() if stored[name] != name
-            }
             called = ModelCalled(
                 key=key,
                 subgoal=journal.subgoal,
@@ -197,6 +198,12 @@ class Model:
                 worked=journal.meter.worked(),
             )
             ledger.append(called)
+            return called, stored
+
+        called, stored = record()
+        conversation.unsaved = {
+            name: text for name, text in conversation.unsaved.items() if stored[name] != name
+        }
         return called
 
     async def _reserve(self, journal: Journal, conversation: Conversation) -> int:
@@ -220,10 +227,19 @@ class Model:
                     raise journal.hold_run("user", unpriced(self.name), "run")
                 if shortfall := journal.meter.shortfall(worst, closing):
                     raise journal.hold_run("budget", holds="calls", **shortfall)
-                if not journal.meter.shortfall(state.in_flight + worst, closing):
-                    journal.record(Reserved, worst=worst)
-                    return next(reversed(state.reserved))
+                if reservation := _reservation(journal, worst, closing):
+                    return reservation
             await asyncio.sleep(0.02)
+
+
+@redone
+def _reservation(journal: Journal, worst: Usage, closing: bool) -> int | None:
+    """The id of a new reservation, unless the calls in flight hold what it needs."""
+    with journal.ledger.transaction() as state:
+        if journal.meter.shortfall(state.in_flight + worst, closing):
+            return None
+        journal.record(Reserved, worst=worst)
+        return state.position + 1
 
 
 def unpriced(model: str) -> str:

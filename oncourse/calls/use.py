@@ -10,7 +10,7 @@ from oncourse.calls.attempt import WITHIN, Attempt
 from oncourse.calls.effects import Action
 from oncourse.calls.outages import TRIES, persist
 from oncourse.calls.threads import call_user
-from oncourse.ledger.store import raise_if_disk_full
+from oncourse.ledger.database import raise_if_disk_full, redone
 from oncourse.records.errors import ActionRefusedError, StorageError, ToolError
 from oncourse.records.events import ToolCalled
 from oncourse.records.record import canonical, digest
@@ -36,6 +36,9 @@ async def use(attempt: Attempt, tool: Action, arguments: dict[str, Any]) -> Used
     if tool.local and attempt.goal_version > 1:
         # Under a new goal it may write other files, so what it saw there before no longer holds.
         identity += f":v{attempt.goal_version}"
+    if tool.local:
+        # An attempt that moves to another machine has its files to write again.
+        identity += attempt.ledger.store.db.site
     name = attempt.claim(identity)
     # An effect that failed is tried again as the same effect, so it is counted apart.
     effect = attempt.claim(f"effect/{identity}") if tool.effect else None
@@ -72,12 +75,18 @@ async def _perform(
         attempt.record(ToolCalled, **outcome)
         return Used(ToolCalled(**outcome), error)
 
+    @redone
     def succeed(value: Any) -> Used:
         with ledger.transaction():
             output = outputs.store(ledger, value, tool.name, tool.quotable)
             used = finish(receipt_key or key, status="ok", output=output)
             authorship.note(attempt, used.call)
             return used
+
+    def call() -> Any:
+        # A process may stall between its intent and its call, or between two tries.
+        ledger.check_lease()
+        return call_user(tool.function, **arguments)
 
     attempt.proceed(tool.name)
     idempotency_key = effects.idempotency_key(attempt, key)
@@ -96,13 +105,7 @@ async def _perform(
         try:
             # Without a key, calling an effect again might do it twice.
             tries = 1 if tool.effect and not tool.keyed else TRIES
-            value = await persist(
-                attempt,
-                tool.name,
-                lambda: call_user(tool.function, **arguments),
-                is_model=False,
-                tries=tries,
-            )
+            value = await persist(attempt, tool.name, call, is_model=False, tries=tries)
             used = succeed(value)
         except StorageError:
             raise

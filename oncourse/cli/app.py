@@ -10,6 +10,7 @@ import typer
 from typer.core import TyperArgument, TyperCommand
 
 from oncourse.cli import driving, export, history, looking, output, remembering, serving, steering
+from oncourse.ledger.address import hide_passwords
 from oncourse.records.errors import InputError, OncourseError, describe
 
 
@@ -101,8 +102,8 @@ def _check_text(words: list[str]) -> None:
     for word in words:
         if re.search("[\ud800-\udfff]", word):
             raise InputError(
-                f"The argument {word[:60]!a} is not text in this locale's encoding. Type it in "
-                "UTF-8, with a locale such as LC_ALL=C.UTF-8."
+                f"The argument {hide_passwords(word)[:60]!a} is not text in this locale's "
+                "encoding. Type it in UTF-8, with a locale such as LC_ALL=C.UTF-8."
             )
 
 
@@ -116,7 +117,7 @@ def _usage(error: typer.TyperException) -> str:
 
 
 def _fail(message: str, status: int, as_json: bool) -> NoReturn:
-    message = " ".join(message.splitlines())
+    message = hide_passwords(" ".join(message.splitlines()))
     output.tell(f"Error: {message}")
     if as_json:
         output.say_json({"error": message})

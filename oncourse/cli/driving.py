@@ -64,8 +64,8 @@ def run(
                 "`web: true` in its front matter."
             )
         run_id = made._home.new_id() if new_id is None else new_id
-        stop = sit(made._home.path, run_id, made.arun(wanted, run_id, wait=not no_wait))
-    conclude(made._home.path, run_id, as_json, stop)
+        stop = sit(made._home.address, run_id, made.arun(wanted, run_id, wait=not no_wait))
+    conclude(made._home.address, run_id, as_json, stop)
 
 
 def resume(
@@ -101,8 +101,8 @@ def resume(
             from oncourse.agent.agent import remembered
 
             work = remembered(ledger, recipe).aresume(ledger.run_id, wait=not no_wait)
-            stop = sit(ledger.store.home, ledger.run_id, work)
-    conclude(ledger.store.home, ledger.run_id, as_json, stop)
+            stop = sit(ledger.store.address, ledger.run_id, work)
+    conclude(ledger.store.address, ledger.run_id, as_json, stop)
 
 
 def fork(
@@ -140,11 +140,11 @@ def fork(
     recipe = flags.recipe_of(context.params)
     with results_only():
         parent = _ledger(run_id, home, recipe)
-        new_id = Home(parent.store.home).new_id() if new_id is None else new_id
+        new_id = Home(parent.store.address).new_id() if new_id is None else new_id
         made = remembered(parent, recipe)
         work = made.afork(parent.run_id, checkpoint, goal, new_id, wait=not no_wait)
-        stop = sit(parent.store.home, new_id, work)
-    conclude(parent.store.home, new_id, as_json, stop)
+        stop = sit(parent.store.address, new_id, work)
+    conclude(parent.store.address, new_id, as_json, stop)
 
 
 def replay(
@@ -182,5 +182,5 @@ def _ledger(run_id: str | None, home: str | None, recipe: "Recipe") -> "Ledger":
     if recipe.agent and not home:
         from oncourse.agent.agent import from_recipe
 
-        home = str(from_recipe(recipe)._home.path)
+        return from_recipe(recipe)._home.ledger(run_id)
     return ledger_of(run_id, home)

@@ -66,9 +66,9 @@ def list_(
     elif rows:
         say_lines(_table(rows))
     elif place.ids():
-        say(f"Every run in {place.path} is archived. --all lists them.")
+        say(f"Every run in {place.address} is archived. --all lists them.")
     else:
-        say(f"There are no runs in {place.path}. Start one with `oncourse run`.")
+        say(f"There are no runs in {place.address}. Start one with `oncourse run`.")
 
 
 def _table(rows: list[dict[str, Any]]) -> list[str]:

@@ -25,9 +25,9 @@ HomePath = Annotated[
         "--home",
         envvar="ONCOURSE_HOME",
         show_envvar=False,
-        metavar="DIR",
+        metavar="HOME",
         callback=_folder,
-        help="Where runs are kept. $ONCOURSE_HOME or ./.oncourse by default.",
+        help="A folder or a Postgres URL for runs. $ONCOURSE_HOME or ./.oncourse by default.",
     ),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]

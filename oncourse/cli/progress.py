@@ -4,7 +4,6 @@ import sys
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from typing import Protocol
 
 from oncourse.agent.home import Home
@@ -12,6 +11,7 @@ from oncourse.agent.next_step import answer_command
 from oncourse.agent.run import Run
 from oncourse.agent.transcript import headline
 from oncourse.cli.output import tell
+from oncourse.ledger.address import Address
 from oncourse.ledger.ledger import Ledger
 from oncourse.records import events as ev
 from oncourse.records.errors import StorageError
@@ -52,7 +52,7 @@ class Lines:
 class _Tail:
     """The events of this process's sitting of a run, which may not exist yet."""
 
-    def __init__(self, home: Path, run_id: str) -> None:
+    def __init__(self, home: Address, run_id: str) -> None:
         self._home, self._run_id = Home(home), run_id
         self.ledger = self._find()
         self._after = self.ledger.state.position if self.ledger else 0
@@ -75,7 +75,7 @@ class _Tail:
 
 
 @contextmanager
-def watching(home: Path, run_id: str) -> Iterator[None]:
+def watching(home: Address, run_id: str) -> Iterator[None]:
     """Show the run on standard error while the block drives it."""
     tail, display, over = _Tail(home, run_id), _display(), threading.Event()
 

@@ -76,7 +76,8 @@ def _list_series(home: "Home", as_json: bool) -> None:
     if as_json:
         return say_json([{"series": name, "runs": runs, **counts} for name, runs, counts in rows])
     if not rows:
-        return say(f"There is no series in {home.path}. Put `series: NAME` in a goal's settings.")
+        advice = "Put `series: NAME` in a goal's settings."
+        return say(f"There is no series in {home.address}. {advice}")
     table = [["SERIES", "RUNS", "FINDINGS", "LESSONS", "LATEST RUN"]]
     for name, runs, counts in rows:
         table.append([name, *(f"{n:,}" for n in (len(runs), *counts.values())), runs[-1]])

@@ -52,9 +52,9 @@ def serve(
 
         def announce(url: str) -> None:
             if as_json:
-                say_json({"url": url, "home": place.path})
+                say_json({"url": url, "home": str(place.address)})
             else:
-                say(f"Serving {place.path}. Open this, and keep it to yourself:\n{url}")
+                say(f"Serving {place.address}. Open this, and keep it to yourself:\n{url}")
             rest.enter_context(results_only())
 
         serve_home(place, port, announce, tell, recipe, max_runs)

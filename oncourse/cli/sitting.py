@@ -19,6 +19,7 @@ from oncourse.agent.telemetry import exporting
 from oncourse.cli.output import say, say_json, tell
 from oncourse.cli.progress import watching
 from oncourse.cli.screen import show_answer, show_brief
+from oncourse.ledger.address import Address
 from oncourse.ledger.board import Board
 from oncourse.ledger.ledger import Ledger
 from oncourse.planner.citations import place, split_sources
@@ -35,7 +36,7 @@ _SOURCES = 20
 _SHOWN = ("What changed\n", "Answer\n", "What is missing\n")
 
 
-def sit(home: Path, run_id: str, work: Coroutine[Any, Any, Run]) -> int | None:
+def sit(home: Address, run_id: str, work: Coroutine[Any, Any, Run]) -> int | None:
     """Drive the run with its progress on show. Returns the signal that stopped it, if one did."""
     stops: list[int] = []
     with exporting(tell), asyncio.Runner() as runner:
@@ -78,7 +79,7 @@ def sit(home: Path, run_id: str, work: Coroutine[Any, Any, Run]) -> int | None:
     return None
 
 
-def conclude(home: Path, run_id: str, as_json: bool, stop: int | None) -> NoReturn:
+def conclude(home: Address, run_id: str, as_json: bool, stop: int | None) -> NoReturn:
     """Print the answer if the run has one, or else the re-entry brief, and exit by its status."""
     if stop and run_id not in Home(home).ids():
         tell(said := "Stopped before the run was made. Give the same command to start again.")

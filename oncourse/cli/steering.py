@@ -148,7 +148,7 @@ def _done(ledger: "Ledger", run: "Run", said: str, as_json: bool, then: str = ""
     from oncourse.agent.next_step import command
     from oncourse.agent.reentry import next_command
 
-    step = command(ledger.store.home, then, run.id) if then else next_command(ledger)
+    step = command(ledger.store.address, then, run.id) if then else next_command(ledger)
     if as_json:
         say_json({"id": run.id, "status": run.status, "next": step})
     else:

@@ -18,6 +18,7 @@ from oncourse.calls.attempt import WITHIN, Attempt
 from oncourse.calls.conversation import encode
 from oncourse.calls.langchain_tools import ENCLOSING, Enclosing, changes_things, enclosing, value_of
 from oncourse.calls.models import BYTES_PER_TOKEN, unpriced
+from oncourse.ledger.database import redone
 from oncourse.records.bounded import size
 from oncourse.records.errors import describe
 from oncourse.records.events import ModelCalled, Paused, ToolCalled
@@ -87,7 +88,10 @@ class Observer(BaseCallbackHandler):
         if call.journaled:
             return
         attempt, ledger = self._attempt, self._attempt.ledger
-        with traces.tool_call(attempt, call.name, began) as span, ledger.transaction():
+
+        @redone
+        @ledger.transaction()
+        def record() -> ToolCalled:
             called = ToolCalled(
                 key=f"tool:{attempt.name}:seen/{run_id}",
                 subgoal=attempt.subgoal,
@@ -101,7 +105,10 @@ class Observer(BaseCallbackHandler):
             )
             ledger.append(called)
             authorship.note(attempt, called)
-            span.returned(called)
+            return called
+
+        with traces.tool_call(attempt, call.name, began) as span:
+            span.returned(record())
 
     def on_llm_start(
         self, serialized: Any, prompts: list[str], *, run_id: UUID, **about: Any
@@ -135,7 +142,10 @@ class Observer(BaseCallbackHandler):
             "input_tokens": sent // BYTES_PER_TOKEN,
             "output_tokens": size(text) // BYTES_PER_TOKEN,
         }
-        with attempt.ledger.transaction() as state:
+
+        @redone
+        @attempt.ledger.transaction()
+        def record() -> ModelCalled:
             called = ModelCalled(
                 subgoal=attempt.subgoal,
                 attempt=attempt.attempt,
@@ -144,10 +154,13 @@ class Observer(BaseCallbackHandler):
                 input=[],
                 output=attempt.ledger.put(text),
                 status="ok",
-                usage=prices.settled(name, state.board.setup.prices, tokens),
+                usage=prices.settled(name, attempt.ledger.state.board.setup.prices, tokens),
                 reservation=0,
                 worked=attempt.meter.worked(),
             )
             attempt.ledger.append(called)
+            return called
+
+        called = record()
         with traces.model_call(attempt, name, "executor", began) as span:
             span.replied(called)

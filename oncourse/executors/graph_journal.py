@@ -7,6 +7,7 @@ from itertools import count
 from langchain_core.runnables import ensure_config
 
 from oncourse.calls.attempt import WITHIN, Attempt
+from oncourse.ledger.database import redone
 from oncourse.records.events import Recorded
 from oncourse.records.record import digest
 
@@ -51,6 +52,7 @@ class GraphAttempt(Attempt):
         slot = self._holders.get(name)
         return slot is not None and (name in self._mine or not slot.startswith(f"{_task()}/"))
 
+    @redone
     def _note(self, slot: str, name: str, held: bool) -> None:
         with self.ledger.transaction():
             output = self.ledger.put(json.dumps([slot, name, held]))

@@ -56,9 +56,7 @@ class Interrupts:
             # node's next interrupt, so the graph is first run bare to see what it still asks.
             return {}
         for name, answer in answers.items():
-            with self.attempt.ledger.transaction():
-                output = self.attempt.ledger.put(json.dumps(answer))
-                self.attempt.record(Recorded, key=self._key(name), output=output)
+            self.attempt.record_text(Recorded, json.dumps(answer), key=self._key(name))
         return answers
 
     def _key(self, name: str) -> str:

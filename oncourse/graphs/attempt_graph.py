@@ -23,7 +23,7 @@ from oncourse.handoff import inheritance
 from oncourse.handoff.brief import write_brief
 from oncourse.handoff.delivery import take_files, unmerged, verify, with_changes
 from oncourse.ledger.board import Entry
-from oncourse.ledger.store import raise_if_disk_full
+from oncourse.ledger.database import raise_if_disk_full
 from oncourse.records.brief import Brief
 from oncourse.records.case import Case, Verdict
 from oncourse.records.errors import OncourseError, StorageError, blame
@@ -101,7 +101,7 @@ async def _one_pass(job: Job) -> None:
     """Run the executor from its top, to a delivery, a failure or a pause."""
     ledger = job.stage.ledger
     attempt = Attempt(ledger, job.stage.meter, job.entry.id, job.attempt, _action_check(job))
-    deadline = asyncio.timeout(None)
+    deadline, outages = asyncio.timeout(None), ledger.store.db.outages
     token = CURRENT.set(attempt)
     failure: tuple[Failure, str] | None = None
     try:
@@ -131,12 +131,13 @@ async def _one_pass(job: Job) -> None:
     # Even if the executor swallowed the signal: what it went on to do lacked the answer.
     if attempt.awaited:
         _park(job, attempt)
+    if failure and failure[0] == "timeout" and ledger.store.db.outages != outages:
+        return  # Its time went on waiting for the database, so it has another pass.
     if failure:
         version = ledger.state.board.version
         _end(job, attempt, Result(goal_version=version, failure=failure[0], why=failure[1]), [])
         return
-    with ledger.transaction():
-        attempt.record(Delivered, key=delivered_key(job.name), output=ledger.put(delivery))
+    attempt.record_text(Delivered, delivery, key=delivered_key(job.name))
 
 
 async def _deliver(job: Job, attempt: Attempt, place: Workplace, folder: Path) -> Delivery:
@@ -225,11 +226,10 @@ def _park(job: Job, journal: Journal) -> NoReturn:
 
 
 def _end(job: Job, journal: Journal, result: Result, standing: list[str]) -> None:
-    with journal.ledger.transaction():
-        journal.record(
-            AttemptEnded,
-            key=f"ended:{job.name}",
-            output=journal.ledger.put(result.model_dump_json(exclude_defaults=True)),
-            status=result.failure or "done",
-            standing=standing,
-        )
+    journal.record_text(
+        AttemptEnded,
+        result.model_dump_json(exclude_defaults=True),
+        key=f"ended:{job.name}",
+        status=result.failure or "done",
+        standing=standing,
+    )

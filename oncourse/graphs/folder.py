@@ -6,8 +6,8 @@ import secrets
 import shutil
 from pathlib import Path
 
-from oncourse.ledger.lease import Lease
-from oncourse.ledger.store import storing
+from oncourse.ledger.database import storing
+from oncourse.ledger.lease import FileLease
 from oncourse.records.record import digest
 
 
@@ -17,7 +17,7 @@ class Folder:
         self.state = self.path / ".state"
         self.workspace = self.path / "workspace"
         self.checkpoints = self.state / "checkpoints.db"
-        self.lease = Lease(self.state, run_id)
+        self.lease = FileLease(self.state, run_id)
 
     def make(self) -> None:
         with storing(self.path):

@@ -5,13 +5,14 @@ from typing import Any
 
 from oncourse.graphs import watch
 from oncourse.graphs.folder import Folder
+from oncourse.ledger.database import redone, storing
 from oncourse.ledger.ledger import Ledger
-from oncourse.ledger.store import storing
 from oncourse.memory.series import join
 from oncourse.records import events as ev
 from oncourse.records.goal import Goal
 
 
+@redone
 def fork(parent: Ledger, cut: ev.Stepped, folder: Folder, run_id: str, goal: Goal | None) -> Ledger:
     """Make the new run, with the parent's accepted files. The parent is only read."""
     store = parent.store

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 from filelock import FileLock
 
 from oncourse.graphs.folder import Folder
+from oncourse.ledger.database import redone, storing
 from oncourse.ledger.ledger import Ledger
-from oncourse.ledger.store import storing
 from oncourse.records.errors import InputError
 from oncourse.records.events import GoalEdited, GoalFileRefused
 from oncourse.records.goal import MAX_CHARACTERS, Goal
@@ -98,6 +98,7 @@ class GoalFile:
             self._changing = content, time.monotonic()
         return time.monotonic() - self._changing[1] >= SETTLE_SECONDS
 
+    @redone
     def _take(self, current: str) -> None:
         ledger = self._ledger
         try:

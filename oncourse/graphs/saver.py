@@ -16,8 +16,8 @@ from langgraph.checkpoint.base import (
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.graph.state import CompiledStateGraph
 
+from oncourse.ledger.database import storing
 from oncourse.ledger.secrets import mask, scrub
-from oncourse.ledger.store import storing
 
 Writes = Sequence[tuple[str, Any]]
 

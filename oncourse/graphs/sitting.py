@@ -21,6 +21,7 @@ from oncourse.graphs.saver import EitherSaver, run_thread
 from oncourse.graphs.stage import Decision, Parts, Stage
 from oncourse.graphs.watch import OnPause, Teller, end_due_pauses, open_pauses
 from oncourse.ledger.board import Entry
+from oncourse.ledger.database import redone
 from oncourse.ledger.ledger import Ledger
 from oncourse.ledger.state import News
 from oncourse.memory.consolidation import consolidate
@@ -110,13 +111,20 @@ class Sitting(Stage):
             return self.ledger.refresh().news()
 
     async def commit(self, node: str, news: News, decision: Decision) -> None:
-        ledger = self.ledger
         if node == "report":
             await self._goal_file.settle()
+        if self._write(node, news, decision):
+            if node == "anchor":
+                await self._index()
+            self._follow()
+
+    @redone
+    def _write(self, node: str, news: News, decision: Decision) -> bool:
+        ledger = self.ledger
         with ledger.transaction() as state:
             # A run does not end over a person's last-minute edit.
             if state.closed or (node == "report" and state.steering):
-                return
+                return False
             for event in decision.events:
                 self._publish(event)
             self._tell_series(decision)
@@ -128,9 +136,7 @@ class Sitting(Stage):
                 worked=self.meter.worked(),
             )
             ledger.append(*decision.events, stepped)
-        if node == "anchor":
-            await self._index()
-        self._follow()
+        return True
 
     def _publish(self, event: ev.Event) -> None:
         """Write files before their event, so that a crash cannot leave them unwritten."""
@@ -179,6 +185,7 @@ class Sitting(Stage):
             self.meter.work()
             ledger.append(ev.Woke())
 
+    @redone
     def _rest(self, until: Callable[[], bool]) -> bool:
         """With no attempt at work: park, or go idle if there is a timer. True if neither is due."""
         ledger = self.ledger

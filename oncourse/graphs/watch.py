@@ -65,13 +65,16 @@ class Teller:
                     await call_user(on_pause, pause)
                     return None
                 # In the environment and on standard input, so that no text becomes a command.
+                home = self._ledger.store.address
                 about = {
-                    "ONCOURSE_HOME": str(self._ledger.store.home),
+                    "ONCOURSE_HOME": str(home),
                     "ONCOURSE_RUN": self._ledger.run_id,
                     "ONCOURSE_PAUSE": pause.id,
                     "ONCOURSE_PAUSE_KIND": pause.kind,
                     "ONCOURSE_PAUSE_MESSAGE": line(pause.message.replace("\0", ""), 4_000),
                 }
+                if password := home.secrets.get("password"):
+                    about["PGPASSWORD"] = password
                 status, output = await run_shell(on_pause, stdin=pause.model_dump_json(), env=about)
         except Exception as error:
             return describe(error)

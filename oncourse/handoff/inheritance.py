@@ -5,8 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from oncourse.ledger.board import Board, Entry
+from oncourse.ledger.database import storing
 from oncourse.ledger.ledger import Ledger
-from oncourse.ledger.store import storing
 from oncourse.records.bounded import line, paragraphs, section
 from oncourse.records.brief import Brief
 from oncourse.records.record import digest

@@ -8,15 +8,22 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from oncourse.ledger.store import storing
+from oncourse.ledger.database import storing
 from oncourse.records.errors import RunBusyError
 
 
-def this_process() -> str:
-    return f"process {os.getpid()} on {socket.gethostname()}"
+def this_process(pid: int | None = None) -> str:
+    return f"process {pid or os.getpid()} on {socket.gethostname()}"
 
 
-class Lease:
+def busy(run_id: str, holder: str, more: str = "") -> RunBusyError:
+    return RunBusyError(
+        f"Run {run_id} is being driven by {holder}. Watch it with "
+        f"`oncourse status {run_id}`, or stop that process first.{more}"
+    )
+
+
+class FileLease:
     """The right to drive one run."""
 
     def __init__(self, folder: Path, run_id: str) -> None:
@@ -41,10 +48,7 @@ class Lease:
         try:
             with storing(self._folder), self._turn:
                 if holder := self._take():
-                    raise RunBusyError(
-                        f"Run {self._run_id} is being driven by {holder}. Watch it with "
-                        f"`oncourse status {self._run_id}`, or stop that process first."
-                    )
+                    raise busy(self._run_id, holder)
                 (self._folder / "holder").write_text(this_process())
             yield
         finally:

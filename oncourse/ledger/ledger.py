@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import copy
 from typing import TypeVar
 
+from oncourse.ledger.database import DroppedError, redone
 from oncourse.ledger.state import RunState
 from oncourse.ledger.store import Store
 from oncourse.records.clock import Clock
@@ -21,15 +23,30 @@ class Ledger:
         # While a sitting drives the run, nothing is recorded after a lost write, even if an
         # executor swallowed the error.
         self.driven = False
+        self.fence: int | None = None
         self._failure: StorageError | None = None
         self._writing = False
         started = self.get("started", Started)
         if started is None:
             raise InputError(
-                f"There is no run {run_id!r} in {store.home}. `oncourse list` shows those there."
+                f"There is no run {run_id!r} in {store.address}. `oncourse list` shows those there."
             )
         self.state = RunState(started)
         self.refresh()
+
+    def fenced(self, fence: int | None) -> "Ledger":
+        """The same ledger and state for a lease's holder, which cannot write once that is lost."""
+        if fence is None:
+            return self
+        with self.store.lock:
+            mine = copy(self)
+        mine.fence, mine.driven, mine._failure = fence, True, None
+        return mine
+
+    def check_lease(self) -> None:
+        """Raise if its lease is lost: for what is about to happen outside the database."""
+        if self.fence is not None:
+            self.store.db.check_fence(self.fence)
 
     def refresh(self) -> RunState:
         """Take in what any process has written since the last look."""
@@ -49,8 +66,10 @@ class Ledger:
                 raise self._failure
             self._writing = True
             try:
-                with self.store.transaction():
+                with self.store.transaction(self.run_id, self.fence):
                     yield self.refresh()
+            except DroppedError:
+                raise
             except StorageError as error:
                 self._failure = error if self.driven else None
                 raise
@@ -58,11 +77,13 @@ class Ledger:
                 self._writing = False
             self.refresh()
 
+    @redone
     def append(self, *events: Event) -> None:
         """Write events, all or none. One whose key is already there is dropped."""
         with self.transaction():
             self.store.append(self.run_id, events, self.clock.now())
 
+    @redone
     def put(self, content: str | bytes) -> str:
         """Store a text and return its hash."""
         with self.transaction():

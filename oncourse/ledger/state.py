@@ -1,6 +1,7 @@
 """All that is known of a run: its board, its inbox, its pauses and its spend."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -51,7 +52,7 @@ class RunState:
         self.rounds: Counter[tuple[str, str | None]] = Counter()
         self.outages: Counter[str] = Counter()
         self.spent = Usage()
-        self.reserved: dict[int, Usage] = {}
+        self.reserved: dict[int, ev.Reserved] = {}
         self.worked = 0.0
         self.own_budget = (started.goal.budget or Budget()).updated(
             started.setup.budget or Budget()
@@ -84,8 +85,8 @@ class RunState:
         """The worst case of the model calls now under way."""
         return Usage(
             lost_calls=len(self.reserved),
-            tokens=sum(worst.tokens for worst in self.reserved.values()),
-            dollars=sum(worst.dollars for worst in self.reserved.values()),
+            tokens=sum(each.worst.tokens for each in self.reserved.values()),
+            dollars=sum(each.worst.dollars for each in self.reserved.values()),
         )
 
     def holds(self) -> list[ev.Paused]:
@@ -174,15 +175,15 @@ class RunState:
 
     def _meter(self, event: ev.Event) -> None:
         if isinstance(event, ev.Reserved):
-            self.reserved[event.id] = event.worst
+            self.reserved[event.id] = event
         elif isinstance(event, ev.ModelCalled | ev.ModelFailed):
-            worst = self.reserved.pop(event.reservation, None)
-            if worst and isinstance(event, ev.ModelFailed) and event.billed:
-                self.spent += worst
+            reserved = self.reserved.pop(event.reservation, None)
+            if reserved and isinstance(event, ev.ModelFailed) and event.billed:
+                self.spent += reserved.worst
         elif isinstance(event, ev.Opened):
-            # The calls that the last process had in flight may well have been billed.
-            self.spent += self.in_flight
-            self.reserved.clear()
+            self._lose(lambda subgoal: not (event.shared and subgoal in self.board.running))
+        elif isinstance(event, ev.Taken):
+            self._lose(lambda subgoal: subgoal == event.subgoal)
         if isinstance(event, ev.ModelCalled):
             self.spent += event.usage
             self.outages.pop(event.model, None)
@@ -190,6 +191,11 @@ class RunState:
             self.outages.pop(event.tool, None)
         if isinstance(event, ev.ModelCalled | ev.Stepped | ev.Idled):
             self.worked = max(self.worked, event.worked)
+
+    def _lose(self, lost: Callable[[str | None], bool]) -> None:
+        """The calls that the last process had in flight may well have been billed."""
+        for each in [each for each in self.reserved.values() if lost(each.subgoal)]:
+            self.spent += self.reserved.pop(each.id).worst
 
     def _answer(self, event: ev.Answered) -> None:
         paused = self.raised[event.pause]

@@ -1,126 +1,36 @@
-"""The SQLite file behind a home: runs, their events, and texts by hash."""
+"""What a home's database keeps: runs, their events, and texts by hash."""
 
-import errno
 import json
-import sqlite3
-import threading
-import weakref
 import zlib
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import closing, contextmanager
 from datetime import datetime
 from pathlib import Path
-from typing import Any
 
-from filelock import FileLock
 from pydantic import ValidationError
 
-from oncourse.ledger import schema
+from oncourse.ledger.address import Address
+from oncourse.ledger.database import connect, storing
 from oncourse.ledger.secrets import scrub
 from oncourse.records.errors import InputError, StorageError
 from oncourse.records.events import KINDS, Event
 from oncourse.records.record import digest
 
-_BUSY_SECONDS = 60
 _PAGE = 2_000
-_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-_DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _RUN = "(SELECT number FROM runs WHERE id = ?)"
 
 
-@contextmanager
-def storing(place: Path | str) -> Iterator[None]:
-    """Report a failure of the disk or of SQLite as what it means to the user."""
-    try:
-        yield
-    except (sqlite3.Error, OSError, zlib.error) as error:
-        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-        if isinstance(error, zlib.error) or code in _DAMAGED:
-            raise StorageError(
-                f"{place} is damaged: {error}. Restore it from a backup, or if it is a run's "
-                "checkpoints.db, delete it and resume."
-            ) from error
-        raise StorageError(
-            f"Cannot use {place}: {error}. Check that the disk has room and the folder can be "
-            "written, then resume: what was recorded is safe."
-        ) from error
-
-
-def raise_if_disk_full(error: Exception) -> None:
-    """A full disk is no fault of the work that met it, so it is not recorded as its failure."""
-    if isinstance(error, OSError) and error.errno in _FULL:
-        with storing(error.filename or "the disk"):
-            raise error
-
-
 class Store:
-    """One connection to a home's ledger, for any number of threads."""
+    """One connection to a home's ledger, for any number of threads.
 
-    def __init__(self, home: Path) -> None:
-        self.home = home
-        self.path = home / "ledger.db"
-        self.lock = threading.RLock()
-        with storing(self.path):
-            home.mkdir(parents=True, exist_ok=True)
-            if (home / "ledger.db-wal").exists():
-                # Closing a connection that can write would fold a newer home's log into its file.
-                uri = f"{self.path.absolute().as_uri()}?mode=ro"
-                with closing(sqlite3.connect(uri, timeout=_BUSY_SECONDS, uri=True)) as reader:
-                    self._version(reader)
-            self._sql = sqlite3.connect(
-                self.path, timeout=_BUSY_SECONDS, check_same_thread=False, isolation_level=None
-            )
-            close = weakref.finalize(self, self._sql.close)
-            try:
-                # An effect's intent must outlive a power cut, not only the process.
-                self._sql.execute("PRAGMA synchronous = FULL")
-                if self._version(self._sql) != len(schema.MIGRATIONS):
-                    self._migrate()
-            except BaseException:
-                close()
-                raise
+    `home` is its folder on this machine. If it is `shared`, other machines work on its runs too.
+    """
 
-    def _version(self, sql: sqlite3.Connection) -> int:
-        version: int = sql.execute("PRAGMA user_version").fetchone()[0]
-        if version > len(schema.MIGRATIONS):
-            raise StorageError(
-                f"{self.home} has format {version}, from a newer oncourse; this one reads up to "
-                f"{len(schema.MIGRATIONS)}. Upgrade oncourse. The home was not changed."
-            )
-        return version
-
-    def _migrate(self) -> None:
-        from sqlite_utils import Database  # It loads numpy if that is installed, which is slow.
-
-        # Switching to WAL does not wait for other connections, so first openers take turns.
-        with FileLock(self.home / "migrate.lock"):
-            self._sql.execute("PRAGMA journal_mode = WAL")
-            db = Database(self._sql, execute_plugins=False)
-            with self.transaction():
-                for migration in schema.MIGRATIONS[self._version(self._sql) :]:
-                    migration(db)
-                self._sql.execute(f"PRAGMA user_version = {len(schema.MIGRATIONS)}")
-
-    @contextmanager
-    def transaction(self) -> Iterator[None]:
-        """All or nothing. The write lock is taken first, so reading then writing cannot fail."""
-        with self.lock, storing(self.path):
-            if self._sql.in_transaction:
-                yield
-                return
-            self._sql.execute("BEGIN IMMEDIATE")
-            try:
-                # A newer oncourse may have migrated the home during a run of days.
-                self._version(self._sql)
-                yield
-                self._sql.execute("COMMIT")
-            finally:
-                self._sql.rollback()
-
-    def rows(self, query: str, *values: Any) -> list[Any]:
-        """Run one statement."""
-        with self.lock, storing(self.path):
-            return self._sql.execute(query, values).fetchall()
+    def __init__(self, home: Address | Path) -> None:
+        self.address = Address.of(home)
+        self.db = db = connect(self.address)
+        self.home, self.path, self.shared = db.folder, db.place, self.address.is_postgres
+        self.lock, self.transaction, self.rows = db.lock, db.transaction, db.rows
+        self.lease = db.lease
 
     def runs(self) -> list[str]:
         """The ids of the home's runs, oldest first."""
@@ -133,7 +43,7 @@ class Store:
 
     def check_unused(self, run: str) -> None:
         # An id is a folder's name too, and many file systems ignore case.
-        if self.rows("SELECT 1 FROM runs WHERE id = ? COLLATE NOCASE", run):
+        if self.rows("SELECT 1 FROM runs WHERE lower(id) = lower(?)", run):
             raise InputError(f"The id {run!r} is in use. Resume that run, or pick another id.")
 
     def add_run(self, run: str, past_of: str | None = None, up_to: int = 0) -> None:
@@ -149,18 +59,17 @@ class Store:
 
     def append(self, run: str, events: Sequence[Event], at: datetime) -> None:
         """Number the events and store them. One whose key is already there is dropped."""
-        with self.transaction():
+        with self.transaction(run):
             ((last,),) = self.rows(f"SELECT max(id) FROM events WHERE run = {_RUN}", run)
             last = last or 0
             for event in events:
-                last += self._sql.execute(
+                stored = self.rows(
                     f"INSERT INTO events VALUES ({_RUN}, ?, ?, ?, ?, ?, ?, ?) "
-                    "ON CONFLICT (run, key) WHERE key IS NOT NULL DO NOTHING",
-                    (
-                        *(run, last + 1, at.timestamp(), event.kind, event.key),
-                        *(event.subgoal, event.attempt, _body(event, last + 1, at)),
-                    ),
-                ).rowcount
+                    "ON CONFLICT (run, key) WHERE key IS NOT NULL DO NOTHING RETURNING id",
+                    *(run, last + 1, at.timestamp(), event.kind, event.key),
+                    *(event.subgoal, event.attempt, _body(event, last + 1, at)),
+                )
+                last += len(stored)
 
     def events(
         self,
@@ -216,7 +125,8 @@ class Store:
         data = scrub(content).encode(errors="replace") if isinstance(content, str) else content
         name = digest(data)
         if not self.rows("SELECT 1 FROM texts WHERE hash = ?", name):
-            self.rows("INSERT OR IGNORE INTO texts VALUES (?, ?)", name, zlib.compress(data))
+            query = "INSERT INTO texts VALUES (?, ?) ON CONFLICT DO NOTHING"
+            self.rows(query, name, zlib.compress(data))
         return name
 
     def data(self, name: str) -> bytes:

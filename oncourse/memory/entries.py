@@ -37,11 +37,11 @@ def add(store: Store, entry: Kept) -> str:
     """Store and index a new entry, and return its id."""
     said = " ".join(words_of(entry))
     ((number,),) = store.rows(
-        "INSERT INTO memories VALUES (NULL, ?, ?, ?, NULL, ?, ?, ?) RETURNING id",
+        "INSERT INTO memories (series, key, kind, expires, words, body) "
+        "VALUES (?, ?, ?, ?, ?, ?) RETURNING id",
         *(entry.series, entry.key, entry.kind, _expiry(entry), said, _body(entry)),
     )
-    terms = _terms(entry.series, said)
-    store.rows("INSERT INTO memory_words (rowid, words) VALUES (?, ?)", number, terms)
+    store.db.add_words(number, _terms(entry.series, said))
     return f"m{number}"
 
 
@@ -63,10 +63,7 @@ def delete(store: Store, where: str, *values: Any) -> int:
     with store.transaction():
         query = f"DELETE FROM memories WHERE {where} RETURNING id, series, words"
         for number, series, said in sorted(rows := store.rows(query, *values)):
-            store.rows(
-                "INSERT INTO memory_words (memory_words, rowid, words) VALUES ('delete', ?, ?)",
-                *(number, _terms(series, said)),
-            )
+            store.db.drop_words(number, _terms(series, said))
         return len(rows)
 
 
@@ -97,9 +94,9 @@ def number_of(name: str) -> int:
     return int(name.removeprefix("m"))
 
 
-def _terms(series: str, said: str) -> str:
+def _terms(series: str, said: str) -> list[str]:
     prefix = term(series, "")
-    return " ".join(prefix + word for word in said.split())
+    return [prefix + word for word in said.split()]
 
 
 def _expiry(entry: Kept) -> float | None:

@@ -1,6 +1,5 @@
 """Finding the entries that bear on a text, with a bound on how many are looked at."""
 
-import json
 import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -21,10 +20,6 @@ _EACH, _ALL = 2_000, 12_000
 _BATCH, _BATCHES = 150, 8
 _USUAL_LENGTH = 25
 _LESSONS = 200
-_MATCHING = (
-    "SELECT json_group_array(rowid) FROM (SELECT rowid FROM memory_words(?) WHERE rowid <= ? "
-    "ORDER BY rowid {} LIMIT ?)"
-)
 
 
 class Hit(NamedTuple):
@@ -60,7 +55,7 @@ def hits(
     asked: Iterable[str],
     now: datetime,
     limit: int,
-    where: str = "1",
+    where: str = "TRUE",
     *values: object,
 ) -> list[Hit]:
     """The best matches among the entries that pass a test in SQL. Of equals, the newest first."""
@@ -83,10 +78,8 @@ def matching(
     store: Store, past: Past, every: Iterable[str], limit: int, order: str = "DESC"
 ) -> list[int]:
     """The numbers of the newest entries, or the oldest, that have every one of these words."""
-    # A word never holds a quotation mark, so in quotes it is only text.
-    query = " ".join(f'"{term(past.series, word)}"' for word in every)
-    ((numbers,),) = store.rows(_MATCHING.format(order), query, past.last_entry, limit)
-    return sorted(json.loads(numbers), reverse=order == "DESC")
+    terms = [term(past.series, word) for word in every]
+    return store.db.having_words(terms, past.last_entry, limit, order)
 
 
 def _candidates(store: Store, past: Past, asked: list[str]) -> tuple[dict[str, float], list[int]]:

@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+from oncourse.ledger.database import redone
 from oncourse.ledger.store import Store
 from oncourse.records.goal import Goal
 from oncourse.records.record import Record
@@ -45,15 +46,17 @@ def enrol(store: Store, run: str, goal: Goal, now: datetime, before: Goal | None
         if goal.schedule:
             due = Recurrence.parse(goal.schedule).after(now).timestamp()
             values = goal.series, goal.schedule, due, run
-            store.rows("INSERT OR REPLACE INTO schedules VALUES (?, ?, ?, ?)", *values)
+            store.rows("DELETE FROM schedules WHERE series = ?", goal.series)
+            store.rows("INSERT INTO schedules VALUES (?, ?, ?, ?)", *values)
 
 
 def join(store: Store, run: str, series: str | None, parent: str | None = None) -> None:
     """Make a run one of a series, or of none. It knows what its `parent` did, or today's memory."""
-    store.rows("DELETE FROM series_runs WHERE run = ? AND series IS NOT ?", run, series)
+    store.rows("DELETE FROM series_runs WHERE run = ? AND series != ?", run, series or "")
     if series:
         store.rows(
-            f"INSERT OR IGNORE INTO series_runs VALUES (NULL, ?, ?, 0, {_KNOWN})",
+            f"INSERT INTO series_runs (series, run, ended, knows) VALUES (?, ?, 0, {_KNOWN}) "
+            "ON CONFLICT DO NOTHING",
             *(series, run, parent, series, series),
         )
 
@@ -97,6 +100,7 @@ def schedules_of(store: Store) -> list[Schedule]:
     ]
 
 
+@redone
 def unschedule(store: Store, series: str) -> bool:
     """Stop a series' schedule. False if it has none."""
     with store.transaction():

@@ -36,10 +36,11 @@ class Started(Event):
 
 
 class Opened(Event):
-    """A process took the lease."""
+    """A process took the lease. If the run is `shared`, attempts may be at work elsewhere."""
 
     kind: Literal["opened"] = "opened"
     setup: Setup
+    shared: bool = False
 
 
 class Indexing(Event):
@@ -129,6 +130,13 @@ class Notified(Event):
 
 
 # The journal: calls, and what attempts came to. `input` and `output` name stored texts.
+
+
+class Taken(Event):
+    """A process took an attempt from the queue. No other is at work on that subgoal any more."""
+
+    kind: Literal["taken"] = "taken"
+    by: str
 
 
 class Reserved(Event):

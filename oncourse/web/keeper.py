@@ -136,7 +136,7 @@ class Keeper:
             timers = (pause.until for pause in open_pauses(ledger) if pause.until)
             self._quiet[run] = _Quiet(head, stamp, min(timers, default=None))
             return
-        if folder.lease.holder():
+        if ledger.store.lease(run).holder():
             return
         if edited:
             file.sync()
@@ -148,7 +148,7 @@ class Keeper:
             self._tell(f"{run}: going on")
 
     def _job(self, run: str) -> Job:
-        return Job(self._home.path, self._home.clock, run, self._own_code)
+        return Job(self._home.address, self._home.clock, run, self._own_code)
 
     def _is_resting(self, run: str, news: int) -> bool:
         """Whether it failed lately, after its last `news`. Another server's try is no news."""

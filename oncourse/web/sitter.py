@@ -15,9 +15,9 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection
-from pathlib import Path
 
 from oncourse.agent.home import Home
+from oncourse.ledger.address import Address
 from oncourse.ledger.secrets import scrub
 from oncourse.records.clock import Clock
 from oncourse.records.errors import OncourseError, RunBusyError, blame
@@ -31,7 +31,7 @@ GRACE_SECONDS = 5.0
 class Job:
     """Resume `run`; or with a `parent`, make it by forking that one."""
 
-    home: Path
+    home: Address
     clock: Clock
     run: str
     own_code: Recipe

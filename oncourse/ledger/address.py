@@ -1,0 +1,65 @@
+"""Where a home is: a folder, or a Postgres database whose password is kept apart from its name."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import unquote
+
+from oncourse.ledger.secrets import guard
+from oncourse.records.errors import InputError
+
+# `Path` folds the two slashes into one, and SQLAlchemy's URLs name a driver.
+_POSTGRES = re.compile(r"(?is)postgres(?:ql)?(?:\+\w+)?://?(.*)")
+_OTHER = re.compile(r"(?i)[a-z][\w+.-]+://|.*\b(?:password|dbname)\s*=")
+# To the last @ outside the query: people leave out the escapes that a password needs.
+_LOGIN = re.compile(r"(?s)([^:/?]*):((?:(?![?&](?:user|password|sslpassword)=).)*)@")
+_SECRET = re.compile(r"(?<=[?&])((?:ssl)?password)=([^&]*)&?")
+_IN_TEXT = re.compile(r"(://?[^\s:/]*:)\S+(?=@)|(password=)[^\s&]+")
+
+
+@dataclass(frozen=True)
+class Address:
+    """`name` is a folder's absolute path or a URL, and is safe to show."""
+
+    name: str
+    secrets: dict[str, str] = field(default_factory=dict, repr=False, compare=False)
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def is_postgres(self) -> bool:
+        return self.name.startswith("postgresql://")
+
+    @classmethod
+    def of(cls, given: "Address | str | os.PathLike[str] | None") -> "Address":
+        """The home given, or else $ONCOURSE_HOME, or else ./.oncourse."""
+        if isinstance(given, Address):
+            return given
+        if not isinstance(given, str | os.PathLike | None):
+            raise InputError(
+                f"A home is a folder's path or a postgresql:// URL, not {type(given).__name__}."
+            )
+        text = os.fspath(given or os.environ.get("ONCOURSE_HOME") or ".oncourse")
+        if url := _POSTGRES.fullmatch(text.strip()):
+            return _without_secrets(url[0], url[1])
+        if _OTHER.match(text.strip()):
+            raise InputError("A home is a folder, or a URL like postgresql://USER@HOST/DATABASE.")
+        return cls(str(Path(text).expanduser().absolute()))
+
+
+def _without_secrets(url: str, rest: str) -> Address:
+    secrets = {}
+    if login := _LOGIN.match(rest):
+        secrets["password"], rest = login[2], f"{login[1]}@{rest[login.end() :]}"
+    secrets |= dict(_SECRET.findall(rest))
+    plain = {name: unquote(value) for name, value in secrets.items() if value}
+    if plain:
+        guard(url, *secrets.values(), *plain.values())
+    return Address(f"postgresql://{_SECRET.sub('', rest).rstrip('?&')}", plain)
+
+
+def hide_passwords(text: str) -> str:
+    """For a message that repeats what was typed, where a URL may have landed in the wrong place."""
+    return _IN_TEXT.sub(lambda found: f"{found[1] or found[2]}***", text)

@@ -1,0 +1,163 @@
+"""All that differs between SQLite and Postgres, and what their failures mean to a user."""
+
+import errno
+import sqlite3
+import threading
+import zlib
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import wraps
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, ParamSpec, Protocol, TypeVar
+
+from oncourse.ledger.address import Address
+from oncourse.records.errors import InputError, StorageError
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+_REDOS = 10
+
+
+class DroppedError(StorageError):
+    """A transaction went with its connection. None of it took effect, so it may be made again."""
+
+
+class LeaseLostError(StorageError):
+    """This process was silent for so long that its work was given to another."""
+
+
+class Lease(Protocol):
+    """The right to drive one run."""
+
+    def holder(self) -> str | None:
+        """Who holds it, if anyone."""
+
+    def held(self) -> AbstractContextManager[int | None]:
+        """Hold it, or raise an error that names who does. One that can be lost gives a fence."""
+
+
+class Database(ABC):
+    """One connection, for any number of threads. `place` names it in errors.
+
+    `folder` has this machine's files of the home. `site` tells that folder from another machine's.
+    `outages` counts the times that the connection was lost.
+    """
+
+    place: Path | str
+    folder: Path
+    site = ""
+    outages = 0
+
+    def __init__(self) -> None:
+        self.lock = threading.RLock()
+
+    @abstractmethod
+    def transaction(
+        self, run: str | None = None, fence: int | None = None
+    ) -> AbstractContextManager[None]:
+        """All or nothing, with no other writer of `run` in between, or with none, of the series.
+
+        With a `fence`, it takes effect only while that lease is held.
+        """
+
+    @abstractmethod
+    def rows(self, query: str, *values: Any) -> list[Any]:
+        """Run one statement, in the SQL that both speak."""
+
+    @abstractmethod
+    def lease(self, run: str) -> Lease: ...
+
+    @abstractmethod
+    def check_fence(self, fence: int) -> None:
+        """Raise `LeaseLostError` unless that lease is still held."""
+
+    @abstractmethod
+    def add_words(self, entry: int, words: Sequence[str]) -> None:
+        """Put a memory's entry in the index of words."""
+
+    @abstractmethod
+    def drop_words(self, entry: int, words: Sequence[str]) -> None:
+        """Take it out again, given the same words."""
+
+    @abstractmethod
+    def having_words(self, words: Sequence[str], last: int, limit: int, order: str) -> list[int]:
+        """The entries up to `last` that have every word: the first `limit`, ASC or DESC."""
+
+
+def connect(address: Address) -> Database:
+    """Open a home's database, and make or migrate it if need be."""
+    if not address.is_postgres:
+        from oncourse.ledger.sqlite import SQLite
+
+        return SQLite(Path(address.name))
+    _need_extra()
+    from oncourse.ledger.postgres.database import Postgres
+
+    return Postgres(address)
+
+
+def exists(address: Address) -> bool:
+    """Whether a home has been made there. Looking makes nothing."""
+    if not address.is_postgres:
+        return Path(address.name, "ledger.db").exists()
+    _need_extra()
+    from oncourse.ledger.postgres.database import has_home
+
+    return has_home(address)
+
+
+def _need_extra() -> None:
+    if not (find_spec("psycopg") and find_spec("procrastinate")):
+        raise InputError("A home in Postgres needs an extra: pip install 'oncourse[postgres]'")
+
+
+def check_format(place: object, version: int, known: int) -> int:
+    if version > known:
+        raise StorageError(
+            f"{place} has format {version}, from a newer oncourse; this one reads up to "
+            f"{known}. Upgrade oncourse. The home was not changed."
+        )
+    return version
+
+
+def redone(function: Callable[P, T]) -> Callable[P, T]:
+    """For a function that makes a transaction: it runs again if that is dropped."""
+
+    @wraps(function)
+    def call(*args: P.args, **kwargs: P.kwargs) -> T:
+        for _ in range(_REDOS):
+            with suppress(DroppedError):
+                return function(*args, **kwargs)
+        return function(*args, **kwargs)
+
+    return call
+
+
+@contextmanager
+def storing(place: Path | str) -> Iterator[None]:
+    """Report a failure of the disk or of SQLite as what it means to the user."""
+    try:
+        yield
+    except (sqlite3.Error, OSError, zlib.error) as error:
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        if isinstance(error, zlib.error) or code in _DAMAGED:
+            raise StorageError(
+                f"{place} is damaged: {error}. Restore it from a backup, or if it is a run's "
+                "checkpoints.db, delete it and resume."
+            ) from error
+        raise StorageError(
+            f"Cannot use {place}: {error}. Check that the disk has room and the folder can be "
+            "written, then resume: what was recorded is safe."
+        ) from error
+
+
+def raise_if_disk_full(error: Exception) -> None:
+    """A full disk is no fault of the work that met it, so it is not recorded as its failure."""
+    if isinstance(error, OSError) and error.errno in _FULL:
+        with storing(error.filename or "the disk"):
+            raise error

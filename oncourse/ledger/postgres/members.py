@@ -1,0 +1,192 @@
+"""Who is alive, by procrastinate's heartbeats, and the leases that last only while they are."""
+
+import logging
+import os
+import secrets
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Literal
+
+from oncourse.ledger.database import redone
+from oncourse.ledger.lease import busy, this_process
+from oncourse.ledger.postgres.connection import Connection, application
+from oncourse.ledger.postgres.jobs import at_once, manager
+from oncourse.records.errors import InputError, StorageError
+
+# Whose attempts a process offers to take: no other's, those of runs that remember their agent, any.
+Takes = Literal["none", "recipes", "all"]
+
+_BEATS_MISSED = 6
+_FOR_EVER = 1e9
+# Nobody could beat while the server was down, so each has its full time after a restart.
+_ALIVE = (
+    "greatest(last_heartbeat, pg_postmaster_start_time()) > "
+    "clock_timestamp() - make_interval(secs => patience)"
+)
+_MEMBERS = "members JOIN procrastinate_workers ON id = worker"
+
+_log = logging.getLogger("oncourse")
+
+
+def heartbeat() -> float:
+    """Seconds between two signs of life."""
+    given = os.environ.get("ONCOURSE_HEARTBEAT") or "5"
+    with suppress(ValueError):
+        if 0.1 <= (seconds := float(given)) <= 3_600:
+            return seconds
+    raise InputError(f"ONCOURSE_HEARTBEAT is {given[:40]!r}. Give seconds, from 0.1 to 3600.")
+
+
+class Member:
+    """This process as the others see it. It beats while anything holds `present` open."""
+
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+        self._takes: Takes = "none"
+        self._token, self._uses, self._lock = "", 0, threading.Lock()
+        self._gone = threading.Event()
+
+    @contextmanager
+    def present(self, takes: Takes = "none") -> Iterator[None]:
+        with self._lock:
+            if not self._uses:
+                self._token, self._takes = secrets.token_hex(8), takes
+                self._arrive()
+            self._uses += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._uses -= 1
+                if not self._uses:
+                    self._gone.set()
+                    self._beating.join(heartbeat())
+                    with suppress(StorageError):  # It will be taken for dead instead.
+                        _remove(self.connection, "token = ?", self._token)
+
+    def _arrive(self) -> None:
+        # A connection and a thread of its own: neither a lock nor busy code may make it miss.
+        own = Connection(self.connection.address, quiet=True)
+        self._beat(own)
+        sweep(own)
+        self._gone = threading.Event()
+        self._beating = threading.Thread(
+            target=self._go_on, args=(own, self._gone), name="oncourse-heartbeat", daemon=True
+        )
+        self._beating.start()
+
+    def _go_on(self, own: Connection, gone: threading.Event) -> None:
+        seconds, outages, calm = heartbeat(), 0, 0.0
+        while not gone.wait(seconds):
+            try:
+                self._beat(own)
+                if own.outages != outages:
+                    # What cut this process off may have silenced the others too.
+                    outages, calm = own.outages, time.monotonic() + seconds * _BEATS_MISSED
+                if time.monotonic() > calm:
+                    sweep(own)
+            except StorageError as error:
+                _log.warning("A heartbeat was missed. %s", error)
+        own.close()
+
+    @redone
+    def _beat(self, own: Connection) -> None:
+        with own.transaction():
+            at_once(manager(own).update_heartbeat(self.worker(own)))
+
+    def worker(self, connection: Connection) -> int:
+        """Its number, for the length of a transaction. Once taken for dead, it gets a new one."""
+        mine = "SELECT worker FROM members WHERE token = ? FOR KEY SHARE"
+        while not (found := connection.rows(mine, self._token)):
+            connection.rows(
+                "INSERT INTO members VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+                *(self._token, this_process(), application(os.getpid()), self._takes),
+                *(heartbeat() * _BEATS_MISSED, at_once(manager(connection).register_worker())),
+            )
+        return int(found[0][0])
+
+    def lease(self, name: str) -> int | None:
+        """In a transaction: take a lease and return its fence, unless another has it."""
+        query = (
+            "INSERT INTO leases (name, worker) VALUES (?, ?) ON CONFLICT DO NOTHING RETURNING fence"
+        )
+        taken = self.connection.rows(query, name, self.worker(self.connection))
+        return taken[0][0] if taken else None
+
+    def has_workers(self, for_own_code: bool) -> bool:
+        """Whether any `oncourse worker` is alive that could take a run's attempts."""
+        query = f"SELECT 1 FROM {_MEMBERS} WHERE takes IN ('all', ?) AND {_ALIVE} LIMIT 1"
+        return bool(self.connection.rows(query, "all" if for_own_code else "recipes"))
+
+
+def sweep(connection: Connection) -> None:
+    """Take the silent for dead: end their leases, and put their jobs back in the queues."""
+    # One that froze in mid-transaction has locks, which go only with its connections.
+    connection.rows(
+        "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = session_user AND "
+        "pid != pg_backend_pid() AND state != 'idle' AND datname = current_database() AND "
+        f"application_name IN (SELECT application FROM {_MEMBERS} WHERE NOT {_ALIVE})"
+    )
+    _remove(connection, f"NOT {_ALIVE}")
+
+
+@redone
+def _remove(connection: Connection, where: str, *values: object) -> None:
+    jobs = manager(connection)
+    with connection.transaction():
+        # Never waiting for a lock: the heartbeat is this same thread's.
+        query = (
+            f"SELECT worker FROM {_MEMBERS} WHERE {where} AND NOT EXISTS (SELECT FROM leases WHERE "
+            "worker = members.worker AND fence NOT IN (SELECT fence FROM leases held WHERE "
+            "held.worker = members.worker FOR UPDATE SKIP LOCKED)) FOR UPDATE SKIP LOCKED"
+        )
+        if not (dead := connection.rows(query, *values)):
+            return
+        for (worker,) in dead:
+            at_once(jobs.unregister_worker(worker))
+        # Each member has a patience of its own, so the stalled jobs are those with no worker left.
+        for job in at_once(jobs.get_stalled_jobs(seconds_since_heartbeat=_FOR_EVER)):
+            at_once(jobs.retry_job(job))
+        connection.rows("DELETE FROM commits WHERE at < now() - interval '30 days'")
+
+
+class RunLease:
+    """The right to be a run's planner."""
+
+    def __init__(self, member: Member, run: str) -> None:
+        self._member, self._connection, self._run = member, member.connection, run
+        self._name = f"run {run}"
+
+    def holder(self) -> str | None:
+        query = (
+            f"SELECT members.name FROM {_MEMBERS} JOIN leases USING (worker) "
+            f"WHERE leases.name = ? AND {_ALIVE}"
+        )
+        return next((name for (name,) in self._connection.rows(query, self._name)), None)
+
+    @contextmanager
+    def held(self) -> Iterator[int]:
+        with self._member.present():
+            while not (fence := self._take()):
+                if holder := self.holder():
+                    patience = heartbeat() * _BEATS_MISSED
+                    raise busy(self._run, holder, f" If it has died, try again in {patience:g} s.")
+                sweep(self._connection)
+                time.sleep(0.05)
+            try:
+                yield fence
+            finally:
+                with suppress(StorageError):  # It ends with the membership instead.
+                    self._release(fence)
+
+    @redone
+    def _take(self) -> int | None:
+        with self._connection.transaction():
+            return self._member.lease(self._name)
+
+    @redone
+    def _release(self, fence: int) -> None:
+        with self._connection.transaction():
+            self._connection.rows("DELETE FROM leases WHERE fence = ?", fence)

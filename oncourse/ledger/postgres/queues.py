@@ -1,0 +1,94 @@
+"""A run's two procrastinate queues. A job is taken together with a lease on it."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Literal
+
+from procrastinate.jobs import Job, Status
+
+from oncourse.ledger.database import LeaseLostError, redone
+from oncourse.ledger.ledger import Ledger
+from oncourse.ledger.postgres.database import Postgres
+from oncourse.ledger.postgres.jobs import at_once, manager
+from oncourse.records.record import digest
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A job in hand: one `leg` of work on `subgoal`, or a planner's sitting."""
+
+    job: Job
+    fence: int
+    subgoal: str
+    leg: int
+
+
+class Queue:
+    """`ledger`'s own lease, if it has one, fences what is put in and taken out."""
+
+    def __init__(self, ledger: Ledger, kind: Literal["planner", "attempt"]) -> None:
+        assert isinstance(db := ledger.store.db, Postgres)
+        self._ledger, self._connection, self.member = ledger, db.connection, db.member
+        self._kind, self._name = kind, f"{kind} {ledger.run_id}"
+        self._jobs = manager(self._connection)
+
+    @redone
+    def offer(self, legs: Mapping[str, int]) -> None:
+        """Queue a job for each subgoal's leg, unless it has one."""
+        with self._connection.transaction(self._name, self._ledger.fence):
+            query = "SELECT 1 FROM procrastinate_jobs WHERE lock = ? AND args->>'leg' = ? AND "
+            jobs = [
+                job
+                for job in map(self._job, legs, legs.values())
+                if not self._connection.rows(
+                    f"{query} status IN ('todo', 'doing')", job.lock, str(job.task_kwargs["leg"])
+                )
+            ]
+            if jobs:
+                at_once(self._jobs.batch_defer_jobs_async(jobs))
+
+    def _job(self, subgoal: str, leg: int) -> Job:
+        return Job(
+            queue=self._name,
+            task_name=self._kind,
+            # procrastinate runs the jobs of one lock in turn, so no two legs overlap.
+            lock=f"{self._name} {digest(subgoal)}",
+            queueing_lock=None,
+            # Escaped, since an id may have a NUL and Postgres's JSON may not.
+            task_kwargs={"subgoal": subgoal.encode("unicode_escape").decode(), "leg": leg},
+        )
+
+    def waiting(self) -> list[int]:
+        """The numbers of the jobs that nobody has taken."""
+        query = "SELECT id FROM procrastinate_jobs WHERE queue_name = ? AND status = 'todo'"
+        return [number for (number,) in self._connection.rows(query, self._name)]
+
+    @redone
+    def take(self) -> Claim | None:
+        """The next job, if there is one. The member must be present."""
+        with self._connection.transaction(None, self._ledger.fence):
+            worker = self.member.worker(self._connection)
+            if not (job := at_once(self._jobs.fetch_job([self._name], worker))):
+                return None
+            fence = self.member.lease(f"job {job.id}")
+            assert fence, "a job returns to its queue in the transaction that ends its lease"
+            subgoal = str(job.task_kwargs["subgoal"]).encode().decode("unicode_escape")
+            return Claim(job, fence, subgoal, int(str(job.task_kwargs["leg"])))
+
+    @redone
+    def release(self, claim: Claim, done: bool) -> None:
+        """Finish the job, or give it back. If its lease was lost, it is another's by now."""
+        with suppress(LeaseLostError), self._connection.transaction(None, claim.fence):
+            self._connection.rows("DELETE FROM leases WHERE fence = ?", claim.fence)
+            if done:
+                at_once(self._jobs.finish_job(claim.job, Status.SUCCEEDED, delete_job=True))
+            else:
+                at_once(self._jobs.retry_job(claim.job))
+
+    @redone
+    def clear(self) -> None:
+        """Delete the jobs that nobody has taken, once the run has ended."""
+        with self._connection.transaction():
+            for number in self.waiting():
+                at_once(self._jobs.cancel_job_by_id_async(number, delete_job=True))
