@@ -44,11 +44,12 @@ class Crew:
         for entry in [e for name, e in self._board.running.items() if name not in self._tasks]:
             job = self._job_for(entry)
             if not (job.ending() or job.has_parked()):
-                task = asyncio.create_task(self._work(job), context=self._context.copy())
+                task = asyncio.create_task(self.work(job), context=self._context.copy())
                 task.add_done_callback(partial(self._done, entry.id))
                 self._tasks[entry.id] = job, task
 
-    async def _work(self, job: Job) -> None:
+    async def work(self, job: Job) -> None:
+        """See one leg of an attempt through, to its ending or to a pause."""
         thread, ledger = f"{self._thread}:{job.name}", job.stage.ledger
         # The ledger has the last word, even over a checkpoint that is newer than a restored backup.
         delivered = ledger.get(delivered_key(job.name), Delivered)
