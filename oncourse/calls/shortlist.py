@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from oncourse.calls.journal import Journal
 from oncourse.prompts import prompt
 from oncourse.records.bounded import line, paragraphs, size
+from oncourse.records.record import digest
 
 if TYPE_CHECKING:  # Reading a run must not load LangChain.
     from oncourse.calls.models import Model
@@ -64,15 +65,23 @@ async def shortlist(
     def measure(index: int) -> int:
         return size(lines[index]) + 24
 
+    async def sift(name: str, system: str, message: str) -> list[int]:
+        async def ask() -> list[int]:
+            return (await model.structured(journal, name, system, message, Shortlist)).keep
+
+        # Kept for the whole run: each assessment, and then the report, sifts the same batches.
+        keep: list[int] = await Journal(journal.ledger, journal.meter, "shortlist").once(
+            digest(system + message), ask
+        )
+        return keep
+
     while len(left) > 1 and sum(map(measure, left)) > limit:
         kept: list[int] = []
         for batch in batches(left, measure, room):
             most, calls = max(len(batch) // 4, 1), calls + 1
             message = f"Question: {question}\n\n{numbered(lines[i] for i in batch)}"
-            reply = await model.structured(
-                journal, f"{name}.sift{calls}", system(most), message, Shortlist
-            )
-            chosen = [batch[n - 1] for n in dict.fromkeys(reply.keep) if 1 <= n <= len(batch)]
+            keep = await sift(f"{name}.sift{calls}", system(most), message)
+            chosen = [batch[n - 1] for n in dict.fromkeys(keep) if 1 <= n <= len(batch)]
             kept += sorted(chosen[:most] or batch[:1])
         left = kept if len(kept) < len(left) else kept[: len(kept) // 2]
     return left

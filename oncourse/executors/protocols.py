@@ -43,7 +43,7 @@ class Calling(Protocol):
 
 class NativeCalls:
     def open(self, name: str, system: str, opening: str, specs: list[Json]) -> Conversation:
-        tools = [{"type": "function", "function": spec} for spec in specs]
+        tools = [{"type": "function", "function": _lean(spec)} for spec in specs]
         return Conversation(name, system, opening, tools=tools)
 
     def allow(self, conversation: Conversation, specs: list[Json]) -> None:
@@ -64,6 +64,14 @@ class NativeCalls:
             )
             for call, each in zip(calls, outcomes, strict=True)
         ]
+
+
+def _lean(spec: Json) -> Json:
+    """Without the ban on other arguments: it is sent every turn, and code enforces it anyway."""
+    parameters = dict(spec["parameters"])
+    if parameters.get("additionalProperties") is False:
+        del parameters["additionalProperties"]
+    return spec | {"parameters": parameters}
 
 
 class _Action(BaseModel):

@@ -8,7 +8,7 @@ from typing import Any, NoReturn, TypedDict
 
 from langgraph.graph import END, START, StateGraph
 from langgraph.runtime import Runtime
-from langgraph.types import interrupt
+from langgraph.types import Command, interrupt
 
 from oncourse.calls import traces
 from oncourse.calls.attempt import CURRENT, Attempt, attempt_name
@@ -73,19 +73,14 @@ class Job:
 
 def attempt_graph() -> StateGraph[Progress, Job]:
     graph = StateGraph(Progress, context_schema=Job)
-    graph.add_node("execute", execute)
+    graph.add_node("execute", execute, destinations=("gate", END))
     graph.add_node("gate", gate)
     graph.add_edge(START, "execute")
-    graph.add_conditional_edges("execute", _onward, ["gate", END])
     graph.add_edge("gate", END)
     return graph
 
 
-async def _onward(state: Progress) -> str:
-    return "gate" if state["delivered"] else END
-
-
-async def execute(state: Progress, runtime: Runtime[Job]) -> Progress:
+async def execute(state: Progress, runtime: Runtime[Job]) -> Command[str]:
     job = runtime.context
     while not job.stage.ledger.get(delivered_key(job.name), Delivered):
         try:
@@ -93,8 +88,8 @@ async def execute(state: Progress, runtime: Runtime[Job]) -> Progress:
         except GoalChanged:
             continue
         if job.ending():
-            return Progress(delivered=False)
-    return Progress(delivered=True)
+            return Command(update=Progress(delivered=False), goto=END)
+    return Command(update=Progress(delivered=True), goto="gate")
 
 
 async def _one_pass(job: Job) -> None:

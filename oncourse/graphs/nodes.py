@@ -6,6 +6,7 @@ from typing import Any, TypedDict
 
 from langgraph.graph import END
 from langgraph.runtime import Runtime
+from langgraph.types import Command
 
 from oncourse.calls.journal import Journal, Parked, Stopped
 from oncourse.graphs.stage import Decision, Stage
@@ -14,6 +15,9 @@ from oncourse.ledger.state import News
 from oncourse.planner.schedule import next_step
 from oncourse.records.case import Case, Verdict
 
+# After so many steps the graph's thread is deleted and begun again, so checkpoints do not pile up.
+LAP = 50
+
 
 class Position(TypedDict, total=False):
     """All that a planner checkpoint holds. The rest is in the ledger."""
@@ -21,6 +25,11 @@ class Position(TypedDict, total=False):
     next: str
     goal_version: int
     ledger: int
+    steps: int
+
+
+# Does a step's work, if that is due.
+Work = Callable[[Stage], Awaitable[None]]
 
 
 @dataclass(frozen=True)
@@ -42,11 +51,10 @@ def scope_of(name: str, board: Board) -> str:
     return f"{name}.{board.version}.{len(board.notes)}.{board.plans}"
 
 
-def node(name: str, step: Callable[[Turn], Awaitable[Decision]]) -> Any:
-    """A node that takes `step` only if the ledger says that it is due."""
+def if_due(name: str, step: Callable[[Turn], Awaitable[Decision]]) -> Work:
+    """Takes `step` only if the ledger says that it is due."""
 
-    async def run(state: Position, runtime: Runtime[Stage]) -> Position:
-        stage = runtime.context
+    async def work(stage: Stage) -> None:
         news, board = await stage.news(), stage.ledger.state.board
         if next_step(board, news) == name:
             scope = scope_of(name, board)
@@ -57,29 +65,41 @@ def node(name: str, step: Callable[[Turn], Awaitable[Decision]]) -> Any:
                 await stage.wait(lambda: stage.ledger.state.last_news > news.position)
             except Stopped:
                 pass  # The run was closed meanwhile, so the next step is its end.
-        return await _position(stage)
 
-    return run
+    return work
 
 
-async def wait(state: Position, runtime: Runtime[Stage]) -> Position:
+async def wait(stage: Stage) -> None:
     """Return when any attempt ends, a person steers, or a pause is over."""
-    stage = runtime.context
     run = stage.ledger.state
     await stage.wait(lambda: next_step(run.board, run.news()) != "wait")
-    return await _position(stage)
 
 
-async def _position(stage: Stage) -> Position:
-    news, board = await stage.news(), stage.ledger.state.board
-    due = next_step(board, news)
-    return Position(
-        next=END if due == "end" else due, goal_version=board.version, ledger=news.position
-    )
+def then_wait(work: Work) -> Work:
+    """For a step that a wait nearly always follows: together they cost one checkpoint."""
+
+    async def both(stage: Stage) -> None:
+        await work(stage)
+        if next_step(stage.ledger.state.board, await stage.news()) == "wait":
+            await wait(stage)
+
+    return both
 
 
-def route(targets: list[str]) -> Callable[[Position], Awaitable[str]]:
-    async def choose(state: Position) -> str:
-        return state["next"] if state["next"] in targets else "anchor"
+def node(work: Work, targets: Sequence[str]) -> Any:
+    """A node that does `work`, then goes to what is due if that is a target, or else to the anchor.
 
-    return choose
+    It routes by itself, because a conditional edge is one more runnable to call at every step.
+    """
+
+    async def run(state: Position, runtime: Runtime[Stage]) -> Command[str]:
+        stage = runtime.context
+        await work(stage)
+        news, board = await stage.news(), stage.ledger.state.board
+        due: str = END if (step := next_step(board, news)) == "end" else step
+        steps = state.get("steps", 0) + 1
+        at = Position(next=due, goal_version=board.version, ledger=news.position, steps=steps)
+        wanted = END if steps >= LAP else due
+        return Command(update=at, goto=wanted if wanted in targets else "anchor")
+
+    return run

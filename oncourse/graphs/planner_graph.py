@@ -3,30 +3,36 @@
 from langgraph.graph import END, START, StateGraph
 
 from oncourse.graphs import steering, steps
-from oncourse.graphs.nodes import Position, node, route, wait
+from oncourse.graphs.nodes import Position, Work, if_due, node, then_wait, wait
+from oncourse.graphs.saver import EitherSaver, run_thread
 from oncourse.graphs.stage import Stage
 
 
 def planner_graph() -> StateGraph[Position, Stage]:
     graph = StateGraph(Position, context_schema=Stage)
-    graph.add_node("anchor", node("anchor", steering.anchor))
-    graph.add_node("plan", node("plan", steps.plan))
-    graph.add_node("dispatch", node("dispatch", steps.dispatch))
-    graph.add_node("wait", wait)
-    graph.add_node("merge", node("merge", steps.merge))
-    graph.add_node("assess", node("assess", steps.assess))
-    graph.add_node("report", node("report", steps.report))
+
+    def add(name: str, work: Work, *targets: str) -> None:
+        # Any other move, such as after a person steers, goes by way of the anchor.
+        graph.add_node(name, node(work, targets), destinations=(*targets, "anchor"))
 
     graph.add_edge(START, "anchor")
-    # Any other move, such as after a person steers, goes by way of the anchor.
-    for source, targets in {
-        "anchor": ["plan", "dispatch", "wait", "merge", "assess", "report", END],
-        "plan": ["dispatch", "wait", "assess", "report"],
-        "dispatch": ["wait", "merge"],
-        "wait": ["merge"],
-        "merge": ["plan", "dispatch", "wait"],
-        "assess": ["plan", "report"],
-        "report": [END],
-    }.items():
-        graph.add_conditional_edges(source, route(targets), [*targets, "anchor"])
+    anywhere = ("plan", "dispatch", "wait", "merge", "assess", "report", END)
+    add("anchor", if_due("anchor", steering.anchor), *anywhere)
+    add("plan", if_due("plan", steps.plan), "dispatch", "wait", "assess", "report")
+    add("dispatch", then_wait(if_due("dispatch", steps.dispatch)), "merge")
+    add("wait", wait, "merge")
+    add("merge", if_due("merge", steps.merge), "plan", "dispatch", "wait")
+    add("assess", if_due("assess", steps.assess), "plan", "report")
+    add("report", if_due("report", steps.report), END)
     return graph
+
+
+async def run_planner(saver: EitherSaver, thread: str, stage: Stage) -> None:
+    """Run the graph, lap after lap, until it ends or parks."""
+    graph = planner_graph().compile(saver, name="planner")
+    while True:
+        await run_thread(graph, thread, stage)
+        at = await graph.aget_state({"configurable": {"thread_id": thread}})
+        if at.next or at.values["next"] == END:
+            return
+        await saver.adelete_thread(thread)

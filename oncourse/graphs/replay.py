@@ -15,8 +15,8 @@ from oncourse.calls.models import Model
 from oncourse.calls.providers import UNKNOWN_WINDOW
 from oncourse.calls.readable import readable
 from oncourse.graphs.gating import gate_for
-from oncourse.graphs.planner_graph import planner_graph
-from oncourse.graphs.saver import EitherSaver, run_thread
+from oncourse.graphs.planner_graph import run_planner
+from oncourse.graphs.saver import EitherSaver
 from oncourse.graphs.stage import Decision, Parts, Stage
 from oncourse.handoff.delivery import unmerged
 from oncourse.ledger.ledger import Ledger
@@ -79,6 +79,9 @@ class _Scratch(Ledger):
         self._texts: dict[str, str] = {}
         self.dropped: list[ev.Event] = []
         super().__init__(store, run_id, Clock())
+
+    def _open(self, started: ev.Started) -> None:
+        self.state = RunState(started)
 
     def refresh(self) -> RunState:
         return self.state
@@ -199,7 +202,7 @@ async def replay(cast: Cast, run: Ledger, start: ev.Stepped) -> Replay:
     stage = _Replaying(cast, run, start)
     saver = EitherSaver(InMemorySaver(), "memory")
     try:
-        await run_thread(planner_graph().compile(saver, name="planner"), run.run_id, stage)
+        await run_planner(saver, run.run_id, stage)
         if stage.step:
             raise Diverged("the run ends early")
     except Diverged as diverged:

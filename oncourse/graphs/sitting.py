@@ -15,9 +15,9 @@ from oncourse.graphs.attempt_graph import Job
 from oncourse.graphs.crew import Crew
 from oncourse.graphs.folder import Folder
 from oncourse.graphs.goal_file import GoalFile, library_for
-from oncourse.graphs.planner_graph import planner_graph
+from oncourse.graphs.planner_graph import run_planner
 from oncourse.graphs.remembering import edition_key
-from oncourse.graphs.saver import EitherSaver, run_thread
+from oncourse.graphs.saver import EitherSaver
 from oncourse.graphs.stage import Decision, Parts, Stage
 from oncourse.graphs.watch import OnPause, Teller, end_due_pauses, open_pauses
 from oncourse.ledger.board import Entry
@@ -30,7 +30,7 @@ from oncourse.memory.series import enrol, leave
 from oncourse.planner.table import table_csv
 from oncourse.records import events as ev
 from oncourse.records.goal import Goal
-from oncourse.tools.files import list_files, read_file, write_file
+from oncourse.tools.files import read_file, write_file
 from oncourse.tools.library import Library
 from oncourse.tools.sources import NewText, search_new
 from oncourse.tools.supply import supplied
@@ -86,8 +86,7 @@ class Sitting(Stage):
 
     async def _plan(self) -> None:
         await self._index()
-        graph = planner_graph().compile(self._saver, name="planner")
-        await run_thread(graph, self._thread, self)
+        await run_planner(self._saver, self._thread, self)
 
     async def _tend(self) -> None:
         shown, shown_at = 0, 0.0
@@ -243,5 +242,5 @@ class Sitting(Stage):
             own, new = [*own, search_new], NewText(lambda: files.passages)
         tools = {tool.name: tool for tool in (*own, *self.parts.tools)}
         threads = Threads(self._saver, self._thread)
-        toolbox = Toolbox(list(tools.values()), spare=[write_file, read_file, list_files])
+        toolbox = Toolbox(list(tools.values()), spare=[write_file, read_file])
         return {Library: self._library, Toolbox: toolbox, Threads: threads, NewText: new}

@@ -31,7 +31,7 @@ def doubts(case: Case) -> list[Doubt]:
 def _doubts(case: Case) -> Iterator[Doubt]:
     figures = None
     for statement in statements(case):
-        if statement.text in statement.closest:
+        if statement.said and statement.text in statement.grounds.sentences:
             continue
         if _only_asks(statement):
             yield Doubt(Grade.UNFOUND, "it repeats the question, and gives no answer")

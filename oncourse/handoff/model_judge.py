@@ -1,12 +1,13 @@
 """A language model as judge: a fresh context for each batch of cases."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal
 
 from pydantic import BaseModel
 
 from oncourse.calls.charter import charter
+from oncourse.calls.conversation import Json
 from oncourse.calls.journal import Journal
 from oncourse.calls.models import DeclinedError, Model
 from oncourse.calls.shortlist import BATCH_BYTES, LINE_BYTES, batches, shortlist
@@ -17,6 +18,7 @@ from oncourse.records.case import Case, Evidence, Verdict
 
 BATCH = 12
 _TASK_BYTES = 1_000
+_SHORT_TASK = 100
 
 
 class Ruling(BaseModel):
@@ -47,46 +49,47 @@ class ModelJudge:
         # Nothing is accepted on a part of its text.
         too_long = Verdict(False, why="it is too long for the judge to read whole")
         verdicts = [too_long] * len(cases)
-        fitting = [n for n, text in enumerate(shown) if size(text) + 20 <= room]
+        sizes = [size(_json(fields)) + 20 for fields in shown]
+        fitting = [n for n, needed in enumerate(sizes) if needed <= room]
         limit = min(room, BATCH_BYTES)
-        for batch in batches(fitting, lambda n: size(shown[n]) + 20, limit, BATCH):
-            texts = [shown[n] for n in batch]
-            ruled = await self._ask(journal, f"{name}.{batch[0]}", system, texts)
+        for batch in batches(fitting, sizes.__getitem__, limit, BATCH):
+            asked = [shown[n] for n in batch]
+            ruled = await self._ask(journal, f"{name}.{batch[0]}", system, asked)
             for n, verdict in zip(batch, ruled, strict=True):
                 verdicts[n] = verdict
         return verdicts
 
     async def _ask(
-        self, journal: Journal, name: str, system: str, texts: list[str]
+        self, journal: Journal, name: str, system: str, cases: list[Json]
     ) -> list[Verdict]:
         def complete(reply: Rulings) -> None:
-            if sorted(each.case for each in reply.verdicts) != list(range(1, len(texts) + 1)):
+            if sorted(each.case for each in reply.verdicts) != list(range(1, len(cases) + 1)):
                 raise ValueError(
-                    f"it needs exactly one verdict for each of cases 1 to {len(texts)}"
+                    f"it needs exactly one verdict for each of cases 1 to {len(cases)}"
                 )
 
-        message = "\n".join(f"Case {n}: {text}" for n, text in enumerate(texts, 1))
+        message = "\n".join(f"Case {n}: {text}" for n, text in enumerate(_texts(cases), 1))
         try:
             reply = await self.model.structured(journal, name, system, message, Rulings, complete)
         except DeclinedError:
             # One case that the model will not look at must not stop the run, or take others down.
-            if len(texts) == 1:
+            if len(cases) == 1:
                 return [Verdict(False, why="the judge declined to rule on it")]
             return [
-                (await self._ask(journal, f"{name}.alone{n}", system, [text]))[0]
-                for n, text in enumerate(texts)
+                (await self._ask(journal, f"{name}.alone{n}", system, [case]))[0]
+                for n, case in enumerate(cases)
             ]
         return [
             Verdict(True) if each.ruling == "accept" else Verdict(False, each.ruling, each.why)
             for each in sorted(reply.verdicts, key=lambda each: each.case)
         ]
 
-    async def _show(self, journal: Journal, name: str, case: Case, room: int) -> str:
-        fields: dict[str, Any] = {"kind": case.kind, "text": case.text, "note": case.note}
+    async def _show(self, journal: Journal, name: str, case: Case, room: int) -> Json:
+        fields: Json = {"kind": case.kind, "text": case.text, "note": case.note}
         if case.subgoal and case.subgoal.task != case.text:
             fields["subgoal"] = clip(case.subgoal.task, _TASK_BYTES)
         if case.kind == "finding":
-            return _json(fields | {"evidence": [_in_context(item) for item in case.evidence]})
+            return fields | {"evidence": _joined(map(_in_context, case.evidence))}
         claims = [item.text for item in case.evidence]
         left = min(room, BATCH_BYTES) - size(_json(fields)) - 200
         if sum(size(_json(claim)) + 2 for claim in claims) > left:
@@ -95,7 +98,17 @@ class ModelJudge:
             )
             fields["note"] += f" The {len(kept)} most telling of {len(claims)} items are shown."
             claims = [clip(claims[n], LINE_BYTES) for n in kept]
-        return _json(fields | {"evidence": claims})
+        return fields | {"evidence": claims}
+
+
+def _texts(cases: Sequence[Json]) -> Iterator[str]:
+    """Each as JSON. A long subgoal that several share is given once."""
+    first: dict[str, int] = {}
+    for number, fields in enumerate(cases, 1):
+        subgoal = fields.get("subgoal", "")
+        if len(subgoal) > _SHORT_TASK and (given := first.setdefault(subgoal, number)) != number:
+            fields = fields | {"subgoal": f"that of case {given}"}
+        yield _json(fields)
 
 
 def _in_context(item: Evidence) -> dict[str, str]:
@@ -103,6 +116,29 @@ def _in_context(item: Evidence) -> dict[str, str]:
     parts = {"before": before, "quote": item.text, "after": after} if found else {"text": item.text}
     fields = {"source": item.uri, "title": item.title, **parts}
     return {name: " ".join(part.split()) for name, part in fields.items() if part.strip()}
+
+
+def _joined(items: Iterable[dict[str, str]]) -> list[dict[str, str]]:
+    """Neighbouring passages as one quote, since each is the other's context."""
+    joined: list[dict[str, str]] = []
+    for item in items:
+        if joined and _follows(item, last := joined[-1]):
+            del last["after"]
+            last["quote"] += f" {item['quote']}"
+            last |= {"after": item["after"]} if "after" in item else {}
+        else:
+            joined.append(item)
+    return joined
+
+
+def _follows(item: dict[str, str], last: dict[str, str]) -> bool:
+    return (
+        "before" in item
+        and "after" in last
+        and all(item.get(name) == last.get(name) for name in ("source", "title"))
+        and f"{last.get('before', '')} {last['quote']}".endswith(item["before"])
+        and f"{item['quote']} {item.get('after', '')}".startswith(last["after"])
+    )
 
 
 def _json(value: Any) -> str:

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 from oncourse.calls.journal import Journal
 from oncourse.calls.threads import call_user, in_thread
-from oncourse.handoff.doubts import doubts
+from oncourse.handoff.doubts import doubts, needs_support
 from oncourse.handoff.statement import Grade
 from oncourse.records.artifact import Reason
 from oncourse.records.case import Case, CaseKind, Verdict
@@ -58,7 +58,9 @@ class Panel:
         return await journal.insist("judge", name, lambda name: self._rule(journal, name, cases))
 
     async def _rule(self, journal: Journal, name: str, cases: Sequence[Case]) -> list[Verdict]:
-        cases, verdicts = await in_thread(self._by_code, cases)
+        verdicts = [Verdict(True)] * len(cases)
+        if any(map(needs_support, cases)):
+            cases, verdicts = await in_thread(self._by_code, cases)
         for member in (*self.checks, self.judge):
             left = [n for n, verdict in enumerate(verdicts) if verdict.ok]
             rulings = await member.rule(journal, name, [cases[n] for n in left])

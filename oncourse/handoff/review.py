@@ -1,6 +1,5 @@
 """Judging earlier work again, under a new version of the goal."""
 
-from collections import ChainMap
 from collections.abc import Mapping, Sequence
 
 from oncourse.handoff.doubts import SUPPORT_CHECKED
@@ -21,7 +20,7 @@ async def unfit(
     rule: Rule, name: str, board: Board, goal: Goal, findings: Sequence[Accepted]
 ) -> dict[str, Rejected]:
     """Those of `findings`, oldest first, that `goal` refuses or that rest on one that is gone."""
-    known = ChainMap({each.id: each for each in findings}, board.findings, board.withdrawn)
+    fresh = {each.id: each for each in findings}
     cases = [
         Case(
             kind="finding",
@@ -29,7 +28,7 @@ async def unfit(
             # Its criteria may be numbered otherwise now, so it is held to all of them.
             subgoal=board.entries[finding.subgoal].spec.model_copy(update={"serves": None}),
             text=stated(finding),
-            evidence=[_shown(item, known) for item in finding.evidence],
+            evidence=[_shown(item, fresh, board) for item in finding.evidence],
             note=SUPPORT_CHECKED,
         )
         for finding in findings
@@ -54,7 +53,7 @@ async def unfit(
     return refused
 
 
-def _shown(item: Citation | str, known: Mapping[str, Accepted]) -> Evidence:
+def _shown(item: Citation | str, fresh: Mapping[str, Accepted], board: Board) -> Evidence:
     if isinstance(item, str):
-        return Evidence.of(known[item])
+        return Evidence.of(fresh.get(item) or board.findings.get(item) or board.withdrawn[item])
     return Evidence(text=item.text, uri=item.uri, title=item.title, context=item.text)

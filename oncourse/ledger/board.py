@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from oncourse.ledger.drift import RETHINK_AFTER, Drift
+from oncourse.ledger.results import Findings, Results
 from oncourse.records import events as ev
 from oncourse.records.artifact import Accepted, Rejected, stated
 from oncourse.records.goal import Goal
+from oncourse.records.record import digest
 from oncourse.records.result import Assessment, Result
 from oncourse.records.setup import Setup
 from oncourse.records.subgoal import Subgoal, SubgoalStatus
@@ -22,6 +24,7 @@ class Entry:
     spec: Subgoal
     number: int
     criteria: list[int] | None
+    _results: Results = field(repr=False)
     parent: "Entry | None" = None
     status: SubgoalStatus = "open"
     attempt: int = 0
@@ -31,8 +34,10 @@ class Entry:
     waits_for: int = 0
     pauses: list[str] = field(default_factory=list)
     children: list["Entry"] = field(default_factory=list)
-    dependants: list["Entry"] = field(default_factory=list)
-    results: list[Result] = field(default_factory=list)
+    # By id: a long chain of entries would be too deep to put in a snapshot.
+    dependants: list[str] = field(default_factory=list)
+    # The ids of the events that merged its attempts.
+    merges: list[int] = field(default_factory=list)
     findings: list[str] = field(default_factory=list)
     why: str = ""
     # For lost work, how many subgoals there were at the time: only later ones can redo it.
@@ -41,6 +46,10 @@ class Entry:
     @property
     def id(self) -> str:
         return self.spec.id
+
+    @property
+    def results(self) -> list[Result]:
+        return [self._results[event] for event in self.merges]
 
     @property
     def failure(self) -> str:
@@ -77,10 +86,11 @@ class Board:
         self.counts: Counter[str] = Counter()
         self.failed: list[Entry] = []
         self.recent: deque[Entry] = deque(maxlen=20)
-        self.findings: dict[str, Accepted] = {}
+        self.results = Results()
+        self.findings = Findings(self.results)
         self.withdrawn: dict[str, Accepted] = {}
-        # Findings by the stable id of a criterion; None holds those that serve all.
-        self.serving: dict[int | None, dict[str, Accepted]] = {}
+        # Findings' ids by the stable id of a criterion; None holds those that serve all.
+        self.serving: dict[int | None, dict[str, None]] = {}
         self.rejected: list[Rejected] = []
         self.drift = Drift()
         self.notes: list[str] = []
@@ -198,13 +208,13 @@ class Board:
             for entry in self.entries[spec.id].children or [self.entries[spec.id]]:
                 for needed in {self.entries[name]: None for name in spec.after}:
                     if needed.status != "done":
-                        needed.dependants.append(entry)
+                        needed.dependants.append(entry.id)
                         entry.waits_for += 1
                 self._move(entry, "open")
 
     def _add(self, spec: Subgoal, parent: Entry | None = None) -> Entry:
         criteria = spec.serves and [self.criteria[n - 1] for n in spec.serves]
-        entry = Entry(spec, len(self.entries), criteria, parent)
+        entry = Entry(spec, len(self.entries), criteria, self.results, parent)
         self.entries[spec.id] = self.unfinished[spec.id] = entry
         self.counts["open"] += 1
         self.assessed = False
@@ -216,14 +226,14 @@ class Board:
         self._move(entry, "running")
 
     def _merge(self, entry: Entry, event: ev.Merged) -> None:
-        result = event.result
-        entry.results.append(result)
+        result = self.results[event.id] = event.result
+        entry.merges.append(event.id)
+        self.findings.add(event.id)
         criteria: Sequence[int | None] = (None,) if entry.criteria is None else entry.criteria
         for finding in result.accepted:
             entry.findings.append(finding.id)
-            self.findings[finding.id] = finding
             for criterion in criteria:
-                self.serving.setdefault(criterion, {})[finding.id] = finding
+                self.serving.setdefault(criterion, {})[finding.id] = None
         self.rejected += result.rejected
         self.follow_ups += result.follow_ups
         self.progressed |= self._advances(entry, result, criteria)
@@ -239,7 +249,8 @@ class Board:
     def _advances(self, entry: Entry, result: Result, criteria: Sequence[int | None]) -> bool:
         """Whether it is progress. The same work again is not, once it has been found wanting."""
         work = [*map(stated, result.accepted), *result.files.values()]
-        marks = {hash((each, entry.spec.item, name)) for each in work for name in criteria}
+        said = (repr((each, entry.spec.item, name)) for each in work for name in criteria)
+        marks = {int(digest(each)[:15], 16) for each in said}
         new = marks - self._work_seen if self.assessment else work
         self._work_seen |= marks
         return bool(new) or result.verified
@@ -268,7 +279,7 @@ class Board:
                 self.failed.append(entry)
             if status != "done" and lost and not entry.children:
                 entry.lost_at = len(self.entries)
-            for dependant in entry.dependants:
+            for dependant in map(self.entries.__getitem__, entry.dependants):
                 if status != "done":
                     due.append((dependant, "cancelled", f"it needs {entry.id}, which is {status}"))
                 elif dependant.status == "open":

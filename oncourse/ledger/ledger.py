@@ -6,6 +6,7 @@ from copy import copy
 from typing import TypeVar
 
 from oncourse.ledger.database import DroppedError, redone
+from oncourse.ledger.snapshot import Snapshot
 from oncourse.ledger.state import RunState
 from oncourse.ledger.store import Store
 from oncourse.records.clock import Clock
@@ -25,14 +26,19 @@ class Ledger:
         self.driven = False
         self.fence: int | None = None
         self._failure: StorageError | None = None
-        self._writing = False
+        # In a transaction, the events that it has stored so far.
+        self._written: list[Event] | None = None
+        self._snapshot = Snapshot(store, run_id)
         started = self.get("started", Started)
         if started is None:
             raise InputError(
                 f"There is no run {run_id!r} in {store.address}. `oncourse list` shows those there."
             )
-        self.state = RunState(started)
-        self.refresh()
+        self._open(started)
+
+    def _open(self, started: Started) -> None:
+        self.state = self._snapshot.load() or RunState(started)
+        self._snapshot.save_if_due(self.refresh())
 
     def fenced(self, fence: int | None) -> "Ledger":
         """The same ledger and state for a lease's holder, which cannot write once that is lost."""
@@ -59,12 +65,12 @@ class Ledger:
     def transaction(self) -> Iterator[RunState]:
         """Read the latest state and write, with no other writer in between."""
         with self.store.lock:
-            if self._writing:
+            if self._written is not None:
                 yield self.state
                 return
             if self._failure:
                 raise self._failure
-            self._writing = True
+            written = self._written = []
             try:
                 with self.store.transaction(self.run_id, self.fence):
                     yield self.refresh()
@@ -74,20 +80,34 @@ class Ledger:
                 self._failure = error if self.driven else None
                 raise
             finally:
-                self._writing = False
-            self.refresh()
+                self._written = None
+            self._take_in(written)
+
+    def _take_in(self, written: list[Event]) -> None:
+        """Fold what was just committed, without reading it again."""
+        for event in written:
+            if event.id == self.state.position + 1:
+                self.state.apply(event)
+            elif event.id > self.state.position:
+                self.refresh()
+        if self.driven:
+            self._snapshot.save_if_due(self.state)
 
     @redone
     def append(self, *events: Event) -> None:
         """Write events, all or none. One whose key is already there is dropped."""
         with self.transaction():
-            self.store.append(self.run_id, events, self.clock.now())
+            assert self._written is not None
+            self._written += self.store.append(self.run_id, events, self.clock.now())
 
     @redone
     def put(self, content: str | bytes) -> str:
         """Store a text and return its hash."""
-        with self.transaction():
-            return self.store.put(content)
+        with self.store.lock:
+            if self._written is not None:
+                return self.store.put(content)
+            with self.transaction():
+                return self.store.put(content)
 
     def text(self, name: str) -> str:
         """The stored text with this hash."""

@@ -3,7 +3,7 @@
 import json
 import zlib
 from collections.abc import Collection, Iterator, Sequence
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -16,7 +16,12 @@ from oncourse.records.events import KINDS, Event
 from oncourse.records.record import digest
 
 _PAGE = 2_000
+_RECENT, _RECENT_BYTES = 500, 20_000
 _RUN = "(SELECT number FROM runs WHERE id = ?)"
+# A body leaves out what these columns have.
+_READ = "id, at, kind, key, body"
+_IN_COLUMNS = {"id", "at", "kind", "key"}
+_compact = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
 class Store:
@@ -31,6 +36,8 @@ class Store:
         self.home, self.path, self.shared = db.folder, db.place, self.address.is_postgres
         self.lock, self.transaction, self.rows = db.lock, db.transaction, db.rows
         self.lease = db.lease
+        # Most texts are read back moments after they are stored, and a hash's text never changes.
+        self._recent: dict[str, bytes] = {}
 
     def runs(self) -> list[str]:
         """The ids of the home's runs, oldest first."""
@@ -57,19 +64,29 @@ class Store:
                 *(run, past_of, up_to),
             )
 
-    def append(self, run: str, events: Sequence[Event], at: datetime) -> None:
-        """Number the events and store them. One whose key is already there is dropped."""
+    def append(self, run: str, events: Sequence[Event], at: datetime) -> list[Event]:
+        """Number the events and store them. One whose key is already there is dropped.
+
+        Returns those stored, as they will be read back.
+        """
+        stored: list[Event] = []
         with self.transaction(run):
             ((last,),) = self.rows(f"SELECT max(id) FROM events WHERE run = {_RUN}", run)
-            last = last or 0
             for event in events:
-                stored = self.rows(
+                body, kept = _body(event, (last or 0) + len(stored) + 1, at)
+                if self.rows(
                     f"INSERT INTO events VALUES ({_RUN}, ?, ?, ?, ?, ?, ?, ?) "
                     "ON CONFLICT (run, key) WHERE key IS NOT NULL DO NOTHING RETURNING id",
-                    *(run, last + 1, at.timestamp(), event.kind, event.key),
-                    *(event.subgoal, event.attempt, _body(event, last + 1, at)),
-                )
-                last += len(stored)
+                    *(run, kept.id, at.timestamp(), event.kind, event.key),
+                    *(event.subgoal, event.attempt, body),
+                ):
+                    stored.append(kept)
+        return stored
+
+    def event(self, run: str, number: int) -> Event | None:
+        """The event with this id, if there is one."""
+        query = f"SELECT {_READ} FROM events WHERE run = {_RUN} AND id = ?"
+        return next((self._event(run, *row) for row in self.rows(query, run, number)), None)
 
     def events(
         self,
@@ -82,18 +99,19 @@ class Store:
         until: datetime | None = None,
     ) -> Iterator[Event]:
         """A run's events in order, read a page at a time."""
-        tests = {
-            "subgoal = ?": subgoal,
-            "at >= ?": since and since.timestamp(),
-            "at <= ?": until and until.timestamp(),
-        }
-        tests = {test: value for test, value in tests.items() if value is not None}
-        where = "".join(f" AND {test}" for test in tests)
+        tests: dict[str, object] = {}
+        if subgoal is not None:
+            tests[" AND subgoal = ?"] = subgoal
+        if since:
+            tests[" AND at >= ?"] = since.timestamp()
+        if until:
+            tests[" AND at <= ?"] = until.timestamp()
+        where = "".join(tests)
         if kinds:
             where += f" AND kind IN ({','.join('?' * len(kinds))})"
         while True:
             rows = self.rows(
-                f"SELECT id, kind, body FROM events WHERE run = {_RUN} AND id > ?{where} "
+                f"SELECT {_READ} FROM events WHERE run = {_RUN} AND id > ?{where} "
                 f"ORDER BY id LIMIT {_PAGE}",
                 *(run, after, *tests.values(), *kinds),
             )
@@ -106,14 +124,16 @@ class Store:
     def keyed(self, run: str, first: str, last: str) -> list[Event]:
         """The events whose keys lie from `first` to `last`, oldest first."""
         rows = self.rows(
-            f"SELECT id, kind, body FROM events WHERE run = {_RUN} AND key BETWEEN ? AND ?",
+            f"SELECT {_READ} FROM events WHERE run = {_RUN} AND key BETWEEN ? AND ?",
             *(run, first, last),
         )
         return [self._event(run, *row) for row in sorted(rows)]
 
-    def _event(self, run: str, number: int, kind: str, body: str) -> Event:
+    def _event(
+        self, run: str, number: int, at: float, kind: str, key: str | None, body: str
+    ) -> Event:
         try:
-            return KINDS[kind].model_validate_json(body)
+            return _read(KINDS[kind], number, at, key, body)
         except (KeyError, ValidationError) as error:
             raise StorageError(
                 f"Event {number} ({kind}) of run {run} in {self.path} cannot be read. If a newer "
@@ -127,10 +147,17 @@ class Store:
         if not self.rows("SELECT 1 FROM texts WHERE hash = ?", name):
             query = "INSERT INTO texts VALUES (?, ?) ON CONFLICT DO NOTHING"
             self.rows(query, name, zlib.compress(data))
+        if len(data) <= _RECENT_BYTES:
+            with self.lock:
+                if len(self._recent) >= _RECENT:
+                    self._recent.clear()
+                self._recent[name] = data
         return name
 
     def data(self, name: str) -> bytes:
         """The stored bytes with this hash."""
+        if (recent := self._recent.get(name)) is not None:
+            return recent
         rows = self.rows("SELECT body FROM texts WHERE hash = ?", name)
         if not rows:
             raise StorageError(f"{self.path} lacks the text {name}. Restore it from a backup.")
@@ -138,17 +165,23 @@ class Store:
             return zlib.decompress(rows[0][0])
 
 
-def _body(event: Event, number: int, at: datetime) -> str:
-    """An event as JSON, with every field: a default that changes later must not change the past."""
+def _read(kind: type[Event], number: int, at: float, key: str | None, body: str) -> Event:
+    time, name = datetime.fromtimestamp(at, UTC).isoformat(), _compact(key) if key else "null"
+    return kind.model_validate_json(f'{{"id":{number},"at":"{time}","key":{name},{body[1:]}')
+
+
+def _body(event: Event, number: int, at: datetime) -> tuple[str, Event]:
+    """An event as JSON, and read back from that.
+
+    It has every field: a default that changes later must not change the past.
+    """
     try:
-        fields = event.model_dump(mode="json") | {"id": number, "at": at.isoformat()}
-        text = json.dumps(fields, ensure_ascii=False, separators=(",", ":"))
-        body = scrub(text).encode(errors="replace").decode()
+        fields = event.model_dump(mode="json", exclude=_IN_COLUMNS)
+        body = scrub(_compact(fields)).encode(errors="replace").decode()
         # One event that cannot be read back would close its run for good.
-        type(event).model_validate_json(body)
+        return body, _read(type(event), number, at.timestamp(), event.key, body)
     except ValueError as error:
         raise InputError(
             f"This {event.kind} event cannot be stored: it has text that is not Unicode, or is "
             "nested over about 190 deep. Give a plainer value."
         ) from error
-    return body

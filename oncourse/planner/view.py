@@ -95,9 +95,8 @@ def _failed(entry: Entry) -> str:
 
 def _claims(board: Board) -> Iterator[str]:
     """The latest of each criterion in turn, so that a busy one cannot crowd out the rest."""
-    groups = [reversed(findings.values()) for findings in board.serving.values()]
     seen: set[str] = set()
-    for finding in chain.from_iterable(zip_longest(*groups)):
-        if finding and finding.id not in seen:
-            seen.add(finding.id)
-            yield f"- {finding.id}: {line(stated(finding), 240)}"
+    for name in chain.from_iterable(zip_longest(*map(reversed, board.serving.values()))):
+        if name and name not in seen:
+            seen.add(name)
+            yield f"- {name}: {line(stated(board.findings[name]), 240)}"

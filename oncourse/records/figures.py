@@ -27,7 +27,10 @@ _SCALES |= {"trillion": 10**12, "lakh": 10**5, "crore": 10**7, "bn": 10**9, "mn"
 # These may be units instead, as in "5m".
 _LETTERS = {"k": 10**3, "m": 10**6, "b": 10**9}
 _SCALE = "|".join(_SCALES)
+_OPENINGS = "|".join(sorted({word[:3] for word in _SPELT if word != "a"}))
 _NUMBER = re.compile(
+    # Only for speed: at most places in a text no number can start.
+    rf"(?=[-−–$€£¥.\d]|\b(?:{_OPENINGS}|a\b))"
     r"(?P<currency>[$€£¥] ?)?(?P<minus>(?<![\w)°])[-−–])?(?P<written>"
     r"(?:(?<!\d)(?P<digits>(?:\d{1,3}(?:,\d{3}){1,9}(?!\d)|\d{1,30})(?:\.\d{1,30})?"
     r"|(?<![\w.])\.\d{1,30})(?:st\b|nd\b|rd\b|th\b)?"
@@ -70,10 +73,11 @@ _MONTHS = {name[:3].lower(): number for number, name in enumerate(_NAMES.split()
 _MONTH = "|".join([*_NAMES.split(), "Sept", *_MONTHS])
 _DAY = r"[0-3]?\d(?:st|nd|rd|th)?"
 _DATE = re.compile(
+    rf"(?=\d|\b(?:{'|'.join(_MONTHS)}))(?:"
     rf"\b(?:(?P<before>{_DAY})(?: of|\.)?[\s-])?(?P<month>{_MONTH})\b"
     rf"(?(before)|(?:\.?\s(?:the )?(?P<after>{_DAY})\b)?)(?P<year>[.,]?[\s-]\d{{4}}\b)?"
     r"|\b\d{4}[-/](?P<iso_month>[01]\d)[-/](?P<iso_day>[0-3]\d)(?!\d)"
-    r"|(?<![\d.])(?P<one>[0-3]?\d)[/.-](?P<two>[0-3]?\d)(?:[/.-]\d{4}|/\d\d)\b",
+    r"|(?<![\d.])(?P<one>[0-3]?\d)[/.-](?P<two>[0-3]?\d)(?:[/.-]\d{4}|/\d\d)\b)",
     re.IGNORECASE,
 )
 
@@ -121,10 +125,17 @@ class Date(NamedTuple):
 
 def in_one_form(text: str) -> str:
     """`text` with "minus 20 degrees Celsius" as "-20 °C", "EUR 5" as "€5", and the like."""
+    # Looking for a word is many times quicker than a pattern, and most text has none of these.
+    folded = text.casefold()
     # This "no" is a bound, and denies nothing.
-    text = _NO_FURTHER.sub(lambda match: "at most" if match[1] else "at least", text)
-    text = _DEGREES.sub(lambda match: f" °{(match[1] or match[2]).upper()}", text)
-    return _CURRENCY.sub(lambda match: _CURRENCIES[match[1]], _MINUS.sub("-", text))
+    if " than " in folded:
+        text = _NO_FURTHER.sub(lambda match: "at most" if match[1] else "at least", text)
+    if "°" in text or "degree" in folded:
+        text = _DEGREES.sub(lambda match: f" °{(match[1] or match[2]).upper()}", text)
+        text = _MINUS.sub("-", text)
+    if any(name in text for name in _CURRENCIES):
+        text = _CURRENCY.sub(lambda match: _CURRENCIES[match[1]], text)
+    return text
 
 
 def numbers(text: str) -> Iterator[Number]:

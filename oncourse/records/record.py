@@ -6,6 +6,8 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
+_CANONICAL = json.JSONEncoder(sort_keys=True, ensure_ascii=False, separators=(",", ":")).encode
+
 
 class Record(BaseModel):
     """An immutable value. A misspelt field is an error, never ignored."""
@@ -21,4 +23,4 @@ def digest(content: str | bytes) -> str:
 
 def canonical(value: Any) -> str:
     """JSON that is the same for equal values, whatever the order of their keys."""
-    return json.dumps(value, sort_keys=True, ensure_ascii=False, separators=(",", ":"))
+    return _CANONICAL(value)

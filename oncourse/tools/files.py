@@ -1,4 +1,4 @@
-"""`read_file`, `write_file` and `list_files`, confined to the attempt's directory."""
+"""`read_file` and `write_file`, confined to the attempt's directory."""
 
 import os
 from collections.abc import Iterator
@@ -18,10 +18,12 @@ MAX_LISTED = 1_000
 
 
 def _read(path: str) -> str:
-    """Read one of your files. It is not evidence."""
+    """Read one of your files, or list them with `.`. It is not evidence."""
     with _confined(path) as file:
+        if file.is_dir():
+            return _list(file)
         if not file.is_file():
-            raise ToolError(f"You have no file {line(path, 200)}. list_files names them.")
+            raise ToolError(f"You have no file {line(path, 200)}. The path . lists them.")
         if file.stat().st_size > MAX_BYTES:
             raise ToolError(f"{path} is over the limit of {MAX_BYTES:,} bytes for reading.")
         try:
@@ -42,10 +44,9 @@ def _write(path: str, text: str) -> str:
     return f"Wrote {len(content):,} bytes."
 
 
-def _list() -> str:
-    """List your files."""
+def _list(top: Path) -> str:
     root, names = _root(), []
-    for folder, folders, files in os.walk(root):
+    for folder, folders, files in os.walk(top):
         folders.sort()
         names += [printable(str(Path(folder, name).relative_to(root))) for name in sorted(files)]
         if len(names) > MAX_LISTED:
@@ -72,4 +73,3 @@ def _confined(path: str) -> Iterator[Path]:
 
 read_file = Tool(_read, name="read_file", quotable=False, local=True)
 write_file = Tool(_write, name="write_file", quotable=False, local=True)
-list_files = Tool(_list, name="list_files", quotable=False, local=True)

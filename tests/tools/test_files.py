@@ -7,7 +7,7 @@ import pytest
 
 from oncourse import Artifact, Finding, Quote, Source, ToolError, ask, tool
 from oncourse.testing import ScriptedModel, call, finish
-from oncourse.tools import list_files, read, read_file, write_file
+from oncourse.tools import read, read_file, write_file
 from tests.world import GOAL, agent, statuses
 
 LIE = "Coating a lasted 9000 cycles."
@@ -36,7 +36,7 @@ def test_a_model_writes_a_file_and_it_is_published(home, native):
     script = [
         call("write_file", path="out/résumé.md", text="Zirconia wins."),
         call("write_file", path="scratch.md", text="Not to keep."),
-        call("list_files"),
+        call("read_file", path="."),
         call("read_file", path="out/résumé.md"),
         finish(files=["out/résumé.md"]),
     ]
@@ -62,7 +62,7 @@ def test_a_small_model_is_offered_file_tools_only_if_they_are_named(home):
     assert offered(home, 8_192) == ["page", "finish"]
     assert offered(home, 8_192, tools=[write_file]) == ["write_file", "page", "finish"]
     large = offered(home, 32_000, tools=[write_file])
-    assert large == ["write_file", "read_file", "list_files", "page", "finish"]
+    assert large == ["write_file", "read_file", "page", "finish"]
 
 
 def test_no_path_leads_out(home, tmp_path):
@@ -77,7 +77,7 @@ def test_no_path_leads_out(home, tmp_path):
         sibling = f"../{directory.name}0/a"
         paths = [up, f"a/../{up}", str(private), sibling, "folder/private.txt", "file", "dangling"]
         said = [refusal(read_file, path) for path in paths]
-        return said + [refusal(write_file, path, "changed") for path in paths], list_files()
+        return said + [refusal(write_file, path, "changed") for path in paths], read_file(".")
 
     said, listed = inside(home, work)
     assert [each for each in said if "is outside your directory" not in each] == []

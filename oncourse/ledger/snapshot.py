@@ -1,0 +1,119 @@
+"""A long run's folded state, kept in a file so that opening the run folds only what came after.
+
+The ledger stays the authority. A snapshot that is damaged, from other code or of another past is
+passed over, and one that cannot be written is done without.
+"""
+
+import gc
+import hashlib
+import io
+import pickle
+import sys
+import zlib
+from collections import Counter, OrderedDict, deque
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime, timedelta, timezone
+from functools import cache
+from pathlib import Path
+from secrets import token_hex
+from typing import Any
+
+import pydantic
+from pydantic_core import TzInfo
+
+from oncourse import records
+from oncourse.ledger.board import Board, Entry
+from oncourse.ledger.drift import Drift, Period
+from oncourse.ledger.results import Findings, Results
+from oncourse.ledger.state import RunState
+from oncourse.ledger.store import Store
+from oncourse.records.events import Merged
+from oncourse.records.record import Record
+from oncourse.records.result import Result
+
+LEAST_EVENTS = 2_000
+# Writing one costs in step with the run, so they are spaced in step with it too.
+_SPACING = 40
+_OWN = (RunState, Board, Entry, Drift, Period, Findings, Results)
+_PLAIN = (*_OWN, Counter, OrderedDict, deque, datetime, timedelta, timezone, TzInfo)
+
+
+class Snapshot:
+    """One run's. `position` is how far the last one that was read or written had folded."""
+
+    def __init__(self, store: Store, run_id: str) -> None:
+        self._store, self._run = store, run_id
+        self._path = store.home / "snapshots" / run_id
+        self.position = 0
+
+    def load(self) -> RunState | None:
+        try:
+            data = zlib.decompress(self._path.read_bytes())
+            if not data.startswith(_code()):
+                return None
+            with _no_collecting():
+                mark, state = _Reader(io.BytesIO(data.removeprefix(_code()))).load()
+        except (OSError, zlib.error, pickle.UnpicklingError):
+            return None
+        # A restored backup, or a run made again under the same id, has another event there.
+        if not isinstance(state, RunState) or mark != self._mark(state):
+            return None
+        state.board.results.read, self.position = self._result, state.position
+        return state
+
+    def save_if_due(self, state: RunState) -> None:
+        if state.position - self.position < max(LEAST_EVENTS, state.position // _SPACING):
+            return
+        self.position = state.position
+        with _no_collecting():
+            data = _code() + pickle.dumps((self._mark(state), state), pickle.HIGHEST_PROTOCOL)
+        partial = self._path.with_name(f".{token_hex(8)}")
+        with suppress(OSError):
+            try:
+                partial.parent.mkdir(parents=True, exist_ok=True)
+                partial.write_bytes(zlib.compress(data, 1))
+                partial.replace(self._path)
+            finally:
+                partial.unlink(missing_ok=True)
+
+    def _mark(self, state: RunState) -> list[str | None]:
+        ends = (self._store.event(self._run, number) for number in (1, state.position))
+        return [event.model_dump_json() if event else None for event in ends]
+
+    def _result(self, number: int) -> Result:
+        event = self._store.event(self._run, number)
+        assert isinstance(event, Merged)
+        return event.result
+
+
+class _Reader(pickle.Unpickler):
+    """Makes only records and the fold's own parts, so a home from elsewhere can run no code."""
+
+    def find_class(self, module: str, name: str) -> Any:
+        found = getattr(sys.modules.get(module), name, None)
+        if isinstance(found, type) and (found in _PLAIN or issubclass(found, Record)):
+            return found
+        raise pickle.UnpicklingError(f"{module}.{name} is no part of a run's state")
+
+
+@cache
+def _code() -> bytes:
+    """A hash of the code that folds, since any change to it may change what it makes of events."""
+    made = hashlib.sha256(pydantic.VERSION.encode())
+    for folder in (Path(__file__).parent, *map(Path, records.__path__)):
+        for file in sorted(folder.glob("*.py")):
+            made.update(file.read_bytes())
+    return made.digest()
+
+
+@contextmanager
+def _no_collecting() -> Iterator[None]:
+    """So many new objects, none of them garbage, would set off collection after collection."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
