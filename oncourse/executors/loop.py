@@ -235,7 +235,10 @@ class _Work:
     async def _show(self, calls: list[Call], outcomes: list[Outcome]) -> None:
         if self.small:
             # It answers whatever it read last, so that must be its subgoal.
-            again = prompt("remind", task=line(self.brief.subgoal.task, _REMINDER_BYTES))
+            again = f"Your subgoal: {line(self.brief.subgoal.task, _REMINDER_BYTES)}"
+            # Urged to finish, it would skip an action that its subgoal asks for.
+            if not any(tool.effect for tool in self.tools.values()):
+                again += f"\n{prompt('remind')}"
             outcomes = [Outcome(paragraphs(each.text, again), each.failed) for each in outcomes]
         added = sum(size(outcome.text) + 24 for outcome in outcomes)
         if self.conversation.size + added <= self.fixed + self.free:

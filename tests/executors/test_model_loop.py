@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 from langchain_core.messages import AIMessage
 
-from oncourse import Agent, Goal, ModelExecutor, Source, Subgoal
+from oncourse import Agent, Goal, ModelExecutor, Source, Subgoal, tool
 from oncourse.testing import ScriptedModel, accept_all, call, finish
 from tests.world import GOAL, agent, fact, read_page, statuses
 
@@ -250,3 +250,18 @@ def test_a_small_model_finds_its_document_open_and_may_copy_a_cells_label(home, 
 
     assert [each.fields for each in run.findings] == [{"Coating": "alumina"}]
     assert "Error" not in model.requests[0].text
+
+
+@pytest.mark.parametrize("acts", [False, True])
+def test_a_small_model_is_urged_to_finish_only_if_it_has_no_action_to_take(home, acts):
+    @tool(effect=acts)
+    def send() -> None:
+        """Send it."""
+
+    script = [call("read_page", name="a"), finish((fact("a"), [1]))]
+    model = ScriptedModel(executor=script, context=8_000, native_tools=False)
+
+    agent(home, executor=model, tools=[read_page, send]).run(GOAL)
+
+    reminder = model.requests[-1].messages[-1].text.partition("Your subgoal: a")
+    assert (bool(reminder[1]), "call `finish` now" in reminder[2]) == (True, not acts)
