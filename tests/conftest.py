@@ -30,3 +30,28 @@ def embedding_model():
         if os.environ.get("ONCOURSE_TESTS_NEED_ALL"):
             raise
         pytest.skip(str(error))
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """A throwaway server. Without its programs a test is skipped, unless CI requires them."""
+    from tests.postgres.server import Server, programs
+
+    if not (found := programs()):
+        why = "Postgres is not installed (no initdb). On Debian: apt-get install postgresql"
+        if os.environ.get("ONCOURSE_TESTS_NEED_ALL"):
+            pytest.fail(why)
+        pytest.skip(why)
+    with Server(found) as server:
+        yield server
+
+
+@pytest.fixture
+def url(postgres, tmp_path, monkeypatch):
+    """The URL, with its password, of an empty database."""
+    for name in [name for name in os.environ if name.startswith("PG")]:
+        monkeypatch.delenv(name)
+    monkeypatch.delenv("ONCOURSE_HEARTBEAT", raising=False)
+    monkeypatch.setenv("ONCOURSE_FOLDER", str(tmp_path / "machine"))
+    with postgres.database() as made:
+        yield made

@@ -1,7 +1,8 @@
 """Getting a run under way: what is checked first, the lease, and the sitting."""
 
 import asyncio
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from contextvars import copy_context
 from dataclasses import dataclass
 from typing import Any
@@ -50,6 +51,20 @@ class Driver:
     on_pause: watch.OnPause | None
     # No person asked for this sitting, so it ends no pause that waits for one to resume.
     unattended: bool = False
+    # On a shared home, it takes the attempts that no worker does.
+    stands_in: bool = True
+
+    def make(self, goal: Goal, run_id: str) -> Ledger:
+        """A run for another process to drive."""
+        setup = self._setup(goal.budget)
+        self._check_start(goal)
+        self.home.new_folder(run_id)
+        return self.home.create(run_id, goal, setup)
+
+    def check(self, ledger: Ledger) -> None:
+        """Raise if this machine lacks a key or a source that the run needs."""
+        self._setup(ledger.state.own_budget)
+        self._check_sources(ledger.state.latest_goal)
 
     async def start(self, goal: Goal, run_id: str | None, wait: bool) -> Run:
         setup = self._setup(goal.budget)
@@ -57,22 +72,22 @@ class Driver:
         run_id = self.home.new_id() if run_id is None else run_id
         async with connected(self.casting.toolsets):
             folder = self.home.new_folder(run_id)
-            with folder.lease.held():
+            with self.home.store.lease(run_id).held() as fence:
                 ledger = self.home.create(run_id, goal, setup)
-                await self._sit(ledger, folder, setup, wait)
+                await self._sit(ledger.fenced(fence), folder, setup, wait)
         return await self._leave(ledger, wait)
 
     async def resume(self, ledger: Ledger, wait: bool) -> Run:
         folder = Folder(self.home.path, ledger.run_id)
         folder.make()
-        with folder.lease.held():
+        with ledger.store.lease(ledger.run_id).held() as fence:
             if ledger.refresh().ending:
                 return Run(ledger)
             setup = self._setup(ledger.state.own_budget)
             await GoalFile(folder, ledger).settle()
             self._check_sources(ledger.state.latest_goal)
             async with connected(self.casting.toolsets):
-                await self._sit(ledger, folder, setup, wait)
+                await self._sit(ledger.fenced(fence), folder, setup, wait)
         return await self._leave(ledger, wait)
 
     async def fork(
@@ -84,9 +99,9 @@ class Driver:
         run_id = self.home.new_id() if run_id is None else run_id
         async with connected(self.casting.toolsets):
             folder = self.home.new_folder(run_id)
-            with folder.lease.held():
+            with self.home.store.lease(run_id).held() as fence:
                 ledger = fork(parent, cut, folder, run_id, goal)
-                await self._sit(ledger, folder, setup, wait)
+                await self._sit(ledger.fenced(fence), folder, setup, wait)
         return await self._leave(ledger, wait)
 
     async def _leave(self, ledger: Ledger, wait: bool) -> Run:
@@ -130,10 +145,21 @@ class Driver:
             for problem in checks.problems(new, [], {}, len(goal.criteria), self.parts.executors):
                 raise InputError(f"The plan cannot run: {problem}.")
 
+    @contextmanager
+    def _sitting(self, ledger: Ledger, folder: Folder, **options: Any) -> Iterator[Sitting]:
+        if ledger.store.shared:
+            from oncourse.graphs.shared_sitting import SharedSitting
+
+            options["stands_in"] = self.stands_in
+            yield SharedSitting(self.parts, ledger, folder, self.checkpointer, **options)
+        else:
+            with open_saver(self.checkpointer, folder.checkpoints) as saver:
+                yield Sitting(self.parts, ledger, folder, saver, **options)
+
     async def _sit(self, ledger: Ledger, folder: Folder, setup: Setup, wait: bool) -> None:
         # The cooldown of a model that has been swapped out holds nothing any more.
         dropped = {*ledger.state.board.setup.roles.values()} - {m.name for m in self.casting.models}
-        ledger.append(Opened(setup=setup))
+        ledger.append(Opened(setup=setup, shared=ledger.store.shared))
         for pause in watch.open_pauses(ledger):
             lifted = pause.kind == "user" and not self.unattended
             if lifted or ledger.state.raised[pause.id].subject in dropped:
@@ -145,17 +171,15 @@ class Driver:
         async def sit() -> None:
             with (
                 traces.run(ledger) as span,
-                open_saver(self.checkpointer, folder.checkpoints) as saver,
-            ):
-                await Sitting(
-                    self.parts,
+                self._sitting(
                     ledger,
                     folder,
-                    saver,
                     sleeps=wait,
                     on_pause=self.on_pause,
                     on_progress=lambda: show(this_process()),
-                ).drive()
+                ) as sitting,
+            ):
+                await sitting.drive()
                 span.rested()
 
         # Called from a node of the user's graph, it must not inherit that graph's config.

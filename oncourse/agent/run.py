@@ -17,6 +17,7 @@ from oncourse.calls.meter import Meter
 from oncourse.graphs import watch
 from oncourse.graphs.folder import Folder
 from oncourse.graphs.goal_file import GoalFile
+from oncourse.graphs.mirror import catch_up
 from oncourse.ledger.database import redone
 from oncourse.ledger.ledger import Ledger
 from oncourse.ledger.state import RunState
@@ -53,7 +54,16 @@ class Run:
 
     @property
     def folder(self) -> Path:
-        """Where its `goal.md`, `progress.md`, `report.md` and `workspace/` are."""
+        """Where its `goal.md`, `progress.md`, `report.md` and `workspace/` are.
+
+        For a home in Postgres this is a copy on this machine, which asking brings up to date.
+        """
+        if (ledger := self._ledger).store.shared:
+            catch_up(ledger, self._folder)
+            if not (file := GoalFile(self._folder, ledger)).is_edited():
+                file.sync(at_once=True)
+            holder = ledger.store.lease(self.id).holder()
+            self._folder.write("progress.md", reentry_brief(ledger, holder))
         return self._folder.path
 
     @property
@@ -201,6 +211,10 @@ class Run:
         with self._ledger.store.lease(self.id).held():
             self._ledger.append(ev.Archived(key="archived"))
             self._folder.tidy()
+            if self._ledger.store.shared:
+                from oncourse.graphs.shared_sitting import tidy
+
+                tidy(self._ledger)
 
     def _check_open(self, state: RunState) -> None:
         if state.ending:

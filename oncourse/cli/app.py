@@ -9,7 +9,17 @@ from typing import Annotated, Any, NoReturn
 import typer
 from typer.core import TyperArgument, TyperCommand
 
-from oncourse.cli import driving, export, history, looking, output, remembering, serving, steering
+from oncourse.cli import (
+    driving,
+    export,
+    history,
+    looking,
+    output,
+    remembering,
+    serving,
+    steering,
+    working,
+)
 from oncourse.ledger.address import hide_passwords
 from oncourse.records.errors import InputError, OncourseError, describe
 
@@ -69,6 +79,7 @@ for command in (
     driving.replay,
     driving.fork,
     serving.serve,
+    working.worker,
     remembering.memory,
     remembering.ask,
     remembering.schedule,

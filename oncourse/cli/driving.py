@@ -34,6 +34,9 @@ def run(
     review_plan: flags.ReviewPlan = None,
     on_pause: flags.OnPause = None,
     no_wait: flags.NoWait = False,
+    detach: Annotated[
+        bool, typer.Option("--detach", help="Only make the run, for a worker or `serve` to drive.")
+    ] = False,
     new_id: flags.NewId = None,
     home: HomePath = None,
     as_json: AsJson = False,
@@ -43,7 +46,7 @@ def run(
     GOAL is a goal file, or a sentence in quotes. Ctrl-C stops the run, and `oncourse resume` goes
     on. It exits 0 completed, 1 error, 2 bad input, 3 paused or 4 incomplete.
     """
-    from oncourse.agent.goals import read_goal
+    from oncourse.agent.goals import read_goal, ready
 
     wanted = read_goal(goal)
     if sources:
@@ -53,7 +56,7 @@ def run(
         wanted = wanted.model_copy(update={"sources": [*dict.fromkeys([*wanted.sources, *added])]})
 
     from oncourse.agent.agent import from_recipe
-    from oncourse.cli.sitting import conclude, sit
+    from oncourse.cli.sitting import conclude, hand_over, sit
 
     with results_only():
         made = from_recipe(flags.recipe_of(context.params), home=home)
@@ -64,8 +67,14 @@ def run(
                 "`web: true` in its front matter."
             )
         run_id = made._home.new_id() if new_id is None else new_id
-        stop = sit(made._home.address, run_id, made.arun(wanted, run_id, wait=not no_wait))
-    conclude(made._home.address, run_id, as_json, stop)
+        if detach:
+            ledger = made._driver().make(ready(wanted, made._home.path), run_id)
+        else:
+            stop = sit(made._home.address, run_id, made.arun(wanted, run_id, wait=not no_wait))
+    if detach:
+        hand_over(ledger, as_json)
+    else:
+        conclude(made._home.address, run_id, as_json, stop)
 
 
 def resume(

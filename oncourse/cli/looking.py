@@ -1,12 +1,15 @@
 """The commands that say where runs stand: status, report and list."""
 
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from oncourse.cli.options import AsJson, HomePath, RunId, ledger_of
-from oncourse.cli.output import columns, say, say_json, say_lines
+from oncourse.cli.output import columns, say, say_json, say_lines, tell
 from oncourse.cli.screen import show_brief
+
+if TYPE_CHECKING:
+    from oncourse.ledger.ledger import Ledger
 
 
 def status(run_id: RunId = None, home: HomePath = None, as_json: AsJson = False) -> None:
@@ -16,6 +19,7 @@ def status(run_id: RunId = None, home: HomePath = None, as_json: AsJson = False)
     from oncourse.agent.standing import summary_of
 
     ledger = ledger_of(run_id, home)
+    _fetch_files(ledger)
     if as_json:
         say_json(summary_of(Run(ledger)))
     else:
@@ -28,6 +32,7 @@ def report(run_id: RunId = None, home: HomePath = None, as_json: AsJson = False)
 
     ledger = ledger_of(run_id, home)
     run = Run(ledger)
+    _fetch_files(ledger)
     if not (text := run.report):
         from oncourse.planner.report import Prose, lay_out
 
@@ -36,6 +41,13 @@ def report(run_id: RunId = None, home: HomePath = None, as_json: AsJson = False)
         say_json({"id": run.id, "status": run.status, "report": text})
     else:
         say(text)
+
+
+def _fetch_files(ledger: "Ledger") -> None:
+    from oncourse.agent.run import Run
+
+    if ledger.store.shared:
+        tell(f"Its files on this machine are up to date: {Run(ledger).folder}")
 
 
 def list_(

@@ -87,7 +87,7 @@ def _list_series(home: "Home", as_json: bool) -> None:
 def _entries(found: Sequence["Memory"], named: bool) -> Iterator[str]:
     table = [["SERIES", "ID", "FIRST SEEN", "LAST SEEN", "STATE", "ENTRY"]]
     for entry in found:
-        state = "lesson" if entry.kind == "lesson" and not entry.ended else entry.status
+        state: str = "lesson" if entry.kind == "lesson" and not entry.ended else entry.status
         state += f" {entry.ended:%Y-%m-%d}" if entry.ended else ""
         about = line(", ".join(entry.sources) or entry.detail, 160)
         text = line(entry.text, 300) + f" ({about})" * bool(about)

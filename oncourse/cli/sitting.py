@@ -79,6 +79,16 @@ def sit(home: Address, run_id: str, work: Coroutine[Any, Any, Run]) -> int | Non
     return None
 
 
+def hand_over(ledger: Ledger, as_json: bool) -> None:
+    """Say that a run has been made, and is left to another process."""
+    home, run = ledger.store.address, Run(ledger)
+    if as_json:
+        return say_json(summary_of(run))
+    driver = command(home, "worker" if home.is_postgres else "serve")
+    say(f"Made run {run.id}. It starts once `{driver}` is running.")
+    return say(f"Next: {command(home, 'status', run.id)}")
+
+
 def conclude(home: Address, run_id: str, as_json: bool, stop: int | None) -> NoReturn:
     """Print the answer if the run has one, or else the re-entry brief, and exit by its status."""
     if stop and run_id not in Home(home).ids():
@@ -93,6 +103,8 @@ def conclude(home: Address, run_id: str, as_json: bool, stop: int | None) -> NoR
     if stop and not ledger.state.ending:
         tell(totals(ledger.state))
         tell(f"Stopped; nothing is lost. To go on: {command(home, 'resume', run_id)}")
+        if home.is_postgres:
+            tell(f"Any worker goes on with it. To hold it: {command(home, 'pause', run_id)}")
         raise typer.Exit(_SIGNALLED + stop)
     if not as_json:
         _show(ledger, run)

@@ -7,7 +7,6 @@ import shutil
 from pathlib import Path
 
 from oncourse.ledger.database import storing
-from oncourse.ledger.lease import FileLease
 from oncourse.records.record import digest
 
 
@@ -17,7 +16,6 @@ class Folder:
         self.state = self.path / ".state"
         self.workspace = self.path / "workspace"
         self.checkpoints = self.state / "checkpoints.db"
-        self.lease = FileLease(self.state, run_id)
 
     def make(self) -> None:
         with storing(self.path):

@@ -29,6 +29,16 @@ def open_pauses(ledger: Ledger) -> list[Pause]:
         return [] if state.ending else [paused.pause for paused in state.pauses.values()]
 
 
+def can_go_on(ledger: Ledger) -> bool:
+    """Whether a sitting would get anything done, without overruling a person."""
+    with ledger.store.lock:
+        state, now = ledger.refresh(), ledger.clock.now()
+        if state.ending or any(paused.holds == "run" for paused in state.holds()):
+            return False
+        timers = (paused.pause.until for paused in state.pauses.values())
+        return not state.idle or state.has_unseen_news or any(t and t <= now for t in timers)
+
+
 def end_due_pauses(ledger: Ledger) -> None:
     """End the timers that have run out, and a budget pause whose budget has been changed."""
     now = ledger.clock.now()

@@ -29,7 +29,8 @@ def consolidate(store: Store, run: str, goal: Goal, review: Review, now: datetim
         # A fork of an old run must not turn the sources' baseline back.
         edition = review.edition if knew == latest else latest.edition
         ((number,),) = store.rows(
-            "INSERT INTO consolidations VALUES (NULL, ?, ?, ?, ?, 0) RETURNING number",
+            "INSERT INTO consolidations (series, run, at, edition, last_entry) "
+            "VALUES (?, ?, ?, ?, 0) RETURNING number",
             *(review.series, run, local(goal, now).isoformat(), edition),
         )
         work = _Pass(store, review.series, goal, number, local(goal, now))

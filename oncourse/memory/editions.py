@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import islice
 
+from oncourse.ledger.database import redone
 from oncourse.ledger.ledger import Ledger
 from oncourse.memory.wording import bare, units
 from oncourse.records.artifact import Source
@@ -22,11 +23,16 @@ def store_edition(
     """Store each document's text, once for all runs, and return the name of the list of them."""
     files, left = {}, iter(documents)
     while batch := list(islice(left, _BATCH)):
-        with ledger.transaction():
-            for each in batch:
-                about = each.model_dump(include={"uri", "title", "line", "page"})
-                files[each.link] = about | {"stored": ledger.put(each.text)}
+        for each, stored in zip(batch, _put_all(ledger, batch), strict=True):
+            about = each.model_dump(include={"uri", "title", "line", "page"})
+            files[each.link] = about | {"stored": stored}
     return ledger.put(canonical({"files": files, "unread": sorted(unread), "roots": roots}))
+
+
+@redone
+def _put_all(ledger: Ledger, documents: list[Source]) -> list[str]:
+    with ledger.transaction():
+        return [ledger.put(each.text) for each in documents]
 
 
 class Edition:

@@ -5,6 +5,7 @@ from typing import Any
 from oncourse.agent.run import Run
 from oncourse.graphs import watch
 from oncourse.graphs.folder import Folder
+from oncourse.ledger.database import redone
 from oncourse.ledger.ledger import Ledger
 from oncourse.records.errors import InputError
 from oncourse.records.goal import Goal
@@ -59,6 +60,7 @@ def amend(ledger: Ledger, amendment: Amendment) -> None:
     Run(ledger).amend(goal, amendment.why.strip() or "edited on the page")
 
 
+@redone
 def resume(ledger: Ledger) -> None:
     """End the pauses that wait for a resume. The keeper, or whoever drives the run, goes on."""
     with ledger.transaction() as state:

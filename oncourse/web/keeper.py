@@ -13,7 +13,8 @@ from oncourse.agent.run import Run
 from oncourse.agent.schedules import start_due
 from oncourse.graphs.folder import Folder
 from oncourse.graphs.goal_file import GoalFile
-from oncourse.graphs.watch import open_pauses
+from oncourse.graphs.watch import can_go_on, open_pauses
+from oncourse.ledger.lease import this_process
 from oncourse.ledger.ledger import Ledger
 from oncourse.records.bounded import line
 from oncourse.records.errors import InputError, OncourseError, blame
@@ -55,16 +56,6 @@ def _stamp(path: str) -> tuple[int, int] | None:
     return stat.st_ctime_ns, time.monotonic_ns() if time.time() - stat.st_ctime < 2 else 0
 
 
-def can_go_on(ledger: Ledger) -> bool:
-    """Whether a sitting would get anything done, without overruling a person."""
-    with ledger.store.lock:
-        state, now = ledger.refresh(), ledger.clock.now()
-        if state.ending or any(paused.holds == "run" for paused in state.holds()):
-            return False
-        timers = (paused.pause.until for paused in state.pauses.values())
-        return not state.idle or state.has_unseen_news or any(t and t <= now for t in timers)
-
-
 def _standing(ledger: Ledger) -> str:
     if (status := Run(ledger).status) != "paused":
         return status
@@ -73,11 +64,20 @@ def _standing(ledger: Ledger) -> str:
 
 
 class Keeper:
-    """`own_code` names the agent for runs that remember none. `tell` gets a line for the log."""
+    """`own_code` names the agent for runs that remember none. `tell` gets a line for the log.
+
+    With `slots` it is a worker's, and takes up to so many of each run's attempts from their queue.
+    """
 
     def __init__(
-        self, home: Home, own_code: Recipe, max_runs: int, tell: Callable[[str], None]
+        self,
+        home: Home,
+        own_code: Recipe,
+        max_runs: int,
+        tell: Callable[[str], None],
+        slots: int = 0,
     ) -> None:
+        self._slots = slots
         self.shelf = Shelf(home)
         self.sitters: dict[str, Sitter] = {}
         self.troubles: dict[str, Trouble] = {}
@@ -136,19 +136,34 @@ class Keeper:
             timers = (pause.until for pause in open_pauses(ledger) if pause.until)
             self._quiet[run] = _Quiet(head, stamp, min(timers, default=None))
             return
-        if ledger.store.lease(run).holder():
-            return
-        if edited:
+        driven = ledger.store.lease(run).holder() is not None
+        # A planner on another machine cannot see this one's file.
+        if edited and (ledger.store.shared or not driven):
             file.sync()
+        if not self._has_room(ledger, driven):
+            return
         # Asked again, since the process that had the lease may have just left nothing to do.
-        if can_go_on(ledger) and not (
-            self.is_full or self._is_resting(run, ledger.state.last_news)
-        ):
+        if can_go_on(ledger) and not self._is_resting(run, ledger.state.last_news):
             self.sitters[run] = Sitter(self._job(run))
             self._tell(f"{run}: going on")
 
+    def _has_room(self, ledger: Ledger, driven: bool) -> bool:
+        """Whether the run needs a process here, and may have one."""
+        if not self._slots:
+            return not (driven or self.is_full)
+        if driven:
+            from oncourse.ledger.postgres.queues import Queue
+
+            return not self.is_full and bool(Queue(ledger, "attempt").waiting())
+        # Helping with runs that others plan must not leave this one with no planner at all.
+        planned = (
+            ledger.store.lease(run).holder() in (None, this_process(sitter.pid))
+            for run, sitter in self.sitters.items()
+        )
+        return sum(planned) < self._max_runs
+
     def _job(self, run: str) -> Job:
-        return Job(self._home.address, self._home.clock, run, self._own_code)
+        return Job(self._home.address, self._home.clock, run, self._own_code, slots=self._slots)
 
     def _is_resting(self, run: str, news: int) -> bool:
         """Whether it failed lately, after its last `news`. Another server's try is no news."""

@@ -65,7 +65,7 @@ class Overviews:
     def _holder(self, ledger: Ledger) -> str | None:
         if ledger.state.ending:
             return None
-        holder = Folder(ledger.store.home, ledger.run_id).lease.holder()
+        holder = ledger.store.lease(ledger.run_id).holder()
         return holder and (_HERE if ledger.run_id in self._keeper.sitters else holder)
 
     def _row(self, ledger: Ledger, holder: str | None) -> Json:

@@ -31,7 +31,7 @@ class Shelf:
 
     def look(self) -> None:
         """Notice what any process has written. With nothing new, this is one query."""
-        if not (self.home.path / "ledger.db").exists():
+        if not self.home.exists():
             return
         with self._lock:
             heads = self.home.store.heads()
@@ -62,9 +62,13 @@ class Shelf:
             raise NoSuchRunError(f"There is no run {run[:100]!r} here.")
         # A lock and a connection each, so that a long run is read once, and holds up no other.
         with self._opening.setdefault(run, threading.Lock()):
-            ledger = self._open.get(run) or Ledger(Store(self.home.path), run, self.home.clock)
+            ledger = self._open.get(run) or Ledger(self._store(), run, self.home.clock)
             self._keep(ledger, ledger.refresh())
         return ledger
+
+    def _store(self) -> Store:
+        # A server has few connections to give, and there may be hundreds of runs.
+        return self.home.store if self.home.address.is_postgres else Store(self.home.address)
 
     def _keep(self, ledger: Ledger, state: RunState) -> None:
         run = ledger.run_id

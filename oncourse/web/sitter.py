@@ -29,7 +29,10 @@ GRACE_SECONDS = 5.0
 
 @dataclass(frozen=True)
 class Job:
-    """Resume `run`; or with a `parent`, make it by forking that one."""
+    """Resume `run`; or with a `parent`, make it by forking that one.
+
+    With `slots`, work on it as a worker does.
+    """
 
     home: Address
     clock: Clock
@@ -38,6 +41,7 @@ class Job:
     parent: str | None = None
     checkpoint: str | None = None
     goal: str | None = None
+    slots: int = 0
 
 
 class Sitter:
@@ -46,7 +50,8 @@ class Sitter:
     def __init__(self, job: Job) -> None:
         # Forked from a process that has loaded LangGraph once, and has no open file or thread.
         context = multiprocessing.get_context("forkserver")
-        context.set_forkserver_preload([__name__, "oncourse.agent.agent"])
+        shift = ["oncourse.agent.shift"] * job.home.is_postgres
+        context.set_forkserver_preload([__name__, "oncourse.agent.agent", *shift])
         self._line, theirs = context.Pipe()
         self._process = context.Process(target=_sit, args=(job, theirs))
         # Ctrl-C is held back from the new processes until they can ignore it. Starting the
@@ -58,7 +63,7 @@ class Sitter:
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, before)
             theirs.close()
-        self.began = time.monotonic()
+        self.pid, self.began = self._process.pid, time.monotonic()
         self.error: str | None = None
 
     def is_over(self) -> bool:
@@ -144,5 +149,9 @@ async def _drive(job: Job) -> None:
         if job.parent:
             goal = None if job.goal is None else written_goal(ledger, job.goal)
             await agent.afork(job.parent, job.checkpoint, goal, job.run)
+        elif job.slots:
+            from oncourse.agent.shift import work_on
+
+            await work_on(agent._driver(), ledger, job.slots)
         else:
             await replace(agent._driver(), unattended=True).resume(ledger, wait=False)

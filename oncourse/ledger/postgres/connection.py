@@ -205,6 +205,10 @@ class Connection:
             if self._begin() == number:
                 raise
 
+    @property
+    def is_up(self) -> bool:
+        return not self._sql.closed
+
     def _roll_back(self) -> None:
         if self._sql.info.transaction_status != psycopg.pq.TransactionStatus.IDLE:
             with suppress(psycopg.Error):  # The connection is gone, and the transaction with it.

@@ -62,9 +62,14 @@ class Member:
                 self._uses -= 1
                 if not self._uses:
                     self._gone.set()
-                    self._beating.join(heartbeat())
-                    with suppress(StorageError):  # It will be taken for dead instead.
-                        _remove(self.connection, "token = ?", self._token)
+                    self._leave()
+
+    def _leave(self) -> None:
+        """If the server cannot be told, this process will be taken for dead instead."""
+        if self.connection.is_up:
+            self._beating.join(heartbeat())
+            with suppress(StorageError):
+                _remove(self.connection, "token = ?", self._token)
 
     def _arrive(self) -> None:
         # A connection and a thread of its own: neither a lock nor busy code may make it miss.

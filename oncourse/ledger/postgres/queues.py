@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, cast
 
 from procrastinate.jobs import Job, Status
 
@@ -28,7 +28,7 @@ class Queue:
     """`ledger`'s own lease, if it has one, fences what is put in and taken out."""
 
     def __init__(self, ledger: Ledger, kind: Literal["planner", "attempt"]) -> None:
-        assert isinstance(db := ledger.store.db, Postgres)
+        db = cast(Postgres, ledger.store.db)
         self._ledger, self._connection, self.member = ledger, db.connection, db.member
         self._kind, self._name = kind, f"{kind} {ledger.run_id}"
         self._jobs = manager(self._connection)

@@ -43,7 +43,8 @@ CREATE INDEX memories_by_expiry ON memories (expires) WHERE expires IS NOT NULL;
 CREATE TABLE memory_words (word text COLLATE "C", entry bigint, PRIMARY KEY (word, entry));
 -- SQLite's way to take a list of numbers as one value.
 CREATE FUNCTION json_each(numbers text) RETURNS TABLE (value bigint) IMMUTABLE ROWS 10
-    LANGUAGE plpgsql AS 'BEGIN RETURN QUERY SELECT json_array_elements_text(numbers::json)::bigint; END';
+    LANGUAGE plpgsql
+    AS 'BEGIN RETURN QUERY SELECT json_array_elements_text(numbers::json)::bigint; END';
 """
 # A member is a process with a heartbeat. Its leases go in the transaction that removes it.
 _MEMBERS = """

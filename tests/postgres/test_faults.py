@@ -1,0 +1,190 @@
+"""Connections that are cut, a server that is away, and leases that are lost."""
+
+import threading
+import time
+from itertools import count
+
+import pytest
+from langgraph.checkpoint.base import empty_checkpoint
+
+from oncourse import StorageError, tool
+from oncourse.agent.home import Home
+from oncourse.graphs.shared_saver import SharedSaver
+from oncourse.ledger.postgres.queues import Queue
+from oncourse.records import events as ev
+from oncourse.records.usage import Usage
+from tests.ledger.test_stores import SETUP, notes
+from tests.postgres.server import Cable, sql
+from tests.processes import PATIENCE, beside, until
+from tests.world import GOAL, agent, reader, subgoals
+
+# As if its heartbeats had stopped an hour ago, on a server that has been up for longer.
+SILENCE = "UPDATE members SET patience = -3600"
+
+
+@pytest.fixture
+def cable(postgres, url):
+    with Cable(postgres, url) as cable:
+        yield cable
+
+
+def sending(home, sent, *names, **settings):
+    @tool(effect=True)
+    def send(name: str) -> None:
+        sent.append(name)
+
+    def executor(brief):
+        send(brief.subgoal.id)
+        return reader(brief)
+
+    return agent(home, subgoals(*names), executor, **settings)
+
+
+@pytest.mark.parametrize("when", ["before", "after"])
+def test_a_note_is_written_once_whichever_message_is_cut(cable, url, when):
+    ledger = Home(url).create("r", GOAL, SETUP)
+    run = agent(cable.url).get("r")
+    for at in count():
+        messages, cut = count(), []
+
+        def cuts(message, messages=messages, at=at, cut=cut):
+            if next(messages) == at:
+                cut.append(message)
+                return when
+            return None
+
+        cable.cuts = cuts
+        run.note(str(at))
+        if not cut:
+            break
+
+    assert at > 6
+    assert notes(ledger) == [*map(str, range(at + 1))]
+
+
+def test_a_run_rides_out_cuts_all_along_with_no_attempt_used_and_no_effect_in_doubt(cable, url):
+    agent(url).run(GOAL)
+    messages, sent = count(1), []
+    cable.cuts = lambda _: {0: "before", 37: "after"}.get(next(messages) % 79)
+
+    run = sending(cable.url, sent, *"ab").run(GOAL)
+
+    assert next(messages) > 5 * 79
+    assert (run.status, sorted(sent)) == ("completed", [*"ab"])
+    assert {subgoal.attempts for subgoal in run.subgoals} == {1}
+    assert len(run.events(kind="opened")) == 1
+
+
+def test_time_spent_waiting_for_the_server_is_no_timeout(postgres, url, caplog):
+    def outage():
+        until(lambda: "Waiting for postgresql://tester@" in caplog.text)
+        postgres.start()
+
+    def executor(brief):
+        if not back:
+            postgres.crash()
+            back.append(beside(outage))
+            reader(brief)
+            time.sleep(1)
+        return reader(brief)
+
+    back = []
+    run = agent(url, executor=executor, timeout=2).run(GOAL)
+
+    back[0].result(PATIENCE)
+    assert (run.status, run.subgoals[0].attempts) == ("completed", 1)
+
+
+def test_whoever_lost_a_lease_can_write_nothing(url):
+    ledger = Home(url).create("r", GOAL, SETUP)
+    SharedSaver(ledger).set_up()
+    config = {"configurable": {"thread_id": "t", "checkpoint_ns": "", "checkpoint_id": "1"}}
+    writes = [
+        lambda mine: mine.append(ev.Noted(text="note")),
+        lambda mine: mine.put(str(time.time())),
+        lambda mine: SharedSaver(mine).delete_thread("t"),
+        lambda mine: SharedSaver(mine).put(config, empty_checkpoint(), {}, {}),
+        lambda mine: SharedSaver(mine).put_writes(config, [("c", 1)], str(time.time())),
+        lambda mine: Queue(mine, "attempt").offer({str(time.time()): 1}),
+        lambda mine: mine.check_lease(),
+    ]
+    tables = ("events", "texts", "checkpoints", "checkpoint_writes", "procrastinate_jobs")
+    with ledger.store.lease("r").held() as fence:
+        for write in writes:
+            write(ledger.fenced(fence))
+        sql(url, SILENCE)
+        with Home(url).store.lease("r").held():
+            before = [sql(url, f"SELECT * FROM {table}") for table in tables]
+            for write in writes:
+                with pytest.raises(StorageError, match="handed on"):
+                    write(ledger.fenced(fence))
+
+    assert all(before)
+    assert [sql(url, f"SELECT * FROM {table}") for table in tables] == before
+
+
+def test_a_job_that_was_handed_on_cannot_be_finished_by_its_first_taker(url):
+    first = Queue(Home(url).create("r", GOAL, SETUP), "attempt")
+    second = Queue(Home(url).ledger("r"), "attempt")
+    with first.member.present():
+        for _ in range(2):
+            first.offer({"né\0\\u": 1})
+        stale = first.take()
+        assert (stale.subgoal, first.take()) == ("né\0\\u", None)
+        sql(url, SILENCE)
+        with second.member.present():
+            assert second.take().job.id == stale.job.id
+            first.release(stale, done=True)
+            assert sql(url, "SELECT status::text FROM procrastinate_jobs") == [("doing",)]
+
+
+def test_one_that_froze_in_mid_transaction_holds_up_nobody_for_good(url):
+    ledger = Home(url).create("r", GOAL, SETUP)
+    frozen, released = threading.Event(), threading.Event()
+
+    def freeze():
+        with ledger.store.lease("r").held() as fence, (mine := ledger.fenced(fence)).transaction():
+            mine.append(ev.Noted(text="stale"))
+            frozen.set()
+            released.wait(PATIENCE)
+
+    stalled = beside(freeze)
+    frozen.wait(PATIENCE)
+    sql(url, SILENCE)
+    other = Home(url).ledger("r")
+    with other.store.lease("r").held() as fence:
+        other.fenced(fence).append(ev.Noted(text="fresh"))
+        released.set()
+        assert isinstance(stalled.exception(PATIENCE), StorageError)
+
+    assert notes(other) == ["fresh"]
+
+
+def test_an_effect_does_not_start_if_the_lease_went_after_its_intent(url, monkeypatch):
+    from oncourse.calls import effects
+
+    async def then_stall(*given, clear=effects.clear):
+        cleared = await clear(*given)
+        sql(url, "DELETE FROM leases")
+        return cleared
+
+    monkeypatch.setattr(effects, "clear", then_stall)
+    sent = []
+    with pytest.raises(StorageError, match="handed on"):
+        sending(url, sent, "a").run(GOAL, run_id="r")
+
+    assert (len(agent(url).get("r").events(kind="intent")), sent) == (1, [])
+
+
+def test_a_takeover_writes_off_only_the_calls_of_the_process_that_is_gone(url):
+    agent(url, subgoals("a", "b")).run(GOAL, run_id="whole")
+    whole = Home(url).ledger("whole")
+    dispatched = [*whole.store.events("whole", kinds=["dispatched"])]
+    whole.store.add_run("r", past_of="whole", up_to=dispatched[-1].id)
+    ledger, worst = Home(url).ledger("r"), Usage(lost_calls=1, tokens=10)
+    ledger.append(*(ev.Reserved(subgoal=name, worst=worst) for name in ("a", "b", None)))
+
+    ledger.append(ev.Opened(setup=SETUP, shared=True))
+    assert (ledger.state.spent.tokens, ledger.state.in_flight.tokens) == (10, 20)
+    ledger.append(ev.Taken(subgoal="a", attempt=1, by="another"))
+    assert (ledger.state.spent.tokens, ledger.state.in_flight.tokens) == (20, 10)

@@ -1,0 +1,168 @@
+"""A home in Postgres as a user meets it: its URL, its password, and its folder on each machine."""
+
+import asyncio
+import json
+import os
+import socket
+
+import pytest
+
+from oncourse import Agent, InputError, StorageError
+from oncourse.agent.home import Home
+from oncourse.cli import main
+from oncourse.ledger.address import Address
+from oncourse.ledger.postgres.queues import Queue
+from oncourse.records.setup import Recipe
+from oncourse.web.keeper import Keeper
+from tests.postgres.fleet import scribe
+from tests.postgres.server import PASSWORD, sql
+from tests.world import GOAL, agent, reader
+
+
+@pytest.fixture
+def cli(capfd, tmp_path, monkeypatch):
+    def call(*words):
+        with pytest.raises(SystemExit) as ended:
+            main([*map(str, words)])
+        return ended.value.code, "".join(capfd.readouterr())
+
+    monkeypatch.chdir(tmp_path)
+    return call
+
+
+@pytest.mark.parametrize(
+    ("given", "name", "password"),
+    [
+        ("postgresql://ann:s%40cret@db:5432/runs", "postgresql://ann@db:5432/runs", "s@cret"),
+        (" Postgres://ann:a@b/c?d:e@db/runs\n", "postgresql://ann@db/runs", "a@b/c?d:e"),
+        ("postgresql+psycopg://ann:x@db/runs", "postgresql://ann@db/runs", "x"),
+        ("postgresql:/ann:x@db/runs", "postgresql://ann@db/runs", "x"),
+        ("postgresql://db:1/r?password=x@y&user=a@b", "postgresql://db:1/r?user=a@b", "x@y"),
+        ("postgresql://ann@db:5432/runs", "postgresql://ann@db:5432/runs", None),
+        ("postgresql:///runs?host=/run/pg", "postgresql:///runs?host=/run/pg", None),
+    ],
+)
+def test_a_url_as_people_write_it_is_parted_from_its_password(given, name, password):
+    address = Address.of(given)
+    assert (str(address), address.secrets.get("password")) == (name, password)
+    assert repr(address) == f"Address(name={name!r})"
+
+
+@pytest.mark.parametrize("given", ["mysql://ann:sesame@db/runs", "host=db password=sesame"])
+def test_another_kind_of_address_is_neither_repeated_nor_taken_for_a_folder(given):
+    with pytest.raises(InputError, match="postgresql://USER@HOST") as refused:
+        Agent(home=given)
+    assert "sesame" not in str(refused.value)
+
+
+def test_each_mistake_gets_one_line_with_its_cause_and_no_password(cli, url, postgres):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        nowhere = url.replace(f":{postgres.port}/", f":{deaf.getsockname()[1]}/")
+        mistakes = {
+            "password authentication failed": ["list", "--home", url.replace("@", "-typo@")],
+            "does not exist": ["list", "--home", f"{url}0000"],
+            "refused": ["worker", "--home", nowhere],
+            "invalid URI query parameter": ["list", "--home", f"{url}?colour=red"],
+            "extra argument": ["worker", url],
+            "is a folder": ["worker"],
+        }
+        for cause, words in mistakes.items():
+            status, said = cli(*words)
+            assert (bool(status), cause in said, said.count("\n")) == (True, True, 1), said
+            assert PASSWORD not in said
+
+
+def test_a_database_that_cannot_hold_every_text_is_refused(postgres):
+    with (
+        postgres.database("ENCODING 'LATIN1' TEMPLATE template0") as url,
+        pytest.raises(StorageError, match=r"LATIN1.*UTF8"),
+    ):
+        agent(url).run(GOAL)
+
+
+def test_the_commands_need_no_worker_and_never_show_or_store_the_password(
+    cli, url, tmp_path, monkeypatch
+):
+    (tmp_path / "papers").mkdir()
+    (tmp_path / "papers" / "a.md").write_text("Alumina cells reached 1,200 cycles.")
+    hook = 'echo "$ONCOURSE_HOME ${#PGPASSWORD}" > hook.txt'
+    flags = "--model", "offline", "--sources", "papers", "--review-plan", "--on-pause", hook
+    status, shown = cli("run", "How many cycles did alumina reach?", *flags, "--home", url)
+    bare = url.replace(f":{PASSWORD}", "")
+    assert (status, f"yes/no --home {bare}\n" in shown) == (3, True)
+    assert (tmp_path / "hook.txt").read_text() == f"{bare} {len(PASSWORD)}\n"
+
+    monkeypatch.setenv("ONCOURSE_HOME", url)
+    assert (cli("note", f"The home is {url}")[0], cli("resume")[0]) == (0, 3)
+    pause = Home(url).get(None).pauses[0].id
+    for words in (
+        *(["status"], ["answer", pause, "yes"], ["resume"]),
+        *(["report"], ["list"], ["log"], ["show", "1"], ["checkpoints"], ["replay"], ["archive"]),
+        *(["export"], ["memory"], ["schedule"]),
+    ):
+        status, said = cli(*words)
+        assert (status, "--home" in said) == (0, False), said
+        shown += said
+
+    assert ("1,200 cycles" in shown, PASSWORD in shown) == (True, False)
+    files = [path for path in tmp_path.rglob("*") if path.is_file()]
+    assert [path for path in files if PASSWORD.encode() in path.read_bytes()] == []
+    assert PASSWORD not in json.dumps(sql(url, "SELECT body FROM events"))
+    assert sql(url, "SELECT count(*) FROM checkpoints") == [(0,)]
+
+
+def test_a_run_moves_between_machines_with_its_files_and_is_steered_from_any(
+    url, tmp_path, monkeypatch
+):
+    def on(machine):
+        monkeypatch.setenv("ONCOURSE_FOLDER", str(tmp_path / machine))
+        return agent(url, executor=scribe)
+
+    first = on("first").run(GOAL, run_id="r")
+    assert sql(url, "SELECT count(*) > 0 FROM checkpoints") == [(True,)]
+
+    file = on("second").get("r").folder / "goal.md"
+    file.write_text(file.read_text().replace("lasts longest", "lasts best"))
+    os.utime(file, (0, 0))
+    with (home := Home(url)).store.lease("r").held():
+        Keeper(home, Recipe(), 1, print).tick()
+    assert [event.why for event in first.events(kind="goal_edited")] == ["goal.md was edited"]
+    first.amend(GOAL)
+    first.answer(first.pauses[0].id, "Yes.")
+
+    run = on("third").resume("r")
+    assert (run.status, run.subgoals[0].attempts) == ("completed", 1)
+    for machine in ("first", "second", "third", "fourth"):
+        folder = on(machine).get("r").folder
+        assert folder.is_relative_to(tmp_path / machine)
+        assert (folder / "workspace" / "notes.txt").read_text() == "Begun."
+        assert (folder / "report.md").read_text() == run.report
+
+
+def test_a_run_does_itself_what_a_living_worker_leaves_waiting(url, monkeypatch):
+    monkeypatch.setenv("ONCOURSE_HEARTBEAT", "0.5")
+    with Home(url).store.db.member.present("all"):
+        run = agent(url).run(GOAL)
+
+    (dispatched,), (taken,) = run.events(kind="dispatched"), run.events(kind="taken")
+    assert run.status == "completed"
+    assert (taken.at - dispatched.at).total_seconds() >= 0.5
+
+
+def test_a_stopped_process_hands_its_attempts_back_at_once(url):
+    async def main():
+        async def executor(brief):
+            sitting.cancel()
+            await asyncio.Event().wait()
+
+        sitting = asyncio.create_task(agent(url, executor=executor).arun(GOAL, run_id="r"))
+        await sitting
+
+    with pytest.raises(asyncio.CancelledError):
+        asyncio.run(main())
+
+    assert len(Queue(Home(url).ledger("r"), "attempt").waiting()) == 1
+    assert agent(url).get("r").status == "interrupted"
+    run = agent(url, executor=reader).resume("r")
+    assert (run.status, run.subgoals[0].attempts) == ("completed", 1)
