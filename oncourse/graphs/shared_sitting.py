@@ -76,7 +76,7 @@ class SharedSitting(Sitting):
         mine = copy(self)
         mine.ledger, mine._saver = ledger, self._saver_for(ledger)
         job = mine._job(entry)
-        if not (job.ending() or job.has_parked()):
+        while not (job.ending() or job.has_parked() or ledger.state.ending):
             ledger.append(ev.Taken(subgoal=entry.id, attempt=job.attempt, by=this_process()))
             await Crew(ledger.state.board, mine._saver, self._thread, mine._job).work(job)
             self._crew.changed.set()

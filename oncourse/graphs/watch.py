@@ -64,6 +64,7 @@ class Teller:
             for pause in open_pauses(self._ledger):
                 # One may be answered while a person is told of those before it.
                 if pause.id in state.pauses and pause.id not in state.notified:
+                    self._ledger.check_lease()
                     error = await self._tell(self._on_pause, pause)
                     self._ledger.append(Notified(pause=pause.id, error=error))
 

@@ -24,6 +24,8 @@ class Address:
 
     name: str
     secrets: dict[str, str] = field(default_factory=dict, repr=False, compare=False)
+    # The URL and its secrets in every form that a command's output might repeat.
+    _given: tuple[str, ...] = field(default=(), repr=False, compare=False)
 
     def __str__(self) -> str:
         return self.name
@@ -36,6 +38,8 @@ class Address:
     def of(cls, given: "Address | str | os.PathLike[str] | None") -> "Address":
         """The home given, or else $ONCOURSE_HOME, or else ./.oncourse."""
         if isinstance(given, Address):
+            if given._given:
+                guard(*given._given)  # Here, since it may have come from another process.
             return given
         if not isinstance(given, str | os.PathLike | None):
             raise InputError(
@@ -43,7 +47,7 @@ class Address:
             )
         text = os.fspath(given or os.environ.get("ONCOURSE_HOME") or ".oncourse")
         if url := _POSTGRES.fullmatch(text.strip()):
-            return _without_secrets(url[0], url[1])
+            return cls.of(_without_secrets(url[0], url[1]))
         if _OTHER.match(text.strip()):
             raise InputError("A home is a folder, or a URL like postgresql://USER@HOST/DATABASE.")
         return cls(str(Path(text).expanduser().absolute()))
@@ -55,9 +59,8 @@ def _without_secrets(url: str, rest: str) -> Address:
         secrets["password"], rest = login[2], f"{login[1]}@{rest[login.end() :]}"
     secrets |= dict(_SECRET.findall(rest))
     plain = {name: unquote(value) for name, value in secrets.items() if value}
-    if plain:
-        guard(url, *secrets.values(), *plain.values())
-    return Address(f"postgresql://{_SECRET.sub('', rest).rstrip('?&')}", plain)
+    given = (url, *secrets.values(), *plain.values()) if plain else ()
+    return Address(f"postgresql://{_SECRET.sub('', rest).rstrip('?&')}", plain, given)
 
 
 def hide_passwords(text: str) -> str:

@@ -9,6 +9,7 @@ from oncourse.agent.schedules import schedules
 from oncourse.agent.standing import status_of
 from oncourse.graphs.folder import Folder
 from oncourse.graphs.goal_file import GoalFile
+from oncourse.graphs.watch import can_go_on
 from oncourse.ledger.ledger import Ledger
 from oncourse.ledger.state import RunState
 from oncourse.planner.drift import streak
@@ -16,7 +17,7 @@ from oncourse.records import events as ev
 from oncourse.records.bounded import clip, line, size
 from oncourse.records.errors import StorageError
 from oncourse.records.record import canonical
-from oncourse.web.keeper import Keeper, can_go_on
+from oncourse.web.keeper import Keeper
 
 Json = dict[str, Any]
 

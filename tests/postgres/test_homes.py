@@ -12,10 +12,12 @@ from oncourse.agent.home import Home
 from oncourse.cli import main
 from oncourse.ledger.address import Address
 from oncourse.ledger.postgres.queues import Queue
+from oncourse.ledger.secrets import scrub
 from oncourse.records.setup import Recipe
 from oncourse.web.keeper import Keeper
 from tests.postgres.fleet import scribe
 from tests.postgres.server import PASSWORD, sql
+from tests.processes import Diary, exit_of, start
 from tests.world import GOAL, agent, reader
 
 
@@ -46,6 +48,17 @@ def test_a_url_as_people_write_it_is_parted_from_its_password(given, name, passw
     address = Address.of(given)
     assert (str(address), address.secrets.get("password")) == (name, password)
     assert repr(address) == f"Address(name={name!r})"
+
+
+def scrubbed_in_a_sitting(address, url, home):
+    Home(address)
+    Diary(home).note(scrub(f"ONCOURSE_HOME={url}"))
+
+
+def test_a_process_that_is_handed_the_address_keeps_it_out_of_what_it_stores(home):
+    url = "postgresql://ann:sesame@db.example.org/runs"
+    assert exit_of(start(scrubbed_in_a_sitting, Address.of(url), url, home)) == 0
+    assert Diary(home).read() == ["ONCOURSE_HOME=[key removed]"]
 
 
 @pytest.mark.parametrize("given", ["mysql://ann:sesame@db/runs", "host=db password=sesame"])
