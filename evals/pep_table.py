@@ -111,9 +111,9 @@ def run_with_kills(folder: Path, home: Path, names: list[str], kills: int) -> Ru
     return carry_on(agent, folder)
 
 
-def run_with_model(folder: Path, home: Path, names: list[str], model: Any) -> Run:
-    # A document needs two turns. The limits keep a model that goes in circles from taking hours.
-    executor = ModelExecutor(model, max_turns=4)
+def run_with_model(folder: Path, home: Path, names: list[str], model: Any, turns: int) -> Run:
+    # The limits keep a model that reads every page from taking hours.
+    executor = ModelExecutor(model, max_turns=turns)
     return carry_on(make_agent(home, names, executor, concurrency=1, max_attempts=2), folder)
 
 
@@ -137,7 +137,9 @@ def score(folder: Path, names: list[str], run: Run) -> Counter[str]:
     return counts
 
 
-def evaluate(folder: Path, home: Path, model: Any, limit: int | None, kills: int) -> Counter[str]:
+def evaluate(
+    folder: Path, home: Path, model: Any, limit: int | None, kills: int, turns: int = 4
+) -> Counter[str]:
     names = sorted(path.name for path in folder.glob("pep-*.rst"))
     if not names:
         raise SystemExit(f"{folder} has no pep-*.rst. Name the peps folder of python/peps.")
@@ -146,7 +148,7 @@ def evaluate(folder: Path, home: Path, model: Any, limit: int | None, kills: int
         names = [names[n * len(names) // limit] for n in range(limit)]
     started = time.monotonic()
     if model:
-        run = run_with_model(folder, home, names, model)
+        run = run_with_model(folder, home, names, model, turns)
     else:
         run = run_with_kills(folder, home, names, kills)
     if run.pauses:
@@ -168,12 +170,13 @@ def main() -> int:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--model", help="provider:name of a model executor")
     parser.add_argument("--limit", type=int, help="take this many documents, evenly spread")
+    parser.add_argument("--turns", type=int, default=4, help="of a model, in each of two attempts")
     parser.add_argument("--kills", type=int, default=2, help="of the function executor's run")
     parser.add_argument("--home", type=Path, help="keep the run here, to watch it or go on with it")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         home = given.home or Path(scratch)
-        counts = evaluate(given.folder, home, given.model, given.limit, given.kills)
+        counts = evaluate(given.folder, home, given.model, given.limit, given.kills, given.turns)
     return int(not given.model and counts.total() - counts["rows"] != counts["right"])
 
 

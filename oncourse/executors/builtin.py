@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any
 
 from langchain_core.utils.function_calling import convert_to_openai_function
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from oncourse.calls.conversation import Json
 from oncourse.executors.desk import Desk
@@ -54,6 +54,12 @@ class _Found(BaseModel):
     quotes: list[_Words] = Field([], description="or exact words from a source")
     findings: list[str] = Field([], description="or ids of accepted findings")
     cells: list[_Cell] = []
+
+    @field_validator("cells", mode="before")
+    @classmethod
+    def _from_row(cls, cells: Any) -> Any:
+        is_row = isinstance(cells, dict)
+        return [{"column": name, "value": cells[name]} for name in cells] if is_row else cells
 
 
 class Finish(BaseModel):
@@ -119,10 +125,13 @@ def _specs(
     if plain:
         for name in ("files", "follow_ups", "blocker"):
             del parameters["properties"][name]
-        parameters["properties"]["findings"]["maxItems"] = len(columns) or _PLAIN_MOST
+        parameters["properties"]["findings"]["maxItems"] = 1 if columns else _PLAIN_MOST
         found["properties"]["passages"]["maxItems"] = _PLAIN_MOST
         if columns:
-            found["properties"]["cells"]["maxItems"] = len(columns)
+            # Asked for a column and its value, a small model writes the column's name twice.
+            texts = {column: {"type": "string"} for column in columns}
+            row = {"type": "object", "properties": texts, "required": list(columns)}
+            found["properties"]["cells"] = row | {"additionalProperties": False}
     return [_spec(Page), *([_spec(Findings)] if builds_on else []), finish]
 
 

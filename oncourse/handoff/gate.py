@@ -142,7 +142,9 @@ class Gate:
             data = self.journal.ledger.store.data(stored)[: 4 * _FILE_EXCERPT]
             excerpt = clip(data.decode(errors="replace"), _FILE_EXCERPT)
             work.append(Evidence(text=f"The file {name}:\n{excerpt}", uri=name))
-        nothing = None if work else (delivery.artifact.nothing_found or "").strip()
+        # An executor that offers findings has not found nothing, even if all are refused.
+        offered = work or delivery.artifact.findings
+        nothing = None if offered else (delivery.artifact.nothing_found or "").strip()
         if delivery.missing_files:
             verdict = Verdict(False, why=f"it never wrote {', '.join(delivery.missing_files)}")
         elif delivery.verified and delivery.changes:

@@ -240,7 +240,7 @@ def test_a_small_model_finds_its_document_open_and_may_copy_a_cells_label(home, 
     (papers := tmp_path / "papers").mkdir()
     (papers / "a.txt").write_text("Coating: alumina\nCycles: 800\n")
     goal = Goal(objective="Which coating?", sources=[str(papers)], columns=["Coating"])
-    cells = [{"column": "Coating", "value": "Coating: alumina"}]
+    cells = {"Coating": "Coating: alumina"}
     done = call("finish", findings=[{"passages": [1], "claim": "It is alumina.", "cells": cells}])
     script = [done] if item == "a.txt" else [call("read", uri="a.txt"), done]
     model = ScriptedModel(executor=script, context=8_000, native_tools=False)

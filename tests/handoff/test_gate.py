@@ -239,6 +239,16 @@ def test_nothing_found_counts_only_after_a_search_even_an_empty_one(home, reads,
     assert statuses(agent(home, executor=executor).run(GOAL)) == {"a": status}
 
 
+def test_nothing_found_does_not_excuse_refused_findings(home):
+    def executor(brief):
+        altered = found("a").model_copy(update={"claim": "The lottery was won by a plumber."})
+        return Artifact(findings=[altered], nothing_found="Nothing else.")
+
+    run = agent(home, executor=executor, judge="offline").run(GOAL)
+
+    assert (statuses(run), run.subgoals[0].attempts) == ({"a": "failed"}, 3)
+
+
 def test_follow_ups_and_blockers_reach_the_planner_only_if_accepted(home):
     views = []
 
