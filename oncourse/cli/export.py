@@ -56,6 +56,8 @@ def export(
     output = None if output == Path("-") else output
     if steps and form:
         raise InputError("--trajectories are always JSON Lines. Drop --format.")
+    if steps and output and output.suffix and _ENDINGS.get(output.suffix.lower()) != "jsonl":
+        raise InputError(f"--trajectories are always JSON Lines. End {output} in .jsonl instead.")
     if discount is not None and not steps:
         raise InputError("--discount applies to trajectories. Add --trajectories.")
     name = "trajectories" if steps else _format(form, output)

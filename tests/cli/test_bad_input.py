@@ -53,6 +53,8 @@ WITH_A_PAUSED_RUN = {
     "export -o out.pdf": "Add --format",
     "export -o nowhere/out.html": "Cannot write nowhere/out.html",
     "export --trajectories -f csv": "Drop --format",
+    "export --trajectories -o out.csv": "End out.csv in .jsonl",
+    "export --trajectories -o out.json": "End out.json in .jsonl",
     "export --trajectories --discount 2 -o out.jsonl": "from 0 to 1",
     "export --discount 0.5": "Add --trajectories",
 }
