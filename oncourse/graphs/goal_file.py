@@ -48,7 +48,11 @@ class GoalFile:
             return f"unreadable {error.errno}"  # Refused like any other edit that does not load.
 
     def _agreed(self) -> tuple[str | None, int | None]:
-        return tuple(json.loads(self._mark.read_text())) if self._mark.exists() else (None, None)
+        try:
+            content, edit = json.loads(self._mark.read_bytes())
+        except (OSError, ValueError, TypeError):
+            return None, None  # Lost or damaged. The next `sync` writes it anew.
+        return content, edit
 
     def is_edited(self) -> bool:
         """Whether the file has an edit that the run has not taken."""

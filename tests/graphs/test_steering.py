@@ -307,3 +307,21 @@ def test_steering_that_cannot_be_used_is_refused_and_changes_nothing(steered):
             bad()
 
     assert run.events() == before
+
+
+@pytest.mark.parametrize("damage", [b"", b"{", b"\xff\0", b"null", b"[1]"])
+def test_a_damaged_mark_of_the_goal_file_loses_no_edit_and_invents_none(home, damage):
+    asking = agent(home, executor=lambda brief: ask("Go?") and reader(brief))
+    run = asking.run(GOAL)
+    mark = run.folder / ".state" / "goal.json"
+
+    mark.write_bytes(damage)
+    assert asking.resume(run.id).events(kind="goal_edited") == []
+
+    mark.write_bytes(damage)
+    run.amend("Which coating is cheapest?")
+    assert asking.resume(run.id).goal.objective == "Which coating is cheapest?"
+
+    mark.write_bytes(damage)
+    run.close()
+    assert run.status == "abandoned"
