@@ -8,6 +8,7 @@ from datetime import datetime
 from oncourse.agent.standing import status_of
 from oncourse.graphs.watch import open_pauses
 from oncourse.ledger.address import Address
+from oncourse.ledger.lease import server_lease
 from oncourse.ledger.ledger import Ledger
 from oncourse.records.bounded import clip, count, line, size
 from oncourse.records.errors import InputError
@@ -65,7 +66,10 @@ def next_step(ledger: Ledger, holder: str | None) -> tuple[str, str]:
         return f"It ended with {met} of {total} {noun} met.", do("report")
     asking = next((pause for kind in _ASKS for pause in pauses if pause.kind == kind), None)
     answer = asking and answer_command(ledger, asking)
-    go_on = do("log", "--since", "10m") if holder else do("resume")
+    served = not holder and server_lease(ledger.store.home).holder()
+    waker = "`oncourse serve`" if served else holder
+    go_on = do("log", "--since", "10m") if waker else do("resume")
+    by_itself = f" {waker} will go on with it, or say in its log why it cannot." * bool(served)
     status = status_of(state, holder is not None)
     if status == "running":
         stopping = any(each.holds == "run" for each in state.holds())
@@ -73,14 +77,14 @@ def next_step(ledger: Ledger, holder: str | None) -> tuple[str, str]:
         return f"It is being driven by {holder}.{then}", answer or go_on
     if status == "interrupted":
         stopped = f"Its process stopped; the last record was made on {when(state.updated)}."
-        return f"{stopped}\nA resume repeats nothing that was recorded.", go_on
+        return f"{stopped}\nA resume repeats nothing that was recorded.{by_itself}", go_on
     if stuck := next((pause for pause in pauses if pause.kind == "user"), None):
-        return line(stuck.message, 2_000), do("answer", stuck.id, "go") if holder else go_on
+        return line(stuck.message, 2_000), do("answer", stuck.id, "go") if holder else do("resume")
     now = ledger.clock.now()
     timer = min((pause for pause in pauses if pause.until), key=_until, default=None)
     untaken = state.has_unseen_news
     if untaken and state.steering:
-        return "It has a goal edit or a note to take in.", go_on
+        return f"It has a goal edit or a note to take in.{by_itself}", go_on
     ready = untaken or (timer is not None and _until(timer) <= now)
     # A result may be days away, so work that can go on comes first.
     if asking and answer and not (ready and asking.kind == "result"):
@@ -91,9 +95,9 @@ def next_step(ledger: Ledger, holder: str | None) -> tuple[str, str]:
         ) + others, answer
     if timer and not ready:
         why = "A provider is limiting calls or is down.\nIt" if timer.kind == "cooldown" else "It"
-        sleeper = f"{holder} will wake it" if holder else "a resume sleeps until then"
+        sleeper = f"{waker} will wake it" if waker else "a resume sleeps until then"
         return f"{why} waits until {when(_until(timer))}; {sleeper}.", go_on
-    return "Its wait is over, and it is ready to go on.", go_on
+    return f"Its wait is over, and it is ready to go on.{by_itself}", go_on
 
 
 def _until(pause: Pause) -> datetime:

@@ -23,6 +23,11 @@ def busy(run_id: str, holder: str, more: str = "") -> RunBusyError:
     )
 
 
+def server_lease(home: Path) -> "FileLease":
+    """Held by a server that looks after this home, so that other commands can tell."""
+    return FileLease(home / ".serve", "")
+
+
 class FileLease:
     """The right to drive one run."""
 

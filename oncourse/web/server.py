@@ -6,11 +6,12 @@ import socket
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 import uvicorn
 
 from oncourse.agent.home import Home
+from oncourse.ledger.lease import server_lease
 from oncourse.records.errors import InputError, OncourseError
 from oncourse.records.setup import Recipe
 from oncourse.web.door import Door, token_of
@@ -32,10 +33,11 @@ def serve_home(
 ) -> None:
     """Serve until SIGTERM, SIGHUP or Ctrl-C. `announce` gets the address, and `tell` the log."""
     keeper = Keeper(home, own_code, max_runs, tell)
-    with _listen(port) as listener:
+    with _listen(port) as listener, ExitStack() as leases:
         keeper.shelf.look()
         token = token_of(home.path)
         _allow_more_files()
+        known = _make_known(home, leases)
         stops: list[int] = []
         for each in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             # One that is ignored, as under nohup, stays so.
@@ -60,6 +62,7 @@ def serve_home(
             while not stops:
                 if not page.is_alive():
                     raise OncourseError("The page's server stopped. Start `oncourse serve` again.")
+                known = known or _make_known(home, leases)
                 keeper.tick()
                 time.sleep(TICK_SECONDS)
         finally:
@@ -67,6 +70,14 @@ def serve_home(
             keeper.stop()
             page.join()
     tell("Stopped; nothing is lost. Its runs go on when it is started again.")
+
+
+def _make_known(home: Home, leases: ExitStack) -> bool:
+    """Take the home's lease. A second server works without it, until the first has gone."""
+    with suppress(OncourseError):
+        leases.enter_context(server_lease(home.path).held())
+        return True
+    return False
 
 
 def _allow_more_files() -> None:

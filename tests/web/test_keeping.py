@@ -5,7 +5,7 @@ import signal
 import sqlite3
 import stat
 import sys
-from contextlib import closing
+from contextlib import chdir, closing
 from itertools import count
 from pathlib import Path
 
@@ -65,6 +65,26 @@ def test_an_answer_from_another_process_is_enough_and_the_sitting_is_traced(serv
     assert names == {"invoke_workflow oncourse", "invoke_agent default", "gate", *tools}
 
 
+def test_commands_ask_for_a_resume_only_where_no_server_will_do_it(server, capfd, tmp_path):
+    start("told", "sleep")
+    assert "Next: oncourse log told" in capfd.readouterr().out
+    server.says("told: paused. It waits until")
+    oncourse("status", "told")
+    assert "`oncourse serve` will wake it" in capfd.readouterr().out
+
+    oncourse("pause", "told")
+    oncourse("note", "told", "Later.")
+    assert capfd.readouterr().out.count("Next: oncourse resume told") == 2
+    oncourse("close", "told")
+
+    with chdir(tmp_path):
+        CLOCK.set("2030-01-01T00:00Z")
+        with Server():
+            pass  # Killed, so it tidies nothing away.
+        start("alone", "finish")
+    assert "Next: oncourse resume alone" in capfd.readouterr().out
+
+
 def test_a_timer_is_woken_when_it_is_due_and_not_before(server):
     run = start("sleeper", "sleep")
     server.says("sleeper: paused. It waits until")
@@ -98,7 +118,8 @@ def test_runs_past_the_limit_wait_their_turn(server):
     until(lambda: sum(what == "working" for what, _ in DIARY.read()[before:]) >= 2)
     # A line about another run shows that the server has looked again.
     unlucky = start("damaged")
-    (damaged := unlucky.folder / ".state" / "goal.json").write_text("{")
+    (damaged := unlucky.folder / ".state" / "goal.json").unlink()
+    damaged.mkdir()
     unlucky.note("Look here.")
     server.says("damaged: cannot go on")
     assert [run.status for run in runs] == ["running", "running", "paused"]
@@ -107,7 +128,7 @@ def test_runs_past_the_limit_wait_their_turn(server):
 
     for run in runs:
         server.says(f"{run.id}: completed")
-    damaged.unlink()
+    damaged.rmdir()
     unlucky.close()
 
 
