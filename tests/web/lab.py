@@ -16,11 +16,13 @@ from oncourse import (
     Verdict,
     ask,
     tool,
+    wait_for,
     wait_until,
 )
 from oncourse.records.usage import Price
 from oncourse.testing import ScriptedModel, call, finish
 from tests import world
+from tests.processes import die
 from tests.world import fact, found, subgoals
 
 BUDGET = Budget(dollars=2, calls=50)
@@ -33,6 +35,15 @@ FILLER = "The cells were built in a glovebox 🧤, and formed for three cycles.\
 def order(coating: str, account: int) -> str:
     """Order a coating."""
     return "ordered"
+
+
+@tool(effect=True)
+def ship(mark: str) -> str:
+    """Ship the samples. The first call kills its process, so only a server may make it."""
+    if not Path(mark).exists():
+        Path(mark).touch()
+        die()
+    return "shipped"
 
 
 @tool
@@ -62,6 +73,11 @@ def asking(brief):
     """Subgoal b reads about whichever coating a person names."""
     name = ask("Which coating next?") if brief.subgoal.id == "b" else brief.subgoal.task
     return Artifact(findings=[found(name)])
+
+
+def assayed(brief):
+    ship(brief.goal.background)
+    return Artifact(findings=[found(wait_for("the assay"))])
 
 
 def strict(case):
@@ -107,6 +123,7 @@ def chain(*names):
 
 live = world.agent(None, chain("a", "b", "c"), staged)
 asks = world.agent(None, chain("a", "b"), asking, judge=strict)
+ships = world.agent(None, subgoals("a"), assayed, review_plan=True)
 modelled = researcher([Subgoal(id=name, task=name, executor="model") for name in "ab"])
 mixed = researcher(
     [

@@ -69,6 +69,28 @@ def test_a_refused_call_is_not_made(site, visit):
     assert run.events(kind="intent") == []
 
 
+def test_a_plan_an_uncertain_effect_and_a_result_are_each_answered(site, visit, tmp_path):
+    run = site.run("ships", GOAL.model_copy(update={"background": str(tmp_path / "sent")}))
+    page = visit(run.id)
+    expect(page.get_by_role("region", name="Approval")).to_contain_text("tells the planner why")
+    assert run.events(kind="intent") == []
+    press(page, "Approve")
+
+    until(lambda: f"{run.id}: cannot go on" in site.server.log)
+    site.call(f"runs/{run.id}/resume", {})  # Sooner than the server would try again.
+    doubt = page.get_by_role("region", name="Did this happen?")
+    expect(doubt.locator("dd")).to_have_text([str(tmp_path / "sent")])
+    press(page, "It happened")
+
+    expect(page.get_by_role("region", name="Waiting for a result")).to_contain_text("the assay")
+    page.get_by_label("Your answer").fill("z")
+    press(page, "Answer")
+
+    expect(status(page)).to_have_text("completed")
+    assert [each.claim for each in run.findings] == [fact("z")]
+    assert [each.value for each in run.events(kind="answered")] == [True, "done", "z"]
+
+
 def test_an_edit_of_the_goal_shows_its_difference_and_withdraws_a_finding(site, visit):
     run = site.run("asks")
     page = visit(run.id)
