@@ -3,6 +3,7 @@
 from oncourse.agent.home import Home
 from oncourse.ledger.database import redone
 from oncourse.memory.series import Schedule, schedules_of
+from oncourse.records.errors import OncourseError, blame
 
 
 def schedules(home: Home) -> list[Schedule]:
@@ -15,20 +16,29 @@ def start_due(home: Home) -> list[str]:
 
     Each is left `interrupted`, for any process to resume. Making a run sets its schedule's next
     time, from now and in the same transaction, so no time fires twice and missed ones make one run.
+    Those that cannot start are raised last, so that they hold up no other.
     """
-    return [run_id for _ in _due(home) if (run_id := _start_next(home))]
+    started, faults = [], []
+    for schedule in _due(home):
+        try:
+            if run_id := _start(home, schedule):
+                started.append(run_id)
+        except Exception as error:
+            faults.append(f"The series {schedule.series}, after run {schedule.run}: {blame(error)}")
+    if faults:
+        raise OncourseError(" ".join(faults))
+    return started
 
 
 @redone
-def _start_next(home: Home) -> str | None:
+def _start(home: Home, schedule: Schedule) -> str | None:
     with home.store.transaction():
-        # Another process may have been quicker.
-        for schedule in _due(home)[:1]:
-            board = home.ledger(schedule.run).state.board
-            home.new_folder(run_id := home.new_id())
-            home.create(run_id, board.goal, board.setup)
-            return run_id
-    return None
+        if schedule not in _due(home):
+            return None  # Another process was quicker.
+        board = home.ledger(schedule.run).state.board
+        home.new_folder(run_id := home.new_id())
+        home.create(run_id, board.goal, board.setup)
+        return run_id
 
 
 def _due(home: Home) -> list[Schedule]:

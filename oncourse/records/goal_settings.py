@@ -17,6 +17,9 @@ _CLOSING = re.compile(r"^(?:-{3,}|\.\.\.)[^\S\n]*$", re.MULTILINE)
 _NULLS = ("", "~", "null", "Null", "NULL")
 # Written without brackets, these are still lists. A path may hold a comma, so not `sources`.
 _COMMA_LISTS = ("columns", "allow_domains", "deny_domains")
+# Many cron lines start with * or @, which YAML allows only in quotes.
+_BARE_CRON = re.compile(r"(?im)^(schedule *: +)([*@][^'\n]*?)(?= #|$)")
+_ZONE_KEYS = ("timezone", "time_zone", "tz", "zone", "cron_tz")
 
 
 def read_settings(text: str, keys: Collection[str]) -> tuple[dict[str, Any], int]:
@@ -32,7 +35,7 @@ def read_settings(text: str, keys: Collection[str]) -> tuple[dict[str, Any], int
         raise InputError("the front matter is never closed; add a line of --- after the settings.")
     # Blank lines stand in for the opening so that YAML counts lines as the file does.
     source = "\n" * opening[0].count("\n") + text[opening.end() : closing.start()]
-    root = _compose(source)
+    root = _compose(_BARE_CRON.sub(r"\1'\2'", source))
     if root is None:
         return {}, closing.end()
     if not isinstance(root, yaml.MappingNode):
@@ -126,6 +129,8 @@ def _value(node: yaml.Node) -> Any:
 def _advice(key: str, keys: Collection[str]) -> str:
     if key in (*Body._fields, "title", "goal"):
         return "write it in the Markdown below the front matter."
+    if key in (*_ZONE_KEYS, "cron"):
+        return "write the times and their zone as one, like `schedule: 0 9 * * MON Europe/Berlin`."
     if close := get_close_matches(key, keys, n=1):
         return f"did you mean {close[0]!r}?"
     return f"the keys are {', '.join(keys)}."

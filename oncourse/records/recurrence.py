@@ -1,5 +1,6 @@
 """When a goal recurs: a cron line and a time zone."""
 
+import re
 import reprlib
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -10,6 +11,8 @@ from cronsim import CronSim, CronSimError
 
 _FORM = 'write five cron fields and a time zone, like "0 9 * * MON Europe/Berlin"'
 _LONGEST = 500
+# As a crontab names its zone.
+_PREFIX = re.compile(r"(?is)\s*(?:CRON_)?TZ=(\S+)\s(.*)")
 _NICKNAMES = {
     "hourly": "0 * * * *",
     "daily": "0 0 * * *",
@@ -30,7 +33,8 @@ class Recurrence:
         try:
             if not isinstance(text, str) or len(text) > _LONGEST:
                 raise ValueError(_FORM)
-            first, *rest = text.split() or [""]
+            prefixed = _PREFIX.fullmatch(text)
+            first, *rest = (f"{prefixed[2]} {prefixed[1]}" if prefixed else text).split() or [""]
             parts = [*_NICKNAMES.get(first.lower().removeprefix("@"), first).split(), *rest]
             if not (len(parts) == 5 or (len(parts) == 6 and parts[5][0].isalpha())):
                 raise ValueError(_FORM)

@@ -1,10 +1,12 @@
 """A goal's series and schedule: how they are written, and which runs they start."""
 
+import sqlite3
+from contextlib import closing
 from datetime import UTC, datetime
 
 import pytest
 
-from oncourse import Goal, InputError, ask
+from oncourse import Goal, InputError, OncourseError, ask
 from oncourse.agent.schedules import start_due
 from tests.memory.watch import Watch, changes, lines, note
 
@@ -23,6 +25,10 @@ def parsed(settings):
     [
         ("0 9 * * MON europe/berlin", "0 9 * * MON Europe/Berlin"),
         ("'*/5  * * * *'", "*/5 * * * * UTC"),
+        ("*/5 * * * MON#1  # often", "*/5 * * * MON#1 UTC"),
+        ("@daily Asia/Tokyo", "0 0 * * * Asia/Tokyo"),
+        ("TZ=Europe/Berlin 0 9 * * 1", "0 9 * * 1 Europe/Berlin"),
+        ("CRON_TZ=Asia/Tokyo @daily", "0 0 * * * Asia/Tokyo"),
         ("Weekly Asia/Tokyo", "0 0 * * 0 Asia/Tokyo"),
     ],
 )
@@ -40,6 +46,8 @@ def test_a_schedule_is_read_as_people_type_it(typed, stored):
         ("series: s\nschedule: every Monday", "five cron fields"),
         ("series: s\nschedule: 0 25 * * *", "bad hour"),
         ("series: s\nschedule: 0 9 * * 1 Berlin", "did you mean Europe/Berlin"),
+        ("series: s\nschedule: TZ=UTC 0 9 * * 1 Asia/Tokyo", "five cron fields and a time zone"),
+        ("series: s\nschedule: daily\ntimezone: Asia/Tokyo", "like `schedule: 0 9 "),
         ("series: s\nforget_after: 90", "like 90 days"),
         ("series: [a, b]", "write a name"),
     ],
@@ -71,6 +79,19 @@ def test_a_schedule_waits_for_its_run_until_that_is_closed(tmp_path):
     run.close()
 
     assert len(due(watch, days=0)) == 1 and watch.series.memory() == []
+
+
+def test_a_schedule_whose_run_is_damaged_is_named_and_holds_up_no_other(tmp_path):
+    watch = Watch(tmp_path)
+    watch.set(series="a", schedule="daily").day(alumina=note("alumina", 800))
+    watch.set(series="b").day()
+    with closing(sqlite3.connect(watch.home / "ledger.db")) as db, db:
+        db.execute("UPDATE events SET body = '{' WHERE run = 1")
+
+    with pytest.raises(OncourseError, match="The series a, after run day1"):
+        due(watch, days=1)
+
+    assert [len(watch.agent.series(name).runs) for name in "ab"] == [1, 2]
 
 
 def test_an_edit_can_start_and_stop_a_schedule_and_a_fork_does_neither(tmp_path):
