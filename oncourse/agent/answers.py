@@ -37,6 +37,12 @@ _ASKING = frozenset(
         """
     )
 )
+# With only these besides, a question is about nothing in particular.
+_VAGUE = frozenset(words("new happen anything last latest recently lately yesterday week month"))
+_NO_SUBJECT = (
+    "Name what the question is about, as in “when did ceria first appear?”. Each run's report "
+    "leads with what changed, and `oncourse memory SERIES --all` lists every entry with its dates."
+)
 
 
 class Answer(Record):
@@ -66,6 +72,8 @@ def answer(store: Store, past: Past, question: str, now: datetime) -> Answer:
         lead, shown = _lead(question, found, bool(events))
         more = f"More findings match; these are {len(shown)} of them." * (len(found) > len(shown))
         return _answer(paragraphs(lead, more), shown, found[0].first_seen)
+    if _ASKING.union(_VAGUE, events).issuperset(plain):
+        return _answer(_NO_SUBJECT, [], None)
     near = hits(store, past, plain, now, _NEAREST, "+kind = 'finding'")
     if not near:
         return _answer("Memory has nothing on that.", [], None)

@@ -7,6 +7,7 @@ from itertools import islice
 
 from oncourse.ledger.database import redone
 from oncourse.ledger.ledger import Ledger
+from oncourse.memory.renames import renames
 from oncourse.memory.wording import bare, units
 from oncourse.records.artifact import Source
 from oncourse.records.passages import Span, headings, paragraphs, split
@@ -69,12 +70,15 @@ class Difference:
             for link, file in old.files.items()
             if link not in new.files and file["stored"] in arrived
         }
+        came = sorted(new.files.keys() - {*old.files, *self.moved.values()})
+        went = [link for link in old.files if new.lacks(link) and link not in self.moved]
+        self.moved |= renames(went, came, old.text, new.text) if went and came else {}
         self._origins = {to: link for link, to in self.moved.items()}
         self._added = sorted(new.files.keys() - {*old.files, *self._origins}) if old.name else []
         self._edited = [
             link
             for link, file in new.files.items()
-            if old.files.get(link, file)["stored"] != file["stored"]
+            if old.files.get(self._origins.get(link, link), file)["stored"] != file["stored"]
         ]
 
     def before(self, link: str) -> str | None:

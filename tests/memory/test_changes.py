@@ -56,6 +56,8 @@ def test_five_days_report_just_the_changes_and_ask_dates_them(tmp_path, model):
         assert (answer.first_seen.day, answer.entries[0].evidence[0].uri) == (day, uri)
     assert "gone on **2030-01-05**" in watch.series.ask("When did carbon disappear?").text
     assert "changed on **2030-01-03**" in watch.series.ask("When did alumina change?").text
+    for vague in ("What changed last week?", "What is new?", "When did it first appear?"):
+        assert watch.series.ask(vague).text.startswith("Name what the question is about")
     assert len(watch.remembered()) == 4
     assert [watch.agent.replay(run.id).difference for run in runs] == [None] * 5
 
@@ -92,6 +94,21 @@ def test_rewrapping_renaming_and_edits_beside_a_finding_change_nothing(tmp_path)
     assert changes(idle.day(soot=None))[1] == {
         "Gone": ["The carbon coating lasted 610 cycles. (soot.md, first seen 2030-01-01)"]
     }
+
+
+def test_a_file_that_is_renamed_and_edited_at_once_is_still_that_file(tmp_path):
+    watch = Watch(tmp_path)
+    usual = " Ann ran it. The oven was warm."
+    watch.day(**{name: note(name, 800, usual) for name in ("alumina", "carbon", "ceria")})
+    watch.write(alumina=None, carbon=None, ceria=None, titania=note("titania", 800, usual))
+
+    run = watch.day(a=note("alumina", 800, f"{usual} Bo agrees."), c=note("carbon", 610, usual))
+
+    lead, parts = changes(run)
+    assert lead.startswith("**1 new, 1 changed, 1 gone**") and "renamed: a.md, c.md." in lead
+    assert ["carbon" in parts["Changed"][0], "ceria" in parts["Gone"][0]] == [True, True]
+    kept = watch.remembered()[0]
+    assert (kept.sources, kept.first_seen.day) == (["a.md"], 1)
 
 
 def test_a_file_that_cannot_be_read_or_is_no_longer_a_source_is_not_gone(tmp_path):
