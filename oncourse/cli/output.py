@@ -39,8 +39,10 @@ def say_lines(lines: Iterable[str]) -> None:
 
 def columns(table: list[list[str]]) -> list[str]:
     """Rows of cells as lines, with each column as wide as its widest cell."""
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    return ["  ".join(map(str.ljust, cells, widths)).rstrip() for cells in table]
+    from rich.cells import cell_len, set_cell_size  # A Chinese character is two places wide.
+
+    widths = [max(map(cell_len, column)) for column in zip(*table, strict=True)]
+    return ["  ".join(map(set_cell_size, cells, widths)).rstrip() for cells in table]
 
 
 def say_exactly(pieces: Iterable[str]) -> None:

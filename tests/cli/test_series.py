@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from oncourse.cli.output import columns
 from tests.memory.watch import Watch, note
 
 PASSED = "The alumina coating passed the test of 50 cycles."
@@ -149,3 +150,7 @@ def test_looking_makes_no_home(cli, tmp_path):
     assert [cli(name, "--json").json for name in ("memory", "schedule")] == [[], []]
     assert cli("ask", "coatings", "When did alumina appear?").code == 2
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_name_in_wide_characters_keeps_the_columns_in_line():
+    assert columns([["SERIES", "RUNS"], ["涂层", "2"]]) == ["SERIES  RUNS", "涂层    2"]
