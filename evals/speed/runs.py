@@ -1,0 +1,117 @@
+"""The measurements. Each is taken in a process and a home of its own."""
+
+import json
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+Row = dict[str, Any]
+
+_ROOT = Path(__file__).parents[2]
+_READERS = {"status": ["status"], "list": ["list"], "status --json": ["status", "--json"]}
+
+
+@dataclass(frozen=True)
+class Runs:
+    """`peer_python` has deepagents. A result that is in `out` is not taken again."""
+
+    corpus: Path
+    peer_python: str
+    out: Path | None
+    _taken: dict[str, Row] = field(default_factory=dict)
+
+    def peer(self, subtasks: int, batch: int) -> Row:
+        def take(home: Path) -> Row:
+            return self._side("peer", home, subtasks=subtasks, batch=batch)
+
+        return self._kept(f"peer-{subtasks}-{batch}", take)
+
+    def own(self, subtasks: int, batch: int) -> Row:
+        def take(home: Path) -> Row:
+            return self._side("own", home, subtasks=subtasks, batch=batch)
+
+        return self._kept(f"own-{subtasks}-{batch}", take)
+
+    def interrupted(self, subtasks: int) -> Row:
+        """Planned ten at a time, it dies in its last subtask, is looked at and is resumed."""
+
+        def take(home: Path) -> Row:
+            work = {"subtasks": subtasks, "batch": 10}
+            first = self._side("own", home, **work, dies=True)
+            readers = {name: _timed(words, home) for name, words in _READERS.items()}
+            rest = self._side("own", home, **work, position=first["position"])
+            return rest | {
+                "cpu": first["cpu"] + rest["cpu"],
+                "memory": max(first["memory"], rest["memory"]),
+                "roles": _added(first["roles"], rest["roles"]),
+                "readers": readers,
+            }
+
+        return self._kept(f"interrupted-{subtasks}", take)
+
+    def schedule(self, subgoals: int, slots: int, wait: float, seed: int | None = None) -> Row:
+        def take(home: Path) -> Row:
+            return self._side(
+                "schedules", home, subgoals=subgoals, slots=slots, wait=wait, seed=seed
+            )
+
+        return self._kept(f"schedule-{subgoals}-{slots}-{wait}-{seed}", take)
+
+    def _kept(self, name: str, take: Callable[[Path], Row]) -> Row:
+        file = self.out and self.out / f"{name}.json"
+        if name in self._taken:
+            return self._taken[name]
+        if file and file.exists():
+            return json.loads(file.read_text())
+        print(f"Measuring {name}", file=sys.stderr)
+        with tempfile.TemporaryDirectory() as folder:
+            row = self._taken[name] = take(home := Path(folder))
+            # After the process has gone, so that neither side's write-ahead log counts.
+            row["bytes"] = sum(each.stat().st_size for each in home.rglob("*") if each.is_file())
+        if file:
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_text(json.dumps(row))
+        return row
+
+    def _side(self, module: str, home: Path, **settings: Any) -> Row:
+        python = self.peer_python if module == "peer" else sys.executable
+        given = json.dumps({"corpus": str(self.corpus.absolute()), "home": str(home), **settings})
+        done = subprocess.run(
+            [python, "-m", f"evals.speed.{module}", given], cwd=_ROOT, stdout=subprocess.PIPE
+        )
+        if done.returncode:
+            sys.exit(f"evals.speed.{module} failed, so there are no figures.")
+        return json.loads(done.stdout)
+
+
+def _timed(words: list[str], home: Path) -> Row:
+    """A command from its process's start to its exit: the median of three."""
+    walls, cpus = [], []
+    for _ in range(3):
+        began, cpu = time.monotonic(), _children_cpu()
+        command = [sys.executable, "-m", "oncourse", *words, "--home", str(home)]
+        subprocess.run(command, cwd=_ROOT, stdout=subprocess.DEVNULL, check=True)
+        walls.append(time.monotonic() - began)
+        cpus.append(_children_cpu() - cpu)
+    return {"wall": median(walls), "cpu": median(cpus)}
+
+
+def _children_cpu() -> float:
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+
+def _added(first: dict[str, Row], rest: dict[str, Row]) -> dict[str, Row]:
+    roles: dict[str, Row] = {}
+    for role in first | rest:
+        parts = [Counter(sitting.get(role)) for sitting in (first, rest)]
+        roles[role] = {name: sum(part[name] for part in parts) for name in {*parts[0], *parts[1]}}
+        roles[role]["largest"] = max(part["largest"] for part in parts)
+    return roles

@@ -1,0 +1,147 @@
+"""The speed benchmark's own side, on a handful of subtasks. It pins whatever is not a time."""
+
+import json
+import random
+import sqlite3
+from contextlib import closing
+
+import pytest
+from langchain_core.messages import HumanMessage, SystemMessage
+
+from evals.speed import __main__ as command
+from evals.speed import own, schedules, work
+from evals.speed.schedules import Part
+from oncourse import Goal
+from oncourse.graphs.nodes import LAP
+
+SUBTASKS = 40
+
+
+@pytest.fixture(scope="module")
+def corpus(tmp_path_factory):
+    """Sentences of made-up words, which compress about as well as prose."""
+    draw = random.Random(1)
+    words = ["".join(draw.choices("etaoinshrdlu", k=draw.randint(2, 8))) for _ in range(300)]
+    lines = (" ".join(draw.choices(words, k=14)).capitalize() + "." for _ in range(5_000))
+    folder = tmp_path_factory.mktemp("corpus")
+    (folder / "text").write_text("".join(line + draw.choice([" ", " ", "\n\n"]) for line in lines))
+    return folder
+
+
+@pytest.fixture(scope="module")
+def done(corpus, tmp_path_factory):
+    """A run planned one at a time, with its tally and every request."""
+    requests = []
+
+    class Noting(own.Script):
+        def __call__(self, messages, tools):
+            turn = super().__call__(messages, tools)
+            requests.append((turn.role, tools, [message.text for message in messages]))
+            return turn
+
+    script, tally = Noting(work.Corpus(corpus), SUBTASKS, 1), work.Tally()
+    agent = own.agent_for(script, tally, tmp_path_factory.mktemp("home"), 1)
+    return agent.run(Goal(objective=work.GOAL)), tally.roles, requests
+
+
+def test_all_that_is_handed_back_passes_the_gate_and_every_prompt_has_the_goal(done):
+    run, roles, _ = done
+    outcome = own.outcome(run, SUBTASKS)
+
+    assert (outcome["findings"], outcome["refused"]) == (2 * SUBTASKS, 0)
+    assert outcome["accepted"] / SUBTASKS == pytest.approx(work.ANSWER, rel=0.02)
+    assert sum(role["with_goal"] for role in roles.values()) == run.usage.calls
+    assert [roles[name]["calls"] // SUBTASKS for name in ("planner", "executor", "judge")] == [
+        1,
+        3,
+        3,
+    ]
+
+
+def test_prompts_keep_within_their_sizes(done):
+    _, roles, _ = done
+    each = {name: role["characters"] // SUBTASKS for name, role in roles.items()}
+    limits = {"executor": 21_300, "judge": 10_000, "planner": 6_200, "shortlist": 1_600}
+
+    assert {name: each[name] for name, limit in limits.items() if each[name] > limit} == {}
+    assert max(role["largest"] for role in roles.values()) < 21_000
+
+
+def test_the_planners_prompt_stops_growing(done):
+    sizes = [len("".join(texts)) for role, _, texts in done[2] if role == "planner"]
+
+    assert max(sizes[20:]) < 1.02 * max(sizes[10:20])
+
+
+def test_each_role_keeps_a_stable_prefix(done):
+    _, _, requests = done
+    openings = {(role, tools, texts[0]) for role, tools, texts in requests}
+    turns = [texts for role, _, texts in requests if role == "executor"]
+
+    # The judge has one for each kind of case: proposal, finding, subgoal, criterion and sentence.
+    roles = [role for role, _, _ in openings]
+    assert [roles.count(name) for name in ("planner", "executor", "judge")] == [1, 1, 5]
+    for first, second, third in zip(turns[::3], turns[1::3], turns[2::3], strict=True):
+        assert (third[: len(second)], second[: len(first)]) == (second, first)
+
+
+def test_the_judge_and_the_writer_are_shown_nothing_twice_without_need(done):
+    _, _, requests = done
+    sifted = [texts[1] for role, _, texts in requests if role == "shortlist"]
+    batches = [texts[1] for role, _, texts in requests if '{"kind": "finding"' in texts[1]]
+
+    assert len(sifted) == len(set(sifted)) > 1
+    for batch in batches:
+        cases = [json.loads(line.partition(": ")[2]) for line in batch.split("\n")]
+        assert cases[1]["subgoal"] == "that of case 1"
+        for case in cases:
+            (evidence,) = case["evidence"]
+            assert " ".join(case["text"].split()) in evidence["quote"]
+
+
+def test_each_subgoal_stores_as_much_as_the_last_and_checkpoints_do_not_pile_up(done):
+    run, _, _ = done
+    home = run.folder.parents[1]
+    ends = [event.id for event in run.events(kind="merged")]
+    with closing(sqlite3.connect(home / "ledger.db")) as sql:
+        query = "SELECT count(*), sum(length(body)) FROM events WHERE id > ? AND id <= ?"
+        early, late = (sql.execute(query, ends[n : n + 11 : 10]).fetchone() for n in (9, 29))
+        (texts,) = sql.execute("SELECT sum(length(body)) FROM texts").fetchone()
+    with closing(sqlite3.connect(run.folder / ".state" / "checkpoints.db")) as sql:
+        (checkpoints,) = sql.execute("SELECT count(*) FROM checkpoints").fetchone()
+
+    assert early[0] == late[0] == 10 * 24
+    assert late[1] < 1.1 * early[1] < 125_000
+    assert texts / SUBTASKS < 21_000
+    assert checkpoints <= LAP + 3 < 3 * SUBTASKS
+
+
+def test_a_prefix_counts_as_repeated_once_seen_and_as_cacheable_only_if_long():
+    tally, long = work.Tally(), SystemMessage("s" * work.LEAST_CACHED)
+    for system, said in ((long, "a"), (long, "b"), (SystemMessage("short"), "a")):
+        tally.add("role", "tools", [system, HumanMessage(said)])
+
+    row, prefix = tally.roles["role"], len("tools") + work.LEAST_CACHED
+    assert (row["repeated"], row["cacheable"]) == (prefix + len("tools"), prefix)
+    assert (row["characters"], row["largest"]) == (2 * (prefix + 1) + 11, prefix + 1)
+
+
+def test_the_ideal_schedule_keeps_to_slots_and_dependencies(corpus, home):
+    parts = [Part(1), Part(1), Part(4, (0,)), Part(1)]
+
+    assert (schedules.lower_bound(parts, 2), schedules.ideal(parts, 2)) == (15, 15)
+    assert (schedules.lower_bound(parts, 1), schedules.ideal(parts, 1)) == (21, 21)
+    measured = schedules.measure(corpus, home, subgoals=4, slots=2, wait=0.01, seed=1)
+    assert measured["wall"] >= measured["bound"] > 0
+
+
+def test_the_command_resumes_a_run_that_died_and_names_a_bad_corpus(
+    corpus, tmp_path, capsys, monkeypatch
+):
+    monkeypatch.setattr("evals.speed.runs._timed", lambda *_: {"wall": 1.5, "cpu": 1.0})
+    command.main([str(corpus), "--parts", "scale", "--sizes", "2", "2", "2"])
+    assert "| 1.50 s | 1 s | NO |" in capsys.readouterr().out
+
+    with pytest.raises(SystemExit):
+        command.main([str(tmp_path / "missing")])
+    assert "is not a folder or a tar archive of text" in capsys.readouterr().err
