@@ -38,7 +38,8 @@ def renames(
                 pairs.append((-share, link, to))
     found: dict[str, str] = {}
     for _, link, to in sorted(pairs):
-        if link not in found and shapes.pop(to, None):
+        if link not in found and to in shapes:
+            del shapes[to]
             found[link] = to
     return found
 
