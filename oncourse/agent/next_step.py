@@ -68,6 +68,8 @@ def next_step(ledger: Ledger, holder: str | None) -> tuple[str, str]:
     answer = asking and answer_command(ledger, asking)
     served = not holder and server_lease(ledger.store.home).holder()
     waker = "`oncourse serve`" if served else holder
+    if not waker and ledger.store.db.has_workers(state.board.setup.recipe is None):
+        served = waker = "`oncourse worker`"
     go_on = do("log", "--since", "10m") if waker else do("resume")
     by_itself = f" {waker} will go on with it, or say in its log why it cannot." * bool(served)
     status = status_of(state, holder is not None)
@@ -75,6 +77,8 @@ def next_step(ledger: Ledger, holder: str | None) -> tuple[str, str]:
         stopping = any(each.holds == "run" for each in state.holds())
         then = " It will stop after its calls in flight." * stopping
         return f"It is being driven by {holder}.{then}", answer or go_on
+    if status == "interrupted" and not state.step:
+        return f"It has not taken its first step.{by_itself}", go_on
     if status == "interrupted":
         stopped = f"Its process stopped; the last record was made on {when(state.updated)}."
         return f"{stopped}\nA resume repeats nothing that was recorded.{by_itself}", go_on

@@ -98,7 +98,7 @@ class SharedSitting(Sitting):
 
     def _left_over(self, waiting: list[int], in_hand: int) -> int:
         """All the jobs if there is no worker, and otherwise those that have waited a heartbeat."""
-        if not self._queue.member.has_workers(self.ledger.state.board.setup.recipe is None):
+        if not self.ledger.store.db.has_workers(self.ledger.state.board.setup.recipe is None):
             return len(waiting)
         now = time.monotonic()
         self._seen = {job: self._seen.get(job, now) for job in waiting}

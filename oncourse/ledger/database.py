@@ -76,6 +76,10 @@ class Database(ABC):
     def check_fence(self, fence: int) -> None:
         """Raise `LeaseLostError` unless that lease is still held."""
 
+    def has_workers(self, for_own_code: bool) -> bool:
+        """Whether any `oncourse worker` is alive that could take a run of this kind."""
+        return False
+
     @abstractmethod
     def add_words(self, entry: int, words: Sequence[str]) -> None:
         """Put a memory's entry in the index of words."""

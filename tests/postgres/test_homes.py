@@ -125,28 +125,38 @@ def test_the_commands_need_no_worker_and_never_show_or_store_the_password(
     assert sql(url, "SELECT count(*) FROM checkpoints") == [(0,)]
 
 
-def test_a_run_moves_between_machines_with_its_files_and_is_steered_from_any(
-    url, tmp_path, monkeypatch
-):
-    def on(machine):
-        monkeypatch.setenv("ONCOURSE_FOLDER", str(tmp_path / machine))
+@pytest.fixture
+def on(url, tmp_path, monkeypatch):
+    """The agent as a machine of this name has it."""
+
+    def machine(name):
+        monkeypatch.setenv("ONCOURSE_FOLDER", str(tmp_path / name))
         return agent(url, executor=scribe)
 
-    first = on("first").run(GOAL, run_id="r")
-    assert sql(url, "SELECT count(*) > 0 FROM checkpoints") == [(True,)]
+    return machine
+
+
+def test_an_edit_of_goal_md_counts_on_a_machine_that_does_not_have_the_planner(on, url):
+    run = on("first").run(GOAL, run_id="r")
 
     file = on("second").get("r").folder / "goal.md"
     file.write_text(file.read_text().replace("lasts longest", "lasts best"))
     os.utime(file, (0, 0))
     with (home := Home(url)).store.lease("r").held():
         Keeper(home, Recipe(), 1, print).tick()
-    assert [event.why for event in first.events(kind="goal_edited")] == ["goal.md was edited"]
-    first.amend(GOAL)
+
+    assert [event.why for event in run.events(kind="goal_edited")] == ["goal.md was edited"]
+    assert "lasts best" in (run.folder / "goal.md").read_text()
+
+
+def test_an_attempt_moves_with_its_files_and_any_machine_gets_the_results(on, url, tmp_path):
+    first = on("first").run(GOAL, run_id="r")
+    assert sql(url, "SELECT count(*) > 0 FROM checkpoints") == [(True,)]
     first.answer(first.pauses[0].id, "Yes.")
 
-    run = on("third").resume("r")
+    run = on("second").resume("r")
     assert (run.status, run.subgoals[0].attempts) == ("completed", 1)
-    for machine in ("first", "second", "third", "fourth"):
+    for machine in ("first", "second", "third"):
         folder = on(machine).get("r").folder
         assert folder.is_relative_to(tmp_path / machine)
         assert (folder / "workspace" / "notes.txt").read_text() == "Begun."
@@ -161,6 +171,17 @@ def test_a_run_does_itself_what_a_living_worker_leaves_waiting(url, monkeypatch)
     (dispatched,), (taken,) = run.events(kind="dispatched"), run.events(kind="taken")
     assert run.status == "completed"
     assert (taken.at - dispatched.at).total_seconds() >= 0.5
+
+
+def test_a_detached_run_says_who_will_start_it(cli, url, tmp_path, monkeypatch):
+    monkeypatch.setenv("ONCOURSE_HOME", url)
+    (tmp_path / "a.md").write_text("Alumina cells reached 1,200 cycles.")
+    flags = "--model", "offline", "--sources", "a.md", "--id", "r", "--detach"
+
+    assert "once `oncourse worker` is running" in cli("run", "How many cycles?", *flags)[1]
+    assert "Next: oncourse resume r" in cli("status")[1]
+    with Home(url).store.db.member.present("recipes"):
+        assert "its first step. `oncourse worker` will go on with it" in cli("status")[1]
 
 
 def test_a_stopped_process_hands_its_attempts_back_at_once(url):

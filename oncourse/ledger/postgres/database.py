@@ -95,6 +95,9 @@ class Postgres(Database):
         if not self.rows("SELECT 1 FROM leases WHERE fence = ?", fence):
             raise lease_lost()
 
+    def has_workers(self, for_own_code: bool) -> bool:
+        return self.member.has_workers(for_own_code)
+
     def add_words(self, entry: int, words: Sequence[str]) -> None:
         self.rows("INSERT INTO memory_words SELECT unnest(?::text[]), ?", _cut(words), entry)
 

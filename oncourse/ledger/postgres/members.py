@@ -121,7 +121,6 @@ class Member:
         return taken[0][0] if taken else None
 
     def has_workers(self, for_own_code: bool) -> bool:
-        """Whether any `oncourse worker` is alive that could take a run's attempts."""
         query = f"SELECT 1 FROM {_MEMBERS} WHERE takes IN ('all', ?) AND {_ALIVE} LIMIT 1"
         return bool(self.connection.rows(query, "all" if for_own_code else "recipes"))
 
