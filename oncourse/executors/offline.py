@@ -20,6 +20,7 @@ _WEAKEST = 0.8
 _PLACE = 0.94
 
 _FIELD = re.compile(r"^[A-Z][\w-]{0,30}:[ \t].*(?:\n[ \t]+\S.*)*", re.MULTILINE)
+_ROW = re.compile(r"^\| ([^\n]*[^\s|]) \|\r?$(?!\n\|[ :]{0,2}---)", re.MULTILINE)
 _BULLET = re.compile(r"(?:[-*•]|\d{1,2}[.)])\s+")
 _LEANING = re.compile(r"(?:However|But|It|Its|They|Th(?:is|at|ese|ose|us)|So|Also|Instead)\b")
 _URL = re.compile(r"https?://\S+")
@@ -153,6 +154,11 @@ def _runs(text: str, blocks: list[Span]) -> Iterator[tuple[list[Span], bool]]:
     """Sentences that read on from each other, and whether they are a header's field instead."""
     run: list[Span] = []
     for start, end in blocks:
+        rows = list(_ROW.finditer(text, start, end))
+        if rows and text[start] == text[end - 1] == "|":
+            # A table's rows do not read on from each other.
+            yield from (([row.span(1)], False) for row in rows if words(row[1]))
+            continue
         fields = _fields(text[start:end])
         for a, b in fields or sentences(text[start:end]):
             span = start + a, start + b

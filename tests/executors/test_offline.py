@@ -62,3 +62,10 @@ def test_prose_is_preferred_to_code():
 def test_a_task_in_chinese_is_answered():
     found = run("什么涂层能延长电池寿命？", "今天天气很好。\n\n氧化铝涂层能延长电池寿命。")
     assert found.findings[0].claim == "氧化铝涂层能延长电池寿命。"
+
+
+def test_a_claim_from_a_table_is_one_row():
+    rows = ["Coating | Cycle life", "--- | ---", "Alumina coating | 800", "Zirconia coating | 650"]
+    table = "\n".join(f"| {row} |" for row in rows)
+    (finding,) = run("What cycle life has the zirconia coating?", table).findings
+    assert (finding.claim, finding.evidence[0].text) == ("Zirconia coating | 650", table)
