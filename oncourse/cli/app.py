@@ -1,5 +1,7 @@
 """The table of commands, and what an error looks like."""
 
+import atexit
+import gc
 import re
 import sys
 from collections.abc import Sequence
@@ -93,6 +95,10 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     # Read here too, because a mistake in the other arguments must also come out as JSON.
     as_json = "--json" in takewhile(lambda word: word != "--", words)
     output.prepare()
+    if arguments is None and words[:1] in (["status"], ["list"]):
+        # They make little garbage and exit at once, and collecting took a quarter of their time.
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
     try:
         _check_text(words)
         program = typer.main.get_command(app)

@@ -15,12 +15,13 @@ if TYPE_CHECKING:
 def status(run_id: RunId = None, home: HomePath = None, as_json: AsJson = False) -> None:
     """Show where a run stands, and what to type next."""
     from oncourse.agent.reentry import brief_of
-    from oncourse.agent.run import Run
-    from oncourse.agent.standing import summary_of
 
     ledger = ledger_of(run_id, home)
     _fetch_files(ledger)
     if as_json:
+        from oncourse.agent.run import Run
+        from oncourse.agent.standing import summary_of
+
         say_json(summary_of(Run(ledger)))
     else:
         show_brief(brief_of(ledger))
@@ -44,9 +45,9 @@ def report(run_id: RunId = None, home: HomePath = None, as_json: AsJson = False)
 
 
 def _fetch_files(ledger: "Ledger") -> None:
-    from oncourse.agent.run import Run
-
     if ledger.store.shared:
+        from oncourse.agent.run import Run
+
         tell(f"Its files on this machine are up to date: {Run(ledger).folder}")
 
 
