@@ -14,7 +14,6 @@ from collections import Counter, OrderedDict, deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta, timezone
-from functools import cache
 from pathlib import Path
 from secrets import token_hex
 from typing import Any
@@ -50,10 +49,10 @@ class Snapshot:
     def load(self) -> RunState | None:
         try:
             data = zlib.decompress(self._path.read_bytes())
-            if not data.startswith(_code()):
+            if not data.startswith(_CODE):
                 return None
             with _no_collecting():
-                mark, state = _Reader(io.BytesIO(data.removeprefix(_code()))).load()
+                mark, state = _Reader(io.BytesIO(data.removeprefix(_CODE))).load()
         except (OSError, zlib.error, pickle.UnpicklingError):
             return None
         # A restored backup, or a run made again under the same id, has another event there.
@@ -67,7 +66,7 @@ class Snapshot:
             return
         self.position = state.position
         with _no_collecting():
-            data = _code() + pickle.dumps((self._mark(state), state), pickle.HIGHEST_PROTOCOL)
+            data = _CODE + pickle.dumps((self._mark(state), state), pickle.HIGHEST_PROTOCOL)
         partial = self._path.with_name(f".{token_hex(8)}")
         with suppress(OSError):
             try:
@@ -97,14 +96,17 @@ class _Reader(pickle.Unpickler):
         raise pickle.UnpicklingError(f"{module}.{name} is no part of a run's state")
 
 
-@cache
-def _code() -> bytes:
+def _hash_of_code() -> bytes:
     """A hash of the code that folds, since any change to it may change what it makes of events."""
     made = hashlib.sha256(pydantic.VERSION.encode())
     for folder in (Path(__file__).parent, *map(Path, records.__path__)):
         for file in sorted(folder.glob("*.py")):
             made.update(file.read_bytes())
     return made.digest()
+
+
+# At import: later, the files may be those of an upgrade that this process does not run.
+_CODE = _hash_of_code()
 
 
 @contextmanager

@@ -1,0 +1,25 @@
+"""oncourse is upgraded on disk while a process of the old code goes on."""
+
+import runpy
+
+from oncourse import records
+from oncourse.agent.home import Home
+from oncourse.ledger import snapshot
+from tests.ledger.test_stores import SETUP
+from tests.world import GOAL
+
+
+def test_what_the_old_code_folds_afterwards_is_no_snapshot_for_the_new(home, tmp_path, monkeypatch):
+    ledger = Home(home).create("r", GOAL, SETUP)
+
+    def in_a_new_process():
+        return runpy.run_path(snapshot.__file__)["Snapshot"](ledger.store, "r")
+
+    old = in_a_new_process()
+    (tmp_path / "added.py").write_text("# The upgrade.")
+    monkeypatch.setattr(records, "__path__", [*records.__path__, str(tmp_path)])
+    old.position = -snapshot.LEAST_EVENTS
+    old.save_if_due(ledger.state)
+
+    assert old.load().position == ledger.state.position
+    assert in_a_new_process().load() is None
