@@ -107,7 +107,9 @@ class InWorktree(OwnDirectory):
                     if why := await verify(self._folder):
                         return f"Together with work that was merged meanwhile, {why}"
             if await self._tip() == tip:
-                await self._repository.advance(await self._branch(), commit)
+                branch = await self._branch()
+                self.journal.ledger.check_lease()
+                await self._repository.advance(branch, commit)
                 return None
 
     @asynccontextmanager

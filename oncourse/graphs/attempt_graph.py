@@ -154,7 +154,7 @@ async def _deliver(job: Job, attempt: Attempt, place: Workplace, folder: Path) -
     delivery = with_changes(ledger, delivery, job.directory.name, await place.changes())
     delivery = delivery.model_copy(update={"printed": place.printed})
     if entry.spec.verify and not delivery.missing_files:
-        passed, output = await verify(entry.spec.verify, folder)
+        passed, output = await verify(ledger, entry.spec.verify, folder)
         delivery = delivery.model_copy(update={"verified": passed, "verify_output": output})
     inheritance.take_back(files, job.directory)
     return delivery
@@ -196,12 +196,12 @@ async def gate(state: Progress, runtime: Runtime[Job]) -> Progress:
 
 async def _accept(job: Job, journal: Journal) -> str | None:
     """Make accepted changes take effect, or say why they cannot."""
-    command = job.entry.spec.verify
+    ledger, command = journal.ledger, job.entry.spec.verify
 
     async def fails(folder: Path) -> str | None:
         try:
             async with asyncio.timeout(job.timeout):
-                passed, output = await verify(command, folder) if command else (True, "")
+                passed, output = await verify(ledger, command, folder) if command else (True, "")
         except TimeoutError:
             passed, output = False, _too_long(job)
         return None if passed else f"`{command}` failed:\n{output}"

@@ -43,9 +43,9 @@ class SharedSaver(BaseCheckpointSaver[str]):
 
     @redone
     def _write(self, method: str, *args: Any, **kwargs: Any) -> Any:
+        # Flushed, unlike SQLite's: a process outlives the server's crash, and its next checkpoint
+        # has only the channels that changed since this one.
         with self._connection.transaction(None, self._ledger.fence):
-            # A checkpoint lost to a power cut only makes a node run twice, which is harmless.
-            self._connection.rows("SET LOCAL synchronous_commit = off")
             return self._connection.use(lambda sql: getattr(self._on(sql), method)(*args, **kwargs))
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:

@@ -44,9 +44,10 @@ def with_changes(ledger: Ledger, delivery: Delivery, name: str, parts: Sequence[
     return delivery.model_copy(update={"files": files, "changes": _bounded(parts)})
 
 
-async def verify(command: str, folder: Path) -> tuple[bool, str]:
+async def verify(ledger: Ledger, command: str, folder: Path) -> tuple[bool, str]:
     """Whether a subgoal's `verify` passes in this folder, and the end of its output."""
     async with alone(folder):
+        ledger.check_lease()
         status, output = await run_command(in_shell(command), folder)
     return status == 0, output
 

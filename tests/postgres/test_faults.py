@@ -9,10 +9,13 @@ from langgraph.checkpoint.base import empty_checkpoint
 
 from oncourse import StorageError, tool
 from oncourse.agent.home import Home
+from oncourse.executors.git import Repository
+from oncourse.executors.places import OwnDirectory
 from oncourse.graphs.shared_saver import SharedSaver
 from oncourse.ledger.postgres.queues import Queue
 from oncourse.records import events as ev
 from oncourse.records.usage import Usage
+from tests.executors import coding
 from tests.ledger.test_stores import SETUP, notes
 from tests.postgres.server import Cable, sql
 from tests.processes import PATIENCE, beside, until
@@ -20,6 +23,10 @@ from tests.world import GOAL, agent, reader, subgoals
 
 # As if its heartbeats had stopped an hour ago, on a server that has been up for longer.
 SILENCE = "UPDATE members SET patience = -3600"
+END_OPEN_TRANSACTIONS = (
+    "SELECT pg_terminate_backend(pid) FROM pg_stat_activity "
+    "WHERE datname = current_database() AND state = 'idle in transaction'"
+)
 
 
 @pytest.fixture
@@ -73,6 +80,45 @@ def test_a_run_rides_out_cuts_all_along_with_no_attempt_used_and_no_effect_in_do
     assert (run.status, sorted(sent)) == ("completed", [*"ab"])
     assert {subgoal.attempts for subgoal in run.subgoals} == {1}
     assert len(run.events(kind="opened")) == 1
+
+
+def test_no_commit_is_left_for_the_server_to_flush_later(url):
+    Home(url).create("first", GOAL, SETUP)
+    sql(url, f"ALTER DATABASE {url.rpartition('/')[2]} SET synchronous_commit = off")
+    sql(
+        url,
+        """
+        CREATE TABLE settings (at_commit text);
+        CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+            INSERT INTO settings VALUES (current_setting('synchronous_commit')); RETURN NULL;
+        END $$;
+        CREATE CONSTRAINT TRIGGER noting AFTER INSERT OR UPDATE ON commits INITIALLY DEFERRED
+            FOR EACH ROW EXECUTE FUNCTION note()
+        """,
+    )
+
+    assert agent(url).run(GOAL).status == "completed"
+    assert sql(url, "SELECT DISTINCT at_commit FROM settings") == [("on",)]
+
+
+def test_a_write_that_was_lost_with_the_one_before_it_is_made_again(cable, url):
+    ledger = Home(url).create("r", GOAL, SETUP)
+    mine = Home(cable.url).ledger("r")
+    mine.append(ev.Noted(text="first"))
+    # As on a replica that lags: it has not had this writer's last commit either.
+    going_back = iter([True])
+
+    def cuts(message):
+        if b"COMMIT" in message and next(going_back, False):
+            sql(url, END_OPEN_TRANSACTIONS)
+            sql(url, "UPDATE commits SET number = number - 1")
+            return "before"
+        return None
+
+    cable.cuts = cuts
+    mine.append(ev.Noted(text="second"))
+
+    assert (next(going_back, None), notes(ledger)) == (None, ["first", "second"])
 
 
 def test_time_spent_waiting_for_the_server_is_no_timeout(postgres, url, caplog):
@@ -174,6 +220,49 @@ def test_an_effect_does_not_start_if_the_lease_went_after_its_intent(url, monkey
         sending(url, sent, "a").run(GOAL, run_id="r")
 
     assert (len(agent(url).get("r").events(kind="intent")), sent) == (1, [])
+
+
+def test_accepted_work_is_not_merged_once_the_lease_is_gone(url, tmp_path, monkeypatch):
+    seen, has, tip = [], Repository.has, Repository.tip
+
+    async def merging(*given):
+        seen.append("merging")
+        return await has(*given)
+
+    async def then_stall(*given):
+        found = await tip(*given)
+        if seen:
+            sql(url, "DELETE FROM leases")
+        return found
+
+    async def advance(*_):
+        seen.append("merged")
+
+    for name, stand_in in {"has": merging, "tip": then_stall, "advance": advance}.items():
+        monkeypatch.setattr(Repository, name, stand_in)
+    with pytest.raises(StorageError, match="handed on"):
+        coding.coder(url, "echo mended > app.txt", coding.repository(tmp_path / "app")).run(GOAL)
+
+    assert seen == ["merging"]
+
+
+def test_verify_does_not_start_once_the_lease_is_gone(url, monkeypatch):
+    started = []
+
+    async def then_stall(_):
+        sql(url, "DELETE FROM leases")
+        return []
+
+    async def run_command(*given):
+        started.append(given)
+        return 0, ""
+
+    monkeypatch.setattr(OwnDirectory, "changes", then_stall)
+    monkeypatch.setattr("oncourse.handoff.delivery.run_command", run_command)
+    with pytest.raises(StorageError, match="handed on"):
+        coding.coder(url, "true", verify="true").run(GOAL)
+
+    assert started == []
 
 
 def test_a_takeover_writes_off_only_the_calls_of_the_process_that_is_gone(url):

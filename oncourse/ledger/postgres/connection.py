@@ -202,7 +202,8 @@ class Connection:
             self.use(lambda sql: sql.execute("COMMIT"))
         except _CutError:
             self._locks = None
-            if self._begin() == number:
+            # Lower still, if the server has lost earlier commits too, as in a failover.
+            if self._begin() <= number:
                 raise
 
     @property
