@@ -1,5 +1,7 @@
 """On a shared home, each machine's folder for a run is a copy that is filled from the ledger."""
 
+from pathlib import Path
+
 from filelock import FileLock
 
 from oncourse.graphs.folder import Folder
@@ -14,10 +16,10 @@ def catch_up(ledger: Ledger, folder: Folder) -> None:
     folder.make()
     mark, store = folder.state / "mirrored", ledger.store
     with storing(folder.path), FileLock(folder.state / "mirror.lock"):
-        done = int(mark.read_text()) if mark.exists() else 0
+        done = _mirrored(ledger, mark)
         with store.lock:
             state = ledger.refresh()
-            position, ending = state.position, state.board.ending
+            position, at, ending = state.position, state.updated, state.board.ending
         if position == done:
             return
         for event in store.events(ledger.run_id, after=done, kinds=["merged"]):
@@ -28,4 +30,14 @@ def catch_up(ledger: Ledger, folder: Folder) -> None:
             folder.write("report.md", ledger.text(ending.output))
             if state.board.goal.columns:
                 folder.write("table.csv", table_csv(state.board))
-        folder.write(mark, str(position))
+        folder.write(mark, f"{position} {at.timestamp()}")
+
+
+def _mirrored(ledger: Ledger, mark: Path) -> int:
+    """How far the folder has got. After a restore, the event with that id is another."""
+    try:
+        position, at = mark.read_text().split()
+        event = ledger.store.event(ledger.run_id, int(position))
+        return event.id if event and event.at.timestamp() == float(at) else 0
+    except (FileNotFoundError, ValueError):
+        return 0

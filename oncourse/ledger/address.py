@@ -11,7 +11,8 @@ from oncourse.records.errors import InputError
 
 # `Path` folds the two slashes into one, and SQLAlchemy's URLs name a driver.
 _POSTGRES = re.compile(r"(?is)postgres(?:ql)?(?:\+\w+)?://?(.*)")
-_OTHER = re.compile(r"(?i)[a-z][\w+.-]+://|.*\b(?:password|dbname)\s*=")
+# Another kind of address, or a URL that is mistyped, quoted or prefixed: no name for a folder.
+_OTHER = re.compile(r"(?i)(?![/.~]).+?:(?://|[^/]*@)|.*\b(?:password|dbname)\s*=")
 # To the last @ outside the query: people leave out the escapes that a password needs.
 _LOGIN = re.compile(r"(?s)([^:/?]*):((?:(?![?&](?:user|password|sslpassword)=).)*)@")
 _SECRET = re.compile(r"(?<=[?&])((?:ssl)?password)=([^&]*)&?")

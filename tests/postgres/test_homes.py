@@ -4,21 +4,23 @@ import asyncio
 import json
 import os
 import socket
+from pathlib import Path
 
 import pytest
 
-from oncourse import Agent, InputError, StorageError
+from oncourse import Agent, Artifact, InputError, StorageError, ask
 from oncourse.agent.home import Home
 from oncourse.cli import main
 from oncourse.ledger.address import Address
 from oncourse.ledger.postgres.queues import Queue
 from oncourse.ledger.secrets import scrub
 from oncourse.records.setup import Recipe
+from oncourse.tools import write_file
 from oncourse.web.keeper import Keeper
 from tests.postgres.fleet import scribe
 from tests.postgres.server import PASSWORD, sql
 from tests.processes import Diary, exit_of, start
-from tests.world import GOAL, agent, reader
+from tests.world import GOAL, agent, found, reader
 
 
 @pytest.fixture
@@ -61,11 +63,27 @@ def test_a_process_that_is_handed_the_address_keeps_it_out_of_what_it_stores(hom
     assert Diary(home).read() == ["ONCOURSE_HOME=[key removed]"]
 
 
-@pytest.mark.parametrize("given", ["mysql://ann:sesame@db/runs", "host=db password=sesame"])
+@pytest.mark.parametrize(
+    "given",
+    [
+        "mysql://ann:sesame@db/runs",
+        "host=db password=sesame",
+        "jdbc:postgresql://ann:sesame@db/runs",
+        '"postgresql://ann:sesame@db/runs"',
+        "ONCOURSE_HOME=postgresql://db/runs",
+        "postgresql//ann:sesame@db/runs",
+        "ann:sesame@db/runs",
+    ],
+)
 def test_another_kind_of_address_is_neither_repeated_nor_taken_for_a_folder(given):
     with pytest.raises(InputError, match="postgresql://USER@HOST") as refused:
         Agent(home=given)
     assert "sesame" not in str(refused.value)
+
+
+@pytest.mark.parametrize("given", ["runs", "ann@work/12:30", "./a:b@c", "/mnt/sftp:user=a@b/runs"])
+def test_a_folder_may_still_have_a_colon_and_an_at_sign(given):
+    assert Address.of(given).name == str(Path(given).absolute())
 
 
 def test_each_mistake_gets_one_line_with_its_cause_and_no_password(cli, url, postgres):
@@ -161,6 +179,29 @@ def test_an_attempt_moves_with_its_files_and_any_machine_gets_the_results(on, ur
         assert folder.is_relative_to(tmp_path / machine)
         assert (folder / "workspace" / "notes.txt").read_text() == "Begun."
         assert (folder / "report.md").read_text() == run.report
+
+
+def test_a_machine_that_saw_what_a_restore_undid_copies_the_files_again(on, url):
+    def answer(word):
+        def executor(brief):
+            write_file("notes.txt", said := ask("Which?"))
+            return Artifact(findings=[found(said)], files=["notes.txt"])
+
+        on("planner")
+        (run := agent(url).get("r")).answer(run.pauses[0].id, word)
+        run = agent(url, executor=executor).resume("r")
+        folder = on("laptop").get("r").folder
+        assert (folder / "workspace" / "notes.txt").read_text() == word
+        assert (folder / "report.md").read_text() == run.report
+
+    backup = agent(url, executor=lambda brief: ask("Which?")).run(GOAL, run_id="r").events()[-1]
+    answer("a")
+    sql(url, "DELETE FROM events WHERE id > %s", backup.id)
+    sql(url, "TRUNCATE checkpoints, checkpoint_blobs, checkpoint_writes")
+    answer("b")
+
+    (on("laptop").get("r").folder / ".state" / "mirrored").write_bytes(b"\xff\0")
+    assert (on("laptop").get("r").folder / "workspace" / "notes.txt").read_text() == "b"
 
 
 def test_a_run_does_itself_what_a_living_worker_leaves_waiting(url, monkeypatch):
