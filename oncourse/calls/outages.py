@@ -11,6 +11,7 @@ from langchain_core.exceptions import (
     ModelNotFoundError,
     ModelPermissionDeniedError,
 )
+from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, stop_after_attempt
 
 from oncourse.calls.journal import Journal
 from oncourse.records.errors import describe
@@ -53,16 +54,28 @@ async def persist(
     def counts(error: BaseException) -> bool:
         return is_model or _from_model_sdk(error) or _status_of(error) == 429
 
-    try:
-        for number in range(1, tries):
-            try:
-                return await call()
-            except Exception as error:
-                asked = _retry_after(error, clock.now())
-                if not (counts(error) and _will_pass(error)) or (asked or 0) > LONGEST_SLEEP:
-                    raise
-            await clock.sleep(0.25 * 2.0**number if asked is None else asked)
+    def brief(error: BaseException) -> bool:
+        asked = _retry_after(error, clock.now()) or 0
+        return counts(error) and _will_pass(error) and asked <= LONGEST_SLEEP
+
+    def wait(state: RetryCallState) -> float:
+        error = state.outcome and state.outcome.exception()
+        asked = _retry_after(error, clock.now()) if error else None
+        return 0.25 * 2.0**state.attempt_number if asked is None else asked
+
+    retrying = AsyncRetrying(
+        retry=retry_if_exception(brief),
+        stop=stop_after_attempt(tries),
+        wait=wait,
+        sleep=clock.sleep,
+        reraise=True,
+    )
+
+    async def awaited() -> T:
         return await call()
+
+    try:
+        return await retrying(awaited)
     except Exception as error:
         if not counts(error):
             raise
