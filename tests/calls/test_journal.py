@@ -111,10 +111,11 @@ def check(home, seed, monkeypatch):
     run, faults = world.agent().run(GOAL), 0
 
     def unreliable(store, run_id, events, at):
-        append(store, run_id, events, at)
+        written = append(store, run_id, events, at)
         # A receipt is the worst write to lose.
         if world.chance.random() < (0.3 if getattr(events[0], "effect", None) is True else 0.03):
             raise sqlite3.OperationalError("disk I/O error")
+        return written
 
     while run.status in ("paused", "interrupted"):
         world.steer(run)
