@@ -53,6 +53,14 @@ _STOP_WORDS = """
 """
 _STOP = frozenset(_STOP_WORDS.split())
 
+# Plurals that the stemmer does not know.
+_IRREGULAR = """
+    people:person children:child men:man women:woman mice:mouse feet:foot teeth:tooth
+    criteria:criterion phenomena:phenomenon spectra:spectrum bacteria:bacterium nuclei:nucleus
+    fungi:fungus stimuli:stimulus indices:index matrices:matrix vertices:vertex
+    appendices:appendix hypotheses:hypothesis
+"""
+_SINGULAR = dict(pair.split(":") for pair in _IRREGULAR.split())
 # A stemmer keeps the word that it is working on.
 _stemming = threading.Lock()
 
@@ -139,6 +147,7 @@ def _number(piece: str) -> str:
 
 @lru_cache(maxsize=100_000)
 def _stem(word: str) -> str:
+    word = _SINGULAR.get(word, word)
     script = _LANGUAGE.match(word)
     with _stemming:
         return str(_stemmer(script and script.lastgroup).stemWord(word)) or word

@@ -16,7 +16,7 @@ from oncourse.tools.ranking import Candidate, rank
 from oncourse.tools.readers import Document
 
 # Part of the index's file name. Raise it when the tables, `words`, `split` or a reader change.
-FORMAT = 5
+FORMAT = 6
 
 _MAX_TERMS = 48
 _CANDIDATES = 200

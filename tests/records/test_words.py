@@ -20,6 +20,8 @@ def test_words_are_stemmed_and_stop_words_are_dropped():
     [
         ("pep-0008", "PEP 8"),
         ("UTF-8", "utf8"),
+        ("People's children", "person child"),
+        ("criteria", "criterion"),
         ("1,000", "1000"),
         ("٤٥", "45"),
         ("Café", unicodedata.normalize("NFD", "cafe\u0301")),
