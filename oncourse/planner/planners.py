@@ -119,7 +119,7 @@ class Proposal(BaseModel):
 
 @cache
 def _shape(
-    criteria: tuple[int, ...], executors: tuple[str, ...], small: bool, least: int
+    criteria: tuple[int, ...], executors: tuple[str, ...], small: bool, least: int, most: int
 ) -> type[Proposal]:
     """A `Proposal` whose schema offers only what can be right, though any is read."""
 
@@ -134,7 +134,7 @@ def _shape(
 
     def flat(schema: dict[str, Any]) -> None:
         del schema["properties"]["cancel"]
-        schema["properties"]["add"] |= {"minItems": least, "maxItems": len(criteria) + _SPARE}
+        schema["properties"]["add"] |= {"minItems": least, "maxItems": most}
 
     narrowed = create_model(
         "Proposed", __base__=Proposed, __cls_kwargs__={"json_schema_extra": narrow}
@@ -153,7 +153,10 @@ def _shape_for(board: Board, small: bool) -> type[Proposal]:
     states = enumerate(board.assessment if board.assessed else (), 1)
     unmet = tuple(n for n, state in states if not state.met) if board.entries else every
     owed = unmet if small else ()
-    return _shape(owed or every, tuple(board.setup.executors), small, len(owed))
+    # Asked what else is needed, it always thinks of something, so assessment comes first.
+    resting = board.entries and not (board.unfinished or board.assessed or board.notes)
+    most = 0 if resting else len(owed or every) + _SPARE
+    return _shape(owed or every, tuple(board.setup.executors), small, len(owed), most)
 
 
 @dataclass(frozen=True)
