@@ -27,7 +27,7 @@ def catch_up(ledger: Ledger, folder: Folder) -> None:
             for name, stored in event.result.files.items():
                 folder.publish(name, store.data(stored))
         if ending and ending.id > done:
-            folder.write("report.md", ledger.text(ending.output))
+            folder.write("report.md", store.data(ending.output))
             if state.board.goal.columns:
                 folder.write("table.csv", table_csv(state.board))
         folder.write(mark, f"{position} {at.timestamp()}")

@@ -143,7 +143,7 @@ class Sitting(Stage):
             for name, stored in event.result.files.items():
                 self._folder.publish(name, self.ledger.store.data(stored))
         elif isinstance(event, ev.Ended):
-            self._folder.write("report.md", self.ledger.text(event.output))
+            self._folder.write("report.md", self.ledger.store.data(event.output))
             if (board := self.ledger.state.board).goal.columns:
                 self._folder.write("table.csv", table_csv(board))
 

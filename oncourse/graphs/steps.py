@@ -9,10 +9,11 @@ from oncourse.graphs.stage import Decision
 from oncourse.handoff.review import narrows, unfit
 from oncourse.ledger.board import Board, Entry
 from oncourse.ledger.drift import ASK_AFTER
+from oncourse.ledger.secrets import as_stored
 from oncourse.planner import assessment
 from oncourse.planner.drift import streak
 from oncourse.planner.planning import Round
-from oncourse.planner.report import Prose, is_complete, lay_out, write_prose
+from oncourse.planner.report import Prose, in_pieces, is_complete, write_prose
 from oncourse.planner.schedule import to_start
 from oncourse.planner.writer import Writer
 from oncourse.records import events as ev
@@ -152,6 +153,6 @@ async def report(turn: Turn) -> Decision:
     if model:
         prose = await write_prose(board, Writer(model, turn.journal, board.goal, turn.rule))
     review = await remembering.review(turn.stage, turn.journal)
-    output = turn.stage.ledger.put(lay_out(board, prose, review))
+    output = turn.stage.ledger.put(b"".join(map(as_stored, in_pieces(board, prose, review))))
     ended = ev.Ended(status="completed" if is_complete(board) else "incomplete", output=output)
     return Decision([ended], f"ended {ended.status}", review)

@@ -24,6 +24,11 @@ def scrub(text: str) -> str:
     return _replace(text, lambda _: _MARK)
 
 
+def as_stored(text: str) -> bytes:
+    """`text` scrubbed, in UTF-8."""
+    return scrub(text).encode(errors="replace")
+
+
 def mask(data: bytes) -> bytes:
     """The same for packed data, whose lengths must stay as they are."""
     return _replace(data.decode("latin-1"), lambda key: "*" * len(key)).encode("latin-1")

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from oncourse.ledger.address import Address
 from oncourse.ledger.database import connect, storing
-from oncourse.ledger.secrets import scrub
+from oncourse.ledger.secrets import as_stored
 from oncourse.records.errors import InputError, StorageError
 from oncourse.records.events import KINDS, Event
 from oncourse.records.record import digest
@@ -142,7 +142,7 @@ class Store:
 
     def put(self, content: str | bytes) -> str:
         """Store a text or a file once, compressed, and return its hash."""
-        data = scrub(content).encode(errors="replace") if isinstance(content, str) else content
+        data = as_stored(content) if isinstance(content, str) else content
         name = digest(data)
         if not self.rows("SELECT 1 FROM texts WHERE hash = ?", name):
             query = "INSERT INTO texts VALUES (?, ?) ON CONFLICT DO NOTHING"
@@ -177,7 +177,7 @@ def _body(event: Event, number: int, at: datetime) -> tuple[str, Event]:
     """
     try:
         fields = event.model_dump(mode="json", exclude=_IN_COLUMNS)
-        body = scrub(_compact(fields)).encode(errors="replace").decode()
+        body = as_stored(_compact(fields)).decode()
         # One event that cannot be read back would close its run for good.
         return body, _read(type(event), number, at.timestamp(), event.key, body)
     except ValueError as error:

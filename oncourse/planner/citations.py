@@ -1,14 +1,14 @@
 """The report's citations: numbering the quotes, listing them, and reading that list back."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import UTC
 from itertools import groupby
 
 from oncourse.ledger.board import Board
 from oncourse.planner.markdown import inline, link
 from oncourse.records.artifact import Citation
-from oncourse.records.bounded import line, paragraphs
+from oncourse.records.bounded import line
 
 HEADING = "## Sources"
 _ENTRY = re.compile(r"^\[(\d+)\] (.*\n> .*)$", re.MULTILINE)
@@ -51,9 +51,10 @@ class Citations:
             marks += f"{run[0]}–{run[-1]}" if len(run) > _LONGEST_RUN else "".join(run)
         return marks
 
-    def listed(self) -> str:
-        entries = [f"[{number}] {entry}" for entry, number in self._numbers.items()]
-        return paragraphs(HEADING, *entries) if entries else ""
+    def listed(self) -> Iterator[str]:
+        if self._numbers:
+            yield HEADING
+        yield from (f"[{number}] {entry}" for entry, number in self._numbers.items())
 
 
 def split_sources(board: Board, report: str) -> tuple[str, dict[int, Citation]]:

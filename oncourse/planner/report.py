@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 
 from oncourse.ledger.board import Board, Entry
 from oncourse.planner.changes import changes
@@ -11,7 +12,7 @@ from oncourse.planner.markdown import inline
 from oncourse.planner.table import Row, Table
 from oncourse.planner.writer import Sentence, Writer
 from oncourse.records.artifact import Accepted
-from oncourse.records.bounded import count, line, paragraphs
+from oncourse.records.bounded import count, line
 from oncourse.records.cells import NOT_REPORTED, states
 from oncourse.records.memory import Review
 from oncourse.records.setup import SMALL_WINDOW
@@ -69,11 +70,16 @@ def is_complete(board: Board) -> bool:
 
 def lay_out(board: Board, prose: Prose, review: Review | None = None) -> str:
     """The report in Markdown, from gated text and the plan alone."""
+    return "".join(in_pieces(board, prose, review))
+
+
+def in_pieces(board: Board, prose: Prose, review: Review | None = None) -> Iterator[str]:
+    """The same, a paragraph at a time. As one string, a single emoji makes it four times larger."""
     page = _Page(board)
     offline = _OFFLINE_TABLE if board.goal.columns else _OFFLINE
     offline += _JUDGED.get(board.setup.roles.get("judge", ""), "")
+    yield f"# {inline(board.goal.objective)}"
     parts = [
-        f"# {inline(board.goal.objective)}",
         page.standing(),
         offline if board.setup.roles.get("executor") == "offline" else "",
         changes(review, page.citations, is_complete(board)) if review else "",
@@ -85,7 +91,9 @@ def lay_out(board: Board, prose: Prose, review: Review | None = None) -> str:
         *page.tabled(),
         _listed("## Drift", (f"- {inline(text)}" for text in drift_lines(board))),
     ]
-    return paragraphs(*parts, page.citations.listed()) + "\n"
+    for part in filter(None, chain(parts, page.citations.listed())):
+        yield from ("\n\n", part)
+    yield "\n"
 
 
 def _listed(heading: str, lines: Iterator[str]) -> str:
