@@ -49,6 +49,11 @@ async def persist(
     In a user's code only a rate limit or a model SDK's error counts: one dead link must fail its
     call, not hold the run for ever.
     """
+    try:
+        return await call()
+    except Exception as error:
+        # Setting up to retry takes a good part of a call's CPU, so it waits for a failure.
+        untold = [error]
     clock = journal.ledger.clock
 
     def counts(error: BaseException) -> bool:
@@ -71,11 +76,13 @@ async def persist(
         reraise=True,
     )
 
-    async def awaited() -> T:
+    async def again() -> T:
+        if untold:
+            raise untold.pop()
         return await call()
 
     try:
-        return await retrying(awaited)
+        return await retrying(again)
     except Exception as error:
         if not counts(error):
             raise

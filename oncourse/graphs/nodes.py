@@ -75,13 +75,13 @@ async def wait(stage: Stage) -> None:
     await stage.wait(lambda: next_step(run.board, run.news()) != "wait")
 
 
-def then_wait(work: Work) -> Work:
-    """For a step that a wait nearly always follows: together they cost one checkpoint."""
+def then(work: Work, name: str, following: Work) -> Work:
+    """For a step that the one called `name` nearly always follows: they share a checkpoint."""
 
     async def both(stage: Stage) -> None:
         await work(stage)
-        if next_step(stage.ledger.state.board, await stage.news()) == "wait":
-            await wait(stage)
+        if next_step(stage.ledger.state.board, await stage.news()) == name:
+            await following(stage)
 
     return both
 

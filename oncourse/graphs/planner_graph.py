@@ -3,7 +3,7 @@
 from langgraph.graph import END, START, StateGraph
 
 from oncourse.graphs import steering, steps
-from oncourse.graphs.nodes import Position, Work, if_due, node, then_wait, wait
+from oncourse.graphs.nodes import Position, Work, if_due, node, then, wait
 from oncourse.graphs.saver import EitherSaver, run_thread
 from oncourse.graphs.stage import Stage
 
@@ -17,9 +17,11 @@ def planner_graph() -> StateGraph[Position, Stage]:
 
     graph.add_edge(START, "anchor")
     anywhere = ("plan", "dispatch", "wait", "merge", "assess", "report", END)
+    dispatch = then(if_due("dispatch", steps.dispatch), "wait", wait)
+    plan = then(if_due("plan", steps.plan), "dispatch", dispatch)
     add("anchor", if_due("anchor", steering.anchor), *anywhere)
-    add("plan", if_due("plan", steps.plan), "dispatch", "wait", "assess", "report")
-    add("dispatch", then_wait(if_due("dispatch", steps.dispatch)), "merge")
+    add("plan", plan, "wait", "merge", "assess", "report")
+    add("dispatch", dispatch, "merge")
     add("wait", wait, "merge")
     add("merge", if_due("merge", steps.merge), "plan", "dispatch", "wait")
     add("assess", if_due("assess", steps.assess), "plan", "report")

@@ -98,14 +98,14 @@ class Figures:
             for other in self._quoted
         ):
             return None
-        known = number.readings & self._known or (
-            statement.may_borrow and number.readings & self._asked
-        )
         worked_out = not quoted and self._worked_out(number)
         if not worked_out and (rival := self._in_its_place(statement, number, quoted)):
             return Doubt(Grade.SWAPPED if quoted else Grade.ALTERED, _instead(number, rival))
         if quoted:
             return self._other_measure(number) or _other_bound(statement, number)
+        known = number.readings & self._known or (
+            statement.may_borrow and number.readings & self._asked
+        )
         # A year is often given once, a sentence or two before.
         others = self._around if number.unit == YEAR else self._quoted
         rivals = {each.value: each for each in self._rivals(number, others)}

@@ -129,8 +129,8 @@ class Statement:
     @cached_property
     def builds_on(self) -> bool:
         """Whether it draws on other findings to speak of its own subject, not to repeat them."""
-        own = (self.said & self.grounds.asked_words) - self.grounds.known
-        return self.grounds.only_findings and bool(own)
+        grounds = self.grounds
+        return grounds.only_findings and bool((self.said & grounds.asked_words) - grounds.known)
 
     def knows(self, word: str) -> bool:
         grounds = self.grounds
@@ -145,8 +145,10 @@ def statements(case: Case) -> Iterator[Statement]:
     for column in case.goal.columns:
         name = re.escape(column)
         claim = re.sub(rf"(?im){name}: {NOT_REPORTED}\b|^{name}: (?:(?:yes|no)$)?", "\n", claim)
+    if NOT_REPORTED in claim.casefold():
+        claim = _EMPTY_CELL.sub("", claim)
     grounds = Grounds(case)
-    for text in dict.fromkeys(split(_EMPTY_CELL.sub("", claim))):
+    for text in dict.fromkeys(split(claim)):
         yield Statement(text, grounds)
 
 

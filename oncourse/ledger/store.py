@@ -146,7 +146,9 @@ class Store:
         name = digest(data)
         if not self.rows("SELECT 1 FROM texts WHERE hash = ?", name):
             query = "INSERT INTO texts VALUES (?, ?) ON CONFLICT DO NOTHING"
-            self.rows(query, name, zlib.compress(data))
+            # For a short text, setting up the largest window takes longer than compressing.
+            window = min(max(len(data).bit_length(), 9), zlib.MAX_WBITS)
+            self.rows(query, name, zlib.compress(data, wbits=window))
         if len(data) <= _RECENT_BYTES:
             with self.lock:
                 if len(self._recent) >= _RECENT:
