@@ -1,12 +1,14 @@
 """The gate: what an attempt delivered, cut down to what may be merged."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from oncourse.calls.journal import Journal
 from oncourse.calls.outputs import Reading
 from oncourse.handoff.cells import Sieve, note_on, unfilled
 from oncourse.handoff.evidence import Shelf, Traced, Untraced
+from oncourse.handoff.foresight import Foresight
+from oncourse.handoff.model_judge import ModelJudge
 from oncourse.handoff.panel import Panel
 from oncourse.handoff.statement import Grade
 from oncourse.records.artifact import Accepted, Finding, Rejected, stated
@@ -43,6 +45,18 @@ class Gate:
 
     async def rule(self, delivery: Delivery) -> Result:
         """Rule on each part of a delivery, cheapest check first."""
+        judge, gate = self.panel.judge, self
+        if isinstance(judge, ModelJudge) and _only_findings(delivery):
+            earlier = list(map(Evidence.of, self._earlier()))
+            judge = Foresight(judge.model, self._case("subgoal_done", self._wanted, earlier))
+            gate = replace(self, panel=replace(self.panel, judge=judge))
+        return await gate._rule(delivery)
+
+    @property
+    def _wanted(self) -> str:
+        return self.subgoal.done_when or self.subgoal.task
+
+    async def _rule(self, delivery: Delivery) -> Result:
         artifact = delivery.artifact
         accepted, rejected = await self.findings(artifact.findings)
         asides = [self._case("proposal", text) for text in artifact.follow_ups if text.strip()]
@@ -135,7 +149,7 @@ class Gate:
 
     async def _done(self, delivery: Delivery, result: Result) -> Result:
         """Add the ruling on whether the subgoal is done."""
-        wanted = self.subgoal.done_when or self.subgoal.task
+        wanted = self._wanted
         work = [Evidence.of(finding) for finding in (*self._earlier(), *result.accepted)]
         work += [Evidence(text=text, uri="changes") for text in delivery.changes]
         for name, stored in () if delivery.changes else delivery.files.items():
@@ -238,6 +252,12 @@ class _Draft:
             self.cells = {}
         text = self.given.claim if self.cells else stated(self.given)
         self.refusals.append((text, verdict, "finding"))
+
+
+def _only_findings(delivery: Delivery) -> bool:
+    """Whether its findings alone decide if the subgoal is done."""
+    files = delivery.files or delivery.missing_files or delivery.changes
+    return not (files or delivery.artifact.blocker) and delivery.verified is None
 
 
 def _real_part(finding: Finding, shelf: Shelf) -> Traced:

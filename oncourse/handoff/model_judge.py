@@ -18,7 +18,7 @@ from oncourse.records.case import Case, Evidence, Verdict
 
 BATCH = 12
 _TASK_BYTES = 1_000
-_SHORT_TASK = 100
+_SHORT = 100
 
 
 class Ruling(BaseModel):
@@ -40,8 +40,7 @@ class ModelJudge:
     async def rule(self, journal: Journal, name: str, cases: Sequence[Case]) -> list[Verdict]:
         if not cases:
             return []
-        rules = [prompt(f"rule_{kind}") for kind in sorted({case.kind for case in cases})]
-        system = paragraphs(prompt("judge", rules=paragraphs(*rules)), charter(cases[0].goal))
+        system = _system(cases)
         room = self.model.room_after(system, Rulings)
         shown = [
             await self._show(journal, f"{name}.{n}", case, room) for n, case in enumerate(cases)
@@ -49,7 +48,7 @@ class ModelJudge:
         # Nothing is accepted on a part of its text.
         too_long = Verdict(False, why="it is too long for the judge to read whole")
         verdicts = [too_long] * len(cases)
-        sizes = [size(_json(fields)) + 20 for fields in shown]
+        sizes = list(map(_size, shown))
         fitting = [n for n, needed in enumerate(sizes) if needed <= room]
         limit = min(room, BATCH_BYTES)
         for batch in batches(fitting, sizes.__getitem__, limit, BATCH):
@@ -59,7 +58,31 @@ class ModelJudge:
                 verdicts[n] = verdict
         return verdicts
 
+    async def in_one_call(
+        self, journal: Journal, name: str, cases: Sequence[Case]
+    ) -> list[Verdict]:
+        """A verdict for each case, or none if they are too much for one call."""
+        system, shown = _system(cases), list(map(_fields, cases))
+        limit = min(self.model.room_after(system, Rulings), BATCH_BYTES)
+        if len(cases) > BATCH or sum(map(_size, shown)) > limit:
+            return []
+        return await self._call(journal, name, system, shown)
+
     async def _ask(
+        self, journal: Journal, name: str, system: str, cases: list[Json]
+    ) -> list[Verdict]:
+        try:
+            return await self._call(journal, name, system, cases)
+        except DeclinedError:
+            # One case that the model will not look at must not stop the run, or take others down.
+            if len(cases) == 1:
+                return [Verdict(False, why="the judge declined to rule on it")]
+            return [
+                (await self._ask(journal, f"{name}.alone{n}", system, [case]))[0]
+                for n, case in enumerate(cases)
+            ]
+
+    async def _call(
         self, journal: Journal, name: str, system: str, cases: list[Json]
     ) -> list[Verdict]:
         def complete(reply: Rulings) -> None:
@@ -69,28 +92,17 @@ class ModelJudge:
                 )
 
         message = "\n".join(f"Case {n}: {text}" for n, text in enumerate(_texts(cases), 1))
-        try:
-            reply = await self.model.structured(journal, name, system, message, Rulings, complete)
-        except DeclinedError:
-            # One case that the model will not look at must not stop the run, or take others down.
-            if len(cases) == 1:
-                return [Verdict(False, why="the judge declined to rule on it")]
-            return [
-                (await self._ask(journal, f"{name}.alone{n}", system, [case]))[0]
-                for n, case in enumerate(cases)
-            ]
+        reply = await self.model.structured(journal, name, system, message, Rulings, complete)
         return [
             Verdict(True) if each.ruling == "accept" else Verdict(False, each.ruling, each.why)
             for each in sorted(reply.verdicts, key=lambda each: each.case)
         ]
 
     async def _show(self, journal: Journal, name: str, case: Case, room: int) -> Json:
-        fields: Json = {"kind": case.kind, "text": case.text, "note": case.note}
-        if case.subgoal and case.subgoal.task != case.text:
-            fields["subgoal"] = clip(case.subgoal.task, _TASK_BYTES)
+        fields = _fields(case)
         if case.kind == "finding":
-            return fields | {"evidence": _joined(map(_in_context, case.evidence))}
-        claims = [item.text for item in case.evidence]
+            return fields
+        claims = fields.pop("evidence")
         left = min(room, BATCH_BYTES) - size(_json(fields)) - 200
         if sum(size(_json(claim)) + 2 for claim in claims) > left:
             kept = await shortlist(
@@ -101,13 +113,36 @@ class ModelJudge:
         return fields | {"evidence": claims}
 
 
+def _system(cases: Sequence[Case]) -> str:
+    rules = [prompt(f"rule_{kind}") for kind in sorted({case.kind for case in cases})]
+    return paragraphs(prompt("judge", rules=paragraphs(*rules)), charter(cases[0].goal))
+
+
+def _fields(case: Case) -> Json:
+    fields: Json = {"kind": case.kind, "text": case.text, "note": case.note}
+    if case.subgoal and case.subgoal.task != case.text:
+        fields["subgoal"] = clip(case.subgoal.task, _TASK_BYTES)
+    if case.kind == "finding":
+        return fields | {"evidence": _joined(map(_in_context, case.evidence))}
+    return fields | {"evidence": [item.text for item in case.evidence]}
+
+
+def _size(fields: Json) -> int:
+    return size(_json(fields)) + 20
+
+
 def _texts(cases: Sequence[Json]) -> Iterator[str]:
-    """Each as JSON. A long subgoal that several share is given once."""
+    """Each as JSON. A long subgoal or claim that several share is given once."""
     first: dict[str, int] = {}
+    claims: dict[str, str] = {}
     for number, fields in enumerate(cases, 1):
         subgoal = fields.get("subgoal", "")
-        if len(subgoal) > _SHORT_TASK and (given := first.setdefault(subgoal, number)) != number:
+        if len(subgoal) > _SHORT and (given := first.setdefault(subgoal, number)) != number:
             fields = fields | {"subgoal": f"that of case {given}"}
+        if fields["kind"] != "finding":
+            fields = fields | {"evidence": [claims.get(each, each) for each in fields["evidence"]]}
+        elif len(fields["text"]) > _SHORT:
+            claims.setdefault(fields["text"], f"the text of case {number}")
         yield _json(fields)
 
 

@@ -95,7 +95,7 @@ def test_parallel_attempts_each_have_their_own_branch(spans, home):
     assert attempts.keys() == {"alumina", "zirconia"}
     for name, attempt in attempts.items():
         assert attempt in spans.under(root)
-        assert spans.tree(attempt) == [CHAT, {READ: [f"GET {name}"]}, CHAT, {"gate": [CHAT, CHAT]}]
+        assert spans.tree(attempt) == [CHAT, {READ: [f"GET {name}"]}, CHAT, {"gate": [CHAT]}]
         gate = spans.under(attempt)[-1]
         for span in (attempt, *spans.under(attempt), *spans.under(gate)):
             about = span.attributes
@@ -127,7 +127,7 @@ def test_a_pause_is_no_error_and_recorded_calls_make_no_spans(spans, home):
     run.answer(run.pauses[0].id, "The red one")
     studying.resume(run.id)
 
-    leg = {ATTEMPT: ["execute_tool ask", CHAT, {"gate": [CHAT, CHAT]}]}
+    leg = {ATTEMPT: ["execute_tool ask", CHAT, {"gate": [CHAT]}]}
     assert spans.tree() == [{RUN: [leg, CHAT]}]
 
     spans.clear()

@@ -51,17 +51,14 @@ def test_all_that_is_handed_back_passes_the_gate_and_every_prompt_has_the_goal(d
     assert (outcome["findings"], outcome["refused"]) == (2 * SUBTASKS, 0)
     assert outcome["accepted"] / SUBTASKS == pytest.approx(work.ANSWER, rel=0.02)
     assert sum(role["with_goal"] for role in roles.values()) == run.usage.calls
-    assert [roles[name]["calls"] // SUBTASKS for name in ("planner", "executor", "judge")] == [
-        1,
-        3,
-        3,
-    ]
+    calls = [roles[name]["calls"] // SUBTASKS for name in ("planner", "executor", "judge")]
+    assert calls == [1, 3, 2]
 
 
 def test_prompts_keep_within_their_sizes(done):
     _, roles, _ = done
     each = {name: role["characters"] // SUBTASKS for name, role in roles.items()}
-    limits = {"executor": 21_300, "judge": 10_000, "planner": 6_200, "shortlist": 1_600}
+    limits = {"executor": 21_300, "judge": 7_800, "planner": 6_200, "shortlist": 1_600}
 
     assert {name: each[name] for name, limit in limits.items() if each[name] > limit} == {}
     assert max(role["largest"] for role in roles.values()) < 21_000
@@ -78,9 +75,9 @@ def test_each_role_keeps_a_stable_prefix(done):
     openings = {(role, tools, texts[0]) for role, tools, texts in requests}
     turns = [texts for role, _, texts in requests if role == "executor"]
 
-    # The judge has one for each kind of case: proposal, finding, subgoal, criterion and sentence.
+    # The judge has one each for proposals, findings with their subgoal, criteria and sentences.
     roles = [role for role, _, _ in openings]
-    assert [roles.count(name) for name in ("planner", "executor", "judge")] == [1, 1, 5]
+    assert [roles.count(name) for name in ("planner", "executor", "judge")] == [1, 1, 4]
     for first, second, third in zip(turns[::3], turns[1::3], turns[2::3], strict=True):
         assert (third[: len(second)], second[: len(first)]) == (second, first)
 
@@ -92,8 +89,9 @@ def test_the_judge_and_the_writer_are_shown_nothing_twice_without_need(done):
 
     assert len(sifted) == len(set(sifted)) > 1
     for batch in batches:
-        cases = [json.loads(line.partition(": ")[2]) for line in batch.split("\n")]
+        *cases, last = [json.loads(line.partition(": ")[2]) for line in batch.split("\n")]
         assert cases[1]["subgoal"] == "that of case 1"
+        assert last["evidence"] == ["the text of case 1", "the text of case 2"]
         for case in cases:
             (evidence,) = case["evidence"]
             assert " ".join(case["text"].split()) in evidence["quote"]
@@ -110,7 +108,7 @@ def test_each_subgoal_stores_as_much_as_the_last_and_checkpoints_do_not_pile_up(
     with closing(sqlite3.connect(run.folder / ".state" / "checkpoints.db")) as sql:
         (checkpoints,) = sql.execute("SELECT count(*) FROM checkpoints").fetchone()
 
-    assert early[0] == late[0] == 10 * 24
+    assert early[0] == late[0] == 10 * 22
     assert late[1] < 1.1 * early[1] < 125_000
     assert texts / SUBTASKS < 21_000
     assert checkpoints <= LAP + 3 < 3 * SUBTASKS

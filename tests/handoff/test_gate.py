@@ -215,7 +215,7 @@ def test_a_model_judge_is_asked_again_for_a_missing_verdict(home):
         return Artifact(findings=[found("a"), cite(LOTTERY, LOTTERY, "a.txt")])
 
     yes, no = Verdict(True), Verdict(False, "off_goal")
-    model = ScriptedModel(judge=[[yes], [yes, no], [yes], [yes]])
+    model = ScriptedModel(judge=[[yes, no], [yes, no, yes], [yes], [yes]])
     run = agent(home, executor=executor, judge=model).run(GOAL)
 
     model.assert_finished()
