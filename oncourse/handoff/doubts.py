@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from oncourse.handoff import names, negation
 from oncourse.handoff.numbers import Figures
 from oncourse.handoff.statement import Doubt, Grade, Statement, share, statements
+from oncourse.records.asking import echoes
 from oncourse.records.bounded import line
 from oncourse.records.case import Case
 from oncourse.records.figures import without_figures
@@ -33,7 +34,7 @@ def _doubts(case: Case) -> Iterator[Doubt]:
     for statement in statements(case):
         if statement.said and statement.text in statement.grounds.sentences:
             continue
-        if _only_asks(statement):
+        if _only_asks(statement, case):
             yield Doubt(Grade.UNFOUND, "it repeats the question, and gives no answer")
         figures = figures or Figures(statement.grounds, case.text)
         gravest = Grade.UNFOUND if statement.builds_on else Grade.ALTERED
@@ -43,9 +44,11 @@ def _doubts(case: Case) -> Iterator[Doubt]:
             yield Doubt(Grade.REWORDED, f"the words of “{line(part, 80)}” are not the evidence's")
 
 
-def _only_asks(statement: Statement) -> bool:
-    asked = set(words(statement.grounds.asked))
-    return statement.text.endswith("?") and set(words(statement.text)) <= asked
+def _only_asks(statement: Statement, case: Case) -> bool:
+    grounds = statement.grounds
+    if statement.text.endswith("?"):
+        return statement.said <= grounds.asked_words
+    return any(echoes(question, case.text) for question in grounds.asked.splitlines())
 
 
 def unworded(statement: Statement, known: set[str], least: float) -> str:

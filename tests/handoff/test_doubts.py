@@ -238,3 +238,20 @@ def test_the_question_said_back_is_no_answer_but_a_sources_own_question_is():
     text = f"The alumina coating lasted 800 cycles. {raised}"
     whys = rulings([(asked, text), (raised, text)], Goal(objective=asked), judge="offline")
     assert whys == ["it repeats the question, and gives no answer", ""]
+
+
+@pytest.mark.parametrize(
+    ("asked", "claim", "is_echo"),
+    [
+        ("What is the maximum length of a line?", "max length of a line", True),
+        ("Which coating lasted 800 cycles?", "Coating lasted 800 cycles.", True),
+        ("What is the maximum length of a line?", "The maximum length of a line is 79.", False),
+        ("Which operator multiplies matrices?", "@ operator multiplies matrices", False),
+        ("Which statement opens a context?", "with statement opens a context", False),
+        ("Did alumina last 800 cycles?", "Alumina did last 800 cycles.", False),
+        ("Which lasted 800 cycles: alumina or tin?", "Alumina lasted 800 cycles.", False),
+    ],
+)
+def test_an_open_question_said_back_as_a_statement_is_no_answer(asked, claim, is_echo):
+    note = seen_by_a_function(claim, f"By all accounts, {claim} Or so.", goal=Goal(objective=asked))
+    assert ("it repeats the question" in note) == is_echo
