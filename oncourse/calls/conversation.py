@@ -76,8 +76,9 @@ class Conversation:
 
 def encode(message: BaseMessage) -> str:
     """A message as JSON, without the ids and counts that differ between equal replies."""
-    data = {name: value for name in _KEPT if (value := getattr(message, name, None))}
-    if getattr(message, "status", None) == "error":
+    fields = vars(message)
+    data = {name: value for name in _KEPT if (value := fields.get(name))}
+    if fields.get("status") == "error":
         data["status"] = "error"
     # Providers read these two to tell their own content blocks from another's.
     origin = {"model_provider", "output_version"} & message.response_metadata.keys()
