@@ -39,10 +39,7 @@ def held(value: float, limit: float, unit: str = "×") -> list[str]:
 
 def beside_peer(runs: Runs, small: int, medium: int) -> Iterator[Line]:
     yield "Work", "deepagents", "oncourse", "Result", "Limit", "Met"
-    # Each pair back to back, so that both see the machine in the same state.
-    single = runs.peer(small, 1), runs.own(small, 1)
-    tens = runs.peer(small, 10), runs.own(small, 10)
-    longer = runs.peer(medium, 1), runs.own(medium, 1)
+    single, tens, longer = runs.pair(small, 1), runs.pair(small, 10), runs.pair(medium, 1)
     for how, pair, limit in (("one", single, 0.2), ("ten", tens, 0.5)):
         theirs, ours = map(total, pair)
         about = f"Prompt characters, {small:,} planned {how} at a time"
@@ -130,7 +127,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     runs, (small, medium, large) = Runs(given.corpus, given.peer_python, given.out), given.sizes
     if "peer" in given.parts:
         show("Beside deepagents", beside_peer(runs, small, medium))
-        show(f"Prompts at {medium:,}", by_role(runs.own(medium, 1), medium))
+        show(f"Prompts at {medium:,}", by_role(runs.pair(medium, 1)[1], medium))
     if "scale" in given.parts:
         show("At scale", at_scale(runs, medium, large))
     if "schedule" in given.parts:

@@ -2,6 +2,7 @@
 
 import json
 import resource
+import signal
 import subprocess
 import sys
 import tempfile
@@ -16,6 +17,7 @@ from typing import Any
 Row = dict[str, Any]
 
 _ROOT = Path(__file__).parents[2]
+_TURN_SECONDS = 0.25
 _READERS = {"status": ["status"], "list": ["list"], "status --json": ["status", "--json"]}
 
 
@@ -28,17 +30,22 @@ class Runs:
     out: Path | None
     _taken: dict[str, Row] = field(default_factory=dict)
 
-    def peer(self, subtasks: int, batch: int) -> Row:
-        def take(home: Path) -> Row:
-            return self._side("peer", home, subtasks=subtasks, batch=batch)
+    def pair(self, subtasks: int, batch: int) -> tuple[Row, Row]:
+        """deepagents, then oncourse."""
 
-        return self._kept(f"peer-{subtasks}-{batch}", take)
+        def take(folder: Path) -> Row:
+            homes = {name: folder / name for name in ("peer", "own")}
+            for home in homes.values():
+                home.mkdir()
+            sides = {
+                name: self._start(name, home, subtasks=subtasks, batch=batch)
+                for name, home in homes.items()
+            }
+            _in_turns(list(sides.values()))
+            return {name: _row(sides[name]) | _stored(homes[name]) for name in sides}
 
-    def own(self, subtasks: int, batch: int) -> Row:
-        def take(home: Path) -> Row:
-            return self._side("own", home, subtasks=subtasks, batch=batch)
-
-        return self._kept(f"own-{subtasks}-{batch}", take)
+        both = self._kept(f"pair-{subtasks}-{batch}", take)
+        return both["peer"], both["own"]
 
     def interrupted(self, subtasks: int) -> Row:
         """Planned ten at a time, it dies in its last subtask, is looked at and is resumed."""
@@ -53,6 +60,7 @@ class Runs:
                 "memory": max(first["memory"], rest["memory"]),
                 "roles": _added(first["roles"], rest["roles"]),
                 "readers": readers,
+                **_stored(home),
             }
 
         return self._kept(f"interrupted-{subtasks}", take)
@@ -73,23 +81,45 @@ class Runs:
             return json.loads(file.read_text())
         print(f"Measuring {name}", file=sys.stderr)
         with tempfile.TemporaryDirectory() as folder:
-            row = self._taken[name] = take(home := Path(folder))
-            # After the process has gone, so that neither side's write-ahead log counts.
-            row["bytes"] = sum(each.stat().st_size for each in home.rglob("*") if each.is_file())
+            row = self._taken[name] = take(Path(folder))
         if file:
             file.parent.mkdir(parents=True, exist_ok=True)
             file.write_text(json.dumps(row))
         return row
 
     def _side(self, module: str, home: Path, **settings: Any) -> Row:
+        return _row(self._start(module, home, **settings))
+
+    def _start(self, module: str, home: Path, **settings: Any) -> subprocess.Popen[bytes]:
         python = self.peer_python if module == "peer" else sys.executable
         given = json.dumps({"corpus": str(self.corpus.absolute()), "home": str(home), **settings})
-        done = subprocess.run(
-            [python, "-m", f"evals.speed.{module}", given], cwd=_ROOT, stdout=subprocess.PIPE
-        )
-        if done.returncode:
-            sys.exit(f"evals.speed.{module} failed, so there are no figures.")
-        return json.loads(done.stdout)
+        command = [python, "-m", f"evals.speed.{module}", given]
+        return subprocess.Popen(command, cwd=_ROOT, stdout=subprocess.PIPE)
+
+
+def _row(side: subprocess.Popen[bytes]) -> Row:
+    printed, _ = side.communicate()
+    if side.returncode:
+        sys.exit(f"{side.args[2]} failed, so there are no figures.")
+    return json.loads(printed)
+
+
+def _stored(home: Path) -> Row:
+    """Taken after the process has gone, so that neither side's write-ahead log counts."""
+    return {"bytes": sum(each.stat().st_size for each in home.rglob("*") if each.is_file())}
+
+
+def _in_turns(sides: list[subprocess.Popen[bytes]]) -> None:
+    """Run one at a time, in short turns: a shared machine's speed drifts from minute to minute."""
+    try:
+        while going := [side for side in sides if side.poll() is None]:
+            for turn in going:
+                for side in going:
+                    side.send_signal(signal.SIGCONT if side is turn else signal.SIGSTOP)
+                time.sleep(_TURN_SECONDS)
+    finally:
+        for side in sides:
+            side.kill()
 
 
 def _timed(words: list[str], home: Path) -> Row:
