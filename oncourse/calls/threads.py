@@ -9,8 +9,7 @@ import traceback
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
-from functools import cache, partial
-from queue import SimpleQueue
+from functools import cache
 from typing import Any, TypeVar
 
 from oncourse.records.errors import OncourseError, blame
@@ -20,9 +19,6 @@ T = TypeVar("T")
 
 # A value or what was raised. A loop dies if KeyboardInterrupt or SystemExit leaves a task.
 _Outcome = tuple[Any, BaseException | None]
-_Jobs = SimpleQueue[Callable[[], None]]
-
-_KEPT_IDLE = 8
 
 
 def _opened(outcome: _Outcome) -> Any:
@@ -33,42 +29,23 @@ def _opened(outcome: _Outcome) -> Any:
 
 
 class Daemons(ThreadPoolExecutor):
-    """A daemon thread for each job, so that a hung one blocks neither the rest nor the exit."""
+    """A daemon thread for each job, so that a hung one blocks neither the rest nor the exit.
+
+    None is used twice, since a user's function may leave a closed event loop set on it.
+    """
 
     def submit(self, function: Callable[..., T], /, *args: Any, **kwargs: Any) -> "Future[T]":
-        return _in_daemon(partial(function, *args, **kwargs))
+        future: Future[T] = Future()
+        future.set_running_or_notify_cancel()
 
+        def work() -> None:
+            try:
+                future.set_result(function(*args, **kwargs))
+            except BaseException as error:
+                future.set_exception(error)
 
-def _in_daemon(function: Callable[[], T]) -> "Future[T]":
-    future: Future[T] = Future()
-    future.set_running_or_notify_cancel()
-
-    def work() -> None:
-        try:
-            future.set_result(function())
-        except BaseException as error:
-            future.set_exception(error)
-
-    try:
-        jobs = _idle(os.getpid()).pop()
-    except IndexError:
-        threading.Thread(target=_serve, args=(jobs := SimpleQueue(),), daemon=True).start()
-    jobs.put(work)
-    return future
-
-
-def _serve(jobs: _Jobs) -> None:
-    """Do a job, and stay for another unless enough threads are waiting for one."""
-    jobs.get()()
-    while len(idle := _idle(os.getpid())) < _KEPT_IDLE:
-        idle.append(jobs)
-        jobs.get()()
-
-
-@cache
-def _idle(_pid: int) -> list[_Jobs]:
-    """The queues of the threads that wait for a job. A forked process has none of them."""
-    return []
+        threading.Thread(target=work, daemon=True).start()
+        return future
 
 
 async def in_thread(function: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
@@ -80,7 +57,7 @@ async def in_thread(function: Callable[..., T], /, *args: Any, **kwargs: Any) ->
         except BaseException as error:
             return None, error
 
-    value: T = _opened(await asyncio.wrap_future(_in_daemon(partial(copy_context().run, work))))
+    value: T = _opened(await asyncio.wrap_future(Daemons().submit(copy_context().run, work)))
     return value
 
 

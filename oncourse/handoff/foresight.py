@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
-from oncourse.calls.journal import Journal
-from oncourse.calls.models import DeclinedError, Model
+from oncourse.calls.journal import Journal, StuckError
+from oncourse.calls.models import Model
 from oncourse.handoff.model_judge import ModelJudge
 from oncourse.records.case import Case, Evidence, Verdict
 
@@ -12,8 +12,8 @@ from oncourse.records.case import Case, Evidence, Verdict
 class Foresight(ModelJudge):
     """The judge of one attempt. `done` is the case that will come last, less the new findings.
 
-    The early verdict stands only if that case turns out as foreseen. Once any of the findings is
-    refused it does not, and the judge is asked afresh, without that finding.
+    The early verdict stands only if the judge accepts every finding, and that case turns out as
+    foreseen. Otherwise the judge is asked afresh.
     """
 
     def __init__(self, model: Model, done: Case) -> None:
@@ -36,9 +36,12 @@ class Foresight(ModelJudge):
         texts = [each.text for each in self._done.evidence] + [case.text for case in cases]
         work = [Evidence(text=text, uri="") for text in dict.fromkeys(texts)]
         done = self._done.model_copy(update={"evidence": work})
-        with suppress(DeclinedError):
+        # A model that declines them together, or garbles its reply, may yet manage them apart.
+        with suppress(StuckError):
             if verdicts := await self.in_one_call(journal, f"{name}.done", [*cases, done]):
-                self._early[_as_read(done)] = verdicts.pop()
+                *verdicts, last = verdicts
+                if all(verdict.ok for verdict in verdicts):
+                    self._early[_as_read(done)] = last
                 return verdicts
         return []
 

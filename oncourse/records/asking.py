@@ -1,6 +1,7 @@
 """Telling what a task is about from the words that only ask for the work."""
 
 import re
+from collections import Counter
 
 from oncourse.records.figures import YEAR, dates, numbers
 from oncourse.records.words import words
@@ -29,9 +30,8 @@ _FIGURE = re.compile(
 # A number after a name, as in "Python 3", is a part of that name.
 _NAMED = re.compile(r"(?:[A-Z]{2}\w*|[\w,] [A-Z]\w+|:\w+:)[ `#-]$")
 _POINTER = re.compile(r"https?://\S+|\[\d+\]|^\s*\(?\d{1,2}[.)]\s", re.MULTILINE)
-# "Is it A or B?" and "Does it last?" can be answered in their own words. These cannot.
-_OPEN = re.compile(r"(?:wh(?:at|ich|o|om|ose|en|ere|y)|how)\b(?!.*\bor\b)", re.IGNORECASE)
-_ECHOED, _LONGEST_QUESTION = 0.75, 500
+# "Does it last?" and "When hot, does it?" can be answered in their own words. These cannot.
+_OPEN = re.compile(r"(?:wh(?:at|ich|o|om|ose|en|ere|y)|how)\b[^,]{,500}", re.IGNORECASE)
 _GENERIC = frozenset(
     words(
         """
@@ -59,22 +59,21 @@ def topic(task: str) -> set[str]:
 
 
 def echoes(question: str, text: str) -> bool:
-    """Whether `text` is an open question said back, perhaps shortened, with nothing added."""
-    if not (len(text) / 2 <= len(question) <= _LONGEST_QUESTION and _OPEN.match(question)):
+    """Whether `text` is an open question said back, with nothing added and no word left out."""
+    if len(text) > 2 * len(question) or not _OPEN.fullmatch(question):
         return False
     # Every token counts: the answer may be "with" or "@".
     asked, said = (
-        {token.strip(".,:?!") for token in each.casefold().split()} for each in (question, text)
+        [token.strip(".,:?!") for token in each.casefold().split()] for each in (question, text)
     )
     # "Max" stands for "maximum".
-    said = {
+    said = [
         min((each for each in asked if each.startswith(token)), default=token)
         if token.isalpha() and len(token) > 2
         else token
         for token in said
-    }
-    wanted = set(words(question))
-    return said <= asked and len(wanted & set(words(" ".join(said)))) >= _ECHOED * len(wanted)
+    ]
+    return Counter(said) <= Counter(asked) and set(words(question)) <= set(words(" ".join(said)))
 
 
 def lacks_figure(task: str, text: str) -> bool:

@@ -1,5 +1,6 @@
 import dataclasses
 import enum
+import threading
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from functools import partial
@@ -204,3 +205,16 @@ def test_marking_a_tool_again_adds_to_its_marks():
 def test_what_cannot_be_a_tool_is_refused(given, message):
     with pytest.raises(InputError, match=message):
         tool(given)
+
+
+def test_what_a_call_leaves_on_its_thread_does_not_reach_the_next(home):
+    local, seen = threading.local(), []
+
+    def mark(n: int) -> str:
+        seen.append(vars(local).setdefault("n", n))
+        return "marked"
+
+    model = ScriptedModel(executor=[*(call("mark", n=n) for n in range(5)), finish()])
+    agent(home, executor=model, tools=[mark], max_attempts=1).run(GOAL)
+
+    assert seen == [0, 1, 2, 3, 4]

@@ -249,6 +249,9 @@ def test_the_question_said_back_is_no_answer_but_a_sources_own_question_is():
         ("Which operator multiplies matrices?", "@ operator multiplies matrices", False),
         ("Which statement opens a context?", "with statement opens a context", False),
         ("Did alumina last 800 cycles?", "Alumina did last 800 cycles.", False),
+        ("Which of alumina and zirconia lasted longer?", "Alumina lasted longer.", False),
+        ("What is the capital of Monaco?", "The capital of Monaco is Monaco.", False),
+        ("When alumina is heated, does it crack?", "Alumina does crack when heated.", False),
         ("Which lasted 800 cycles: alumina or tin?", "Alumina lasted 800 cycles.", False),
     ],
 )

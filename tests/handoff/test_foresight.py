@@ -86,3 +86,23 @@ def test_a_finding_that_the_judge_will_not_read_takes_no_other_case_with_it(home
 
     assert calls[-1][0]["evidence"] == [fact("a")]
     assert (statuses(run), [each.claim for each in run.rejected]) == ({"a": "done"}, [LOTTERY])
+
+
+def test_a_judge_that_cannot_rule_on_both_at_once_is_asked_for_each(home):
+    def script(request):
+        first = request.cases[0]["kind"]
+        return [Verdict(True) for case in request.cases if case["kind"] == first]
+
+    run, calls = judged(home, lambda: [found("a")], script)
+
+    assert kinds(calls[-2:]) == [["finding"], ["subgoal_done"]]
+    assert run.status == "completed"
+
+
+def test_the_judge_is_asked_afresh_though_what_it_refused_repeats_an_accepted_claim(home):
+    def script(request):
+        return [Verdict(n == 0) for n in range(len(request.cases))]
+
+    run, calls = judged(home, lambda: [found("a"), found("a")], script)
+
+    assert (kinds(calls)[1:], statuses(run)) == ([["subgoal_done"]], {"a": "done"})
