@@ -69,10 +69,12 @@ def _abbreviates(name: str, text: str) -> bool:
 
 def _swap(statement: Statement, sentence: str) -> Doubt | None:
     """Whether the statement is `sentence` with something else where that has a name or number."""
-    ours, theirs = _TOKEN.findall(statement.text), _TOKEN.findall(sentence)
     has = set(words(sentence)) | statement.grounds.label_words
     new = {word for word in statement.said - has if not word[0].isdigit()}
-    if not new or len(statement.said) - len(new) < 2 or len(ours) + len(theirs) > 2 * _ALIGNED:
+    if not new or len(statement.said) - len(new) < 2:
+        return None
+    ours, theirs = _TOKEN.findall(statement.text), _TOKEN.findall(sentence)
+    if len(ours) + len(theirs) > 2 * _ALIGNED:
         return None
     one, other = ([token.casefold() for token in each] for each in (ours, theirs))
     steps = SequenceMatcher(None, one, other, autojunk=False).get_opcodes()

@@ -153,8 +153,10 @@ class Figures:
         return any(abs(result - number.value) <= number.step / 2 for result in results)
 
     def _other_measure(self, number: Number) -> Doubt | None:
+        if number.unit not in MEASURES:
+            return None
         units = {each.unit for each in self._around if each.value == number.value}
-        if units and number.unit not in units and units | {number.unit} <= MEASURES.keys():
+        if units and number.unit not in units and units <= MEASURES.keys():
             why = f"the claim has {number.written} in {number.unit}, and the quote in {min(units)}"
             return Doubt(Grade.SWAPPED, why)
         return None
