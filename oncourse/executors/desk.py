@@ -25,13 +25,6 @@ class _Passage:
         return self.source.text[self.start : self.end]
 
 
-def one_page(sources: Sequence[Source], limit: int) -> list[Source]:
-    """The first of these, and those after it that fit on the same page."""
-    desk = Desk()
-    desk.add("", sources, limit)
-    return list(dict.fromkeys([sources[0], *desk.sources_seen]))
-
-
 class Desk:
     """All that one attempt has been handed. A passage keeps its number for the whole attempt."""
 
@@ -44,10 +37,6 @@ class Desk:
     @property
     def has_more(self) -> bool:
         return len(self.seen) < len(self._passages)
-
-    @property
-    def sources_seen(self) -> list[Source]:
-        return [self._passages[number - 1].source for number in sorted(self.seen)]
 
     def add(self, name: str, sources: Sequence[Source], limit: int) -> str:
         """Number a result's passages, once for each `name`, and return its first page."""

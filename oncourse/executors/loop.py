@@ -16,7 +16,7 @@ from oncourse.calls.providers import calls_tools
 from oncourse.calls.tool import Tool
 from oncourse.calls.use import Used, use
 from oncourse.executors import builtin
-from oncourse.executors.desk import Desk, one_page
+from oncourse.executors.desk import Desk
 from oncourse.executors.executor import Executor, GoalChanged
 from oncourse.executors.notes import take_notes
 from oncourse.executors.protocols import (
@@ -219,9 +219,6 @@ class _Work:
                 uri=f"tool:{call.name}", text="Done." if value is None else outputs.as_text(value)
             )
         ]
-        if self.small and call.name == "search":
-            # It would page on to worse hits, and answer from the last of them.
-            sources = one_page(sources, limit)
         return Outcome(self.desk.add(f"{call.name}:{used.call.output}", sources, limit))
 
     def _builtin(self, call: Call, limit: int) -> str:

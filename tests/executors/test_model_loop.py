@@ -265,18 +265,3 @@ def test_a_small_model_is_urged_to_finish_only_if_it_has_no_action_to_take(home,
 
     reminder = model.requests[-1].messages[-1].text.partition("Your subgoal: a")
     assert (bool(reminder[1]), "call `finish` now" in reminder[2]) == (True, not acts)
-
-
-@pytest.mark.parametrize(("context", "pages_on"), [(8_000, False), (20_000, True)])
-def test_a_small_model_gets_only_the_first_page_of_a_search(home, context, pages_on):
-    def search(query: str) -> list[Source]:
-        return [Source(uri=f"hit{n}", text=f"{fact('a')} {filler(1)}") for n in range(40)]
-
-    script = [call("search", query="a"), finish((fact("a"), [1]))]
-    model = ScriptedModel(executor=script, context=context, native_tools=False)
-
-    run = agent(home, executor=ModelExecutor(model, [search])).run(GOAL)
-
-    last = model.requests[-1]
-    assert ("to read on" in last.messages[-1].text, "page" in offered(last)) == (pages_on,) * 2
-    assert (len(last.passages) > 2, run.findings[0].evidence[0].uri) == (True, "hit0")
