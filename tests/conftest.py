@@ -1,6 +1,12 @@
+import gc
 import os
 
 import pytest
+
+
+def pytest_collection_finish():
+    # Or each full collection would go through all that the tests import.
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)
