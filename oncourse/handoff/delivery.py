@@ -21,10 +21,11 @@ def take_files(
     ledger: Ledger, artifact: Artifact, folder: Path, inherited: Mapping[str, str]
 ) -> Delivery:
     """Store the artifact's files as they are now. One that it was only handed is not its own."""
+    root = folder.resolve()
     files: dict[str, str] = {}
     missing: list[str] = []
     for given in artifact.files:
-        root, path = folder.resolve(), (folder / given).resolve()
+        path = (root / given).resolve()
         name = path.is_relative_to(root) and path.is_file() and path.relative_to(root).as_posix()
         if name and digest(content := _content(path)) != inherited.get(name):
             files[name] = ledger.put(content)

@@ -68,9 +68,9 @@ def is_complete(board: Board) -> bool:
     return board.assessed and all(each.met for each in board.assessment) and Table(board).complete
 
 
-def lay_out(board: Board, prose: Prose, review: Review | None = None) -> str:
+def lay_out(board: Board, prose: Prose) -> str:
     """The report in Markdown, from gated text and the plan alone."""
-    return "".join(in_pieces(board, prose, review))
+    return "".join(in_pieces(board, prose))
 
 
 def in_pieces(board: Board, prose: Prose, review: Review | None = None) -> Iterator[str]:
