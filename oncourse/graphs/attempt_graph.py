@@ -2,9 +2,10 @@
 
 import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NoReturn, TypedDict
+from typing import Any, Literal, NoReturn, TypedDict
 
 from langgraph.graph import END, START, StateGraph
 from langgraph.runtime import Runtime
@@ -81,18 +82,20 @@ def attempt_graph() -> StateGraph[Progress, Job]:
 
 
 async def execute(state: Progress, runtime: Runtime[Job]) -> Command[str]:
+    """A fresh delivery goes through the gate in this same step, which saves a checkpoint."""
     job = runtime.context
-    while not job.stage.ledger.get(delivered_key(job.name), Delivered):
-        try:
-            await _one_pass(job)
-        except GoalChanged:
-            continue
-        if job.ending():
-            return Command(update=Progress(delivered=False), goto=END)
-    return Command(update=Progress(delivered=True), goto="gate")
+    if job.stage.ledger.get(delivered_key(job.name), Delivered):
+        return Command(update=Progress(delivered=True), goto="gate")
+    outcome = "again"
+    while outcome == "again":
+        with suppress(GoalChanged):
+            outcome = await _one_pass(job)
+    if outcome == "delivered":
+        await gate(state, runtime)
+    return Command(update=Progress(delivered=outcome == "delivered"), goto=END)
 
 
-async def _one_pass(job: Job) -> None:
+async def _one_pass(job: Job) -> Literal["delivered", "failed", "again"]:
     """Run the executor from its top, to a delivery, a failure or a pause."""
     ledger = job.stage.ledger
     attempt = Attempt(ledger, job.stage.meter, job.entry.id, job.attempt, _action_check(job))
@@ -127,12 +130,13 @@ async def _one_pass(job: Job) -> None:
     if attempt.awaited:
         _park(job, attempt)
     if failure and failure[0] == "timeout" and ledger.store.db.outages != outages:
-        return  # Its time went on waiting for the database, so it has another pass.
+        return "again"  # Its time went on waiting for the database.
     if failure:
         version = ledger.state.board.version
         _end(job, attempt, Result(goal_version=version, failure=failure[0], why=failure[1]), [])
-        return
+        return "failed"
     attempt.record_text(Delivered, delivery, key=delivered_key(job.name))
+    return "delivered"
 
 
 async def _deliver(job: Job, attempt: Attempt, place: Workplace, folder: Path) -> Delivery:

@@ -19,11 +19,12 @@ def planner_graph() -> StateGraph[Position, Stage]:
     anywhere = ("plan", "dispatch", "wait", "merge", "assess", "report", END)
     dispatch = then(if_due("dispatch", steps.dispatch), "wait", wait)
     plan = then(if_due("plan", steps.plan), "dispatch", dispatch)
+    merge = then(then(if_due("merge", steps.merge), "plan", plan), "dispatch", dispatch)
     add("anchor", if_due("anchor", steering.anchor), *anywhere)
     add("plan", plan, "wait", "merge", "assess", "report")
     add("dispatch", dispatch, "merge")
     add("wait", wait, "merge")
-    add("merge", if_due("merge", steps.merge), "plan", "dispatch", "wait")
+    add("merge", merge, "plan", "dispatch", "wait", "merge", "assess", "report")
     add("assess", if_due("assess", steps.assess), "plan", "report")
     add("report", if_due("report", steps.report), END)
     return graph

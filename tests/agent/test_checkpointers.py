@@ -1,6 +1,7 @@
 """Any LangGraph checkpointer serves, sync or async."""
 
 import asyncio
+from collections import Counter
 from contextlib import asynccontextmanager
 
 import pytest
@@ -11,9 +12,10 @@ from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 from langgraph.types import interrupt
 
 from oncourse import Artifact, InputError, OncourseError, ask
+from oncourse.graphs.nodes import LAP
 from oncourse.testing import call
 from tests.executors.graphs import claims, lookup, theirs
-from tests.world import GOAL, agent, fact, found
+from tests.world import GOAL, agent, fact, found, subgoals
 
 
 def asking(brief):
@@ -81,6 +83,29 @@ def test_the_sync_api_works_with_a_sync_saver_and_with_one_that_has_forgotten(ho
         agent(home, executor=asking, checkpointer=saver).resume(run.id)
 
     assert claims(run) == [fact("b")]
+
+
+@pytest.mark.parametrize("batch", [1, 2 * LAP])
+def test_a_subgoal_takes_one_step_of_each_graph_and_checkpoints_do_not_pile_up(home, batch):
+    names, steps = [f"s{number}" for number in range(2 * LAP)], Counter()
+
+    class Counting(InMemorySaver):
+        def put(self, config, checkpoint, metadata, new_versions):
+            if metadata["step"] > 0:  # The two before are LangGraph's own, for the input.
+                steps[config["configurable"]["thread_id"]] += 1
+            return super().put(config, checkpoint, metadata, new_versions)
+
+    def planner(view):
+        return subgoals(*names[sum(view.counts.values()) :][:batch])
+
+    saver = Counting()
+    run = agent(home, planner, checkpointer=saver, concurrency=1).run(GOAL)
+    planners, *attempts = steps.values()
+
+    assert run.status == "completed"
+    assert attempts == [1] * len(names)
+    assert len(names) <= planners < 1.1 * len(names)
+    assert len(list(saver.list(None))) <= LAP + 3
 
 
 def test_the_sync_api_does_not_block_the_loop_that_an_async_saver_needs(home, tmp_path):

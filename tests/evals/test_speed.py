@@ -12,7 +12,6 @@ from evals.speed import __main__ as command
 from evals.speed import own, schedules, work
 from evals.speed.schedules import Part
 from oncourse import Goal
-from oncourse.graphs.nodes import LAP
 
 SUBTASKS = 40
 
@@ -97,7 +96,7 @@ def test_the_judge_and_the_writer_are_shown_nothing_twice_without_need(done):
             assert " ".join(case["text"].split()) in evidence["quote"]
 
 
-def test_each_subgoal_stores_as_much_as_the_last_and_checkpoints_do_not_pile_up(done):
+def test_each_subgoal_stores_as_much_as_the_last(done):
     run, _, _ = done
     home = run.folder.parents[1]
     ends = [event.id for event in run.events(kind="merged")]
@@ -105,13 +104,10 @@ def test_each_subgoal_stores_as_much_as_the_last_and_checkpoints_do_not_pile_up(
         query = "SELECT count(*), sum(length(body)) FROM events WHERE id > ? AND id <= ?"
         early, late = (sql.execute(query, ends[n : n + 11 : 10]).fetchone() for n in (9, 29))
         (texts,) = sql.execute("SELECT sum(length(body)) FROM texts").fetchone()
-    with closing(sqlite3.connect(run.folder / ".state" / "checkpoints.db")) as sql:
-        (checkpoints,) = sql.execute("SELECT count(*) FROM checkpoints").fetchone()
 
     assert early[0] == late[0] == 10 * 22
     assert late[1] < 1.1 * early[1] < 125_000
     assert texts / SUBTASKS < 21_000
-    assert checkpoints <= LAP + 3 < 3 * SUBTASKS
 
 
 def test_a_prefix_counts_as_repeated_once_seen_and_as_cacheable_only_if_long():
