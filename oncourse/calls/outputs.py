@@ -55,7 +55,7 @@ def store(ledger: Ledger, value: Any, tool: str, quotable: bool) -> str:
         packed = packer.pack(value, 0)
     saved = {"value": packed, "quotable": quotable}
     if quotable and value is not None and not packer.has_sources:
-        saved["text"] = packer.put(as_text(value))
+        saved["text"] = packed["stored"] if type(value) is str else packer.put(as_text(value))
     return packer.put(json.dumps(saved))
 
 

@@ -48,6 +48,9 @@ class Daemons(ThreadPoolExecutor):
         return future
 
 
+_daemons = Daemons()
+
+
 async def in_thread(function: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
     """Run in a daemon thread, with the caller's context variables."""
 
@@ -57,7 +60,7 @@ async def in_thread(function: Callable[..., T], /, *args: Any, **kwargs: Any) ->
         except BaseException as error:
             return None, error
 
-    value: T = _opened(await asyncio.wrap_future(Daemons().submit(copy_context().run, work)))
+    value: T = _opened(await asyncio.wrap_future(_daemons.submit(copy_context().run, work)))
     return value
 
 

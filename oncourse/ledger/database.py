@@ -6,7 +6,7 @@ import threading
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager
 from functools import wraps
 from importlib.util import find_spec
 from pathlib import Path
@@ -135,8 +135,10 @@ def redone(function: Callable[P, T]) -> Callable[P, T]:
     @wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> T:
         for _ in range(_REDOS):
-            with suppress(DroppedError):
+            try:
                 return function(*args, **kwargs)
+            except DroppedError:
+                continue
         return function(*args, **kwargs)
 
     return call

@@ -96,9 +96,11 @@ class Ledger:
     @redone
     def append(self, *events: Event) -> None:
         """Write events, all or none. One whose key is already there is dropped."""
-        with self.transaction():
-            assert self._written is not None
-            self._written += self.store.append(self.run_id, events, self.clock.now())
+        with self.transaction() as state:
+            written = self._written
+            assert written is not None
+            last = max(state.position, written[-1].id if written else 0)
+            written += self.store.append_after(self.run_id, last, events, self.clock.now())
 
     @redone
     def put(self, content: str | bytes) -> str:

@@ -69,18 +69,24 @@ class Store:
 
         Returns those stored, as they will be read back.
         """
-        stored: list[Event] = []
         with self.transaction(run):
             ((last,),) = self.rows(f"SELECT max(id) FROM events WHERE run = {_RUN}", run)
-            for event in events:
-                body, kept = _body(event, (last or 0) + len(stored) + 1, at)
-                if self.rows(
-                    f"INSERT INTO events VALUES ({_RUN}, ?, ?, ?, ?, ?, ?, ?) "
-                    "ON CONFLICT (run, key) WHERE key IS NOT NULL DO NOTHING RETURNING id",
-                    *(run, kept.id, at.timestamp(), event.kind, event.key),
-                    *(event.subgoal, event.attempt, body),
-                ):
-                    stored.append(kept)
+            return self.append_after(run, last or 0, events, at)
+
+    def append_after(
+        self, run: str, last: int, events: Sequence[Event], at: datetime
+    ) -> list[Event]:
+        """The same, for a caller in a transaction who knows the id of the `last` event."""
+        stored: list[Event] = []
+        for event in events:
+            body, kept = _body(event, last + len(stored) + 1, at)
+            if self.rows(
+                f"INSERT INTO events VALUES ({_RUN}, ?, ?, ?, ?, ?, ?, ?) "
+                "ON CONFLICT (run, key) WHERE key IS NOT NULL DO NOTHING RETURNING id",
+                *(run, kept.id, at.timestamp(), event.kind, event.key),
+                *(event.subgoal, event.attempt, body),
+            ):
+                stored.append(kept)
         return stored
 
     def event(self, run: str, number: int) -> Event | None:

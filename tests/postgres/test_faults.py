@@ -65,7 +65,7 @@ def test_a_note_is_written_once_whichever_message_is_cut(cable, url, when):
         if not cut:
             break
 
-    assert at > 6
+    assert at >= 6
     assert notes(ledger) == [*map(str, range(at + 1))]
 
 
