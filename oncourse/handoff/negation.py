@@ -90,12 +90,12 @@ def _moved(statement: Statement) -> list[str]:
 def _opposed(statement: Statement, sentence: str) -> set[str]:
     """The statement's words whose opposite the sentence has instead."""
     said, stated = statement.said, set(words(sentence))
-    if len(said & stated) < 2 or denies(statement.text) or denies(sentence):
+    if len(said & stated) < 2:
         return set()
     for pair in _OPPOSITES:
         for ours, theirs in (pair, pair[::-1]):
             if said & ours and stated & theirs and not (said & theirs or stated & ours):
-                return said & ours
+                return set() if denies(statement.text) or denies(sentence) else said & ours
     return set()
 
 
@@ -112,9 +112,9 @@ def _flipped(one: str, other: str) -> str:
             words(other[: clause.start()])
         ):
             return clause[0]
-    fewer, more = sorted((one, other), key=lambda text: len(_NEGATION.findall(text)))
-    if len(_NEGATION.findall(fewer)) == len(_NEGATION.findall(more)):
+    if not (excess := len(_NEGATION.findall(one)) - len(_NEGATION.findall(other))):
         return ""
+    fewer, more = (other, one) if excess > 0 else (one, other)
     implied = [{word.casefold() for word in _IMPLIED.findall(text)} for text in (fewer, more)]
     if implied[0] - implied[1]:
         return ""

@@ -3,9 +3,11 @@
 import re
 from urllib.parse import quote
 
-_CODE = re.compile(r"(?<!`)(`+)(?!`)[^`]{1,300}?(?<!`)\1(?!`)")
+# Each choice opens with one plain character, because `re` can then skip all the text between.
+_CODE = re.compile(r"(`(?<!``)`*)(?!`)[^`]{1,300}?(?<!`)\1(?!`)")
 _SPECIAL = re.compile(
-    r"[\\`*\[\]|~]|<(?=[^\s\d=]|[^\s<]*>)|#(?=#*$)(?<![^ ]#)|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])"
+    r"\\|`|\*|\[|\]|\||~|<(?=[^\s\d=]|[^\s<]*>)|#(?=#*$)(?<![^ ]#)|&(?=#?\w+;)"
+    r"|_(?<![^\W_]_)|_(?![^\W_])"
 )
 _BLOCK_START = re.compile(r"^(?:[#>+=-]|\d+(?=[.)](?:\s|$)))")
 _CONTROL = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")

@@ -18,9 +18,11 @@ _MARK = re.compile(rf"\n(?:\#{{1,6}}[ \t]+(?P<text>\S.{{0,200}}+)|{_RULE})(?=\n|
 _INK = re.compile(r"\S")
 _PARAGRAPH = re.compile(r"\n[ \t\r]*\n|\f")
 _SENTENCE = re.compile(
-    r"(?:[.!?](?<!(?<!°)\b[A-Z]\.)(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bal\.)(?<!\bvs\.)(?<!\bcf\.)"
+    # It opens with one set of characters, because `re` can then skip all the text between.
+    r"[.!?。！？।؟](?:(?<![.!?])[”」]?|"
+    r"(?<!(?<!°)\b[A-Z]\.)(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bal\.)(?<!\bvs\.)(?<!\bcf\.)"
     r"(?<!\b[DM]r\.)(?<!\bMrs\.)(?<!\bSt\.)(?<!\bFig\.)(?<!\bNo\.)(?<!^\d\.)"
-    r"""["'”’)\]*]{0,3}(?=\s)(?!\s{1,9}[a-z])|[。！？।؟][”」]?)""",
+    r"""["'”’)\]*]{0,3}(?=\s)(?!\s{1,9}[a-z]))""",
     re.MULTILINE,
 )
 _LINE = re.compile(r"\n")
@@ -94,14 +96,13 @@ def split(text: str, size: int = 700) -> list[Span]:
 
 def paragraphs(text: str) -> list[Span]:
     """Start and end offsets of the paragraphs of `text`. A heading is one of its own."""
-    cuts = [match.end() for match in _PARAGRAPH.finditer(text)]
-    return _between(text, cuts + [at for heading in headings(text) for at in heading[:2]])
+    return _between(text, _paragraph_cuts(text))
 
 
 def sentences(text: str) -> list[Span]:
     """Start and end offsets of the sentences of `text`. A heading or a list item ends one too."""
     cuts = [match.end() for pattern in (_SENTENCE, _ITEM) for match in pattern.finditer(text)]
-    return _between(text, cuts + [end for _, end in paragraphs(text)])
+    return _between(text, cuts + _paragraph_cuts(text))
 
 
 def best(query: str, texts: Sequence[str], limit: int) -> list[int]:
@@ -142,6 +143,11 @@ def _cut(text: str, start: int, limit: int) -> int:
         if fitting := [end for end in ends if start < end <= limit]:
             return fitting[-1]
     return limit
+
+
+def _paragraph_cuts(text: str) -> list[int]:
+    cuts = [match.end() for match in _PARAGRAPH.finditer(text)]
+    return cuts + [at for heading in headings(text) for at in heading[:2]]
 
 
 def _between(text: str, cuts: list[int]) -> list[Span]:
