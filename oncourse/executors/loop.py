@@ -13,7 +13,6 @@ from oncourse.calls.conversation import Conversation, Json
 from oncourse.calls.journal import StuckError
 from oncourse.calls.models import TRIES, UNUSABLE, Model, correction, problem_with
 from oncourse.calls.providers import calls_tools
-from oncourse.calls.threads import on_calls_loop
 from oncourse.calls.tool import Tool
 from oncourse.calls.use import Used, use
 from oncourse.executors import builtin
@@ -59,7 +58,7 @@ class ModelLoop(Executor):
         return min(self.model.room // 5, super().brief_bytes)
 
     async def run(self, brief: Brief, attempt: Attempt) -> Artifact:
-        return await on_calls_loop(_Work(self, brief, attempt).run())
+        return await _Work(self, brief, attempt).run()
 
 
 @dataclass(frozen=True)

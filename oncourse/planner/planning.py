@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import partial
 
 from oncourse.calls.journal import Journal, StuckError
-from oncourse.calls.threads import on_calls_loop
 from oncourse.ledger.board import Board
 from oncourse.planner import checks
 from oncourse.planner.planners import ModelPlanner, Planner
@@ -35,9 +34,8 @@ class Round:
 
     async def events(self) -> list[Event]:
         """The changes to the board. A bug in a person's own planner is raised to them."""
-        if isinstance(self.planner, ModelPlanner):
-            return await on_calls_loop(self.journal.insist("planner", "plan", self._ask))
-        return await self.journal.insist("planner", "plan", self._ask, StuckError)
+        on = Exception if isinstance(self.planner, ModelPlanner) else StuckError
+        return await self.journal.insist("planner", "plan", self._ask, on)
 
     async def _ask(self, name: str) -> list[Event]:
         board = self.board

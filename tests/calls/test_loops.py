@@ -1,7 +1,8 @@
-"""A model's work runs on a loop of oncourse's own. Users' async code must not be able to tell."""
+"""Model calls run on a loop of oncourse's own. Users' async code must not be able to tell."""
 
 import asyncio
 import sys
+from contextlib import suppress
 
 import pytest
 
@@ -112,3 +113,29 @@ def test_an_async_tools_own_exit_or_cancellation_only_fails_its_call(home, how):
 
     assert run.status == "incomplete"
     assert [how in event.failure for event in run.events(kind="tool_call")] == [True]
+
+
+def test_an_effect_that_finishes_as_it_is_cancelled_keeps_its_receipt(home):
+    sent, began = [], asyncio.Event()
+
+    @tool(effect=True)
+    async def send():
+        began.set()
+        with suppress(asyncio.CancelledError):
+            await asyncio.Event().wait()
+        sent.append("once")
+
+    def read():
+        return PAGE
+
+    ours = using(home, read, send)
+
+    async def main():
+        running = asyncio.create_task(ours.arun(GOAL, "r"))
+        await began.wait()
+        running.cancel()
+        await asyncio.wait([running])
+
+    asyncio.run(main())
+
+    assert (statuses(ours.resume("r")), sent) == ({"a": "done"}, ["once"])
