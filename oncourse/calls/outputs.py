@@ -44,11 +44,15 @@ class Reading:
     plain: bool
 
 
+def drained(value: Any) -> Any:
+    """A result, as a list if it is an iterator."""
+    return list(value) if isinstance(value, Iterator) else value
+
+
 def store(ledger: Ledger, value: Any, tool: str, quotable: bool) -> str:
     """Store a result, with each text in it apart so that it is kept once, and return its hash."""
     packer = _Packer(ledger, tool)
-    if isinstance(value, Iterator):
-        value = list(value)
+    value = drained(value)
     if type(value) is str:
         packed = {_TAG: "text", "stored": packer.put(value)}
     else:

@@ -1,7 +1,9 @@
 """One tool call, through the journal."""
 
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
+from inspect import iscoroutinefunction
 from operator import attrgetter
 from typing import Any
 
@@ -83,10 +85,10 @@ async def _perform(
             authorship.note(attempt, used.call)
             return used
 
-    def call() -> Any:
+    async def call() -> Any:
         # A process may stall between its intent and its call, or between two tries.
         ledger.check_lease()
-        return call_user(tool.function, **arguments)
+        return await _run(tool.function, arguments)
 
     attempt.proceed(tool.name)
     idempotency_key = effects.idempotency_key(attempt, key)
@@ -117,6 +119,13 @@ async def _perform(
             WITHIN.reset(within)
         span.returned(used.call)
     return used
+
+
+async def _run(function: Callable[..., Any], arguments: dict[str, Any]) -> Any:
+    """An iterator is read where the tool ran, since that runs more of the tool's code."""
+    if iscoroutinefunction(function):
+        return outputs.drained(await call_user(function, **arguments))
+    return outputs.drained(await call_user(lambda: outputs.drained(function(**arguments))))
 
 
 def result_of(attempt: Attempt, used: Used) -> Any:

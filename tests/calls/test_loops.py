@@ -1,6 +1,7 @@
 """Model calls run on a loop of oncourse's own. Users' async code must not be able to tell."""
 
 import asyncio
+import sqlite3
 import sys
 from contextlib import suppress
 
@@ -139,3 +140,30 @@ def test_an_effect_that_finishes_as_it_is_cancelled_keeps_its_receipt(home):
     asyncio.run(main())
 
     assert (statuses(ours.resume("r")), sent) == ({"a": "done"}, ["once"])
+
+
+def test_a_generator_runs_in_its_tools_thread_so_it_can_call_tools_and_steer(home):
+    @tool
+    def fetch():
+        return PAGE
+
+    def pages():
+        ours.get("r").note("halfway")
+        yield fetch()
+
+    ours = using(home, pages)
+
+    assert statuses(ours.run(GOAL, "r")) == {"a": "done"}
+
+
+@pytest.mark.parametrize("declared", ["async", "sync"])
+def test_a_cursor_is_read_in_the_thread_that_made_it(home, declared):
+    def rows():
+        return sqlite3.connect(":memory:").execute("SELECT ?", [fact("a")])
+
+    async def awaited():
+        return rows()
+
+    run = using(home, awaited if declared == "async" else rows).run(GOAL)
+
+    assert statuses(run) == {"a": "done"}
