@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
+import deflate
 from pydantic import ValidationError
 
 from oncourse.ledger.address import Address
@@ -152,9 +153,7 @@ class Store:
         name = digest(data)
         if not self.rows("SELECT 1 FROM texts WHERE hash = ?", name):
             query = "INSERT INTO texts VALUES (?, ?) ON CONFLICT DO NOTHING"
-            # For a short text, setting up the largest window takes longer than compressing.
-            window = min(max(len(data).bit_length(), 9), zlib.MAX_WBITS)
-            self.rows(query, name, zlib.compress(data, wbits=window))
+            self.rows(query, name, deflate.zlib_compress(data, 1))
         if len(data) <= _RECENT_BYTES:
             with self.lock:
                 if len(self._recent) >= _RECENT:
