@@ -65,6 +65,10 @@ class GoalFile:
 
     def sync(self, at_once: bool = False) -> bool:
         """Bring file and ledger into agreement. False while an edit has yet to settle."""
+        # A run asks five times a second, and the lock costs more than the look.
+        if (self._hash(), self._ledger.refresh().latest_edit) == self._agreed():
+            self._changing = None
+            return True
         # Any process that amends the goal does this too.
         with storing(self._path), FileLock(self._folder.state / "goal.lock"):
             with self._ledger.store.lock:
