@@ -18,6 +18,7 @@ from pathlib import Path
 from secrets import token_hex
 from typing import Any
 
+import deflate
 import pydantic
 from pydantic_core import TzInfo
 
@@ -71,7 +72,7 @@ class Snapshot:
         with suppress(OSError):
             try:
                 partial.parent.mkdir(parents=True, exist_ok=True)
-                partial.write_bytes(zlib.compress(data, 1))
+                partial.write_bytes(deflate.zlib_compress(data, 1))
                 partial.replace(self._path)
             finally:
                 partial.unlink(missing_ok=True)

@@ -150,11 +150,13 @@ class Store:
     def put(self, content: str | bytes) -> str:
         """Store a text or a file once, compressed, and return its hash."""
         data = as_stored(content) if isinstance(content, str) else content
-        name = digest(data)
-        if not self.rows("SELECT 1 FROM texts WHERE hash = ?", name):
+        name, short = digest(data), len(data) <= _RECENT_BYTES
+        # A short text not met lately is nearly always new, so looking for it first would not pay.
+        likely_new = short and name not in self._recent
+        if likely_new or not self.rows("SELECT 1 FROM texts WHERE hash = ?", name):
             query = "INSERT INTO texts VALUES (?, ?) ON CONFLICT DO NOTHING"
             self.rows(query, name, deflate.zlib_compress(data, 1))
-        if len(data) <= _RECENT_BYTES:
+        if short:
             with self.lock:
                 if len(self._recent) >= _RECENT:
                     self._recent.clear()
