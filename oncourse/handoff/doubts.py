@@ -53,6 +53,8 @@ def _only_asks(statement: Statement, case: Case) -> bool:
 
 def unworded(statement: Statement, known: set[str], least: float) -> str:
     """The part of a statement that is not in `known` words, of which it needs the share `least`."""
+    if statement.said <= known:
+        return ""
     # Its figures have a check of their own.
     wording, known = without_figures(statement.text), known | {"0"}
     if len(said := set(words(wording))) > 1 and share(said, known) < least:

@@ -36,7 +36,7 @@ def doubts(statement: Statement) -> Iterator[Doubt]:
     swaps = [_swap(statement, sentence) for sentence in statement.closest]
     if swaps and all(swaps):
         yield min(filter(None, swaps))
-    for name in names(statement.text):
+    for name in names(statement.text) if statement.said - statement.grounds.known else ():
         if not _is_known(name, statement):
             yield Doubt(Grade.UNFOUND, f"the name {name} is not in the evidence")
 
@@ -69,7 +69,7 @@ def _abbreviates(name: str, text: str) -> bool:
 
 def _swap(statement: Statement, sentence: str) -> Doubt | None:
     """Whether the statement is `sentence` with something else where that has a name or number."""
-    has = set(words(sentence)) | statement.grounds.label_words
+    has = statement.grounds.labelled(sentence)
     new = {word for word in statement.said - has if not word[0].isdigit()}
     if not new or len(statement.said) - len(new) < 2:
         return None

@@ -89,7 +89,7 @@ def _moved(statement: Statement) -> list[str]:
 
 def _opposed(statement: Statement, sentence: str) -> set[str]:
     """The statement's words whose opposite the sentence has instead."""
-    said, stated = statement.said, set(words(sentence))
+    said, stated = statement.said, statement.grounds.words_of[sentence]
     if len(said & stated) < 2:
         return set()
     for pair in _OPPOSITES:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import combinations
 
 from oncourse.handoff.negation import denies
@@ -35,6 +35,8 @@ class Figures:
 
     def __init__(self, grounds: Grounds, claim: str) -> None:
         self._grounds, self._claim = grounds, claim
+        # Each number of a statement is looked for in the same few sentences.
+        self._values = cache(values)
 
     @cached_property
     def _quoted(self) -> list[Number]:
@@ -130,10 +132,10 @@ class Figures:
         """The number that the statement's own sentence of the evidence has where it has this."""
         said = {word for word in statement.said if not word[0].isdigit()}
         said -= set(words(number.written))
-        rival = None
+        least, rival = 1 if quoted else _SAME, None
         for sentence in self._grounds.closest(said)[:_COMBINED] if len(said) > 1 else ():
-            has = set(words(sentence)) | self._grounds.label_words
-            if share(said, has) < (1 if quoted else _SAME) or number.readings & values(sentence):
+            has = self._grounds.labelled(sentence)
+            if share(said, has) < least or number.readings & self._values(sentence):
                 return None
             for other in numbers(sentence):
                 after_same = _lead(sentence, other) == _lead(statement.text, number) != []
@@ -171,7 +173,7 @@ class Figures:
                 continue
             said = statement.said - set(words(date.written))
             rivals = [
-                (share(said, set(words(sentence)) | grounds.label_words), other.written)
+                (share(said, grounds.labelled(sentence)), other.written)
                 for sentence in statement.closest
                 for other in dates(sentence)
                 if not any(map(other.fits, claimed))

@@ -87,10 +87,19 @@ class Grounds:
         return list(dict.fromkeys(sentence for text in forms for sentence in split(text)))
 
     @cached_property
+    def words_of(self) -> dict[str, set[str]]:
+        """Each sentence's words."""
+        return {sentence: set(words(sentence)) for sentence in self.sentences}
+
+    def labelled(self, sentence: str) -> set[str]:
+        """The words of one of the sentences, and of its sources' names."""
+        return self.words_of[sentence] | self.label_words
+
+    @cached_property
     def _places(self) -> dict[str, list[int]]:
         places = defaultdict(list)
-        for place, sentence in enumerate(self.sentences):
-            for word in set(words(sentence)):
+        for place, said in enumerate(self.words_of.values()):
+            for word in said:
                 places[word].append(place)
         return places
 
