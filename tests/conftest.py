@@ -3,10 +3,33 @@ import os
 
 import pytest
 
+from tests import intervals
 
-def pytest_collection_finish():
-    # Or each full collection would go through all that the tests import.
-    gc.freeze()
+# A test that uses one of these fixtures, itself or through another, gets the marker.
+MARKERS = {"page": "browser", "postgres": "postgres"}
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    # Imports leave little garbage, and no later collection need go through what they made.
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.set_threshold(20_000)
+        gc.enable()
+
+
+def pytest_itemcollected(item):
+    for fixture, marker in MARKERS.items():
+        if fixture in item.fixturenames:
+            item.add_marker(marker)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def short_intervals():
+    intervals.shorten_for_runs()
 
 
 @pytest.fixture(autouse=True)

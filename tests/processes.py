@@ -19,9 +19,15 @@ _server.set_forkserver_preload(["pytest", "tests.warm"])
 
 
 def start(function, *arguments):
-    process = _server.Process(target=function, args=arguments, daemon=True)
+    process = _server.Process(target=_call, args=(function, arguments), daemon=True)
     process.start()
     return process
+
+
+def _call(function, arguments):
+    # It is a daemon only so that it ends with pytest. A daemon may start no process of its own.
+    multiprocessing.current_process().daemon = False
+    function(*arguments)
 
 
 def exit_of(process):

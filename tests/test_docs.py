@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import oncourse
+from tests import programs
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -19,24 +20,28 @@ def blocks(page, language):
     return re.findall(rf"(?ms)^```{language}\n(.*?)^```$", page.read_text(encoding="utf-8"))
 
 
-def python(*arguments, cwd):
-    done = subprocess.run([sys.executable, *arguments], cwd=cwd, capture_output=True, text=True)
+def python(*arguments, cwd, cold):
+    if cold:
+        done = subprocess.run([sys.executable, *arguments], cwd=cwd, capture_output=True, text=True)
+    else:
+        done = programs.python(*arguments, cwd=cwd)
     assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
 def test_the_python_examples_of_a_page_run(page, tmp_path):
     shutil.copytree(ROOT / "docs", tmp_path / "docs")
     (tmp_path / "example.py").write_text("\n".join(blocks(page, "python")), encoding="utf-8")
-    python("example.py", cwd=tmp_path)
+    # What a newcomer runs first is run as they would, with nothing imported.
+    python("example.py", cwd=tmp_path, cold=page.name == "README.md")
 
 
 def test_the_readmes_first_command_answers_each_question_from_the_docs(tmp_path):
     program, *arguments = shlex.split(blocks(ROOT / "README.md", "sh")[0].rpartition("&&")[2])
     assert program == ".venv/bin/oncourse"
 
-    python("-m", "oncourse", *arguments, "--home", str(tmp_path), "--id", "r", cwd=ROOT)
+    arguments += ["--home", str(tmp_path), "--id", "r"]
+    python("-m", "oncourse", *arguments, cwd=ROOT, cold=True)
 
     report = (tmp_path / "runs" / "r" / "report.md").read_text(encoding="utf-8")
     answer = report.partition("## Answer")[2].partition("\n## ")[0]

@@ -1,7 +1,6 @@
 """A run never spends past its budget, and goes on when the budget is raised."""
 
-import subprocess
-import sys
+import os
 import threading
 from dataclasses import replace
 from itertools import count
@@ -30,6 +29,7 @@ from tests.calls.research import (
     subgoals,
 )
 from tests.claude_api import Reply, rate_limit
+from tests.processes import start
 
 
 def wordy(request):
@@ -42,7 +42,9 @@ def thrifty(home, **settings):
     return Agent(model, tools=[lookup], home=home, **settings)
 
 
-def spend_a_dollar(home):
+def spend_a_dollar(home, environment):
+    os.environ.clear()
+    os.environ.update(environment)
     thrifty(home, budget="$1", concurrency=8).run(GOAL, run_id="a")
 
 
@@ -59,11 +61,11 @@ def test_eight_executors_and_an_endless_planner_spend_at_most_a_dollar_across_a_
             killed.wait(120)
         return wordy(request)
 
-    code = f"import tests.calls.test_budget as t; t.spend_a_dollar({str(tmp_path)!r})"
     with claude(respond) as api:
-        with subprocess.Popen([sys.executable, "-c", code], cwd=Path(__file__).parents[2]) as child:
-            all_eight = all(in_flight.acquire(timeout=120) for _ in range(8))
-            child.kill()
+        child = start(spend_a_dollar, tmp_path, dict(os.environ))
+        all_eight = all(in_flight.acquire(timeout=120) for _ in range(8))
+        child.kill()
+        child.join()
         killed.set()
         assert all_eight
         run = thrifty(tmp_path, concurrency=8).resume("a")

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from oncourse.cli import main
+from tests.programs import Program
 
 ROOT = Path(__file__).parents[2]
 GOAL = "Which coating lasts longest?"
@@ -56,13 +57,15 @@ class Shell:
         """The id of the first open pause."""
         return self("status", run, "--json").json["pauses"][0]["id"]
 
-    def spawn(self, *words, env=(), **options):
+    def spawn(self, *words, env=(), cold=False, **options):
+        """With `cold`, in a new interpreter, for a test of how that starts or exits."""
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "stdin": subprocess.DEVNULL}
-        child = subprocess.Popen(
-            [sys.executable, "-m", "oncourse", *map(str, words)],
-            env=os.environ | {"PYTHONPATH": str(ROOT)} | dict(env),
-            **pipes | options,
-        )
+        options = pipes | options | {"env": os.environ | {"PYTHONPATH": str(ROOT)} | dict(env)}
+        arguments = ["-m", "oncourse", *map(str, words)]
+        if cold:
+            child = subprocess.Popen([sys.executable, *arguments], **options)
+        else:
+            child = Program(arguments, **options)
         self.children.append(child)
         return child
 

@@ -137,7 +137,7 @@ def test_a_live_run_refuses_a_second_driver_and_stops_cleanly_on_sigterm(cli):
 
 
 def test_a_second_ctrl_c_stops_code_that_ignores_the_first(cli):
-    child = cli.spawn(*cli.words("deaf"))
+    child = cli.spawn(*cli.words("deaf"), cold=True)
 
     for phrase in ("working", "ignored"):
         line_with(phrase, child)
@@ -169,9 +169,10 @@ def test_an_ascii_locale_gets_escapes_and_files_stay_utf8(cli, papers):
     goal = "# Café: how many cycles did alumina cells reach?\n## Done when\n- Alumina cycles?\n"
     Path("goal.md").write_text(goal, "utf-8")
 
-    run = cli.spawn("run", "goal.md", "--sources", "papers", "--model", "offline", env=env)
+    words = ["run", "goal.md", "--sources", "papers", "--model", "offline"]
+    run = cli.spawn(*words, env=env, cold=True)
     out, err = run.communicate()
-    exported, _ = cli.spawn("export", "-f", "csv", env=env).communicate()
+    exported, _ = cli.spawn("export", "-f", "csv", env=env, cold=True).communicate()
 
     assert run.returncode == 0, err
     assert r"Caf\xe9" in out.decode("ascii") and r"45 \xb0C" in out.decode("ascii")
@@ -182,9 +183,9 @@ def test_a_run_goes_on_when_nobody_reads_it_and_a_closed_pipe_is_no_error(cli):
     reader, writer = os.pipe()
     os.close(reader)
 
-    run = cli.spawn(*cli.words("plain"), stdout=writer, stderr=writer)
+    run = cli.spawn(*cli.words("plain"), stdout=writer, stderr=writer, cold=True)
     assert run.wait() == 0
-    log = cli.spawn("log", stdout=writer)
+    log = cli.spawn("log", stdout=writer, cold=True)
     os.close(writer)
 
     assert (log.communicate()[1], log.returncode) == (b"", 0)

@@ -1,6 +1,5 @@
 """A real git repository, shell scripts as coding agents, and runs in processes of their own."""
 
-import multiprocessing
 import os
 import signal
 import subprocess
@@ -11,6 +10,7 @@ from contextlib import contextmanager
 import psutil
 
 from oncourse import Agent, Command, Goal, Subgoal, Verdict
+from tests.processes import start
 
 GOAL = Goal(objective="Mend the app.", constraints=["Keep it small, for the reviewers."])
 
@@ -104,11 +104,8 @@ def _drive(environment, arguments, settings):
 @contextmanager
 def driving(*arguments, environment=None, **settings):
     """The run "r" of `coder`, in a process that leads its own group, as one in a terminal does."""
-    context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["oncourse.agent.agent"])
     environment = os.environ | (environment or {})
-    process = context.Process(target=_drive, args=(environment, arguments, settings))
-    process.start()
+    process = start(_drive, environment, arguments, settings)
     try:
         yield process
     finally:

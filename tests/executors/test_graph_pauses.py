@@ -5,7 +5,6 @@ import asyncio
 import pytest
 from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware
-from langchain_anthropic import ChatAnthropic
 from langchain_core import tools as lc
 from langchain_core.messages import AIMessage
 from langgraph.checkpoint.memory import InMemorySaver
@@ -227,6 +226,9 @@ def test_after_a_change_of_goal_it_starts_again_from_a_new_brief(home):
 
 
 def test_its_providers_outage_is_a_cooldown_that_costs_no_attempt(home, monkeypatch):
+    # Here, or the process that another test kills would spend seconds on it.
+    from langchain_anthropic import ChatAnthropic
+
     replies = iter([Reply(calls=[("lookup", {"name": "a"})]), OVERLOADED, Reply(fact("a"))])
     clock = ManualClock()
 

@@ -1,15 +1,15 @@
 """A quick seeded part of the crash campaign in `evals/crash.py`."""
 
 import re
-import subprocess
-import sys
 from pathlib import Path
+
+from tests.programs import python
 
 
 def test_seeded_kills_and_failed_writes_change_nothing_and_each_check_can_fail():
-    command = [sys.executable, "-m", "evals.crash", "--kills", "4", "--every", "70", "--seed", "40"]
+    command = ["-m", "evals.crash", "--kills", "4", "--every", "70", "--seed", "40"]
 
-    done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
+    done = python(*command, cwd=Path(__file__).parents[2])
 
     assert done.returncode == 0, done.stdout + done.stderr
     assert done.stdout.count(": noticed") == 3

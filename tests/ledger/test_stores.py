@@ -21,7 +21,7 @@ from tests.world import GOAL, agent, fact, found, reader, statuses, subgoals
 SETUP = Setup(roles={}, executors={}, concurrency=1, max_attempts=1, timeout=1)
 
 
-@pytest.fixture(params=["sqlite", "postgres"])
+@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.postgres)])
 def home(request, tmp_path):
     return request.getfixturevalue("url") if request.param == "postgres" else tmp_path / "home"
 

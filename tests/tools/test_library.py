@@ -1,5 +1,4 @@
 import os
-import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,6 +7,7 @@ import pytest
 from oncourse.ledger.secrets import guard
 from oncourse.records.errors import InputError, StorageError, ToolError
 from oncourse.tools.library import Library
+from tests.programs import python
 
 
 def write(folder, files):
@@ -252,8 +252,9 @@ print(library.refresh()[0], *{source.text for source in library.search("zinc", 2
 """
 
     def run(name):
-        command = [sys.executable, "-c", script, tmp_path / name, tmp_path / "home/index"]
-        return subprocess.check_output(command, text=True).strip()
+        done = python("-c", script, tmp_path / name, tmp_path / "home/index")
+        assert done.returncode == 0, done.stderr
+        return done.stdout.strip()
 
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(run, "xxyy")) == ["60 zinc x"] * 2 + ["60 zinc y"] * 2

@@ -13,6 +13,7 @@ from playwright.sync_api import Error, expect, sync_playwright
 from evals.page import LEAN
 from oncourse.agent.agent import from_recipe
 from oncourse.records.setup import Recipe
+from tests import intervals
 from tests.processes import PATIENCE
 from tests.web import lab
 from tests.web.server_process import Server
@@ -85,7 +86,9 @@ def page():
                 + error.message.partition("\n")[0]
             )
         expect.set_options(timeout=PATIENCE * 250)
-        yield chromium.new_page()
+        page = chromium.new_page()
+        page.add_init_script(intervals.PAGE_SCRIPT)
+        yield page
         chromium.close()
 
 

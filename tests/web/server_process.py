@@ -17,16 +17,20 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from oncourse.cli import main
 from tests.claude_api import Loopback
 from tests.processes import PATIENCE, until
+from tests.programs import Program
 
 AGENT = "tests.web.served:agent"
 
 
 class Server:
-    def __init__(self, *flags, env=()):
+    def __init__(self, *flags, env=(), cold=False):
+        """With `cold`, in a new interpreter and with the real polling intervals."""
+        arguments = ["-m", "oncourse", "serve", "--json", "--port", "0", *flags]
+        launch, python = (subprocess.Popen, [sys.executable]) if cold else (Program, [])
         self._log = Path("serve.log").absolute()
         with self._log.open("w") as log:
-            self.process = subprocess.Popen(
-                [sys.executable, "-m", "oncourse", "serve", "--json", "--port", "0", *flags],
+            self.process = launch(
+                [*python, *arguments],
                 env=os.environ | {"PYTHONPATH": str(Path(__file__).parents[2])} | dict(env),
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,

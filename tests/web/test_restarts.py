@@ -70,7 +70,7 @@ def test_every_run_goes_on_and_no_schedule_fires_twice_across_both_clock_changes
     sleeping.answer(sleeping.pauses[0].id, "sleep")
     agent.resume(sleeping.id)
 
-    with Server("--agent", AGENT) as first:
+    with Server("--agent", AGENT, cold=True) as first:
         go_to(first, "03-31 00:59")
         assert starts(NIGHTLY) == []
         # Berlin goes from 02:00 to 03:00, so there is no 02:30 today.
