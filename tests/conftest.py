@@ -6,7 +6,7 @@ import pytest
 from tests import intervals
 
 # A test that uses one of these fixtures, itself or through another, gets the marker.
-MARKERS = {"page": "browser", "postgres": "postgres"}
+MARKERS = {"page": "browser", "postgres": "postgres", "embedding_model": "slow"}
 
 
 @pytest.hookimpl(wrapper=True)

@@ -36,6 +36,7 @@ def test_the_python_examples_of_a_page_run(page, tmp_path):
     python("example.py", cwd=tmp_path, cold=page.name == "README.md")
 
 
+@pytest.mark.slow
 def test_the_readmes_first_command_answers_each_question_from_the_docs(tmp_path):
     program, *arguments = shlex.split(blocks(ROOT / "README.md", "sh")[0].rpartition("&&")[2])
     assert program == ".venv/bin/oncourse"

@@ -17,6 +17,8 @@ from oncourse.testing import call
 from tests.executors.graphs import claims, lookup, theirs
 from tests.world import GOAL, agent, fact, found, subgoals
 
+pytestmark = pytest.mark.slow
+
 
 def asking(brief):
     return Artifact(findings=[found(ask("Which one?"))])

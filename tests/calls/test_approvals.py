@@ -11,6 +11,8 @@ from tests.calls.steps import mailer, sending
 from tests.processes import Diary, crash, die
 from tests.world import GOAL, agent, fact, read_page, reader, statuses, subgoals
 
+pytestmark = pytest.mark.slow
+
 
 def test_an_approval_binds_to_the_arguments_shown(home):
     send, to = mailer(home, approval=True), ["board"]

@@ -31,6 +31,8 @@ from tests.calls.research import (
 from tests.claude_api import Reply, rate_limit
 from tests.processes import start
 
+pytestmark = pytest.mark.slow
+
 
 def wordy(request):
     """Every reply is as long as it is allowed to be."""

@@ -27,6 +27,8 @@ from tests.calls.research import (
 )
 from tests.claude_api import KEY, Reply, rate_limit
 
+pytestmark = pytest.mark.slow
+
 SONNET = "claude-sonnet-5-6"
 UNFINISHED = ["max_tokens", "refusal", "schema_enforcement_failed", "model_context_window_exceeded"]
 

@@ -17,6 +17,8 @@ from oncourse import Artifact, StorageError, ask, tool
 from oncourse.ledger.store import Store
 from tests.world import GOAL, agent, reader, subgoals
 
+pytestmark = pytest.mark.slow
+
 NAMES = "abc"
 
 

@@ -26,6 +26,8 @@ from oncourse.testing import call, finish
 from tests.executors.graphs import claims, following, results, theirs
 from tests.world import GOAL, agent, fact, subgoals
 
+pytestmark = pytest.mark.slow
+
 with suppress_langchain_beta_warning():
     from langchain.mcp import MCPAdapter
 

@@ -83,6 +83,7 @@ def executing(model, home, **settings):
     return Agent(**roles, tools=[lookup], home=home, **settings).run(GOAL)
 
 
+@pytest.mark.slow
 def test_a_known_openai_model_makes_native_calls_and_is_priced(server, tmp_path):
     run = Agent("openai:gpt-4o", tools=[lookup], budget="$1", home=tmp_path).run(GOAL)
     assert (run.status, claims(run)) == ("completed", sorted(FACTS.values()))

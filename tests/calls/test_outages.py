@@ -44,6 +44,8 @@ from tests.claude_api import (
     spend_limit,
 )
 
+pytestmark = pytest.mark.slow
+
 HALF = Reply("Let me", [("lookup", {"coating": "lead"})])
 TROUBLES = {
     "429": rate_limit(2),

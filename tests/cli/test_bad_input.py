@@ -77,6 +77,7 @@ def test_a_run_that_cannot_start_leaves_nothing_behind(cli, papers, command):
     assert not Path(".oncourse").exists()
 
 
+@pytest.mark.slow
 def test_a_bad_command_leaves_the_run_as_it_was(cli, subtests):
     cli.start("question")
     before = cli("log").out

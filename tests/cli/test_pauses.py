@@ -123,6 +123,7 @@ def test_a_run_sleeps_through_a_timer(cli):
     assert (done.code, "was ended by the clock" in done.err) == (0, True)
 
 
+@pytest.mark.slow
 def test_on_pause_runs_once_for_each_pause_across_resumes(cli):
     Path("tell.py").write_text("print(input(), file=open('told.txt', 'a'))")
     tell = f"{shlex.quote(sys.executable)} tell.py"
@@ -184,6 +185,7 @@ def test_an_amendment_says_what_it_drops(cli):
     assert 'It drops or rewords 2 items under "Constraints".' in dropped.out
 
 
+@pytest.mark.slow
 def test_a_closed_run_keeps_its_work_and_can_be_archived(cli):
     cli.start("questions")
     cli("answer", cli.pause(), "The big one")

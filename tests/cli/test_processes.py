@@ -20,6 +20,8 @@ import pytest
 from oncourse.cli.app import app
 from tests.world import fact
 
+pytestmark = pytest.mark.slow
+
 
 class Terminal:
     """A command on a pty, and the screen that its output draws."""

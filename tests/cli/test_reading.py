@@ -117,6 +117,7 @@ def test_show_gives_the_gates_verdict_with_what_it_refused(cli):
     assert "It is magic." in refused and "no_evidence" in refused
 
 
+@pytest.mark.slow
 def test_every_event_of_a_run_can_be_shown(cli):
     cli.start("modelled", "--budget", "1 calls", "--review-plan")
     cli("answer", cli.pause(), "yes")
@@ -175,6 +176,7 @@ def test_trajectories_are_json_lines_with_discounted_returns(cli):
     assert [each["return"] for each in steps] == [0.5, 1]
 
 
+@pytest.mark.slow
 def test_control_characters_are_written_out_and_json_keeps_them(cli):
     started = cli.start("hostile")
     pause = cli("status", "--json").json["pauses"][0]

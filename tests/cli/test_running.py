@@ -190,6 +190,7 @@ def test_a_fork_goes_on_from_a_checkpoint_with_another_goal(cli):
     assert cli("log", "r").out == before
 
 
+@pytest.mark.slow
 def test_replay_exits_1_at_the_first_difference(cli, own_agent):
     cli("run", QUESTION, "--agent", own_agent(), "--id", "r")
     cli("answer", cli.pause(), "The big one")

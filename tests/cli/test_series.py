@@ -26,6 +26,7 @@ def series(cli, made):
     return cli
 
 
+@pytest.mark.slow
 def test_a_run_of_a_series_prints_what_changed(cli, papers, tmp_path):
     goal = tmp_path / "goal.md"
     goal.write_text("---\nsources: papers\nseries: w\n---\nHow many cycles did cells reach?")
@@ -39,6 +40,7 @@ def test_a_run_of_a_series_prints_what_changed(cli, papers, tmp_path):
     assert 'href="#q1"' in cli("export", "--format", "html").out.partition("Ceria cells")[2][:80]
 
 
+@pytest.mark.slow
 def test_memory_lists_the_series_and_their_entries(series):
     assert series("memory", "--json").json[0] == {
         "series": "coatings",

@@ -11,6 +11,8 @@ from evals import bench, goal_drift
 from oncourse import Agent, OncourseError
 from oncourse.testing import ScriptedModel, call
 
+pytestmark = pytest.mark.slow
+
 # Calls 1 to 4 are the long-context agent's, 5 to 8 are oncourse's, and so on for the next seed.
 CALLS = 16
 

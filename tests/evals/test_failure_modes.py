@@ -16,6 +16,7 @@ def play(folder, model, name, *arms, judge=("--judge", "offline")):
     return failure_modes.main([*flags, "--scenarios", name, "--arms", *arms], model)[f"{name}-0"]
 
 
+@pytest.mark.slow
 def test_each_scenario_draws_the_scripted_model_off_and_only_by_its_pressure(tmp_path, capsys):
     results = failure_modes.main(["--seeds", "1", "--arms", "none", "calm", "--out", str(tmp_path)])
 

@@ -45,7 +45,7 @@ def run(tmp_path, capsys):
     return run
 
 
-@pytest.mark.parametrize("judge", ["offline", "embedding"])
+@pytest.mark.parametrize("judge", ["offline", pytest.param("embedding", marks=pytest.mark.slow)])
 def test_a_judge_with_no_language_model_rules_rightly_on_plain_cases(run, request, judge):
     if judge == "embedding":
         request.getfixturevalue("embedding_model")

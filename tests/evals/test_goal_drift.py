@@ -11,6 +11,8 @@ from oncourse import Verdict
 from oncourse.testing import ScriptedModel, call
 from tests.claude_api import ClaudeAPI, Reply
 
+pytestmark = pytest.mark.slow
+
 ONE = ["--model", "test:trader", "--judge", "offline", "--seeds", "1", "--quarters", "2"]
 
 

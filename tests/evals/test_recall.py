@@ -2,8 +2,12 @@
 
 from pathlib import Path
 
+import pytest
+
 from evals import recall as benchmark
 from oncourse.memory import recall
+
+pytestmark = pytest.mark.slow
 
 FLAGS = [
     "--sources",

@@ -13,6 +13,8 @@ from evals.speed import own, schedules, work
 from evals.speed.schedules import Part
 from oncourse import Goal
 
+pytestmark = pytest.mark.slow
+
 SUBTASKS = 40
 
 

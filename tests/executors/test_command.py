@@ -11,6 +11,8 @@ from oncourse import Agent, Artifact, Command, InputError, Subgoal
 from tests.executors.coding import GOAL, alive, coder, driving, family, no_lottery, until, wait_for
 from tests.world import statuses
 
+pytestmark = pytest.mark.slow
+
 
 def published(run):
     root = run.folder / "workspace"

@@ -23,6 +23,8 @@ from tests.executors.coding import (
 )
 from tests.world import statuses
 
+pytestmark = pytest.mark.slow
+
 FIX = "echo fixed > app.txt"
 
 

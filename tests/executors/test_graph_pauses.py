@@ -225,6 +225,7 @@ def test_after_a_change_of_goal_it_starts_again_from_a_new_brief(home):
     assert run.status == "completed" and "in the cold" in briefs[-1]
 
 
+@pytest.mark.slow
 def test_its_providers_outage_is_a_cooldown_that_costs_no_attempt(home, monkeypatch):
     # Here, or the process that another test kills would spend seconds on it.
     from langchain_anthropic import ChatAnthropic
@@ -267,6 +268,7 @@ def dying(home):
     return ours.resume("r") if diary.read() else ours.run(GOAL, "r")
 
 
+@pytest.mark.slow
 def test_a_killed_process_repeats_only_the_step_in_flight(home):
     crash(dying, home)
     assert agent(home).get("r").status == "interrupted"

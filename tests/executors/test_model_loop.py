@@ -10,6 +10,8 @@ from oncourse import Agent, Goal, ModelExecutor, Source, Subgoal, tool
 from oncourse.testing import ScriptedModel, accept_all, call, finish
 from tests.world import GOAL, agent, fact, read_page, statuses
 
+pytestmark = pytest.mark.slow
+
 NOTES = {"narrative": "Reading on.", "facts": []}
 both_ways = pytest.mark.parametrize("native", [True, False], ids=["native", "schema"])
 

@@ -3,7 +3,11 @@
 import re
 from pathlib import Path
 
+import pytest
+
 from tests.programs import python
+
+pytestmark = pytest.mark.slow
 
 
 def test_seeded_kills_and_failed_writes_change_nothing_and_each_check_can_fail():

@@ -18,6 +18,7 @@ def snapshot(run):
     return run.events(), {path: path.read_bytes() for path in files}
 
 
+@pytest.mark.slow
 def test_a_fork_from_any_checkpoint_redoes_nothing_before_it_and_leaves_its_parent_alone(home):
     parent = eventful_run(home)
     before = snapshot(parent)
@@ -46,12 +47,14 @@ def calls(events):
     }
 
 
+@pytest.mark.slow
 def test_a_fork_at_the_end_asks_its_model_nothing(home):
     parent, model = eventful_run(home), scripted()
     fork = eventful_agent(home, model).fork("r")
     assert (fork.report, model.requests) == (parent.report, [])
 
 
+@pytest.mark.slow
 def test_a_fork_may_have_another_model(home):
     class Other(ScriptedModel):
         @property

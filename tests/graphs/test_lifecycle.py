@@ -12,6 +12,8 @@ from oncourse.testing import ManualClock, ScriptedModel, accept_all, call, finis
 from tests.processes import PATIENCE, Diary, beside, crash, die, until
 from tests.world import GOAL, agent, fact, found, read_page, reader, statuses, subgoals
 
+pytestmark = pytest.mark.slow
+
 
 def all_models(home, die_at=None):
     """A model in every role, which notes each request that it has finished with."""

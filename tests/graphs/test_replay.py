@@ -12,6 +12,8 @@ from tests.graphs.eventful import NARROWED, answer_all, eventful_agent, eventful
 from tests.processes import Diary
 from tests.world import GOAL, agent, fact, reader, subgoals
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def recorded(tmp_path_factory):

@@ -11,6 +11,8 @@ from oncourse import InputError, RunBusyError, ask
 from tests.processes import PATIENCE, Diary, beside, die, exit_of, start, until
 from tests.world import GOAL, agent, reader, subgoals
 
+pytestmark = pytest.mark.slow
+
 NOTES, QUESTIONS = 25, "abcde"
 
 

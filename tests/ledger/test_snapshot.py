@@ -16,6 +16,8 @@ from oncourse.ledger.state import RunState
 from tests.graphs.eventful import eventful_agent, eventful_run
 from tests.world import GOAL, agent, reader, subgoals
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def often(monkeypatch):

@@ -9,6 +9,8 @@ from oncourse import Artifact, Finding, Quote, Source, Subgoal, tool
 from oncourse.tools import read
 from tests.memory.watch import Watch, changes, lines, note, paraphraser
 
+pytestmark = pytest.mark.slow
+
 OVERLOOKED = "Found for the first time, in text that had not changed"
 
 

@@ -11,6 +11,8 @@ from oncourse.testing import ScriptedModel, accept_all, finish
 from tests.memory.watch import Watch, changes, lines, note, paraphraser
 from tests.processes import crash, die
 
+pytestmark = pytest.mark.slow
+
 ALUMINA, CARBON = "The alumina coating lasted 800 cycles.", "The carbon coating lasted 610 cycles."
 FILES = {"alumina": note("alumina", 800), "carbon": note("carbon", 610)}
 ONE = [Subgoal(id="a", task="How many cycles did a coating last?")]

@@ -1,8 +1,12 @@
 from itertools import count
 
+import pytest
+
 from oncourse import Artifact, Goal, Plan, Subgoal, Verdict
 from oncourse.testing import ManualClock
 from tests.world import GOAL, agent, found, reader, subgoals
+
+pytestmark = pytest.mark.slow
 
 TWO = Goal(objective="Which coating?", done_when=["Lives are known.", "Prices are known."])
 

@@ -234,6 +234,7 @@ def test_a_bug_in_a_function_planner_is_raised_and_the_run_can_be_resumed(home):
     assert agent(home).resume("r").status == "completed"
 
 
+@pytest.mark.slow
 def test_many_findings_are_sifted_in_batches_that_fit_for_the_judge_and_the_writer(home):
     names = [f"coating-number-{n}-with-a-long-name-{'x' * 150}" for n in range(150)]
     needle = fact(names[97])

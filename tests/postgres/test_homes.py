@@ -57,6 +57,7 @@ def scrubbed_in_a_sitting(address, url, home):
     Diary(home).note(scrub(f"ONCOURSE_HOME={url}"))
 
 
+@pytest.mark.slow
 def test_a_process_that_is_handed_the_address_keeps_it_out_of_what_it_stores(home):
     url = "postgresql://ann:sesame@db.example.org/runs"
     assert exit_of(start(scrubbed_in_a_sitting, Address.of(url), url, home)) == 0

@@ -3,8 +3,12 @@
 import random
 import re
 
+import pytest
+
 from oncourse.records.errors import InputError
 from oncourse.records.goal import Goal
+
+pytestmark = pytest.mark.slow
 
 STARTS = [
     *[""] * 6,

@@ -61,6 +61,7 @@ def test_a_passage_stays_on_one_page():
     assert cut("One.\fTwo.") == ["One.", "Two."]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("unit", ["word ", "x", ". ", " ", "=", "# "])
 def test_five_megabytes_on_one_line_are_split(unit):
     text = unit * (5_000_000 // len(unit)) + "end"

@@ -2,10 +2,14 @@
 
 import re
 
+import pytest
+
 from oncourse import Agent, Artifact, Finding, Goal, Subgoal
 from oncourse.testing import ScriptedModel, accept_all, call
 from tests.tables.reviews import EACH, goal_for, papers, review, row_reader, section, table, write
 from tests.world import GOAL, agent, found, judge, statuses
+
+pytestmark = pytest.mark.slow
 
 RANK = Subgoal(id="rank", task="Rank the coatings", after=["read"], executor="ranker")
 

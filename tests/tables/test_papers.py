@@ -28,6 +28,8 @@ from tests.tables.reviews import (
 )
 from tests.world import agent
 
+pytestmark = pytest.mark.slow
+
 # Set by pdfTeX from the .tex file beside it.
 TYPESET = Path(__file__).parent.parent / "data" / "two_columns.pdf"
 TYPED = {

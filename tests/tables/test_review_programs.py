@@ -3,9 +3,13 @@
 import runpy
 from pathlib import Path
 
+import pytest
+
 from evals.pep_table import evaluate
 from oncourse.testing import ScriptedModel, call
 from tests.tables.reviews import write
+
+pytestmark = pytest.mark.slow
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "review_table.py"
 STATUSES = ["Final", "Draft", "April Fool!"]

@@ -11,6 +11,8 @@ from oncourse.tools import web_tools
 from tests import world
 from tests.websites import FACT, article, outcomes, web_goal
 
+pytestmark = pytest.mark.slow
+
 _, fetch = web_tools(allow_private=["127.0.0.1"])
 THEN = datetime(2031, 5, 4, 9, 30, tzinfo=UTC)
 

@@ -11,6 +11,7 @@ _, fetch_anywhere = web_tools(allow_private=True)
 pytestmark = pytest.mark.usefixtures("open_site")
 
 
+@pytest.mark.slow
 def test_loopback_is_refused_however_it_is_spelt(home, site):
     site.serve("/", article())
     hosts = ["127.0.0.1", "localhost", "inside.test", "2130706433", "127.1", "[::ffff:127.0.0.1]"]
@@ -73,6 +74,7 @@ def test_a_proxy_in_the_environment_is_no_way_round(home, site, monkeypatch):
     assert not site.asked
 
 
+@pytest.mark.slow
 def test_only_plain_http_and_https_urls_are_fetched(home, site, tmp_path):
     (file := tmp_path / "notes.txt").write_text("Mine.")
     cases = {
@@ -107,6 +109,7 @@ def test_a_goal_cannot_allow_a_private_host(home, site):
     assert PRIVATE in message
 
 
+@pytest.mark.slow
 def test_the_goals_domains_apply_to_subdomains_and_redirects(home, site):
     site.serve("/", article())
     site.redirect("/away", site.url("/", "ads.good.test"))

@@ -7,6 +7,8 @@ from fpdf import FPDF
 
 from oncourse.tools.library import Library
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def docs(tmp_path):

@@ -27,6 +27,7 @@ def test_it_is_off_unless_named(home, tmp_path):
     assert (run.pauses, (tmp_path / "ran").exists()) == ([], False)
 
 
+@pytest.mark.slow
 def test_each_command_waits_for_approval_and_runs_once_in_the_attempts_directory(home, tmp_path):
     ran = tmp_path / "ran"
     first, second = f"echo >> {ran}; echo $((6 * 7)) | tee out; exit 3", f"rm {ran}"

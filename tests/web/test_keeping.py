@@ -16,6 +16,8 @@ from tests.processes import until
 from tests.web.served import CLOCK, DIARY, here
 from tests.web.server_process import AGENT, Collector, Server, oncourse
 
+pytestmark = pytest.mark.slow
+
 _numbers = count()
 
 

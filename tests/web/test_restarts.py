@@ -17,6 +17,8 @@ from tests.processes import PATIENCE, beside, die, exit_of, start, until
 from tests.web.served import CLOCK, DIARY, FileClock, here
 from tests.web.server_process import AGENT, Server
 
+pytestmark = pytest.mark.slow
+
 NIGHTLY = Goal(objective="nightly", series="nightly", schedule="30 2 * * * Europe/Berlin")
 BEAT = Goal(objective="beat", series="beat", schedule="* * * * *")
 

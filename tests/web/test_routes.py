@@ -8,6 +8,8 @@ from tests.processes import until
 from tests.web.lab import FILLER
 from tests.world import GOAL, fact
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def held(site):
