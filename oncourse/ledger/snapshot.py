@@ -22,7 +22,6 @@ import deflate
 import pydantic
 from pydantic_core import TzInfo
 
-from oncourse import records
 from oncourse.ledger.board import Board, Entry
 from oncourse.ledger.drift import Drift, Period
 from oncourse.ledger.results import Findings, Results
@@ -98,11 +97,10 @@ class _Reader(pickle.Unpickler):
 
 
 def _hash_of_code() -> bytes:
-    """A hash of the code that folds, since any change to it may change what it makes of events."""
+    """A hash of the whole package, since any change may alter the state made from the events."""
     made = hashlib.sha256(pydantic.VERSION.encode())
-    for folder in (Path(__file__).parent, *map(Path, records.__path__)):
-        for file in sorted(folder.glob("*.py")):
-            made.update(file.read_bytes())
+    for file in sorted(Path(__file__).parent.parent.rglob("*.py")):
+        made.update(file.read_bytes())
     return made.digest()
 
 
