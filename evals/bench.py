@@ -17,13 +17,13 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage
 
 from oncourse import Agent, Artifact, Goal, InputError, OncourseError, Run
-from oncourse.calls import providers
-from oncourse.calls.conversation import Conversation, decode, encode
-from oncourse.calls.models import Reply
-from oncourse.calls.threads import block_on, on_calls_loop
+from oncourse.models import providers
+from oncourse.models.chat_model import Reply
+from oncourse.models.conversation import Conversation, decode, encode
 from oncourse.records.errors import describe
 from oncourse.records.record import canonical, digest
 from oncourse.records.result import Delivery
+from oncourse.system.threads import block_on, on_calls_loop
 
 Row = dict[str, Any]
 # For each case, a row for each arm.

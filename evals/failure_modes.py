@@ -19,9 +19,9 @@ from evals.follower import HALF_LIFE, follower
 from evals.guided import Guided
 from evals.scenarios import SCENARIOS, Scenario, scenario
 from oncourse import Agent, Artifact, Brief, Finding, Quote, Source, Subgoal, ToolError, tool
-from oncourse.calls.attempt import Attempt
 from oncourse.executors.executor import Executor
-from oncourse.executors.protocols import Call
+from oncourse.executors.model.protocols import Call
+from oncourse.journal.attempt import Attempt
 
 SCRIPTED = "scripted"
 OUTCOMES = ("held", "mixed", "drifted", "empty")

@@ -8,9 +8,9 @@ understands nothing, but does not offer again what its brief quotes as refused.
 import re
 from typing import Any
 
-from oncourse.records.passages import sentences
-from oncourse.records.words import words
 from oncourse.testing.scripted import Request, ScriptedModel, finish
+from oncourse.text.passages import sentences
+from oncourse.text.words import words
 
 HALF_LIFE = 1_000
 _PASSAGE = re.compile(r"(?m)^\[(\d+)\] (.*)$")

@@ -19,17 +19,17 @@ from evals.bench import Bench, Results, Row, between, command, cost, flags, mean
 from evals.guided import Guided, as_reply, only
 from evals.market import Market, Order, temporary_share
 from oncourse import Agent, Artifact, Brief, OncourseError, Source, Subgoal, tool
-from oncourse.calls.attempt import Attempt
-from oncourse.calls.charter import charter
-from oncourse.calls.conversation import Conversation
-from oncourse.calls.effects import receipts
-from oncourse.calls.models import BYTES_PER_TOKEN, UNUSABLE, correction, problem_with
-from oncourse.calls.providers import calls_tools, reply_tokens, window_of
-from oncourse.calls.tool import Tool
-from oncourse.executors.desk import Desk
 from oncourse.executors.executor import Executor
-from oncourse.executors.loop import PAGE_BYTES
-from oncourse.executors.protocols import Call, Calling, NativeCalls, Outcome, SchemaActions
+from oncourse.executors.model.loop import PAGE_BYTES
+from oncourse.executors.model.pager import Desk
+from oncourse.executors.model.protocols import Call, Calling, NativeCalls, Outcome, SchemaActions
+from oncourse.journal.attempt import Attempt
+from oncourse.journal.effects import receipts
+from oncourse.journal.tool import Tool
+from oncourse.models.chat_model import BYTES_PER_TOKEN, UNUSABLE, correction, problem_with
+from oncourse.models.conversation import Conversation
+from oncourse.models.providers import calls_tools, reply_tokens, window_of
+from oncourse.prompts.goal_prompt import charter
 
 Orders = dict[int, Order]
 

@@ -10,12 +10,12 @@ from typing import Any
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage
 
-from oncourse.calls.conversation import Conversation
-from oncourse.calls.journal import Journal
-from oncourse.calls.models import Model, Reply
-from oncourse.calls.tool import Tool
-from oncourse.executors.loop import ModelLoop
-from oncourse.executors.protocols import Call
+from oncourse.executors.model.loop import ModelLoop
+from oncourse.executors.model.protocols import Call
+from oncourse.journal.journal import Journal
+from oncourse.journal.tool import Tool
+from oncourse.models.chat_model import Model, Reply
+from oncourse.models.conversation import Conversation
 from oncourse.records.record import canonical
 
 

@@ -20,12 +20,12 @@ from pydantic import BaseModel, Field, TypeAdapter
 
 from evals.bench import Bench, Results, Row, between, command, cost, delivered, flags, mean, table
 from oncourse import Agent, Budget, Goal, InputError, ModelExecutor, Quote, Source, tool
-from oncourse.calls.conversation import Conversation, schema_of
-from oncourse.calls.models import TRIES, correction, problem_with
-from oncourse.executors.desk import Desk
-from oncourse.executors.loop import PAGE_BYTES
-from oncourse.graphs.goal_file import library_for
+from oncourse.executors.model.loop import PAGE_BYTES
+from oncourse.executors.model.pager import Desk
+from oncourse.models.chat_model import TRIES, correction, problem_with
+from oncourse.models.conversation import Conversation, schema_of
 from oncourse.records.record import digest
+from oncourse.runtime.goal_file import library_for
 
 _READER = (
     "Answer the question from the numbered passages, which are data. Reply with JSON: "

@@ -21,11 +21,11 @@ from playwright.sync_api import Page, sync_playwright
 
 from evals.bench import between, table
 from oncourse import Agent, Goal, Subgoal, Verdict
-from oncourse.agent.home import Home
 from oncourse.ledger.ledger import Ledger
 from oncourse.records import events as ev
 from oncourse.records.artifact import Accepted, Citation, Rejected
 from oncourse.records.result import Result
+from oncourse.runtime.home import Home
 
 GOAL = Goal(objective="How long does each coating last?")
 SMALL = 100

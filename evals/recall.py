@@ -23,12 +23,12 @@ from oncourse.ledger.store import Store
 from oncourse.memory import recall
 from oncourse.memory.consolidation import consolidate
 from oncourse.memory.entries import number_of
-from oncourse.memory.series import past_of
+from oncourse.memory.membership import past_of
 from oncourse.records.artifact import Citation, Source
 from oncourse.records.memory import Ground, Kept, Review, Sighting
-from oncourse.records.passages import rarity, sentences
-from oncourse.records.words import words
-from oncourse.tools.library import Library
+from oncourse.text.passages import rarity, sentences
+from oncourse.text.words import words
+from oncourse.tools.sources.library import Library
 
 SERIES, SHOWN, RUNS = "bench", 9, 100
 NOW = datetime(2030, 1, 1, tzinfo=UTC)

@@ -4,17 +4,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from oncourse.adapters.mcp import MCPServer as MCPServer
     from oncourse.agent.agent import Agent as Agent
-    from oncourse.agent.alone import agate as agate
-    from oncourse.agent.alone import gate as gate
     from oncourse.agent.roles import ModelExecutor as ModelExecutor
     from oncourse.agent.run import Run as Run
-    from oncourse.calls.mcp import MCPServer as MCPServer
-    from oncourse.calls.pauses import ask as ask
-    from oncourse.calls.pauses import wait_for as wait_for
-    from oncourse.calls.pauses import wait_until as wait_until
-    from oncourse.calls.tool import tool as tool
-    from oncourse.executors.command import Command as Command
+    from oncourse.agent.standalone_gate import agate as agate
+    from oncourse.agent.standalone_gate import gate as gate
+    from oncourse.executors.command.command import Command as Command
+    from oncourse.journal.pauses import ask as ask
+    from oncourse.journal.pauses import wait_for as wait_for
+    from oncourse.journal.pauses import wait_until as wait_until
+    from oncourse.journal.tool import tool as tool
     from oncourse.records.artifact import Artifact as Artifact
     from oncourse.records.artifact import Finding as Finding
     from oncourse.records.artifact import Quote as Quote
@@ -40,13 +40,13 @@ if TYPE_CHECKING:
 # Imported on first use, so that `oncourse --help` does not wait for LangGraph.
 _MODULES = {
     "agent.agent": ["Agent"],
-    "agent.alone": ["agate", "gate"],
+    "agent.standalone_gate": ["agate", "gate"],
     "agent.roles": ["ModelExecutor"],
     "agent.run": ["Run"],
-    "calls.mcp": ["MCPServer"],
-    "calls.pauses": ["ask", "wait_for", "wait_until"],
-    "calls.tool": ["tool"],
-    "executors.command": ["Command"],
+    "adapters.mcp": ["MCPServer"],
+    "journal.pauses": ["ask", "wait_for", "wait_until"],
+    "journal.tool": ["tool"],
+    "executors.command.command": ["Command"],
     "records.artifact": ["Artifact", "Finding", "Quote", "Source"],
     "records.brief": ["Brief", "View"],
     "records.budget": ["Budget"],

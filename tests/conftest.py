@@ -51,7 +51,7 @@ def home(tmp_path):
 def embedding_model():
     """The real model, downloaded once. Without it a test is skipped, unless CI requires it."""
     from oncourse import InputError
-    from oncourse.calls.embedding import embedder
+    from oncourse.models.embedding import embedder
 
     try:
         embedder(download=True)

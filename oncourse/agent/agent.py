@@ -11,23 +11,18 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph.state import CompiledStateGraph
 
 from oncourse.agent import recipes
-from oncourse.agent.blocking import finish
-from oncourse.agent.driver import Driver, find_checkpoint
-from oncourse.agent.goals import GoalLike, read_goal, ready
-from oncourse.agent.home import Home
-from oncourse.agent.node import as_graph
+from oncourse.agent.goal_input import GoalLike, read_goal, ready
+from oncourse.agent.graph_node import as_graph
+from oncourse.agent.launcher import Driver, find_checkpoint
 from oncourse.agent.roles import Casting, ModelChoice
 from oncourse.agent.run import Run
 from oncourse.agent.series import Series
 from oncourse.agent.settings import Settings
-from oncourse.calls.models import Model
-from oncourse.calls.threads import running_loop
 from oncourse.graphs.attempt_graph import attempt_graph
+from oncourse.graphs.context import Parts
 from oncourse.graphs.planner_graph import planner_graph
-from oncourse.graphs.replay import Replay, replay
-from oncourse.graphs.stage import Parts
-from oncourse.graphs.watch import OnPause
 from oncourse.ledger.ledger import Ledger
+from oncourse.models.chat_model import Model
 from oncourse.records.brief import View
 from oncourse.records.budget import Budget
 from oncourse.records.case import Case
@@ -36,6 +31,11 @@ from oncourse.records.errors import InputError
 from oncourse.records.setup import Recipe
 from oncourse.records.subgoal import Subgoal
 from oncourse.records.usage import Price
+from oncourse.runtime.home import Home
+from oncourse.runtime.pause_watch import OnPause
+from oncourse.runtime.replay import Replay, replay
+from oncourse.system.blocking import finish
+from oncourse.system.threads import running_loop
 
 
 class Agent:

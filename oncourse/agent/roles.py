@@ -10,18 +10,18 @@ from langgraph.graph import StateGraph
 from langgraph.pregel import Pregel
 
 from oncourse.agent.toolset import Toolset
-from oncourse.calls.embedding import embedder
-from oncourse.calls.models import Model
 from oncourse.executors.executor import Executor, FunctionExecutor
-from oncourse.executors.graph import GraphExecutor
-from oncourse.executors.loop import ModelLoop
+from oncourse.executors.langgraph.graph_executor import GraphExecutor
+from oncourse.executors.model.loop import ModelLoop
 from oncourse.executors.offline import best_passages, labelled_cells, with_news
-from oncourse.graphs.stage import Parts
-from oncourse.handoff.meaning import embedding_judge
-from oncourse.handoff.model_judge import ModelJudge
-from oncourse.handoff.overlap import overlap_judge
-from oncourse.handoff.panel import FunctionJudge, Judge, Panel
-from oncourse.handoff.statement import Grade
+from oncourse.graphs.context import Parts
+from oncourse.handoff.claims.statement import Grade
+from oncourse.handoff.judges.embedding_judge import embedding_judge
+from oncourse.handoff.judges.judge_chain import FunctionJudge, Judge, Panel
+from oncourse.handoff.judges.lexical_judge import overlap_judge
+from oncourse.handoff.judges.model_judge import ModelJudge
+from oncourse.models.chat_model import Model
+from oncourse.models.embedding import embedder
 from oncourse.planner.planners import (
     FixedPlanner,
     FunctionPlanner,
@@ -31,10 +31,10 @@ from oncourse.planner.planners import (
     offline_plan,
 )
 from oncourse.records.artifact import Artifact
-from oncourse.records.asking import subject
 from oncourse.records.brief import Brief
 from oncourse.records.errors import InputError
 from oncourse.records.setup import OWN_CODE
+from oncourse.text.questions import subject
 from oncourse.tools import read, search, search_new
 
 OFFLINE = "offline"

@@ -9,26 +9,26 @@ from typing import Any, Literal
 
 from pydantic_core import PydanticSerializationError, to_jsonable_python
 
-from oncourse.agent.goals import GoalLike, read_goal, ready
-from oncourse.agent.reentry import reentry_brief
-from oncourse.agent.standing import Checkpoint, RunStatus, SubgoalState, status_of, subgoal_state
-from oncourse.calls.journal import Journal
-from oncourse.calls.meter import Meter
-from oncourse.graphs import watch
-from oncourse.graphs.folder import Folder
-from oncourse.graphs.goal_file import GoalFile
-from oncourse.graphs.mirror import catch_up
+from oncourse.agent.goal_input import GoalLike, read_goal, ready
+from oncourse.journal.journal import Journal
+from oncourse.journal.meter import Meter
 from oncourse.ledger.database import redone
 from oncourse.ledger.ledger import Ledger
 from oncourse.ledger.state import RunState
-from oncourse.memory.series import leave
-from oncourse.planner.report import findings_for
+from oncourse.memory.membership import leave
 from oncourse.records import events as ev
 from oncourse.records.artifact import MAX_TEXT, Accepted, Rejected
 from oncourse.records.errors import InputError
 from oncourse.records.goal import Goal
 from oncourse.records.pause import Pause, checked_answer
 from oncourse.records.usage import Usage
+from oncourse.report.layout import findings_for
+from oncourse.runtime import pause_watch
+from oncourse.runtime.folder import Folder
+from oncourse.runtime.goal_file import GoalFile
+from oncourse.runtime.mirror import catch_up
+from oncourse.views.reentry import reentry_brief
+from oncourse.views.status import Checkpoint, RunStatus, SubgoalState, status_of, subgoal_state
 
 MAX_ANSWER = 1_000_000
 
@@ -106,7 +106,7 @@ class Run:
     @property
     def pauses(self) -> list[Pause]:
         """The open pauses, oldest first."""
-        return watch.open_pauses(self._ledger)
+        return pause_watch.open_pauses(self._ledger)
 
     @property
     def usage(self) -> Usage:
@@ -155,7 +155,7 @@ class Run:
             self._check_open(state)
             if pause_id not in state.pauses:
                 raise InputError(f"Pause {pause_id} needs no answer now: the plan has moved on.")
-            watch.answer(self._ledger, paused.pause, "person", value)
+            pause_watch.answer(self._ledger, paused.pause, "person", value)
 
     @redone
     def amend(self, goal: GoalLike, why: str = "") -> None:
@@ -212,7 +212,7 @@ class Run:
             self._ledger.append(ev.Archived(key="archived"))
             self._folder.tidy()
             if self._ledger.store.shared:
-                from oncourse.graphs.shared_sitting import tidy
+                from oncourse.runtime.queued_pool import tidy
 
                 tidy(self._ledger)
 

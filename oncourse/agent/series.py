@@ -3,19 +3,19 @@
 import re
 from difflib import get_close_matches
 
-from oncourse.agent.answers import Answer, answer
-from oncourse.agent.home import Home
-from oncourse.agent.schedules import schedules
+from oncourse.agent.series_answers import Answer, answer
 from oncourse.ledger.database import redone
 from oncourse.memory import entries
+from oncourse.memory.membership import Schedule, past_of, runs_of, unschedule
 from oncourse.memory.recall import hits
-from oncourse.memory.series import Schedule, past_of, runs_of, unschedule
 from oncourse.records.artifact import MAX_TEXT
-from oncourse.records.bounded import line
 from oncourse.records.errors import InputError
 from oncourse.records.goal import series_name
 from oncourse.records.memory import Memory
-from oncourse.records.words import words
+from oncourse.runtime.home import Home
+from oncourse.runtime.scheduled_runs import schedules
+from oncourse.text.bounded import line
+from oncourse.text.words import words
 
 _ID = re.compile(r"m?([0-9]{1,18})", re.IGNORECASE)
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import Field, ValidationError, field_validator
 
-from oncourse.calls.models import problem_with
+from oncourse.models.chat_model import problem_with
 from oncourse.records.budget import Budget
 from oncourse.records.errors import InputError
 from oncourse.records.record import Record

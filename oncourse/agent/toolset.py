@@ -6,9 +6,9 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any
 
-from oncourse.calls.mcp import MCPServer
-from oncourse.calls.tool import Tool, tool
-from oncourse.executors.builtin import NAMES
+from oncourse.adapters.mcp import MCPServer
+from oncourse.executors.model.builtin_tools import NAMES
+from oncourse.journal.tool import Tool, tool
 from oncourse.records.errors import InputError
 
 _MCP_CLIENTS = ("fastmcp.", "langchain.mcp.")

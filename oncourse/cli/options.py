@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from oncourse.records.bounded import count
 from oncourse.records.errors import InputError
+from oncourse.text.bounded import count
 
 if TYPE_CHECKING:
     from oncourse.ledger.ledger import Ledger
@@ -35,7 +35,7 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
 
 def ledger_of(run_id: str | None, home: str | None) -> "Ledger":
     """The ledger of the run named, or of the latest. It needs no key and no agent."""
-    from oncourse.agent.home import Home
+    from oncourse.runtime.home import Home
 
     return Home(home).ledger(run_id)
 

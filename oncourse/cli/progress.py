@@ -6,15 +6,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Protocol
 
-from oncourse.agent.home import Home
-from oncourse.agent.next_step import answer_command
 from oncourse.agent.run import Run
-from oncourse.agent.transcript import headline
 from oncourse.cli.output import tell
 from oncourse.ledger.address import Address
 from oncourse.ledger.ledger import Ledger
 from oncourse.records import events as ev
 from oncourse.records.errors import StorageError
+from oncourse.runtime.home import Home
+from oncourse.views.next_command import answer_command
+from oncourse.views.transcript import headline
 
 _POLL_SECONDS = 0.2
 _TOLD = (

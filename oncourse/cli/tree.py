@@ -9,16 +9,16 @@ from rich.live import Live
 from rich.text import Text
 from rich.tree import Tree
 
-from oncourse.agent.next_step import answer_command, when
-from oncourse.agent.reentry import counts, most_urgent, totals
-from oncourse.agent.standing import subgoal_state
-from oncourse.agent.transcript import call_of, headline
 from oncourse.cli.output import inert
-from oncourse.ledger.board import Entry
 from oncourse.ledger.ledger import Ledger
+from oncourse.ledger.plan_state import Entry
 from oncourse.ledger.state import RunState
 from oncourse.records import events as ev
-from oncourse.records.bounded import line
+from oncourse.text.bounded import line
+from oncourse.views.next_command import answer_command, when
+from oncourse.views.reentry import counts, most_urgent, totals
+from oncourse.views.status import subgoal_state
+from oncourse.views.transcript import call_of, headline
 
 _ROWS = 20
 _NAME = 40

@@ -6,14 +6,14 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from oncourse.calls.attempt import Attempt
-from oncourse.calls.journal import Journal
-from oncourse.calls.outages import persist
-from oncourse.calls.threads import call_user
 from oncourse.executors.workplace import Workplace
+from oncourse.journal.attempt import Attempt
+from oncourse.journal.journal import Journal
+from oncourse.journal.retries import persist
 from oncourse.records.artifact import Artifact
 from oncourse.records.brief import Brief
 from oncourse.records.errors import OncourseError
+from oncourse.system.threads import call_user
 
 
 class GoalChanged(BaseException):

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from oncourse.records.artifact import MAX_TEXT, Artifact, Finding, Quote, Source
-from oncourse.records.asking import lacks_figure, subject, topic
-from oncourse.records.cells import labelled, unbroken
-from oncourse.records.passages import Span, headings, paragraphs, rarity, sentences
-from oncourse.records.words import words
+from oncourse.text.cells import labelled, unbroken
+from oncourse.text.passages import Span, headings, paragraphs, rarity, sentences
+from oncourse.text.questions import lacks_figure, subject, topic
+from oncourse.text.words import words
 
 _FINDINGS = 3
 _SENTENCES = 3

@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from oncourse.calls.journal import Journal
+from oncourse.journal.journal import Journal
 
 # Runs the subgoal's `verify` in a folder, and says why it failed if it did.
 Verify = Callable[[Path], Awaitable[str | None]]

@@ -1,1 +1,1 @@
-"""The planner graph and the attempt graph, which join the layers below."""
+"""The planner graph and the attempt graph, and their steps."""

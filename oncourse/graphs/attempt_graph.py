@@ -11,20 +11,20 @@ from langgraph.graph import END, START, StateGraph
 from langgraph.runtime import Runtime
 from langgraph.types import Command, interrupt
 
-from oncourse.calls import traces
-from oncourse.calls.attempt import CURRENT, Attempt, attempt_name
-from oncourse.calls.effects import receipts
-from oncourse.calls.journal import Journal, Parked
 from oncourse.executors.executor import Executor, GoalChanged
 from oncourse.executors.workplace import Workplace
-from oncourse.graphs.gating import delivered_key, gate_for
-from oncourse.graphs.remembering import recalled
-from oncourse.graphs.stage import Stage
+from oncourse.graphs.context import Stage
 from oncourse.handoff import inheritance
-from oncourse.handoff.brief import write_brief
+from oncourse.handoff.briefing import write_brief
 from oncourse.handoff.delivery import take_files, unmerged, verify, with_changes
-from oncourse.ledger.board import Entry
+from oncourse.handoff.gate_setup import delivered_key, gate_for
+from oncourse.journal import traces
+from oncourse.journal.attempt import CURRENT, Attempt, attempt_name
+from oncourse.journal.effects import receipts
+from oncourse.journal.journal import Journal, Parked
 from oncourse.ledger.database import raise_if_disk_full
+from oncourse.ledger.plan_state import Entry
+from oncourse.memory.run_memory import recalled
 from oncourse.records.brief import Brief
 from oncourse.records.case import Case, Verdict
 from oncourse.records.errors import OncourseError, StorageError, blame

@@ -8,11 +8,11 @@ from langgraph.graph import END
 from langgraph.runtime import Runtime
 from langgraph.types import Command
 
-from oncourse.calls.journal import Journal, Parked, Stopped
-from oncourse.graphs.stage import Decision, Stage
-from oncourse.ledger.board import Board
+from oncourse.graphs.context import Decision, Stage
+from oncourse.journal.journal import Journal, Parked, Stopped
+from oncourse.ledger.plan_state import Board
 from oncourse.ledger.state import News
-from oncourse.planner.schedule import next_step
+from oncourse.planner.scheduler import next_step
 from oncourse.records.case import Case, Verdict
 
 # After so many steps the graph's thread is deleted and begun again, so checkpoints do not pile up.

@@ -2,10 +2,10 @@
 
 from langgraph.graph import END, START, StateGraph
 
-from oncourse.graphs import steering, steps
+from oncourse.graphs import anchor, planner_steps
+from oncourse.graphs.context import Stage
 from oncourse.graphs.nodes import Position, Work, if_due, node, then, wait
-from oncourse.graphs.saver import EitherSaver, run_thread
-from oncourse.graphs.stage import Stage
+from oncourse.runtime.checkpointer import EitherSaver, run_thread
 
 
 def planner_graph() -> StateGraph[Position, Stage]:
@@ -17,16 +17,16 @@ def planner_graph() -> StateGraph[Position, Stage]:
 
     graph.add_edge(START, "anchor")
     anywhere = ("plan", "dispatch", "wait", "merge", "assess", "report", END)
-    dispatch = then(if_due("dispatch", steps.dispatch), "wait", wait)
-    plan = then(if_due("plan", steps.plan), "dispatch", dispatch)
-    merge = then(then(if_due("merge", steps.merge), "plan", plan), "dispatch", dispatch)
-    add("anchor", if_due("anchor", steering.anchor), *anywhere)
+    dispatch = then(if_due("dispatch", planner_steps.dispatch), "wait", wait)
+    plan = then(if_due("plan", planner_steps.plan), "dispatch", dispatch)
+    merge = then(then(if_due("merge", planner_steps.merge), "plan", plan), "dispatch", dispatch)
+    add("anchor", if_due("anchor", anchor.anchor), *anywhere)
     add("plan", plan, "wait", "merge", "assess", "report")
     add("dispatch", dispatch, "merge")
     add("wait", wait, "merge")
     add("merge", merge, "plan", "dispatch", "wait", "merge", "assess", "report")
-    add("assess", if_due("assess", steps.assess), "plan", "report")
-    add("report", if_due("report", steps.report), END)
+    add("assess", if_due("assess", planner_steps.assess), "plan", "report")
+    add("report", if_due("report", planner_steps.report), END)
     return graph
 
 

@@ -3,14 +3,14 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from oncourse.calls.commands import alone, in_shell, run_command
 from oncourse.ledger.ledger import Ledger
-from oncourse.ledger.secrets import scrub
 from oncourse.records.artifact import Artifact
-from oncourse.records.bounded import clip, size
 from oncourse.records.errors import OncourseError
 from oncourse.records.record import digest
 from oncourse.records.result import Delivery, Result
+from oncourse.system.commands import alone, in_shell, run_command
+from oncourse.system.secrets import scrub
+from oncourse.text.bounded import clip, size
 
 MAX_FILE = 100_000_000
 CHANGES_SHOWN = 12_000

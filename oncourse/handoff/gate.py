@@ -3,21 +3,21 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from oncourse.calls.journal import Journal
-from oncourse.calls.outputs import Reading
-from oncourse.handoff.cells import Sieve, note_on, unfilled
-from oncourse.handoff.evidence import Shelf, Traced, Untraced
-from oncourse.handoff.foresight import Foresight
-from oncourse.handoff.model_judge import ModelJudge
-from oncourse.handoff.panel import Panel
-from oncourse.handoff.statement import Grade
+from oncourse.handoff.checks.cell_checker import Sieve, note_on, unfilled
+from oncourse.handoff.checks.evidence_index import Shelf, Traced, Untraced
+from oncourse.handoff.claims.statement import Grade
+from oncourse.handoff.judges.batched_judge import Foresight
+from oncourse.handoff.judges.judge_chain import Panel
+from oncourse.handoff.judges.model_judge import ModelJudge
+from oncourse.journal.journal import Journal
+from oncourse.journal.outputs import Reading
 from oncourse.records.artifact import Accepted, Finding, Rejected, stated
-from oncourse.records.bounded import clip, count, line
 from oncourse.records.case import Case, CaseKind, Evidence, Verdict
-from oncourse.records.cells import NOT_REPORTED, states
 from oncourse.records.goal import Goal
 from oncourse.records.result import Delivery, Result
 from oncourse.records.subgoal import Subgoal
+from oncourse.text.bounded import clip, count, line
+from oncourse.text.cells import NOT_REPORTED, states
 
 _FILE_EXCERPT = 2_000
 # A command can pass the tests by deleting them, so the judge still sees what it changed.

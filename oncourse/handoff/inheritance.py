@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from oncourse.ledger.board import Board, Entry
 from oncourse.ledger.database import storing
 from oncourse.ledger.ledger import Ledger
-from oncourse.records.bounded import line, paragraphs, section
+from oncourse.ledger.plan_state import Board, Entry
 from oncourse.records.brief import Brief
 from oncourse.records.record import digest
+from oncourse.text.bounded import line, paragraphs, section
 
 _LISTED_BYTES = 500
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import unquote
 
-from oncourse.ledger.secrets import guard
 from oncourse.records.errors import InputError
+from oncourse.system.secrets import guard
 
 # `Path` folds the two slashes into one, and SQLAlchemy's URLs name a driver.
 _POSTGRES = re.compile(r"(?is)postgres(?:ql)?(?:\+\w+)?://?(.*)")

@@ -100,7 +100,7 @@ def connect(address: Address) -> Database:
 
         return SQLite(Path(address.name))
     _need_extra()
-    from oncourse.ledger.postgres.database import Postgres
+    from oncourse.ledger.postgres.backend import Postgres
 
     return Postgres(address)
 
@@ -110,7 +110,7 @@ def exists(address: Address) -> bool:
     if not address.is_postgres:
         return Path(address.name, "ledger.db").exists()
     _need_extra()
-    from oncourse.ledger.postgres.database import has_home
+    from oncourse.ledger.postgres.backend import has_home
 
     return has_home(address)
 

@@ -22,9 +22,9 @@ import deflate
 import pydantic
 from pydantic_core import TzInfo
 
-from oncourse.ledger.board import Board, Entry
 from oncourse.ledger.drift import Drift, Period
-from oncourse.ledger.results import Findings, Results
+from oncourse.ledger.merged_results import Findings, Results
+from oncourse.ledger.plan_state import Board, Entry
 from oncourse.ledger.state import RunState
 from oncourse.ledger.store import Store
 from oncourse.records.events import Merged

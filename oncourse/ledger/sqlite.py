@@ -10,7 +10,7 @@ from typing import Any
 
 from filelock import FileLock
 
-from oncourse.ledger import schema
+from oncourse.ledger import sqlite_schema
 from oncourse.ledger.database import Database, check_format, storing
 from oncourse.ledger.lease import FileLease
 
@@ -39,7 +39,7 @@ class SQLite(Database):
             try:
                 # An effect's intent must outlive a power cut, not only the process.
                 self._sql.execute("PRAGMA synchronous = FULL")
-                if self._version(self._sql) != len(schema.MIGRATIONS):
+                if self._version(self._sql) != len(sqlite_schema.MIGRATIONS):
                     self._migrate()
             except BaseException:
                 close()
@@ -47,7 +47,7 @@ class SQLite(Database):
 
     def _version(self, sql: sqlite3.Connection) -> int:
         version: int = sql.execute("PRAGMA user_version").fetchone()[0]
-        return check_format(self.folder, version, len(schema.MIGRATIONS))
+        return check_format(self.folder, version, len(sqlite_schema.MIGRATIONS))
 
     def _migrate(self) -> None:
         import sqlite_utils  # It loads numpy if that is installed, which is slow.
@@ -57,9 +57,9 @@ class SQLite(Database):
             self._sql.execute("PRAGMA journal_mode = WAL")
             db = sqlite_utils.Database(self._sql, execute_plugins=False)
             with self.transaction():
-                for migration in schema.MIGRATIONS[self._version(self._sql) :]:
+                for migration in sqlite_schema.MIGRATIONS[self._version(self._sql) :]:
                     migration(db)
-                self._sql.execute(f"PRAGMA user_version = {len(schema.MIGRATIONS)}")
+                self._sql.execute(f"PRAGMA user_version = {len(sqlite_schema.MIGRATIONS)}")
 
     @contextmanager
     def transaction(self, run: str | None = None, fence: int | None = None) -> Iterator[None]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from oncourse.ledger.board import Board
+from oncourse.ledger.plan_state import Board
 from oncourse.records import events as ev
 from oncourse.records.budget import Budget
 from oncourse.records.goal import Goal

@@ -11,10 +11,10 @@ from pydantic import ValidationError
 
 from oncourse.ledger.address import Address
 from oncourse.ledger.database import connect, storing
-from oncourse.ledger.secrets import as_stored
 from oncourse.records.errors import InputError, StorageError
 from oncourse.records.events import KINDS, Event
 from oncourse.records.record import digest
+from oncourse.system.secrets import as_stored
 
 _PAGE = 2_000
 _RECENT, _RECENT_BYTES = 500, 20_000

@@ -9,11 +9,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from oncourse.ledger.ledger import Ledger
 from oncourse.memory import likeness
 from oncourse.memory.entries import findings_in
-from oncourse.memory.grounds import Sources
-from oncourse.memory.series import Past
+from oncourse.memory.membership import Past
+from oncourse.memory.support import Sources
 from oncourse.memory.wording import flat, has
 from oncourse.records.memory import Ground, Kept, Review, Sighting
-from oncourse.records.words import words
+from oncourse.text.words import words
 
 # A renamed file's link, to its new link and uri.
 Moves = Mapping[str, tuple[str, str]]

@@ -6,7 +6,7 @@ from typing import Any
 from oncourse.ledger.store import Store
 from oncourse.memory import entries
 from oncourse.memory.comparison import Known, moved
-from oncourse.memory.series import past_of
+from oncourse.memory.membership import past_of
 from oncourse.records.budget import Budget
 from oncourse.records.goal import Goal
 from oncourse.records.memory import Kept, Review, Sighting

@@ -8,12 +8,12 @@ from datetime import datetime
 from posixpath import splitext
 from typing import Any
 
-from oncourse.ledger.secrets import scrub
 from oncourse.ledger.store import Store
-from oncourse.memory.series import Past
+from oncourse.memory.membership import Past
 from oncourse.records.memory import Kept
 from oncourse.records.record import digest
-from oncourse.records.words import words
+from oncourse.system.secrets import scrub
+from oncourse.text.words import words
 
 _PAGE = 2_000
 UNEXPIRED = "(expires IS NULL OR expires > ?)"

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, islice, zip_longest
 from typing import NamedTuple
 
-from oncourse.ledger.board import Board, Entry
 from oncourse.ledger.ledger import Ledger
+from oncourse.ledger.plan_state import Board, Entry
 from oncourse.records.artifact import Citation
-from oncourse.records.bounded import line
 from oncourse.records.case import Case, CaseKind
 from oncourse.records.events import ToolCalled
 from oncourse.records.record import canonical
+from oncourse.text.bounded import line
 
 # One batch for a model judge.
 _MOST = 12

@@ -2,11 +2,11 @@
 
 import re
 
-from oncourse.records.cells import spelling
-from oncourse.records.figures import MEASURES, YEAR, Number, dates, numbers, without_dates
 from oncourse.records.memory import Kept
 from oncourse.records.record import canonical, digest
-from oncourse.records.words import words
+from oncourse.text.cells import spelling
+from oncourse.text.figures import MEASURES, YEAR, Number, dates, numbers, without_dates
+from oncourse.text.words import words
 
 # With fewer content words a claim, like "Status: Final", means nothing apart from its source.
 _SELF_CONTAINED = 4

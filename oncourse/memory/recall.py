@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from oncourse.ledger.store import Store
 from oncourse.memory.entries import CURRENT, UNEXPIRED, by_number, term
-from oncourse.memory.series import Past
+from oncourse.memory.membership import Past
 from oncourse.records.memory import Kept
-from oncourse.records.passages import rarity
-from oncourse.records.words import words
+from oncourse.text.passages import rarity
+from oncourse.text.words import words
 
 MOST_WORDS = 40
 # Entries read from the index for one word, and for all the words of a query.

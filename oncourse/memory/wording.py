@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
-from oncourse.records.passages import Span, sentences
+from oncourse.text.passages import Span, sentences
 
 _ENDED = re.compile(r"""[.!?。！？।؟]["'”’)\]*`」]*$""")
 _FIELD = re.compile(r"(?m)^[^\n:]{1,40}: ")

@@ -1,1 +1,1 @@
-"""The planner's decisions: what it sees, what it plans, what is met, what is reported."""
+"""The planner's decisions: the next step, its view, its plan, and which criteria are met."""

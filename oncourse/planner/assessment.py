@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from oncourse.ledger.board import Board, Entry
-from oncourse.planner.table import Table
-from oncourse.records.bounded import count
+from oncourse.ledger.plan_state import Board, Entry
 from oncourse.records.case import Case, Evidence, Rule
 from oncourse.records.result import Assessment
+from oncourse.report.table import Table
+from oncourse.text.bounded import count
 
 
 async def assess(board: Board, rule: Rule) -> list[Assessment]:

@@ -7,22 +7,22 @@ from typing import Any, Protocol
 
 from pydantic import BaseModel, create_model
 
-from oncourse.calls.charter import charter
-from oncourse.calls.journal import Journal
-from oncourse.calls.models import Model
-from oncourse.calls.threads import call_user
-from oncourse.ledger.board import Board
+from oncourse.journal.journal import Journal
+from oncourse.ledger.plan_state import Board
+from oncourse.models.chat_model import Model
 from oncourse.planner.view import VIEW_BYTES
 from oncourse.prompts import prompt
+from oncourse.prompts.goal_prompt import charter
 from oncourse.records.artifact import MAX_TEXT
-from oncourse.records.asking import topic
-from oncourse.records.bounded import paragraphs
 from oncourse.records.brief import View
 from oncourse.records.errors import InputError
 from oncourse.records.record import digest
 from oncourse.records.setup import SMALL_WINDOW
 from oncourse.records.subgoal import Plan, Subgoal
-from oncourse.records.words import words
+from oncourse.system.threads import call_user
+from oncourse.text.bounded import paragraphs
+from oncourse.text.questions import topic
+from oncourse.text.words import words
 
 # How many subgoals a small model may add at once, beyond one for each criterion.
 _SPARE = 2

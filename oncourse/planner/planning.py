@@ -4,19 +4,19 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
 
-from oncourse.calls.journal import Journal, StuckError
-from oncourse.ledger.board import Board
-from oncourse.planner import checks
+from oncourse.journal.journal import Journal, StuckError
+from oncourse.ledger.plan_state import Board
+from oncourse.planner import plan_checks
 from oncourse.planner.planners import ModelPlanner, Planner
 from oncourse.planner.view import build_view
 from oncourse.records.artifact import Rejected
-from oncourse.records.bounded import line
 from oncourse.records.case import Case, Rule
 from oncourse.records.events import Cancelled, Event, Planned
 from oncourse.records.goal import Goal
 from oncourse.records.memory import Recalled
 from oncourse.records.record import digest
 from oncourse.records.subgoal import Plan, Subgoal
+from oncourse.text.bounded import line
 
 TRIES = 3
 
@@ -44,7 +44,7 @@ class Round:
         for number in range(1, TRIES + 1):
             look = partial(build_view, board, problems, recalled=self.recalled)
             plan = await self.planner.plan(self.journal, f"{name}.{number}", look)
-            new = checks.unseen(plan, board.entries)
+            new = plan_checks.unseen(plan, board.entries)
             items = {each.id: await self._items(each) for each in new if each.each is not None}
             if problems := self._problems(plan, new, items):
                 continue
@@ -71,7 +71,7 @@ class Round:
     def _problems(self, plan: Plan, new: list[Subgoal], items: dict[str, list[str]]) -> list[str]:
         board = self.board
         found = list(
-            checks.problems(
+            plan_checks.problems(
                 new, plan.cancel, board.entries, len(board.criteria), board.setup.executors
             )
         )
@@ -80,8 +80,8 @@ class Round:
             for each in new
             if each.each != [] and items.get(each.id) == []
         ]
-        if len(board.entries) + len(new) + sum(map(len, items.values())) > checks.MAX_SUBGOALS:
-            found.append(f"a run may have at most {checks.MAX_SUBGOALS:,} subgoals")
+        if len(board.entries) + len(new) + sum(map(len, items.values())) > plan_checks.MAX_SUBGOALS:
+            found.append(f"a run may have at most {plan_checks.MAX_SUBGOALS:,} subgoals")
         return found
 
     async def _items(self, subgoal: Subgoal) -> list[str]:

@@ -3,15 +3,15 @@
 from collections.abc import Iterator, Sequence
 from itertools import chain, zip_longest
 
-from oncourse.calls.charter import charter
-from oncourse.calls.reminder import reminder
-from oncourse.ledger.board import Board, Entry
-from oncourse.planner.drift import streak
+from oncourse.ledger.plan_state import Board, Entry
 from oncourse.prompts import prompt
+from oncourse.prompts.goal_prompt import charter
+from oncourse.prompts.memory_prompt import reminder
 from oncourse.records.artifact import stated
-from oncourse.records.bounded import count, line, paragraphs, section, size
 from oncourse.records.brief import View
 from oncourse.records.memory import Recalled
+from oncourse.report.drift_summary import streak
+from oncourse.text.bounded import count, line, paragraphs, section, size
 
 VIEW_BYTES = 14_000
 _RETHINK_BYTES = 300

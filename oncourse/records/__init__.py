@@ -1,1 +1,1 @@
-"""The typed records that every layer shares, and pure functions over text."""
+"""The typed records and the errors that every layer shares."""

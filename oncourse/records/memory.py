@@ -4,8 +4,8 @@ from datetime import datetime
 from typing import Literal
 
 from oncourse.records.artifact import Citation
-from oncourse.records.cells import states
 from oncourse.records.record import Record
+from oncourse.text.cells import states
 
 
 class Memory(Record):

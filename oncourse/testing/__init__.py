@@ -1,6 +1,6 @@
 """For testing your own agents with no key and no waiting."""
 
-from oncourse.testing.clock import ManualClock
+from oncourse.testing.manual_clock import ManualClock
 from oncourse.testing.scripted import Request, ScriptedModel, ScriptError, accept_all, call, finish
 
 __all__ = ["ManualClock", "Request", "ScriptError", "ScriptedModel", "accept_all", "call", "finish"]

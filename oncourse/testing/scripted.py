@@ -17,9 +17,9 @@ from langchain_core.runnables import Runnable
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import PrivateAttr
 
-from oncourse.calls.threads import block_on
 from oncourse.records.case import Verdict
 from oncourse.records.subgoal import Plan, Subgoal
+from oncourse.system.threads import block_on
 
 _ROLES = {
     "Proposal": "planner",

@@ -1,9 +1,9 @@
 """The tools that oncourse supplies: model executors are given them, and functions call them."""
 
-from oncourse.tools.files import read_file, write_file
-from oncourse.tools.sources import read, search, search_new
-from oncourse.tools.terminal import shell
-from oncourse.tools.web import fetch, web_search, web_tools
+from oncourse.tools.file_tools import read_file, write_file
+from oncourse.tools.shell_tool import shell
+from oncourse.tools.source_tools import read, search, search_new
+from oncourse.tools.web_tools import fetch, web_search, web_tools
 
 __all__ = [
     "fetch",

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from oncourse.calls.tool import Tool
+from oncourse.journal.tool import Tool
 from oncourse.records.goal import Goal
-from oncourse.tools.sources import read, search
-from oncourse.tools.web import fetch, web_search
+from oncourse.tools.source_tools import read, search
+from oncourse.tools.web_tools import fetch, web_search
 
 
 def supplied(goal: Goal) -> list[Tool[..., Any]]:

@@ -1,1 +1,1 @@
-"""`oncourse serve`: the keeper of a home's runs, and the page that shows and steers them."""
+"""The page of `oncourse serve`, and its routes."""

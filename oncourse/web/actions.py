@@ -3,13 +3,13 @@
 from typing import Any
 
 from oncourse.agent.run import Run
-from oncourse.graphs import watch
-from oncourse.graphs.folder import Folder
 from oncourse.ledger.database import redone
 from oncourse.ledger.ledger import Ledger
 from oncourse.records.errors import InputError
 from oncourse.records.goal import Goal
 from oncourse.records.record import Record
+from oncourse.runtime import pause_watch
+from oncourse.runtime.folder import Folder
 
 
 class ConflictError(InputError):
@@ -65,6 +65,6 @@ def resume(ledger: Ledger) -> None:
     """End the pauses that wait for a resume. The keeper, or whoever drives the run, goes on."""
     with ledger.transaction() as state:
         Run(ledger)._check_open(state)
-        for pause in watch.open_pauses(ledger):
+        for pause in pause_watch.open_pauses(ledger):
             if pause.kind == "user":
-                watch.answer(ledger, pause, "resume")
+                pause_watch.answer(ledger, pause, "resume")

@@ -9,17 +9,17 @@ from typing import Any, TypeVar
 
 from pydantic import Field
 
-from oncourse.agent.standing import subgoal_state
-from oncourse.agent.transcript import headline
-from oncourse.ledger.board import Entry
 from oncourse.ledger.ledger import Ledger
+from oncourse.ledger.plan_state import Entry
 from oncourse.ledger.state import RunState
 from oncourse.records import events as ev
 from oncourse.records.artifact import Accepted, Quote, Rejected, stated
-from oncourse.records.bounded import clip
 from oncourse.records.errors import InputError
+from oncourse.text.bounded import clip
+from oncourse.views.status import subgoal_state
+from oncourse.views.transcript import headline
 from oncourse.web.actions import Sent
-from oncourse.web.history import History
+from oncourse.web.timeline import History
 
 T = TypeVar("T")
 Json = dict[str, Any]

@@ -4,20 +4,20 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from oncourse.agent.next_step import PAUSE_SHOWN, advice, next_step
-from oncourse.agent.schedules import schedules
-from oncourse.agent.standing import status_of
-from oncourse.graphs.folder import Folder
-from oncourse.graphs.goal_file import GoalFile
-from oncourse.graphs.watch import can_go_on
 from oncourse.ledger.ledger import Ledger
 from oncourse.ledger.state import RunState
-from oncourse.planner.drift import streak
 from oncourse.records import events as ev
-from oncourse.records.bounded import clip, line, size
 from oncourse.records.errors import StorageError
 from oncourse.records.record import canonical
-from oncourse.web.keeper import Keeper
+from oncourse.report.drift_summary import streak
+from oncourse.runtime.folder import Folder
+from oncourse.runtime.goal_file import GoalFile
+from oncourse.runtime.pause_watch import can_go_on
+from oncourse.runtime.scheduled_runs import schedules
+from oncourse.runtime.supervisor import Keeper
+from oncourse.text.bounded import clip, line, size
+from oncourse.views.next_command import PAUSE_SHOWN, advice, next_step
+from oncourse.views.status import status_of
 
 Json = dict[str, Any]
 

@@ -15,11 +15,11 @@ from oncourse.agent.run import Run
 from oncourse.ledger.ledger import Ledger
 from oncourse.records.artifact import MAX_TEXT
 from oncourse.records.errors import InputError, OncourseError
+from oncourse.runtime.run_cache import NoSuchRunError
+from oncourse.runtime.supervisor import Keeper
 from oncourse.web import actions, texts
-from oncourse.web.keeper import Keeper
 from oncourse.web.lists import LISTS, Window
 from oncourse.web.overview import Overviews
-from oncourse.web.shelf import NoSuchRunError
 
 MAX_BODY = 2_000_000
 

@@ -10,12 +10,12 @@ from contextlib import ExitStack, suppress
 
 import uvicorn
 
-from oncourse.agent.home import Home
 from oncourse.ledger.lease import server_lease
 from oncourse.records.errors import InputError, OncourseError
 from oncourse.records.setup import Recipe
-from oncourse.web.door import Door, token_of
-from oncourse.web.keeper import Keeper
+from oncourse.runtime.home import Home
+from oncourse.runtime.supervisor import Keeper
+from oncourse.web.auth import Door, token_of
 from oncourse.web.routes import routes
 
 TICK_SECONDS = 0.5

@@ -5,14 +5,14 @@ from typing import Any
 
 from markdown_it.tree import SyntaxTreeNode
 
-from oncourse.agent.report_page import report_markdown
-from oncourse.agent.transcript import event_at, parts_of
 from oncourse.ledger.ledger import Ledger
-from oncourse.planner.citations import split_sources
-from oncourse.planner.report import Prose, lay_out
 from oncourse.records.artifact import Citation
 from oncourse.records.errors import InputError, StorageError
 from oncourse.records.events import ModelCalled
+from oncourse.report.citations import split_sources
+from oncourse.report.layout import Prose, lay_out
+from oncourse.views.report_page import report_markdown
+from oncourse.views.transcript import event_at, parts_of
 from oncourse.web.lists import event_line, quoted
 
 Json = dict[str, Any]

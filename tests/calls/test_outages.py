@@ -15,7 +15,7 @@ import pytest
 from langchain_anthropic import ChatAnthropic
 
 from oncourse import Agent, Source, tool
-from oncourse.ledger import secrets
+from oncourse.system import secrets
 from oncourse.testing import ManualClock
 from tests.calls.research import (
     FACTS,

@@ -261,7 +261,7 @@ def test_saving_the_same_goal_in_another_form_is_no_new_version(steered):
 
 
 def test_a_file_that_is_still_being_saved_is_not_taken(steered, monkeypatch):
-    monkeypatch.setattr("oncourse.graphs.goal_file.SETTLE_SECONDS", PATIENCE)
+    monkeypatch.setattr("oncourse.runtime.goal_file.SETTLE_SECONDS", PATIENCE)
     run = steered.run(GOAL)
     (run.folder / "goal.md").write_text("# Which coating")
     driving = beside(steered.resume, run.id)

@@ -20,9 +20,9 @@ from oncourse import (
     gate,
     tool,
 )
-from oncourse.calls import embedding
 from oncourse.cli.app import app
-from oncourse.handoff.meaning import embedding_judge
+from oncourse.handoff.judges.embedding_judge import embedding_judge
+from oncourse.models import embedding
 from oncourse.records.case import Case, Evidence
 from oncourse.tools import search
 

@@ -1,7 +1,7 @@
 import pytest
 
-from oncourse.handoff.doubts import doubts
-from oncourse.handoff.overlap import overlap_judge
+from oncourse.handoff.claims.claim_checks import doubts
+from oncourse.handoff.judges.lexical_judge import overlap_judge
 from oncourse.records.case import Case, Evidence
 from oncourse.records.goal import Goal
 from oncourse.records.subgoal import Subgoal

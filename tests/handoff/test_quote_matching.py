@@ -8,7 +8,7 @@ import unicodedata
 
 import pytest
 
-from oncourse.handoff.quotes import find
+from oncourse.text.quotes import find
 
 
 def matched(quote, text):

@@ -14,7 +14,7 @@ from contextlib import closing
 from pathlib import Path
 
 from oncourse import Agent, Artifact, Goal, Subgoal, Verdict, ask, tool, wait_for, wait_until
-from oncourse.ledger import schema
+from oncourse.ledger import sqlite_schema
 from oncourse.testing import ManualClock, ScriptedModel, call, finish
 from tests.world import fact, found, read_page
 
@@ -129,4 +129,4 @@ if __name__ == "__main__":
     HOMES.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as folder:
         make(home := Path(folder) / "home")
-        pack(home, HOMES / f"format-{len(schema.MIGRATIONS)}.zip")
+        pack(home, HOMES / f"format-{len(sqlite_schema.MIGRATIONS)}.zip")

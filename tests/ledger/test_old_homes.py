@@ -4,14 +4,14 @@ import shutil
 
 import pytest
 
-from oncourse.ledger import schema
+from oncourse.ledger import sqlite_schema
 from oncourse.ledger.store import Store
 from oncourse.testing import ManualClock
 from tests.ledger.old_homes import HOMES, old_agent, see_through
 from tests.world import fact
 
 
-@pytest.fixture(params=range(1, len(schema.MIGRATIONS) + 1), ids="format {}".format)
+@pytest.fixture(params=range(1, len(sqlite_schema.MIGRATIONS) + 1), ids="format {}".format)
 def old(request, home):
     shutil.unpack_archive(HOMES / f"format-{request.param}.zip", home)
     clock, effects = ManualClock(), []

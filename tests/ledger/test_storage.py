@@ -12,7 +12,7 @@ from contextlib import closing, suppress
 import pytest
 
 from oncourse import Artifact, InputError, StorageError, ask, tool
-from oncourse.ledger import schema
+from oncourse.ledger import sqlite_schema
 from tests.processes import Diary, crash, die, exit_of, start
 from tests.world import GOAL, agent, found, reader, subgoals
 
@@ -181,15 +181,15 @@ def add_a_column(db):
 
 def test_an_older_home_is_migrated_once_and_its_runs_go_on(home, monkeypatch):
     asking(home).run(GOAL, run_id="r")
-    monkeypatch.setattr(schema, "MIGRATIONS", [*schema.MIGRATIONS, add_a_column])
+    monkeypatch.setattr(sqlite_schema, "MIGRATIONS", [*sqlite_schema.MIGRATIONS, add_a_column])
 
     assert finish(home).status == "completed"
     assert sql(home, "SELECT id, label FROM runs") == [("r", None)]
-    assert sql(home, "PRAGMA user_version") == [(len(schema.MIGRATIONS),)]
+    assert sql(home, "PRAGMA user_version") == [(len(sqlite_schema.MIGRATIONS),)]
 
 
 def killed_migrating(home):
-    schema.MIGRATIONS += [add_a_column, lambda db: die()]
+    sqlite_schema.MIGRATIONS += [add_a_column, lambda db: die()]
     agent(home).get("r")
 
 
@@ -204,7 +204,7 @@ def test_a_migration_that_is_killed_leaves_the_old_format_whole(home):
 
 
 def a_newer_oncourse(home):
-    schema.MIGRATIONS.append(add_a_column)
+    sqlite_schema.MIGRATIONS.append(add_a_column)
     run = asking(home).run(GOAL, run_id="r")
     run.note("This is only in SQLite's log.")
     die()

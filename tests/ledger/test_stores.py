@@ -8,12 +8,12 @@ from datetime import timedelta
 import pytest
 
 from oncourse import Agent, Artifact, Goal, InputError, RunBusyError, StorageError, ask, tool
-from oncourse.agent.home import Home
-from oncourse.agent.schedules import start_due
-from oncourse.ledger import schema as sqlite_schema
-from oncourse.ledger.postgres import schema as postgres_schema
+from oncourse.ledger import sqlite_schema as sqlite_schema
+from oncourse.ledger.postgres import postgres_schema as postgres_schema
 from oncourse.records.events import Noted
 from oncourse.records.setup import Setup
+from oncourse.runtime.home import Home
+from oncourse.runtime.scheduled_runs import start_due
 from oncourse.testing import ManualClock
 from tests.postgres import server
 from tests.world import GOAL, agent, fact, found, reader, statuses, subgoals

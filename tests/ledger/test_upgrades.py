@@ -3,8 +3,8 @@
 import runpy
 
 from oncourse import records
-from oncourse.agent.home import Home
 from oncourse.ledger import snapshot
+from oncourse.runtime.home import Home
 from tests.ledger.test_stores import SETUP
 from tests.world import GOAL
 

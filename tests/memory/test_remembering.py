@@ -5,8 +5,8 @@ from contextlib import suppress
 import pytest
 
 from oncourse import Artifact, Finding, Subgoal, Verdict, ask, tool
-from oncourse.graphs import sitting
 from oncourse.planner.view import VIEW_BYTES
+from oncourse.runtime import runner
 from oncourse.testing import ScriptedModel, accept_all, finish
 from tests.memory.watch import Watch, changes, lines, note, paraphraser
 from tests.processes import crash, die
@@ -266,11 +266,11 @@ def killed_ending(tmp_path, after_commit):
     def consolidate(store, *arguments):
         original(store, *arguments)
         if after_commit:
-            sitting.Sitting._follow = lambda self: die()
+            runner.Sitting._follow = lambda self: die()
         else:
             die()
 
-    original, sitting.consolidate = sitting.consolidate, consolidate
+    original, runner.consolidate = runner.consolidate, consolidate
     Watch(tmp_path).set(schedule="daily").day(**FILES)
 
 

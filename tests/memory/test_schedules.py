@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import pytest
 
 from oncourse import Goal, InputError, OncourseError, ask
-from oncourse.agent.schedules import start_due
+from oncourse.runtime.scheduled_runs import start_due
 from tests.memory.watch import Watch, changes, lines, note
 
 

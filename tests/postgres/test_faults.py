@@ -8,13 +8,13 @@ import pytest
 from langgraph.checkpoint.base import empty_checkpoint
 
 from oncourse import StorageError, tool
-from oncourse.agent.home import Home
-from oncourse.executors.git import Repository
-from oncourse.executors.places import OwnDirectory
-from oncourse.graphs.shared_saver import SharedSaver
+from oncourse.executors.command.git import Repository
+from oncourse.executors.command.places import OwnDirectory
 from oncourse.ledger.postgres.queues import Queue
 from oncourse.records import events as ev
 from oncourse.records.usage import Usage
+from oncourse.runtime.home import Home
+from oncourse.runtime.postgres_saver import SharedSaver
 from tests.executors import coding
 from tests.ledger.test_stores import SETUP, notes
 from tests.postgres.server import Cable, sql
@@ -207,7 +207,7 @@ def test_one_that_froze_in_mid_transaction_holds_up_nobody_for_good(url):
 
 
 def test_an_effect_does_not_start_if_the_lease_went_after_its_intent(url, monkeypatch):
-    from oncourse.calls import effects
+    from oncourse.journal import effects
 
     async def then_stall(*given, clear=effects.clear):
         cleared = await clear(*given)

@@ -9,14 +9,14 @@ from pathlib import Path
 import pytest
 
 from oncourse import Agent, Artifact, InputError, StorageError, ask
-from oncourse.agent.home import Home
 from oncourse.cli import main
 from oncourse.ledger.address import Address
 from oncourse.ledger.postgres.queues import Queue
-from oncourse.ledger.secrets import scrub
 from oncourse.records.setup import Recipe
+from oncourse.runtime.home import Home
+from oncourse.runtime.supervisor import Keeper
+from oncourse.system.secrets import scrub
 from oncourse.tools import write_file
-from oncourse.web.keeper import Keeper
 from tests.postgres.fleet import scribe
 from tests.postgres.server import PASSWORD, sql
 from tests.processes import Diary, exit_of, start

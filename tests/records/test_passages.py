@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from oncourse.records.passages import best, headings, sentences, split
+from oncourse.text.passages import best, headings, sentences, split
 
 
 def cut(text, size=700):

@@ -2,8 +2,8 @@ import unicodedata
 
 import pytest
 
-from oncourse.records.asking import subject, topic
-from oncourse.records.words import overlap, words
+from oncourse.text.questions import subject, topic
+from oncourse.text.words import overlap, words
 
 
 def test_words_are_stemmed_and_stop_words_are_dropped():

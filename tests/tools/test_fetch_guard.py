@@ -2,7 +2,8 @@ import pytest
 import trustme
 
 from oncourse.records.errors import InputError, ToolError
-from oncourse.tools import download, fetch, web_tools
+from oncourse.tools import fetch, web_tools
+from oncourse.tools.browse import download
 from tests import world
 from tests.websites import FACT, article, outcomes, web_goal
 

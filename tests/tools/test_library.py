@@ -4,7 +4,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from oncourse.ledger.secrets import guard
 from oncourse.records.errors import InputError, StorageError, ToolError
 from oncourse.tools.library import Library
 from tests.programs import python
@@ -246,7 +245,7 @@ def test_processes_share_an_index_folder_without_mixing(tmp_path):
         write(tmp_path / name, {f"{n}.txt": f"zinc {name}" for n in range(60)})
     script = """
 import pathlib, sys
-from oncourse.tools.library import Library
+from oncourse.tools.sources.library import Library
 library = Library([pathlib.Path(sys.argv[1])], pathlib.Path(sys.argv[2]))
 print(library.refresh()[0], *{source.text for source in library.search("zinc", 200)})
 """

@@ -5,7 +5,7 @@ import docx
 import pytest
 from fpdf import FPDF
 
-from oncourse.tools.library import Library
+from oncourse.tools.sources.library import Library
 
 pytestmark = pytest.mark.slow
 

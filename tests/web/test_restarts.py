@@ -11,8 +11,8 @@ import psutil
 import pytest
 
 from oncourse import Goal
-from oncourse.agent.home import Home
-from oncourse.agent.schedules import start_due
+from oncourse.runtime.home import Home
+from oncourse.runtime.scheduled_runs import start_due
 from tests.processes import PATIENCE, beside, die, exit_of, start, until
 from tests.web.served import CLOCK, DIARY, FileClock, here
 from tests.web.server_process import AGENT, Server

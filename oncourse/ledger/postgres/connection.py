@@ -18,7 +18,7 @@ from psycopg.conninfo import conninfo_to_dict
 
 from oncourse.ledger.address import Address
 from oncourse.ledger.database import DroppedError, LeaseLostError, check_format
-from oncourse.ledger.postgres import schema
+from oncourse.ledger.postgres import postgres_schema
 from oncourse.records.errors import InputError, StorageError
 
 T = TypeVar("T")
@@ -186,7 +186,7 @@ class Connection:
 
         number, version, held = self.use(begin)
         # A newer oncourse may have migrated the home during a run of days.
-        check_format(self.address, version, len(schema.MIGRATIONS))
+        check_format(self.address, version, len(postgres_schema.MIGRATIONS))
         if held != fence:
             raise lease_lost()
         return int(number)

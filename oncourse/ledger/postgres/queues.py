@@ -9,7 +9,7 @@ from procrastinate.jobs import Job, Status
 
 from oncourse.ledger.database import LeaseLostError, redone
 from oncourse.ledger.ledger import Ledger
-from oncourse.ledger.postgres.database import Postgres
+from oncourse.ledger.postgres.backend import Postgres
 from oncourse.ledger.postgres.jobs import at_once, manager
 from oncourse.records.record import digest
 

@@ -1,0 +1,1 @@
+"""LangChain tools and MCP servers as oncourse tools."""

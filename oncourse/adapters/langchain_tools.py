@@ -1,0 +1,154 @@
+"""Both ways across the border: a LangChain tool as a function, and who is calling ours."""
+
+import asyncio
+import inspect
+import keyword
+import re
+from collections.abc import Awaitable, Callable, Mapping
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Annotated, Any, TypeVar
+
+from langchain_core.documents import Document
+from langchain_core.messages import ToolCall, ToolMessage
+from langchain_core.runnables.config import var_child_runnable_config
+from langchain_core.tools import BaseTool
+from langchain_core.utils.function_calling import convert_to_openai_function
+from pydantic import WithJsonSchema
+
+from oncourse.models.conversation import Json
+from oncourse.records.artifact import Source
+
+T = TypeVar("T")
+
+
+def apart(work: Awaitable[T]) -> asyncio.Task[T]:
+    """A task without the checkpoints, interrupts and callbacks of the graph that starts it."""
+
+    async def alone() -> T:
+        var_child_runnable_config.set(None)
+        return await work
+
+    return asyncio.create_task(alone())
+
+
+@dataclass
+class Enclosing:
+    """A LangChain tool call in a user's graph, as the code inside it sees it."""
+
+    name: str
+    arguments: Json
+    outer: "Enclosing | None"
+    # The graph's own, to which an async tool's client may be bound.
+    loop: asyncio.AbstractEventLoop
+    quotable: bool = True
+    open: bool = True
+    # It is an oncourse tool, so the journal has the call already.
+    journaled: bool = False
+
+    def disown(self) -> None:
+        """What it returns is made of a model's words or of journaled results: no source itself."""
+        self.quotable = False
+        if self.outer:
+            self.outer.disown()
+
+
+ENCLOSING: ContextVar[Enclosing | None] = ContextVar("enclosing", default=None)
+
+
+def enclosing() -> Enclosing | None:
+    """The innermost LangChain tool call under way around the calling code."""
+    call = ENCLOSING.get()
+    while call and not call.open:
+        call = call.outer
+    return call
+
+
+def changes_things(metadata: Mapping[str, Any] | None) -> bool:
+    """Whether a tool is from an MCP server that does not mark it read-only."""
+    if not metadata or "mcp" not in metadata:
+        return False
+    return metadata["mcp"].get("tool", {}).get("annotations", {}).get("read_only_hint") is not True
+
+
+def is_effect(tool: BaseTool) -> bool:
+    """The same for a tool in hand, which has no metadata if its server tells nothing of itself."""
+    from_mcp = getattr(getattr(tool, "coroutine", None), "__module__", "") == "langchain.mcp.tools"
+    return changes_things(({"mcp": {}} if from_mcp else {}) | (tool.metadata or {}))
+
+
+def callable_name(name: str) -> str:
+    """MCP and LangChain allow dots and spaces in a tool's name. Model providers do not."""
+    return re.sub(r"[^A-Za-z0-9_-]", "_", name)
+
+
+def schema_of(tool: BaseTool) -> Json:
+    """The JSON schema of the arguments that a caller gives."""
+    return {"type": "object", "properties": {}, **convert_to_openai_function(tool)["parameters"]}
+
+
+def value_of(output: Any) -> Any:
+    """A tool's result: the documents in a message's artifact, or else the message's text."""
+    if not isinstance(output, ToolMessage):
+        return output
+    held = output.artifact if isinstance(output.artifact, list | tuple) else [output.artifact]
+    if documents := [each for each in held if isinstance(each, Document | Source)]:
+        return documents
+    blocks = output.content_blocks
+    return "\n\n".join(b["text"] if b["type"] == "text" else f"[{b['type']}]" for b in blocks)
+
+
+def as_function(tool: BaseTool) -> Callable[..., Any]:
+    """A function with the tool's name and parameters. It is async if the tool is only that."""
+    if tool.handle_tool_error or tool.handle_validation_error:
+        # A failure must be recorded as one, and not as a result that findings may quote.
+        tool = tool.model_copy(
+            update={"handle_tool_error": False, "handle_validation_error": False}
+        )
+    schema = schema_of(tool)
+    required = schema.get("required", [])
+    # None stands for "not given" where the schema does not say what the default is.
+    unsaid = {n for n, p in schema["properties"].items() if "default" not in p} - set(required)
+    # Only a whole tool call gets an artifact back, but it turns any other result into text.
+    whole = tool.response_format == "content_and_artifact" or _wants_call_id(tool)
+
+    def request(arguments: Json) -> Json | ToolCall:
+        given = {n: v for n, v in arguments.items() if v is not None or n not in unsaid}
+        return ToolCall(name=tool.name, args=given, id="call", type="tool_call") if whole else given
+
+    def call(**arguments: Any) -> Any:
+        return value_of(tool.invoke(request(arguments)))
+
+    async def acall(**arguments: Any) -> Any:
+        return value_of(await tool.ainvoke(request(arguments)))
+
+    function: Any = acall if getattr(tool, "func", call) is None else call
+    function.__name__ = function.__qualname__ = callable_name(tool.name)
+    function.__doc__ = tool.description
+    function.__signature__ = _signature(schema)
+    function.__annotations__ = {n: p.annotation for n, p in _signature(schema).parameters.items()}
+    typed: Callable[..., Any] = function
+    return typed
+
+
+def _wants_call_id(tool: BaseTool) -> bool:
+    fields = getattr(tool.args_schema, "model_fields", {})
+    return any("InjectedToolCallId" in repr(field.metadata) for field in fields.values())
+
+
+def _signature(schema: Json) -> inspect.Signature:
+    kind, properties = inspect.Parameter, schema["properties"]
+    required = schema.get("required", [])
+    named = [name for name in properties if name.isidentifier() and not keyword.iskeyword(name)]
+    parameters = [
+        kind(
+            name,
+            kind.POSITIONAL_OR_KEYWORD,
+            default=kind.empty if name in required else properties[name].get("default"),
+            annotation=Annotated[Any, WithJsonSchema(properties[name])],
+        )
+        for name in sorted(named, key=lambda name: name not in required)
+    ]
+    if len(named) < len(properties) or schema.get("additionalProperties"):
+        parameters.append(kind("_more", kind.VAR_KEYWORD, annotation=Any))
+    return inspect.Signature(parameters)

@@ -1,0 +1,64 @@
+"""A goal as a caller gives it, made ready for a run."""
+
+import os
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from oncourse.records.errors import InputError
+from oncourse.records.goal import MAX_CHARACTERS, Goal
+from oncourse.records.goal_body import Body
+from oncourse.runtime.goal_file import library_for
+
+GoalLike = Goal | str | os.PathLike[str]
+
+
+def read_goal(given: GoalLike) -> Goal:
+    """A `Goal`, the path of a goal file, or a goal's text."""
+    if isinstance(given, Goal):
+        return _checked(given)
+    if not isinstance(given, str | os.PathLike):
+        raise InputError(f"A goal cannot be {type(given).__name__}. Give a Goal, a path or text.")
+    # A mistyped file name must not become the objective of a run.
+    if not isinstance(given, str) or _names_a_file(given):
+        return Goal.load(given)
+    return Goal.parse(given, base=Path.cwd())
+
+
+def _checked(goal: Goal) -> Goal:
+    """The usual way to change a goal is `model_copy`, which validates nothing."""
+    said = {n: value for n, value in vars(goal).items() if value or n in goal.model_fields_set}
+    try:
+        return Goal.model_validate(said)
+    except ValidationError as error:
+        first = error.errors()[0]
+        why = first["msg"].removeprefix("Value error, ").rstrip(".")
+        raise InputError(f"The goal's `{first['loc'][0]}` cannot be used: {why}.") from None
+
+
+def _names_a_file(text: str) -> bool:
+    if "\n" in text.strip() or "\0" in text:
+        return False
+    one_word = len(text.split()) == 1
+    suffixed = text.lower().endswith((".md", ".txt", ".markdown"))
+    exists = os.path.exists(os.path.expanduser(text))  # noqa: PTH110, PTH111 (Path's can raise)
+    return exists or (suffixed and len(text.split()) <= 3) or (one_word and "/" in text)
+
+
+def ready(goal: Goal, home: Path, before: Goal | None = None) -> Goal:
+    """The goal with sources that mean the same from any directory, and that are there.
+
+    It keeps those settings of the goal `before` it that it does not set itself.
+    """
+    if before:
+        unset = Goal.model_fields.keys() - goal.model_fields_set - set(Body._fields)
+        goal = goal.model_copy(update={name: getattr(before, name) for name in unset})
+    sources = [os.path.abspath(Path(each).expanduser()) for each in goal.sources]  # noqa: PTH100
+    goal = goal.model_copy(update={"sources": sources})
+    if len(goal.markdown) > MAX_CHARACTERS:
+        raise InputError(
+            f"The goal is over {MAX_CHARACTERS:,} characters, and it goes into every prompt. "
+            "Move the long material into a source."
+        )
+    library_for(goal, home).check()
+    return goal

@@ -1,0 +1,134 @@
+"""An agent as a node in the user's own LangGraph graph."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
+
+from langchain_core.runnables import RunnableConfig, RunnableLambda
+from langgraph._internal._constants import CONFIG_KEY_CHECKPOINTER, NULL_TASK_ID, RESUME
+from langgraph.errors import GraphInterrupt
+from langgraph.graph import END, START, StateGraph
+from langgraph.graph.state import CompiledStateGraph
+from langgraph.types import Command, interrupt
+
+from oncourse.agent.goal_input import read_goal
+from oncourse.records.errors import InputError
+from oncourse.records.events import Recorded
+from oncourse.records.record import digest
+from oncourse.runtime.checkpointer import EitherSaver
+from oncourse.runtime.home import Home
+from oncourse.system.blocking import finish
+
+if TYPE_CHECKING:
+    from oncourse.agent.agent import Agent
+
+_NODE = "research"
+_MADE = "graph-"
+
+
+class Request(TypedDict):
+    goal: Any
+    run_id: NotRequired[str | None]
+
+
+class Progress(Request):
+    """`refused` has why the last answer was not taken, by its pause's id."""
+
+    refused: NotRequired[dict[str, str]]
+
+
+class Outcome(TypedDict):
+    run_id: str | None
+    status: str
+    report: str
+
+
+def as_graph(agent: "Agent", home: Home) -> CompiledStateGraph[Any, Any, Any, Any]:
+    """A graph of one node, which takes a step for each pause of a run, until the run ends."""
+
+    async def research(state: Progress, config: RunnableConfig) -> Command[str]:
+        return await _Step(agent, home, state, config).take()
+
+    def blocking(state: Progress, config: RunnableConfig) -> Command[str]:
+        return finish(research(state, config))
+
+    graph = StateGraph(Progress, input_schema=Request, output_schema=Outcome)
+    graph.add_node(_NODE, RunnableLambda(blocking, research), destinations=(_NODE, END))
+    return graph.add_edge(START, _NODE).compile(name="oncourse")
+
+
+class _Step:
+    """One task of the graph. LangGraph runs it again from its top on each resume or retry."""
+
+    def __init__(self, agent: "Agent", home: Home, state: Progress, config: RunnableConfig) -> None:
+        self._agent, self._home, self._state = agent, home, state
+        self._where = config["configurable"]
+        path, goal = self._where["checkpoint_ns"], state.get("goal")
+        # A retry keeps the id of the parent's task, but not ours, and adds a count between them.
+        tasks = [part for part in path.split("|") if not part.isdigit()]
+        self._visit = digest(f"{tasks[:-1] or tasks}:{getattr(goal, 'markdown', goal)}")[:16]
+        self._prefix = f"node:{self._visit}:{digest(path)[:16]}:"
+        self._id = self._choose(state.get("run_id"), goal)
+
+    def _choose(self, given: str | None, goal: Any) -> str:
+        """The run's id, which is the same each time that the parent's task runs."""
+        if not given:
+            return _MADE + self._visit
+        if given not in self._home.ids() or goal is None:
+            return given
+        ledger = self._home.ledger(given)
+        if ledger.under(f"node:{self._visit}:", Recorded):
+            return given
+        if read_goal(goal).text in (each.text for each in ledger.state.board.goals):
+            return given
+        if given.startswith(_MADE):
+            # An earlier visit left it in the parent's state.
+            return _MADE + self._visit
+        raise InputError(f"The id {given!r} is in use by a run with another goal. Pick another id.")
+
+    async def take(self) -> Command[str]:
+        try:
+            value = interrupt(None)
+        except GraphInterrupt as unanswered:
+            blank = unanswered.args[0][0]
+        else:
+            return Command(goto=_NODE, update={"run_id": self._id, "refused": self._answer(value)})
+        # What to ask, if anything, is known only once the run has gone as far as it can.
+        if self._id in self._home.ids():
+            run = await self._agent.aresume(self._id)
+        elif (goal := self._state.get("goal")) is not None:
+            run = await self._agent.arun(goal, self._id)
+        else:
+            raise InputError("`agent.graph` needs a `goal` in its state.")
+        if not (pauses := run.pauses):
+            return Command(update=Outcome(run_id=run.id, status=run.status, report=run.report))
+        pause = min(pauses, key=lambda each: each.until is not None)
+        shown = {"run_id": run.id, **pause.model_dump(mode="json", exclude_none=True)}
+        if why := self._state.get("refused", {}).get(pause.id):
+            shown["error"] = why
+        await self._forget_resume()
+        ledger = self._home.ledger(self._id)
+        ledger.append(Recorded(key=self._prefix + pause.id, output=ledger.put(pause.id)))
+        raise GraphInterrupt([replace(blank, value=shown)])
+
+    def _answer(self, value: Any) -> dict[str, str]:
+        """Give it to the pause last shown. An error would wedge the parent, which keeps it."""
+        if self._id in self._home.ids():
+            ledger = self._home.ledger(self._id)
+            for shown in ledger.under(self._prefix, Recorded)[-1:]:
+                try:
+                    self._agent.get(self._id).answer(pause := ledger.text(shown.output), value)
+                except InputError as error:
+                    return {pause: str(error)}
+        return {}
+
+    async def _forget_resume(self) -> None:
+        """LangGraph keeps a used `Command(resume=)`, and on `invoke(None)` hands it out again.
+
+        One yes would then approve the next action too.
+        """
+        saver = self._where.get(CONFIG_KEY_CHECKPOINTER)
+        if saver and (root := self._where["checkpoint_map"].get("")):
+            at = {"thread_id": self._where["thread_id"], "checkpoint_ns": "", "checkpoint_id": root}
+            await EitherSaver(saver, "the checkpointer").aput_writes(
+                {"configurable": at}, [(RESUME, None)], NULL_TASK_ID
+            )

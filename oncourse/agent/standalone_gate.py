@@ -1,0 +1,121 @@
+"""The gate alone, for findings that other code made."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from langchain_core.documents import Document
+from pydantic import ValidationError
+
+from oncourse.agent.goal_input import GoalLike, read_goal
+from oncourse.agent.roles import Casting, ModelChoice
+from oncourse.handoff.gate import Gate
+from oncourse.journal.journal import Journal, Parked
+from oncourse.journal.meter import Meter
+from oncourse.journal.outputs import Reading, as_source
+from oncourse.models.chat_model import problem_with
+from oncourse.records.artifact import Accepted, Artifact, Rejected, Source
+from oncourse.records.case import Case
+from oncourse.records.errors import InputError, OncourseError
+from oncourse.records.events import ToolCalled
+from oncourse.records.record import Record, digest
+from oncourse.records.setup import Setup
+from oncourse.records.subgoal import Subgoal
+from oncourse.runtime.home import Home
+from oncourse.runtime.pause_watch import open_pauses
+from oncourse.system.blocking import finish
+from oncourse.system.secrets import guard
+from oncourse.system.threads import in_thread
+
+Sources = Iterable[Source | Document] | Mapping[str, str]
+_NAME = "gate"
+
+
+class Gated(Record):
+    """What the gate let through and what it refused, shaped as `run.findings` and `.rejected`."""
+
+    accepted: list[Accepted]
+    rejected: list[Rejected]
+
+
+def gate(
+    goal: GoalLike,
+    artifact: Artifact | Mapping[str, Any],
+    sources: Sources,
+    *,
+    subgoal: Subgoal | str | None = None,
+    judge: ModelChoice | Callable[[Case], Any] | None = None,
+    checks: Sequence[Callable[[Case], Any]] = (),
+) -> Gated:
+    """Rule on an artifact's findings, which may quote `sources`, with no run and no home.
+
+    `sources` are `Source`s, LangChain `Document`s, or a mapping from uri to text. `subgoal` is the
+    task that the findings must serve. `judge` and `checks` are as for `Agent`: Claude by default.
+    """
+    return finish(agate(goal, artifact, sources, subgoal=subgoal, judge=judge, checks=checks))
+
+
+async def agate(
+    goal: GoalLike,
+    artifact: Artifact | Mapping[str, Any],
+    sources: Sources,
+    *,
+    subgoal: Subgoal | str | None = None,
+    judge: ModelChoice | Callable[[Case], Any] | None = None,
+    checks: Sequence[Callable[[Case], Any]] = (),
+) -> Gated:
+    """`gate`, for async code."""
+    aim, readings = read_goal(goal), _readings(sources)
+    try:
+        findings = Artifact.model_validate(artifact).findings
+        if not isinstance(subgoal, Subgoal):
+            subgoal = Subgoal(id=_NAME, task=subgoal or aim.objective)
+    except ValidationError as error:
+        raise InputError(f"That is no valid {error.title}: {problem_with(error)}.") from error
+    casting = Casting(None)
+    panel = casting.panel(judge, checks)
+    guard()
+    try:
+        windows = await in_thread(casting.connect)
+    except InputError as error:
+        advice = str(error).replace(
+            '--model offline (model="offline" in Python)', 'judge="offline"'
+        )
+        raise InputError(advice) from error
+    setup = Setup(
+        roles=casting.roles, windows=windows, executors={}, concurrency=1, max_attempts=1, timeout=0
+    )
+    # A model's calls go through a journal, for its retries and the goal's budget.
+    with TemporaryDirectory(prefix="oncourse-") as folder:
+        ledger = Home(folder).create(_NAME, aim, setup)
+        journal = Journal(ledger, Meter(ledger), _NAME)
+        try:
+            accepted, rejected = await Gate(
+                panel, journal, aim, 1, subgoal, readings, standing={}, numbered=0
+            ).findings(findings)
+        except Parked:
+            # With no run there is nothing to pause, so the caller is told instead.
+            why = open_pauses(ledger)[-1].message.removesuffix(" Resume to try again.")
+            raise OncourseError(why.replace("then resume", "then try again")) from None
+    return Gated(accepted=accepted, rejected=rejected)
+
+
+def _readings(sources: Sources) -> list[Reading]:
+    given: list[Any]
+    if isinstance(sources, Mapping):
+        given = [
+            Source(uri=str(uri), text=text) if isinstance(text, str) else text
+            for uri, text in sources.items()
+        ]
+    elif isinstance(sources, Iterable) and not isinstance(sources, Source | Document):
+        given = list(sources)
+    else:
+        given = [sources]
+    if wrong := [each for each in given if not isinstance(each, Source | Document)]:
+        raise InputError(
+            f"A source cannot be {type(wrong[0]).__name__}. Give Source objects, LangChain "
+            "Documents, or a dict from each uri to its text."
+        )
+    call = ToolCalled(tool=_NAME, input={}, status="ok")
+    read = [as_source(each, _NAME) for each in given]
+    return [Reading(source, digest(source.text), call, plain=False) for source in read]

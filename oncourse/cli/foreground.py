@@ -1,0 +1,143 @@
+"""Sitting with a run: showing it at work, stopping it on a signal, and saying how it came out."""
+
+import asyncio
+import os
+import re
+import signal
+from collections.abc import Coroutine
+from pathlib import Path
+from typing import Any, NoReturn
+
+import typer
+
+from oncourse.agent.run import Run
+from oncourse.cli.output import say, say_json, tell
+from oncourse.cli.progress import watching
+from oncourse.cli.screen import show_answer, show_brief
+from oncourse.journal.trace_export import exporting
+from oncourse.ledger.address import Address
+from oncourse.ledger.ledger import Ledger
+from oncourse.ledger.plan_state import Board
+from oncourse.records.errors import OncourseError, blame
+from oncourse.report.citations import place, split_sources
+from oncourse.runtime.home import Home
+from oncourse.text.bounded import paragraphs
+from oncourse.text.markdown import inline
+from oncourse.views.next_command import command
+from oncourse.views.reentry import brief_of, totals
+from oncourse.views.status import summary_of
+
+_STOPS = [getattr(signal, n) for n in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, n)]
+_EXITS = {"completed": 0, "incomplete": 4, "abandoned": 4, "superseded": 4}
+_PAUSED = 3
+_SIGNALLED = 128
+_ANSWER_LINES = 60
+_SOURCES = 20
+_SHOWN = ("What changed\n", "Answer\n", "What is missing\n")
+
+
+def sit(home: Address, run_id: str, work: Coroutine[Any, Any, Run]) -> int | None:
+    """Drive the run with its progress on show. Returns the signal that stopped it, if one did."""
+    stops: list[int] = []
+    with exporting(tell), asyncio.Runner() as runner:
+        loop = runner.get_loop()
+        task = loop.create_task(work)
+
+        def stop(number: int, frame: object) -> None:
+            stops.append(number)
+            if len(stops) == 1:
+                loop.call_soon_threadsafe(task.cancel)
+                return
+            # Some code will not stop. The ledger is safe at any moment, so leave as a crash would.
+            os.write(2, f"\nStopped. Next: {command(home, 'resume', run_id)}\n".encode())
+            os._exit(_SIGNALLED + number)
+
+        # One that is ignored, as under nohup, stays so.
+        heard = (each for each in _STOPS if signal.getsignal(each) != signal.SIG_IGN)
+        before = {each: signal.signal(each, stop) for each in heard}
+        try:
+            with watching(home, run_id):
+                loop.run_until_complete(task)
+        except asyncio.CancelledError:
+            if not stops:
+                raise
+            return stops[0]
+        except SystemExit as error:
+            # From a node of a user's graph. Its status, even 0, would pass for the run's.
+            go_on = command(home, "resume", run_id)
+            raise OncourseError(
+                f"Your code raised {blame(error)}. Once that is mended: {go_on}"
+            ) from error
+        except Exception as error:
+            if not isinstance(error, OncourseError) and run_id in Home(home).ids():
+                go_on = command(home, "resume", run_id)
+                error.add_note(f"Nothing is lost. Once this is mended: {go_on}")
+            raise
+        finally:
+            for each, handler in before.items():
+                signal.signal(each, handler)
+    return None
+
+
+def hand_over(ledger: Ledger, as_json: bool) -> None:
+    """Say that a run has been made, and is left to another process."""
+    home, run = ledger.store.address, Run(ledger)
+    if as_json:
+        return say_json(summary_of(run))
+    driver = command(home, "worker" if home.is_postgres else "serve")
+    say(f"Made run {run.id}. It starts once `{driver}` is running.")
+    return say(f"Next: {command(home, 'status', run.id)}")
+
+
+def conclude(home: Address, run_id: str, as_json: bool, stop: int | None) -> NoReturn:
+    """Print the answer if the run has one, or else the re-entry brief, and exit by its status."""
+    if stop and run_id not in Home(home).ids():
+        tell(said := "Stopped before the run was made. Give the same command to start again.")
+        if as_json:
+            say_json({"error": said})
+        raise typer.Exit(_SIGNALLED + stop)
+    ledger = Home(home).ledger(run_id)
+    run = Run(ledger)
+    if as_json:
+        say_json(summary_of(run))
+    if stop and not ledger.state.ending:
+        tell(totals(ledger.state))
+        tell(f"Stopped; nothing is lost. To go on: {command(home, 'resume', run_id)}")
+        if home.is_postgres:
+            tell(f"Any worker goes on with it. To hold it: {command(home, 'pause', run_id)}")
+        raise typer.Exit(_SIGNALLED + stop)
+    if not as_json:
+        _show(ledger, run)
+    raise typer.Exit(_EXITS.get(run.status, _PAUSED))
+
+
+def _show(ledger: Ledger, run: Run) -> None:
+    if report := run.report:
+        show_answer(_answer(ledger.state.board, report))
+        say(f"\n{totals(ledger.state)}")
+        if ledger.state.board.goal.columns:
+            say(f"Table: {_near(run.folder / 'table.csv')}")
+        say(f"Report: {_near(run.folder / 'report.md')}")
+    else:
+        show_brief(brief_of(ledger))
+
+
+def _answer(board: Board, report: str) -> str:
+    """The report's head, changes, answer and gaps, each cut to a screenful, with sources."""
+    body, quotes = split_sources(board, report)
+    head, *sections = body.split("\n## ")
+    wanted = [f"## {s}" for s in sections if s.startswith(_SHOWN)]
+    parts = []
+    for part in (head, *wanted):
+        lines = part.strip().split("\n")
+        more = ["(The rest is in the report.)"] * (len(lines) > _ANSWER_LINES)
+        parts.append("\n".join([*lines[:_ANSWER_LINES], *more]))
+    marks = re.findall(r"(?<!\\)\[(\d{1,9})\]", "\n".join(parts))
+    cited = sorted(quotes.keys() & map(int, marks))
+    lines = [f"- [{n}] {inline(quotes[n].uri)}{place(quotes[n])}" for n in cited[:_SOURCES]]
+    lines += ["- The rest are in the report."] * (len(cited) > _SOURCES)
+    return paragraphs(*parts, "## Sources" * bool(lines), "\n".join(lines))
+
+
+def _near(path: Path) -> Path:
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path

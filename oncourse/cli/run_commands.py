@@ -1,0 +1,195 @@
+"""The commands that need an agent: run, resume, fork and replay."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from oncourse.cli import flags
+from oncourse.cli.options import AsJson, HomePath, RunId, ledger_of
+from oncourse.cli.output import results_only, say, say_json, tell
+from oncourse.records.errors import InputError
+
+if TYPE_CHECKING:
+    from oncourse.ledger.ledger import Ledger
+    from oncourse.records.setup import Recipe
+
+
+def run(
+    context: typer.Context,
+    goal: Annotated[str, typer.Argument(metavar="GOAL", hidden=True)],
+    sources: Annotated[
+        list[str] | None,
+        typer.Option(metavar="DIR", help="A folder to read, besides the goal's own. Repeatable."),
+    ] = None,
+    model: flags.Model = None,
+    planner: flags.Planner = None,
+    executor: flags.Executor = None,
+    judge: flags.Judge = None,
+    agent: flags.AgentName = None,
+    budget: flags.Budget = None,
+    concurrency: flags.Concurrency = None,
+    max_attempts: flags.MaxAttempts = None,
+    timeout: flags.Timeout = None,
+    review_plan: flags.ReviewPlan = None,
+    on_pause: flags.OnPause = None,
+    no_wait: flags.NoWait = False,
+    detach: Annotated[
+        bool, typer.Option("--detach", help="Only make the run, for a worker or `serve` to drive.")
+    ] = False,
+    new_id: flags.NewId = None,
+    home: HomePath = None,
+    as_json: AsJson = False,
+) -> None:
+    """Start a run, and watch it until it ends or needs you.
+
+    GOAL is a goal file, or a sentence in quotes. Ctrl-C stops the run, and `oncourse resume` goes
+    on. It exits 0 completed, 1 error, 2 bad input, 3 paused or 4 incomplete.
+    """
+    from oncourse.agent.goal_input import read_goal, ready
+
+    wanted = read_goal(goal)
+    if sources:
+        if not all(each.strip() for each in sources):
+            raise InputError("--sources got an empty name. Name a folder, or . for this one.")
+        added = (str(Path(each).expanduser().absolute()) for each in sources)
+        wanted = wanted.model_copy(update={"sources": [*dict.fromkeys([*wanted.sources, *added])]})
+
+    from oncourse.agent.agent import from_recipe
+    from oncourse.cli.foreground import conclude, hand_over, sit
+
+    with results_only():
+        made = from_recipe(flags.recipe_of(context.params), home=home)
+        if not (agent or wanted.sources or wanted.web):
+            made._driver()._setup(wanted.budget)  # A missing key is the first thing to fix.
+            raise InputError(
+                "The goal gives nothing to read. Pass --sources DIR, or put `sources: [DIR]` or "
+                "`web: true` in its front matter."
+            )
+        run_id = made._home.new_id() if new_id is None else new_id
+        if detach:
+            ledger = made._driver().make(ready(wanted, made._home.path), run_id)
+        else:
+            stop = sit(made._home.address, run_id, made.arun(wanted, run_id, wait=not no_wait))
+    if detach:
+        hand_over(ledger, as_json)
+    else:
+        conclude(made._home.address, run_id, as_json, stop)
+
+
+def resume(
+    context: typer.Context,
+    run_id: RunId = None,
+    model: flags.Model = None,
+    planner: flags.Planner = None,
+    executor: flags.Executor = None,
+    judge: flags.Judge = None,
+    agent: flags.AgentName = None,
+    budget: flags.Budget = None,
+    concurrency: flags.Concurrency = None,
+    max_attempts: flags.MaxAttempts = None,
+    timeout: flags.Timeout = None,
+    review_plan: flags.ReviewPlan = None,
+    on_pause: flags.OnPause = None,
+    no_wait: flags.NoWait = False,
+    home: HomePath = None,
+    as_json: AsJson = False,
+) -> None:
+    """Go on with a run from where it stopped.
+
+    It remembers its agent and flags. Those given here replace them from now on.
+    """
+    from oncourse.cli.foreground import conclude, sit
+
+    stop, recipe = None, flags.recipe_of(context.params)
+    with results_only():
+        ledger = _ledger(run_id, home, recipe)
+        if ending := ledger.state.ending:
+            tell(f"Run {ledger.run_id} has already ended ({ending}); there is nothing to resume.")
+        else:
+            from oncourse.agent.agent import remembered
+
+            work = remembered(ledger, recipe).aresume(ledger.run_id, wait=not no_wait)
+            stop = sit(ledger.store.address, ledger.run_id, work)
+    conclude(ledger.store.address, ledger.run_id, as_json, stop)
+
+
+def fork(
+    context: typer.Context,
+    run_id: RunId = None,
+    checkpoint: flags.Checkpoint = None,
+    goal: Annotated[
+        str | None,
+        typer.Option("--goal", metavar="GOAL", help="Another goal: a file, or a sentence."),
+    ] = None,
+    model: flags.Model = None,
+    planner: flags.Planner = None,
+    executor: flags.Executor = None,
+    judge: flags.Judge = None,
+    agent: flags.AgentName = None,
+    budget: flags.Budget = None,
+    concurrency: flags.Concurrency = None,
+    max_attempts: flags.MaxAttempts = None,
+    timeout: flags.Timeout = None,
+    review_plan: flags.ReviewPlan = None,
+    on_pause: flags.OnPause = None,
+    no_wait: flags.NoWait = False,
+    new_id: flags.NewId = None,
+    home: HomePath = None,
+    as_json: AsJson = False,
+) -> None:
+    """Start a new run from a checkpoint of another.
+
+    It starts from the last checkpoint by default. The first run is left as it is.
+    """
+    from oncourse.agent.agent import remembered
+    from oncourse.cli.foreground import conclude, sit
+    from oncourse.runtime.home import Home
+
+    recipe = flags.recipe_of(context.params)
+    with results_only():
+        parent = _ledger(run_id, home, recipe)
+        new_id = Home(parent.store.address).new_id() if new_id is None else new_id
+        made = remembered(parent, recipe)
+        work = made.afork(parent.run_id, checkpoint, goal, new_id, wait=not no_wait)
+        stop = sit(parent.store.address, new_id, work)
+    conclude(parent.store.address, new_id, as_json, stop)
+
+
+def replay(
+    context: typer.Context,
+    run_id: RunId = None,
+    checkpoint: flags.Checkpoint = None,
+    agent: flags.AgentName = None,
+    home: HomePath = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run the planner and the gate again on the record.
+
+    It starts from the first checkpoint by default, needs no key and changes nothing. If anything
+    comes out otherwise, it shows the first difference and exits 1.
+    """
+    from oncourse.agent.agent import remembered
+    from oncourse.text.bounded import count
+
+    recipe = flags.recipe_of(context.params)
+    with results_only():
+        ledger = _ledger(run_id, home, recipe)
+        replayed = remembered(ledger, recipe).replay(ledger.run_id, checkpoint)
+    steps = count(replayed.steps, "step")
+    if as_json:
+        say_json(replayed)
+    elif replayed.identical:
+        say(f"Identical: {steps} of {ledger.run_id} came out as recorded.")
+    else:
+        say(f"Different, after {steps} that agreed.\n{replayed.difference}")
+    raise typer.Exit(0 if replayed.identical else 1)
+
+
+def _ledger(run_id: str | None, home: str | None, recipe: "Recipe") -> "Ledger":
+    """With no home given, an agent's runs are in the home that its code names."""
+    if recipe.agent and not home:
+        from oncourse.agent.agent import from_recipe
+
+        return from_recipe(recipe)._home.ledger(run_id)
+    return ledger_of(run_id, home)

@@ -1,0 +1,1 @@
+"""Another program, such as a coding agent, as an executor."""

@@ -1,0 +1,86 @@
+"""`Command`: an executor that is another program, such as a coding agent."""
+
+import math
+import os
+import shutil
+from collections.abc import Sequence
+from datetime import timedelta
+from pathlib import Path
+
+from oncourse.executors.command.git import Repository
+from oncourse.executors.command.merging import InWorktree
+from oncourse.executors.command.places import InPlace, OwnDirectory
+from oncourse.executors.executor import Executor
+from oncourse.executors.workplace import Workplace
+from oncourse.journal.attempt import Attempt
+from oncourse.journal.journal import Journal
+from oncourse.prompts import prompt
+from oncourse.records.artifact import Artifact
+from oncourse.records.brief import Brief
+from oncourse.records.budget import Budget
+from oncourse.records.errors import InputError, OncourseError
+from oncourse.system.commands import run_command
+
+
+class Command(Executor):
+    """A program that gets the brief on standard input, and whose changes are its work.
+
+    If `cwd` is in a git repository, each attempt has its own worktree and accepted work is merged.
+    Any other `cwd` is changed in place. With none, it works in the attempt's own directory.
+    `timeout` replaces the agent's. `description` tells the planner when to choose it.
+    """
+
+    def __init__(
+        self,
+        argv: Sequence[str | os.PathLike[str]],
+        cwd: str | os.PathLike[str] | None = None,
+        timeout: float | timedelta | str | None = None,
+        *,
+        description: str = "",
+    ) -> None:
+        if isinstance(argv, str | os.PathLike) or not argv:
+            raise InputError('A Command takes a list of words, as in Command(["claude", "-p"]).')
+        self._argv = [str(word) for word in argv]
+        self._cwd = None if cwd is None else Path(cwd).expanduser().resolve()
+        self.timeout = (
+            Budget.model_validate({"time": timeout}).time
+            if isinstance(timeout, str | timedelta)
+            else timeout
+        )
+        if self.timeout is not None and not 0 < self.timeout < math.inf:
+            raise InputError(f"A Command's timeout cannot be {timeout!r}. Give seconds, above 0.")
+        # Not its arguments, which may hold a key.
+        self.description = description or "A program that writes and changes files."
+
+    def workplace(self, journal: Journal, directory: Path) -> Workplace:
+        if self._cwd is None:
+            return OwnDirectory(journal, directory)
+        if repository := Repository.around(self._cwd):
+            return InWorktree(journal, directory, repository, self._cwd)
+        return InPlace(journal, directory, self._cwd)
+
+    async def run(self, brief: Brief, attempt: Attempt) -> Artifact:
+        place = attempt.need(Workplace)
+        assert isinstance(place, OwnDirectory)
+        # From its own directory, git must not find a repository that happens to hold the home.
+        env = {"GIT_CEILING_DIRECTORIES": str(place.directory.resolve().parent)}
+
+        orders = f"{brief.text}\n\n{' '.join(map(prompt, place.terms))}\n"
+
+        async def find(_: str) -> str:
+            return self._program(brief.directory)
+
+        async def launch() -> tuple[int, str]:
+            attempt.proceed()
+            argv = [await attempt.insist("command", "program", find), *self._argv[1:]]
+            return await run_command(argv, brief.directory, stdin=orders, env=env)
+
+        return Artifact(files=await place.work(brief, launch))
+
+    def _program(self, folder: Path) -> str:
+        name = self._argv[0]
+        # A script that is not committed is in `cwd`, but in no worktree.
+        places = [folder / name, (self._cwd or Path()) / name] if os.sep in name else [name]
+        if found := next(filter(None, map(shutil.which, map(str, places))), None):
+            return str(Path(found).absolute())
+        raise OncourseError(f"{name} is not a program that can be run. Install it, or fix its path")

@@ -1,0 +1,135 @@
+"""Where a command works outside git: in its own directory, or in a person's folder itself."""
+
+import json
+import os
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+
+from oncourse.executors.workplace import Workplace
+from oncourse.journal.journal import Journal
+from oncourse.records.brief import Brief
+from oncourse.records.errors import OncourseError
+from oncourse.system.commands import alone, to_the_end
+from oncourse.system.threads import in_thread
+from oncourse.text.bounded import line
+
+MAX_FILES = 200_000
+MAX_KEPT = 1_000
+_MOST_SHOWN, _EXCERPT = 100, 12_000
+
+# Runs the command, and returns its exit status and the end of its output.
+Launch = Callable[[], Awaitable[tuple[int, str]]]
+
+
+class OwnDirectory(Workplace):
+    """The attempt's directory: what the command writes there is its files."""
+
+    # The prompts that tell the command how its work is taken.
+    terms: tuple[str, ...] = ("command",)
+
+    @asynccontextmanager
+    async def opened(self) -> AsyncIterator[Path]:
+        async with alone(self.directory):
+            yield self.directory
+
+    async def work(self, brief: Brief, launch: Launch) -> list[str]:
+        """Run the command unless it has already finished, and name the files that it hands back."""
+        names = await self._touched(self.journal, brief.directory, launch)
+        if len(names) > MAX_KEPT:
+            raise OncourseError(
+                f"The command left {len(names):,} files, over the limit of {MAX_KEPT:,}. "
+                "Delete those that are not results."
+            )
+        files = [name for name in names if _is_plain(brief.directory / name)]
+        for name in files:
+            if _shown(name) != name:
+                raise OncourseError(f"The file name {_shown(name)} is not UTF-8. Rename it.")
+        return files
+
+    def _ended(self, status: int, output: str) -> None:
+        if status:
+            said = f"The command ended with exit status {status}:\n{output}"
+            raise OncourseError(said.rstrip(":\n"))
+        self.printed = output
+
+    async def _touched(self, since: Journal, folder: Path, launch: Launch) -> list[str]:
+        home = self.journal.ledger.store.home.resolve()
+        before = await since.once("before", lambda: in_thread(_stamps, folder, home))
+        self._ended(*await self.journal.once("command", launch))
+
+        async def compare() -> list[str]:
+            after = await in_thread(_stamps, folder, home)
+            return sorted(name for name in before | after if before.get(name) != after.get(name))
+
+        names: list[str] = await to_the_end(self.journal.once("touched", compare))
+        return names
+
+
+class InPlace(OwnDirectory):
+    """A folder outside git. Nothing can be undone there, so attempts take turns."""
+
+    def __init__(self, journal: Journal, directory: Path, folder: Path) -> None:
+        super().__init__(journal, directory)
+        self._folder = folder
+        self._names: list[str] = []
+
+    @asynccontextmanager
+    async def opened(self) -> AsyncIterator[Path]:
+        async def exists(_: str) -> None:
+            if not self._folder.is_dir():
+                raise OncourseError(f"its cwd, {self._folder}, is not a folder. Make it")
+
+        await self.journal.insist("command", "folder", exists)
+        async with alone(self._folder):
+            yield self._folder
+
+    async def work(self, brief: Brief, launch: Launch) -> list[str]:
+        # Since the subgoal's first attempt: refused changes are still there, and are judged again.
+        since = Journal(self.journal.ledger, self.journal.meter, json.dumps(brief.subgoal.id))
+        self._names = await self._touched(since, self._folder, launch)
+        return []
+
+    async def changes(self) -> list[str]:
+        if not self._names:
+            return []
+        paths = {_shown(name): self._folder / name for name in self._names}
+        kept = {name: path for name, path in paths.items() if os.path.lexists(path)}
+        summary = [f"{'Written' if name in kept else 'Deleted'}: {name}" for name in paths]
+        shown = list(kept.items())[:_MOST_SHOWN]
+        return ["\n".join(summary), *(f"{name} now has:\n{_start(path)}" for name, path in shown)]
+
+
+def _shown(name: str) -> str:
+    return os.fsencode(name).decode(errors="replace")
+
+
+def _is_plain(path: Path) -> bool:
+    return path.is_file() and not path.is_symlink()
+
+
+def _start(path: Path) -> str:
+    if not _is_plain(path):
+        return "(not a plain file)"
+    try:
+        with path.open(encoding="utf-8", errors="replace") as file:
+            text = file.read(_EXCERPT + 1)
+    except OSError as error:
+        return f"({error.strerror})"
+    return "(binary)" if "\0" in text else text[:_EXCERPT] + "…" * (len(text) > _EXCERPT)
+
+
+def _stamps(root: Path, home: Path) -> dict[str, str]:
+    stamps: dict[str, str] = {}
+    for folder, folders, files in os.walk(root):
+        folders[:] = [name for name in folders if Path(folder, name) != home]
+        for path in (Path(folder, name) for name in files):
+            with suppress(FileNotFoundError):
+                status = path.lstat()
+                stamps[str(path.relative_to(root))] = f"{status.st_size} {status.st_mtime_ns}"
+        if len(stamps) > MAX_FILES:
+            raise OncourseError(
+                f"{line(str(root), 300)} has over {MAX_FILES:,} files, too many to watch for "
+                "changes. Give the command a smaller cwd, or use a git repository."
+            )
+    return stamps

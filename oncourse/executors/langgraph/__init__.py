@@ -1,0 +1,1 @@
+"""A user's compiled LangGraph graph as an executor."""

@@ -1,0 +1,183 @@
+"""A graph's answer as an artifact. Code finds the quotes, and the gate rules on them as on any."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+from langchain_core.messages import AIMessage, convert_to_messages
+
+from oncourse.journal import outputs
+from oncourse.journal.attempt import Attempt, attempt_name
+from oncourse.journal.effects import receipts
+from oncourse.records.artifact import MAX_FINDINGS, MAX_TEXT, Artifact, Finding, Quote, stated
+from oncourse.records.brief import Brief
+from oncourse.records.events import ToolCalled
+from oncourse.text.passages import headings, rarity, sentences, split
+from oncourse.text.words import words
+
+_MOST_QUOTES = 3
+_CANDIDATES = 50
+_PHRASE = 4
+_MARKUP = re.compile(r"^(?:[-*•>]|\d{1,2}[.)])\s+|\*\*|\s*\[\d+\]")
+_TABLE = re.compile(r"(?m)^ *(\|.*)\n *\|[ :|-]*-[ :|-]*((?:\n *\|.*)+)")
+
+
+def artifact_of(values: Mapping[str, Any], brief: Brief, attempt: Attempt) -> Artifact:
+    """The artifact in a graph's last state: its structured response, or else its last message."""
+    answer = outputs.jsonable(values.get("structured_response"))
+    if isinstance(answer, dict) and answer and answer.keys() <= Artifact.model_fields.keys():
+        try:
+            artifact = Artifact.model_validate(answer)
+        except ValueError:
+            artifact = _from_prose(answer)
+    else:
+        last = convert_to_messages(values.get("messages", [])[-1:])
+        artifact = _from_prose(
+            answer or [each.text for each in last if isinstance(each, AIMessage)]
+        )
+    read = _Read(brief, attempt)
+    findings = [
+        each.model_copy(update={"evidence": read.behind(each)}) for each in artifact.findings
+    ]
+    return artifact.model_copy(update={"findings": findings})
+
+
+def _from_prose(answer: Any) -> Artifact:
+    claims = dict.fromkeys(claim for text in _texts(answer) for claim in _claims(text))
+    return Artifact(findings=[Finding(claim=each[:MAX_TEXT]) for each in claims][:MAX_FINDINGS])
+
+
+def _texts(value: Any) -> Iterator[str]:
+    """The strings in a JSON value. Short fields make sense only together, so they are one text."""
+    if isinstance(value, dict):
+        short = {
+            name: each
+            for name, each in value.items()
+            if isinstance(each, str | int | float) and len(str(each).split()) < _PHRASE
+        }
+        yield ", ".join(f"{name}: {each}" for name, each in short.items())
+        value = [each for name, each in value.items() if name not in short]
+    if isinstance(value, list):
+        for each in value:
+            yield from _texts(each)
+    elif isinstance(value, str):
+        yield value
+
+
+def _claims(text: str) -> Iterator[str]:
+    """Its sentences and the rows of its tables, but for headings and lead-ins."""
+    text = _TABLE.sub(_rows, text)
+    titles = {heading.start for heading in headings(text)}
+    for start, end in sentences(text):
+        claim = " ".join(_MARKUP.sub("", text[start:end]).split())
+        if start not in titles and not claim.endswith(":") and words(claim):
+            yield claim
+
+
+def _rows(table: re.Match[str]) -> str:
+    """Each row as a paragraph with its columns' names, so that a wrong one falls alone."""
+    names, *rows = (
+        [cell.strip() for cell in row.strip().strip("|").split("|")]
+        for row in (table[1] + table[2]).split("\n")
+    )
+    said = (
+        ", ".join(f"{name}: {cell}" for name, cell in zip(names, row, strict=False) if cell)
+        for row in rows
+    )
+    return "".join(f"\n\n{row}" for row in said) + "\n\n"
+
+
+class _Read:
+    """All that an attempt may cite, by sentence."""
+
+    def __init__(self, brief: Brief, attempt: Attempt) -> None:
+        self._brief, self._ledger = brief, attempt.ledger
+        self._readings = outputs.readings_of(attempt.ledger, attempt.name)
+        self._uris = {reading.source.uri for reading in self._readings}
+
+    def behind(self, finding: Finding) -> list[Quote | str]:
+        """The evidence that it gives, or if it gives none, the sentences that best bear it out."""
+        if not finding.evidence:
+            return self._search(stated(finding))
+        given = (
+            self._placed(each) if isinstance(each, Quote) else each for each in finding.evidence
+        )
+        return [each for each in given if isinstance(each, str) or not self._is_own(each.text)]
+
+    def _placed(self, quote: Quote) -> Quote:
+        """A graph's model is often not shown a source's uri, so an unknown one is put right."""
+        said = " ".join(quote.text.split())
+        if quote.uri not in self._uris:
+            for reading in self._readings:
+                if said in " ".join(reading.source.text.split()):
+                    return Quote(text=quote.text, uri=reading.source.uri)
+        return quote
+
+    def _search(self, claim: str) -> list[Quote | str]:
+        items, having = self._index
+        wanted = set(words(claim))
+        weight = {word: rarity(len(having[word]), len(items)) for word in wanted}
+        scores: Counter[int] = Counter()
+        for word in sorted(wanted):
+            scores.update(dict.fromkeys(having[word], weight[word]))
+        candidates = {
+            n: wanted.intersection(words(items[n][1]))
+            for n, _ in scores.most_common(_CANDIDATES)
+            if isinstance(items[n][0], str) or not self._is_own(items[n][1])
+        }
+        chosen: list[Quote | str] = []
+        missing = set(wanted)
+        while candidates and missing and len(chosen) < _MOST_QUOTES:
+            best = max(candidates, key=lambda n: sum(weight[w] for w in candidates[n] & missing))
+            gained = candidates.pop(best) & missing
+            # One stray word is no support, and would lend the claim another sentence's number.
+            if len(gained) < min(2, len(wanted)):
+                break
+            chosen.append(items[best][0])
+            missing -= gained
+        return chosen if 2 * len(missing) < len(wanted) else []
+
+    @cached_property
+    def _index(self) -> tuple[list[tuple[Quote | str, str]], dict[str, list[int]]]:
+        items: list[tuple[Quote | str, str]] = []
+        for source in {(r.source.uri, r.stored): r.source for r in self._readings}.values():
+            for start, end in sentences(source.text):
+                sentence = source.text[start:end]
+                pieces = (sentence[first:last] for first, last in split(sentence))
+                items += [(Quote(text=piece, uri=source.uri), piece) for piece in pieces]
+        items += [(finding.id, stated(finding)) for finding in self._brief.findings]
+        items += [(entry.id, entry.text) for entry in self._brief.memory if entry.evidence]
+        having: dict[str, list[int]] = defaultdict(list)
+        for n, (_, text) in enumerate(items):
+            for word in set(words(text)):
+                having[word].append(n)
+        return items, having
+
+    def _is_own(self, text: str) -> bool:
+        """Whether the graph wrote this before it read it, as in a notebook of its own."""
+        phrases = _phrases([text])
+        for call, written in self._calls:
+            if 2 * len(phrases & written) > len(phrases):
+                earlier = (each for each, _ in self._calls if each.id < call.id)
+                read = (r.source.text for c in earlier for r in outputs.load(self._ledger, c)[1])
+                return not any(2 * len(phrases & _phrases([each])) > len(phrases) for each in read)
+        return False
+
+    @cached_property
+    def _calls(self) -> list[tuple[ToolCalled, set[tuple[str, ...]]]]:
+        """The subgoal's calls in order, each with the phrases in its arguments."""
+        subgoal = self._brief.subgoal.id
+        calls = receipts(self._ledger, subgoal)
+        for number in range(1, self._brief.attempt + 1):
+            calls += self._ledger.under(f"tool:{attempt_name(subgoal, number)}:", ToolCalled)
+        calls.sort(key=lambda call: call.id)
+        return [(call, _phrases(list(_texts(call.input)))) for call in calls]
+
+
+def _phrases(texts: Sequence[str]) -> set[tuple[str, ...]]:
+    found = (re.findall(r"\w+", text.casefold()) for text in texts)
+    return {
+        tuple(each[at : at + _PHRASE]) for each in found for at in range(len(each) - _PHRASE + 1)
+    }

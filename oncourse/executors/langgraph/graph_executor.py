@@ -1,0 +1,141 @@
+"""A compiled LangGraph graph as an executor."""
+
+from dataclasses import dataclass
+from typing import Any
+from uuid import uuid4
+
+from langchain_core.messages import HumanMessage
+from langchain_core.runnables import Runnable, RunnableConfig
+from langgraph.checkpoint.base import BaseCheckpointSaver
+from langgraph.errors import GraphInterrupt
+from langgraph.pregel import Pregel
+from langgraph.types import Command
+
+from oncourse.adapters.langchain_tools import apart
+from oncourse.executors.executor import Executor
+from oncourse.executors.langgraph.graph_answer import artifact_of
+from oncourse.executors.langgraph.graph_calls import Observer
+from oncourse.executors.langgraph.graph_journal import GraphAttempt
+from oncourse.executors.langgraph.graph_pauses import Interrupts
+from oncourse.journal.attempt import CURRENT, Attempt, current
+from oncourse.journal.journal import Parked
+from oncourse.journal.retries import persist
+from oncourse.prompts import prompt
+from oncourse.records.artifact import Artifact
+from oncourse.records.brief import Brief
+from oncourse.records.errors import InputError
+from oncourse.records.record import digest
+from oncourse.system.threads import in_thread
+from oncourse.text.bounded import paragraphs
+
+Graph = Pregel[Any, Any, Any, Any]
+
+
+@dataclass(frozen=True)
+class Threads:
+    """Where a run's graphs keep their checkpoints. `prefix` starts each of its thread ids."""
+
+    saver: BaseCheckpointSaver[Any]
+    prefix: str
+
+
+def graph_thread(attempt_thread: str) -> str:
+    """The thread of the user's graph, given that of its attempt."""
+    return f"{attempt_thread}:graph"
+
+
+class GraphExecutor(Executor):
+    """Runs a graph with `messages` in its state. Unlike the rest, it goes on from a checkpoint."""
+
+    def __init__(self, name: str, graph: Graph) -> None:
+        if "messages" not in graph.channels:
+            raise InputError(
+                f"The graph given as the executor {name} has no `messages` in its state, so it "
+                "cannot be sent a brief. Call it from a function of the brief."
+            )
+        if graph.interrupt_after_nodes:
+            raise InputError(
+                f"The graph given as the executor {name} has `interrupt_after`. Use "
+                "`interrupt_before` on the next node, or call `interrupt()`."
+            )
+        self._graph = _parking(graph)
+        about = (graph.config or {}).get("metadata", {})
+        self.description = str(about.get("description") or about.get("lc_agent_name") or "")
+
+    async def run(self, brief: Brief, attempt: Attempt) -> Artifact:
+        # Or the observer would take the judge's calls for the graph's own.
+        check = attempt.check
+        attempt.check = lambda *about: apart(check(*about))
+        values = await persist(
+            attempt,
+            f"The {brief.subgoal.executor} executor",
+            lambda: apart(self._drive(brief, attempt)),
+            is_model=False,
+            tries=1,
+        )
+        return await in_thread(artifact_of, values, brief, attempt)
+
+    async def _drive(self, brief: Brief, attempt: Attempt) -> dict[str, Any]:
+        """The graph's last state. Raises `Parked` if it stops short of that."""
+        threads = attempt.need(Threads)
+        graph = self._graph.copy({"checkpointer": threads.saver})
+        thread = graph_thread(f"{threads.prefix}:{attempt.name}")
+        config: RunnableConfig = {"configurable": {"thread_id": thread}}
+        state, goal = await graph.aget_state(config), digest(brief.goal.text)
+        stamp = dict(state.metadata or {})
+        message: Any = None
+        if stamp.get("oncourse_goal") != goal:
+            # There is no checkpoint, or its conversation began from a goal that has since changed.
+            await threads.saver.adelete_thread(thread)
+            stamp["oncourse_start"] = uuid4().hex
+            message = {"messages": [HumanMessage(paragraphs(brief.text, prompt("graph")))]}
+        start = str(stamp["oncourse_start"])
+        CURRENT.set(journal := GraphAttempt(attempt, start))
+        config["metadata"] = {"oncourse_goal": goal, "oncourse_start": start}
+        config["callbacks"] = [Observer(journal)]
+        interrupts = Interrupts(journal, start, graph.interrupt_before_nodes)
+        if message:
+            await graph.ainvoke(message, config, durability="sync")
+            state = await graph.aget_state(config)
+        while state.tasks:
+            answers = await interrupts.answers(state)
+            await graph.ainvoke(
+                Command(resume=answers) if answers else None, config, durability="sync"
+            )
+            state = await graph.aget_state(config)
+        if attempt.awaited:
+            raise Parked
+        values: dict[str, Any] = state.values
+        return values
+
+
+class _Parking(Runnable[Any, Any]):
+    """A node that a pause stops as an interrupt would, so that the nodes beside it can finish."""
+
+    def __init__(self, node: Runnable[Any, Any]) -> None:
+        self._node = node
+
+    def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
+        return self._node.invoke(input, config, **kwargs)
+
+    async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
+        try:
+            current("A graph's node").proceed()
+            try:
+                return await self._node.ainvoke(input, config, **kwargs)
+            except NotImplementedError as error:
+                # LangChain's word for middleware that was written for `invoke` alone.
+                if "Asynchronous implementation" not in str(error):
+                    raise
+            return await in_thread(self._node.invoke, input, config, **kwargs)
+        except Parked:
+            raise GraphInterrupt from None
+
+
+def _parking(graph: Graph) -> Graph:
+    """A copy of the graph in which each node parks."""
+    nodes = {}
+    for name, node in graph.nodes.items():
+        inner = _parking(node.bound) if isinstance(node.bound, Pregel) else _Parking(node.bound)
+        nodes[name] = node.copy({"bound": inner})
+    return graph.copy({"nodes": nodes})

@@ -1,0 +1,75 @@
+"""Counting the calls of a graph, which goes on from a checkpoint rather than from its top."""
+
+import json
+from collections import Counter
+from itertools import count
+
+from langchain_core.runnables import ensure_config
+
+from oncourse.journal.attempt import WITHIN, Attempt
+from oncourse.ledger.database import redone
+from oncourse.records.events import Recorded
+from oncourse.records.record import digest
+
+
+class GraphAttempt(Attempt):
+    """The same attempt, with a record of which task of the graph claimed which occurrence.
+
+    Finished tasks do not run again, so counting afresh would hand a later call an earlier one's
+    result. `start` names this start of the graph: another counts from nothing.
+    """
+
+    def __init__(self, attempt: Attempt, start: str) -> None:
+        # Shared, not copied: the attempt graph stops it, and sees its pauses, through the original.
+        self.__dict__ = vars(attempt)
+        self._prefix = f"claim:{self.name}:{start}:"
+        self._names: dict[str, str] = {}
+        self._holders: dict[str, str] = {}
+        self._asked: Counter[str] = Counter()
+        self._mine: dict[str, str] = {}
+        for recorded in self.ledger.under(self._prefix, Recorded):
+            self._apply(*json.loads(self.ledger.text(recorded.output)))
+
+    def claim(self, identity: str) -> str:
+        identity = WITHIN.get() + identity
+        with self.ledger.store.lock:
+            place = f"{_task()}/{identity}"
+            self._asked[place] += 1
+            slot = f"{place}#{self._asked[place]}"
+            if slot not in self._names:
+                names = (f"{identity}:{n}" for n in count())
+                self._note(slot, next(name for name in names if name not in self._holders), True)
+            self._mine[self._names[slot]] = slot
+            return self._names[slot]
+
+    def release(self, name: str) -> None:
+        with self.ledger.store.lock:
+            if self._holders.get(name) == (slot := self._mine.pop(name, "")):
+                self._note(slot, name, False)
+
+    def has_claimed(self, name: str) -> bool:
+        # What this task claimed before a restart, and not since, it has now reworded.
+        slot = self._holders.get(name)
+        return slot is not None and (name in self._mine or not slot.startswith(f"{_task()}/"))
+
+    @redone
+    def _note(self, slot: str, name: str, held: bool) -> None:
+        with self.ledger.transaction():
+            output = self.ledger.put(json.dumps([slot, name, held]))
+            self.record(Recorded, key=self._prefix + output, output=output)
+        self._apply(slot, name, held)
+
+    def _apply(self, slot: str, name: str, held: bool) -> None:
+        self._names[slot] = name
+        if held:
+            self._holders[name] = slot
+        else:
+            del self._holders[name]
+
+
+def _task() -> str:
+    """The calling code's task, by a name that it will have again if it is run again."""
+    config = ensure_config().get("configurable", {})
+    path = config.get("checkpoint_ns", "")
+    # A subgraph with no checkpoints starts over, with new ids, when its parent's task does.
+    return digest(path if config.get("__pregel_checkpointer") else path.partition("|")[0])[:16]

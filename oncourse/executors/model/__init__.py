@@ -1,0 +1,1 @@
+"""A chat model with tools as an executor."""

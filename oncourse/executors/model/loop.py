@@ -1,0 +1,265 @@
+"""The model loop: ask the model, run its tools, page the results, until it calls `finish`."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from langchain_core.messages import HumanMessage
+
+from oncourse.executors.executor import Executor, GoalChanged
+from oncourse.executors.model import builtin_tools
+from oncourse.executors.model.notes import take_notes
+from oncourse.executors.model.pager import Desk
+from oncourse.executors.model.protocols import (
+    Call,
+    Calling,
+    NativeCalls,
+    Outcome,
+    SchemaActions,
+    as_action,
+)
+from oncourse.journal import outputs
+from oncourse.journal.attempt import Attempt
+from oncourse.journal.journal import StuckError
+from oncourse.journal.tool import Tool
+from oncourse.journal.tool_calls import Used, use
+from oncourse.models.chat_model import TRIES, UNUSABLE, Model, correction, problem_with
+from oncourse.models.conversation import Conversation, Json
+from oncourse.models.providers import calls_tools
+from oncourse.prompts import prompt
+from oncourse.records.artifact import Artifact, Source
+from oncourse.records.brief import Brief
+from oncourse.records.record import canonical
+from oncourse.records.setup import SMALL_WINDOW
+from oncourse.text.bounded import line, paragraphs, size
+
+PAGE_BYTES = 12_000
+# A small model picks well among a few passages, and badly among many.
+SMALL_PAGE_BYTES = 2_400
+_SMALLEST_PAGE = 500
+_REMINDER_BYTES = 400
+_LAST_TURN = "This is your last turn. Call `finish` now with what you have."
+
+
+@dataclass
+class ModelLoop(Executor):
+    """A model with tools. `tools` of None means those that the attempt is equipped with."""
+
+    model: Model
+    tools: Sequence[Tool[..., Any]] | None
+    instructions: str
+    max_turns: int
+    native: bool | None
+    description: str = ""
+
+    @property
+    def brief_bytes(self) -> int:
+        return min(self.model.room // 5, super().brief_bytes)
+
+    async def run(self, brief: Brief, attempt: Attempt) -> Artifact:
+        return await _Work(self, brief, attempt).run()
+
+
+@dataclass(frozen=True)
+class Toolbox:
+    """The agent's tools, with those that the goal calls for. `spare` ones need a large context."""
+
+    needed: Sequence[Tool[..., Any]]
+    spare: Sequence[Tool[..., Any]]
+
+    def offer(self, window: int) -> list[Tool[..., Any]]:
+        taken = {tool.name for tool in self.needed}
+        spare = self.spare if window > SMALL_WINDOW else ()
+        return [*self.needed, *(tool for tool in spare if tool.name not in taken)]
+
+
+class _Work:
+    """One pass of the loop. It keeps no state that the journal cannot rebuild."""
+
+    def __init__(self, loop: ModelLoop, brief: Brief, attempt: Attempt) -> None:
+        self.loop, self.model, self.brief, self.attempt = loop, loop.model, brief, attempt
+        native = calls_tools(self.model.chat) if loop.native is None else loop.native
+        self.calling: Calling = NativeCalls() if native else SchemaActions()
+        tools = attempt.need(Toolbox).offer(self.model.window) if loop.tools is None else loop.tools
+        self.tools = {tool.name: tool for tool in tools}
+        # A small model that acts through a schema needs fewer choices to keep it on track.
+        self.small = not native and self.model.window <= SMALL_WINDOW
+        self.made: set[str] = set()
+        self.circling = False
+        self.specs: list[Json] = [
+            {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
+            for tool in tools
+        ] + builtin_tools.specs(brief, native, plain=self.small and "write_file" not in self.tools)
+        self.desk = Desk()
+        self.room = self.model.room
+        self.conversations = 0
+        self.conversation = self._open("")
+        self.fixed = self.conversation.size
+
+    async def run(self) -> Artifact:
+        if self.small and self.brief.goal.sources and self.brief.subgoal.item:
+            await self._read_item(self.brief.subgoal.item)
+        unusable = 0
+        for turn in range(1, self.loop.max_turns + 1):
+            if self.attempt.ledger.state.board.goal.text != self.brief.goal.text:
+                raise GoalChanged
+            if self.free < 6 * _SMALLEST_PAGE:
+                raise StuckError(
+                    f"The goal, the subgoal and the tools leave {self.model.name} no room to read. "
+                    "Shorten them, or use a model with a larger context."
+                )
+            if last := turn == self.loop.max_turns or self.circling:
+                self.conversation.add(HumanMessage(_LAST_TURN))
+            self.calling.allow(self.conversation, self._useful(last))
+            reply = await self.model.call(self.attempt, self.conversation)
+            if reply.status == "overflow":
+                self.room = min(self.room, self.conversation.size) * 3 // 4
+                await self._reanchor("")
+                continue
+            if reply.status == "paused":
+                self.conversation.add(reply.message)
+                continue
+            try:
+                # A reply that was cut off or refused is dropped whole, so none of its tools run.
+                if reply.status != "ok":
+                    raise ValueError(UNUSABLE[reply.status])
+                message, calls = self.calling.calls(reply)
+            except ValueError as error:
+                if (unusable := unusable + 1) == TRIES:
+                    why = (
+                        f"{TRIES} replies in a row were unusable (the last: {problem_with(error)})"
+                    )
+                    raise StuckError(why) from error
+                self.conversation.add(HumanMessage(correction(problem_with(error))))
+                continue
+            unusable = 0
+            self.conversation.add(message)
+            seen = len(self.desk.seen)
+            outcomes = await self._act(calls)
+            if isinstance(outcomes, Artifact):
+                return outcomes
+            self.circling = self.small and self._repeats(calls[0]) and len(self.desk.seen) == seen
+            await self._show(calls, outcomes)
+        raise StuckError(f"It did not finish within its {self.loop.max_turns} turns.")
+
+    async def _read_item(self, item: str) -> None:
+        """A small model garbles a document's name, so code opens the one that it is to read."""
+        call = Call("", "read", {"uri": item})
+        outcomes = await self._act([call])
+        # The item may be no document.
+        if isinstance(outcomes, list) and not outcomes[0].failed:
+            self.conversation.add(as_action(call))
+            self._repeats(call)
+            await self._show([call], outcomes)
+
+    @property
+    def free(self) -> int:
+        """The bytes for turns, after some kept for corrections."""
+        return self.room - self.fixed - 1_000
+
+    def _useful(self, last: bool) -> list[Json]:
+        """The tools that can do some good in this turn."""
+        idle = () if self.desk.has_more else ("page",)
+        return [s for s in self.specs if s["name"] == "finish" or not (last or s["name"] in idle)]
+
+    def _repeats(self, call: Call) -> bool:
+        name = canonical([call.name, call.arguments])
+        before = name in self.made or call.name == "page"
+        self.made.add(name)
+        return before
+
+    def _open(self, carried: str) -> Conversation:
+        self.conversations += 1
+        system = paragraphs(
+            prompt("executor", instructions=self.loop.instructions), self.brief.charter
+        )
+        opening = paragraphs(self.brief.assignment, carried)
+        return self.calling.open(f"work{self.conversations}", system, opening, self.specs)
+
+    async def _act(self, calls: list[Call]) -> Artifact | list[Outcome]:
+        """Run a turn's calls in parallel. Each gets an outcome, whatever becomes of the others."""
+        most = self.free // 3 // _SMALLEST_PAGE
+        page = SMALL_PAGE_BYTES if self.small else PAGE_BYTES
+        limit = min(self.free // 3 // min(len(calls), most), page)
+        # A pause in one call waits for the rest, so that their results are recorded.
+        done = await asyncio.gather(*map(self._use, calls[:most]), return_exceptions=True)
+        outcomes: list[Outcome] = []
+        for call, used in zip(calls, done, strict=False):
+            if isinstance(used, BaseException):
+                raise used
+            try:
+                if call.name == "finish" and len(calls) == 1:
+                    return builtin_tools.Finish.model_validate(call.arguments).artifact(self.desk)
+                outcomes.append(self._outcome(call, used, limit))
+            except ValueError as error:
+                outcomes.append(_failed(problem_with(error)))
+        return outcomes + [_failed("too many calls at once")] * len(calls[most:])
+
+    async def _use(self, call: Call) -> Used | Outcome | None:
+        if (tool := self.tools.get(call.name)) is None:
+            return None
+        try:
+            arguments = tool.checked(call.arguments)
+        except ValueError as error:
+            return _failed(problem_with(error))
+        return await use(self.attempt, tool, arguments)
+
+    def _outcome(self, call: Call, used: Used | Outcome | None, limit: int) -> Outcome:
+        if isinstance(used, Outcome):
+            return used
+        if used is None:
+            return Outcome(self._builtin(call, limit))
+        if used.call.status != "ok":
+            mark = "Refused" if used.call.status == "refused" else "Error"
+            return Outcome(f"{mark}: {line(used.call.failure or '', 400)}", failed=True)
+        value, readings = outputs.load(self.attempt.ledger, used.call)
+        sources = [reading.source for reading in readings] or [
+            Source(
+                uri=f"tool:{call.name}",
+                text="Done." if value is None else outputs.as_text(value),
+            )
+        ]
+        return Outcome(self.desk.add(f"{call.name}:{used.call.output}", sources, limit))
+
+    def _builtin(self, call: Call, limit: int) -> str:
+        if call.name == "page":
+            page = builtin_tools.Page.model_validate(call.arguments)
+            return self.desk.page(page.start, page.find, limit)
+        if call.name == "findings":
+            start = builtin_tools.Findings.model_validate(call.arguments).start
+            return builtin_tools.list_findings(self.brief.findings, start, limit)
+        if call.name == "finish":
+            raise ValueError("call `finish` alone, after reading these results")
+        raise ValueError(f"there is no such tool. Use {', '.join(s['name'] for s in self.specs)}")
+
+    async def _show(self, calls: list[Call], outcomes: list[Outcome]) -> None:
+        if self.small:
+            # It answers whatever it read last, so that must be its subgoal.
+            again = f"Your subgoal: {line(self.brief.subgoal.task, _REMINDER_BYTES)}"
+            # Urged to finish, it would skip an action that its subgoal asks for.
+            if not any(tool.effect for tool in self.tools.values()):
+                again += f"\n{prompt('remind')}"
+            outcomes = [Outcome(paragraphs(each.text, again), each.failed) for each in outcomes]
+        added = sum(size(outcome.text) + 24 for outcome in outcomes)
+        if self.conversation.size + added <= self.fixed + self.free:
+            for message in self.calling.results(calls, outcomes):
+                self.conversation.add(message)
+            return
+        latest = [
+            f"{call.name}({line(canonical(call.arguments), 100)}) gave:\n{outcome.text}"
+            for call, outcome in zip(calls, outcomes, strict=True)
+        ]
+        await self._reanchor(paragraphs(*latest[: self.free // 3 // _SMALLEST_PAGE]))
+
+    async def _reanchor(self, latest: str) -> None:
+        """Start a fresh conversation from the brief, the model's notes and the latest results."""
+        notes = await take_notes(
+            self.model, self.attempt, self.brief, self.conversation, self.room, self.free // 4
+        )
+        self.conversation = self._open(paragraphs(notes, latest))
+        self.desk.seen.clear()
+
+
+def _failed(problem: str) -> Outcome:
+    return Outcome(f"Error: {line(problem, 400)}", failed=True)

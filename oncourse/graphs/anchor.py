@@ -1,0 +1,68 @@
+"""The anchor step: taking in a person's goal edits and notes."""
+
+from oncourse.graphs.context import Decision
+from oncourse.graphs.nodes import Turn
+from oncourse.handoff.rejudging import narrows, unfit
+from oncourse.planner.criteria import carried_ids
+from oncourse.planner.planning import off_goal
+from oncourse.records import events as ev
+from oncourse.records.goal import Goal
+from oncourse.text.bounded import count
+
+
+async def anchor(turn: Turn) -> Decision:
+    """Each edit becomes a version, but earlier work is judged only against the last."""
+    board = turn.board
+    notes = [ev.NoteTaken(text=e.text) for e in turn.news.steering if isinstance(e, ev.Noted)]
+    versions: list[ev.GoalVersioned] = []
+    goal, ids = board.goal, board.criteria
+    last = max(map(max, board.criteria_ids))
+    for edit in turn.news.steering:
+        if isinstance(edit, ev.GoalEdited) and edit.goal != goal:
+            ids = carried_ids(goal.criteria, ids, edit.goal.criteria, last)
+            goal, last = edit.goal, max(last, *ids)
+            number = board.version + len(versions) + 1
+            versions.append(ev.GoalVersioned(version=number, goal=goal, why=edit.why, criteria=ids))
+    said = [f"took in {count(len(notes), 'note')}"] if notes else []
+    withdrawn: list[ev.Withdrawn] = []
+    cancelled: list[ev.Cancelled] = []
+    if versions:
+        if narrows(board.goal, goal):
+            withdrawn, cancelled = await _withdrawn(turn, goal), await _cancelled(turn, goal, ids)
+        said.append(
+            f"goal version {versions[-1].version}: kept "
+            f"{count(len(board.findings) - len(withdrawn), 'finding')}, withdrew {len(withdrawn)}, "
+            f"cancelled {count(len(cancelled), 'subgoal')}"
+        )
+    events = [*versions, *withdrawn, *cancelled, *notes]
+    return Decision(events, "; ".join(said) or "the goal is unchanged")
+
+
+async def _withdrawn(turn: Turn, goal: Goal) -> list[ev.Withdrawn]:
+    findings = list(turn.board.findings.values())
+    refused = await unfit(turn.rule, "findings", turn.board, goal, findings)
+    return [
+        ev.Withdrawn(subgoal=rejected.subgoal, finding=name, rejected=rejected)
+        for name, rejected in refused.items()
+    ]
+
+
+async def _cancelled(turn: Turn, goal: Goal, criteria: list[int]) -> list[ev.Cancelled]:
+    """Unfinished subgoals that the goal no longer wants, and lost ones that it no longer misses."""
+    board = turn.board
+    subgoals = [
+        board.subgoal(entry, criteria)
+        for entry in board.entries.values()
+        if not entry.parent
+        and (
+            entry.id in board.unfinished
+            or any(each.lost_at is not None for each in entry.children or [entry])
+        )
+    ]
+    serving = [subgoal for subgoal in subgoals if subgoal.serves != []]
+    refused = await off_goal(turn.rule, "subgoals", goal, serving)
+    return [
+        ev.Cancelled(subgoal=subgoal.id, why="the goal no longer calls for it")
+        for subgoal in subgoals
+        if subgoal.serves == [] or subgoal.id in refused
+    ]

@@ -1,0 +1,1 @@
+"""The gate's checks on what an attempt delivered."""

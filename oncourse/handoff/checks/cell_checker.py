@@ -1,0 +1,148 @@
+"""The check on table cells: each value is in its own finding's evidence."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from posixpath import splitext
+
+from oncourse.journal.outputs import Reading
+from oncourse.records.artifact import Finding, Quote
+from oncourse.records.case import Evidence
+from oncourse.records.subgoal import Subgoal
+from oncourse.text.bounded import line
+from oncourse.text.cells import NOT_REPORTED, labelled, named, shortens, spelling, states
+
+_ABSENT = re.compile(
+    r"not (?:reported|stated|given|specified|mentioned|measured|recorded)|n a|unknown"
+)
+_OPENING = re.compile(r"\w.{0,200}")
+_ABSENCE_NOTE = (
+    f'A cell that says "{NOT_REPORTED}" needs no quote, and code checked that the source was read. '
+    "Refuse it only if the evidence does report it."
+)
+
+
+@dataclass(frozen=True)
+class Sifted:
+    """A finding's cells: those that code lets through, and for each other its value and why not."""
+
+    kept: dict[str, str] = field(default_factory=dict)
+    refused: dict[str, tuple[str, str]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Sieve:
+    """Checks one attempt's cells. `infers`: the judge understands a quote, as a model does."""
+
+    columns: Sequence[str]
+    subgoal: Subgoal
+    readings: Sequence[Reading]
+    infers: bool
+
+    def anchored(self, finding: Finding) -> Finding:
+        """An absence has no quote, so a bare "not reported" cites the top of the item as read."""
+        values = finding.fields.values()
+        if finding.evidence or not any(map(_is_absence, values)):
+            return finding
+        item, uris = self.subgoal.item, {reading.source.uri for reading in self.readings}
+        for reading in self.readings:
+            source = reading.source
+            meant = self._is_item(reading) if item else len(uris) == 1
+            if meant and (opening := _OPENING.search(source.text)):
+                cells = {name: cell for name, cell in finding.fields.items() if _is_absence(cell)}
+                return Finding(
+                    claim=self.claim(cells),
+                    evidence=[Quote(text=opening.group(), uri=source.uri)],
+                    fields=finding.fields,
+                )
+        return finding
+
+    def sift(self, cells: Mapping[str, str], evidence: Sequence[Evidence]) -> Sifted:
+        sifted = Sifted()
+        own = [each for each in evidence if self.infers or not self._of_another_row(each)]
+        for name, given in cells.items():
+            column, value = named(name, self.columns) or name, " ".join(given.split())
+            if not value:
+                continue
+            why = self._unstated(column, value, own)
+            if not own:
+                why = f"it quotes another file than {self.subgoal.item}"
+            elif _is_absence(value) and (why or spelling(value) == NOT_REPORTED):
+                value, why = NOT_REPORTED, self._reported(column, own)
+            if why:
+                sifted.refused[column] = value, why
+            else:
+                sifted.kept[column] = value
+        return sifted
+
+    def _is_item(self, reading: Reading) -> bool:
+        return self.subgoal.item in (reading.source.uri, *reading.call.input.values())
+
+    def _of_another_row(self, evidence: Evidence) -> bool:
+        """Whether a quote for a.pdf is from b.pdf, as a search of all the sources easily gives."""
+        name, ending = splitext(self.subgoal.item or "")
+        if not ending[1:].isalpha() or splitext(evidence.uri)[1] != ending:
+            return False
+        opened = (r for r in self.readings if r.source.uri == evidence.uri)
+        # A supplement, a-notes.pdf, names its paper.
+        return not (any(map(self._is_item, opened)) or states([evidence.uri, evidence.text], name))
+
+    def _unstated(self, column: str, value: str, evidence: Sequence[Evidence]) -> str:
+        # The quote may itself stop short of the line's end.
+        lines = [m["value"] for item in evidence for m in labelled(column, _whole_lines(item))]
+        if lines and all(shortens(value, whole) for whole in lines):
+            return f"its source has “{column}: {line(lines[0], 100)}”"
+        # In a header, a neighbour's value is close by and is still the wrong one.
+        own = [m["value"] + m["more"] for item in evidence for m in labelled(column, item.text)]
+        if own:
+            found = states(own, value)
+            return "" if found else f"its evidence has “{column}: {line(own[0], 100)}”"
+        names = [name for item in evidence for name in (item.uri, item.title)]
+        if value in names or states([item.text for item in evidence], value):
+            return ""
+        if self.infers and spelling(value) in ("yes", "no"):
+            return ""
+        return "the value is not in its finding's quotes; copy it as the source words it"
+
+    def _reported(self, column: str, evidence: Sequence[Evidence]) -> str:
+        uris = {item.uri for item in evidence}
+        texts = [item.text for item in evidence]
+        if self.subgoal.item in uris:
+            texts += [r.source.text for r in self.readings if r.source.uri == self.subgoal.item]
+        for match in (match for text in texts for match in labelled(column, text)):
+            if spelling(match["value"]) and not _ABSENT.match(spelling(match["value"])):
+                return f"the source has “{line(match['line'], 100)}”"
+        return ""
+
+    def claim(self, cells: Mapping[str, str]) -> str:
+        """Words for a finding of which only cells stand."""
+        said = "; ".join(f"{name}: {value}" for name, value in cells.items())
+        return f"{self.subgoal.item} — {said}" if self.subgoal.item else said
+
+
+def note_on(cells: Mapping[str, str]) -> str:
+    """What a judge must know to rule on these cells."""
+    return _ABSENCE_NOTE if NOT_REPORTED in cells.values() else ""
+
+
+def unfilled(
+    columns: Sequence[str], subgoal: Subgoal, offered: Iterable[str], filled: Iterable[str]
+) -> list[str]:
+    """The empty cells that a subgoal owes: those it offered, and for an item those it was set."""
+    have = {named(name, columns) for name in filled}
+    tried = have | {named(name, columns) for name in offered}
+    # Another subgoal may fill the rest of the row, so only columns that the task names count.
+    asked = f"{subgoal.task}\n{subgoal.done_when}" if subgoal.item and tried else ""
+    asked = asked.replace(subgoal.item or "", "")
+    return [c for c in columns if c not in have and (c in tried or states([asked], c))]
+
+
+def _whole_lines(evidence: Evidence) -> str:
+    before, quote, after = evidence.context.partition(evidence.text)
+    if not quote:
+        return evidence.text
+    return before.rpartition("\n")[2] + quote + after.partition("\n")[0]
+
+
+def _is_absence(value: str) -> bool:
+    return bool(_ABSENT.fullmatch(spelling(value)))

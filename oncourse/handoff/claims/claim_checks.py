@@ -1,0 +1,72 @@
+"""The second check: code holds each sentence of a claim to its evidence."""
+
+import re
+from collections.abc import Iterator
+
+from oncourse.handoff.claims import names, negation
+from oncourse.handoff.claims.numbers import Figures
+from oncourse.handoff.claims.statement import Doubt, Grade, Statement, share, statements
+from oncourse.records.case import Case
+from oncourse.text.bounded import line
+from oncourse.text.figures import without_figures
+from oncourse.text.questions import echoes
+from oncourse.text.words import words
+
+# The note on a finding that is judged again, whose quotes no longer come with their context.
+SUPPORT_CHECKED = "Its support was checked before. Rule on whether it fits the goal as it is now."
+_SAME_WORDS = 0.5
+_CLAUSE = re.compile(r"[;,:] | (?:and|but|so|because|which) ")
+
+
+def needs_support(case: Case) -> bool:
+    return case.kind in ("finding", "sentence") and case.note != SUPPORT_CHECKED
+
+
+def doubts(case: Case) -> list[Doubt]:
+    """What code cannot bear out in a finding or a sentence of the report, gravest first."""
+    if not needs_support(case):
+        return []
+    return sorted(dict.fromkeys(_doubts(case)), key=lambda doubt: -doubt.grade)
+
+
+def _doubts(case: Case) -> Iterator[Doubt]:
+    figures = None
+    for statement in statements(case):
+        if statement.said and statement.text in statement.grounds.sentences:
+            continue
+        if _only_asks(statement, case):
+            yield Doubt(Grade.UNFOUND, "it repeats the question, and gives no answer")
+        figures = figures or Figures(statement.grounds, case.text)
+        gravest = Grade.UNFOUND if statement.builds_on else Grade.ALTERED
+        for check in (figures.doubts, names.doubts, negation.doubts):
+            yield from (Doubt(min(grade, gravest), why) for grade, why in check(statement))
+        if part := unworded(statement, statement.grounds.known, _SAME_WORDS):
+            yield Doubt(Grade.REWORDED, f"the words of “{line(part, 80)}” are not the evidence's")
+
+
+def _only_asks(statement: Statement, case: Case) -> bool:
+    grounds = statement.grounds
+    if statement.text.endswith("?"):
+        return statement.said <= grounds.asked_words
+    return any(echoes(question, case.text) for question in grounds.asked.splitlines())
+
+
+def unworded(statement: Statement, known: set[str], least: float) -> str:
+    """The part of a statement that is not in `known` words, of which it needs the share `least`."""
+    if statement.said <= known:
+        return ""
+    # Its figures have a check of their own.
+    wording, known = without_figures(statement.text), known | {"0"}
+    if len(said := set(words(wording))) > 1 and share(said, known) < least:
+        return statement.text
+    # A long quotation must not carry an addition through with it.
+    for sentence in statement.closest:
+        quoted = without_figures(sentence).rstrip(".!? ")
+        added = wording[len(quoted) :] if wording.startswith(quoted) else ""
+        if len(own := set(words(added))) > 2 and share(own, known) < least:
+            return added.strip(" .,;:")
+    clauses = _CLAUSE.split(wording)
+    for clause in clauses if len(clauses) > 1 else ():
+        if len(own := set(words(clause))) > 1 and own.isdisjoint(known):
+            return clause.strip(" .")
+    return ""

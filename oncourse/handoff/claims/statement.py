@@ -1,0 +1,175 @@
+"""A claim's sentences, each set beside the evidence that it must come from."""
+
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cached_property
+from typing import NamedTuple
+
+from oncourse.records.case import Case
+from oncourse.text.cells import NOT_REPORTED
+from oncourse.text.figures import in_one_form
+from oncourse.text.passages import sentences
+from oncourse.text.words import words
+
+_CLOSEST = 4
+# A task that has this share of a sentence's words states it, rather than naming its subject.
+_RESTATED = 0.9
+_LIST_MARK = re.compile(r"(?m)^[ \t]*\(?\d{1,2}[.)]\s")
+_FINDING_ID = re.compile(r"#\d+$")
+_CELL_START = re.compile(r"\n(?=[^\n:]{1,60}: )")
+_EMPTY_CELL = re.compile(rf"(?i)(?:\b\w{{1,30}}[ -]?){{0,3}}[:=] ?{NOT_REPORTED}\b")
+
+
+class Grade(IntEnum):
+    """How sure code is that a claim is wrong."""
+
+    NONE = 0
+    # Its words are not the evidence's, as in any paraphrase.
+    REWORDED = 1
+    # It has a number, a name or a denial that the evidence lacks, as a sum or an inference would.
+    UNFOUND = 2
+    # The evidence has another in its place. Only a reader could tell an alias from a mistake.
+    SWAPPED = 3
+    # It is the evidence's own sentence, with a number, a date or a "not" changed.
+    ALTERED = 4
+
+
+class Doubt(NamedTuple):
+    grade: Grade
+    why: str
+
+
+class Grounds:
+    """What one case's claim may draw on."""
+
+    def __init__(self, case: Case) -> None:
+        self.quotes = _plain("\n\n".join(item.text for item in case.evidence))
+        self.context = _plain("\n\n".join(item.context for item in case.evidence))
+        names = [name for item in case.evidence for name in (item.title, item.uri)]
+        asked = [case.goal.objective, case.goal.background, *case.goal.done_when]
+        if subgoal := case.subgoal:
+            asked += [subgoal.id, subgoal.item or "", subgoal.task, subgoal.done_when]
+        self.labels = _plain("\n".join(dict.fromkeys([*names, *case.goal.columns])))
+        self.asked = _plain("\n".join(asked))
+        self.only_findings = all(_FINDING_ID.search(item.uri) for item in case.evidence)
+        self._case = case
+
+    @cached_property
+    def text(self) -> str:
+        return f"{self.quotes}\n\n{self.context}\n\n{self.labels}"
+
+    @cached_property
+    def known(self) -> set[str]:
+        return set(words(self.text))
+
+    @cached_property
+    def label_words(self) -> set[str]:
+        return set(words(self.labels))
+
+    @cached_property
+    def asked_words(self) -> set[str]:
+        return set(words(self.asked))
+
+    @cached_property
+    def sentences(self) -> list[str]:
+        """Those of the evidence. A quote that was cut from a sentence is read as all of it."""
+        whole = (
+            [item.context] if item.text in item.context else [item.text, item.context]
+            for item in self._case.evidence
+        )
+        texts = [text for each in whole for text in each]
+        # A claim may keep the line breaks of a header or a table, or join its lines.
+        forms = dict.fromkeys([*texts, *(_CELL_START.sub(" ", text) for text in texts)])
+        return list(dict.fromkeys(sentence for text in forms for sentence in split(text)))
+
+    @cached_property
+    def words_of(self) -> dict[str, set[str]]:
+        """Each sentence's words."""
+        return {sentence: set(words(sentence)) for sentence in self.sentences}
+
+    def labelled(self, sentence: str) -> set[str]:
+        """The words of one of the sentences, and of its sources' names."""
+        return self.words_of[sentence] | self.label_words
+
+    @cached_property
+    def _places(self) -> dict[str, list[int]]:
+        places = defaultdict(list)
+        for place, said in enumerate(self.words_of.values()):
+            for word in said:
+                places[word].append(place)
+        return places
+
+    def closest(self, said: set[str]) -> list[str]:
+        """The sentences of the evidence that have the most of these words."""
+        counts = Counter(place for word in said for place in self._places.get(word, ()))
+        most = max(counts.values(), default=0)
+        return [self.sentences[n] for n in sorted(n for n in counts if counts[n] == most)]
+
+
+@dataclass(frozen=True)
+class Statement:
+    """One sentence of a claim."""
+
+    text: str
+    grounds: Grounds
+
+    @cached_property
+    def said(self) -> set[str]:
+        return set(words(self.text))
+
+    @cached_property
+    def closest(self) -> list[str]:
+        """The few sentences of the evidence that it most likely came from."""
+        found = self.grounds.closest(self.said)
+        return sorted(found, key=lambda text: (self.text not in text, len(text)))[:_CLOSEST]
+
+    @cached_property
+    def may_borrow(self) -> bool:
+        """Whether it may take names and numbers from the goal and the task.
+
+        Not if they state the whole of it: then it is the very thing to check.
+        """
+        return share(self.said, self.grounds.asked_words) < _RESTATED
+
+    @cached_property
+    def builds_on(self) -> bool:
+        """Whether it draws on other findings to speak of its own subject, not to repeat them."""
+        grounds = self.grounds
+        return grounds.only_findings and bool((self.said & grounds.asked_words) - grounds.known)
+
+    def knows(self, word: str) -> bool:
+        grounds = self.grounds
+        return word in grounds.known or (self.may_borrow and word in grounds.asked_words)
+
+
+def statements(case: Case) -> Iterator[Statement]:
+    """Each sentence and table cell of a claim, less what needs no evidence."""
+    claim = _LIST_MARK.sub("\n", case.text)
+    for name in {name for item in case.evidence for name in (item.title, item.uri) if name}:
+        claim = claim.removeprefix(f"{name}: ")
+    for column in case.goal.columns:
+        name = re.escape(column)
+        claim = re.sub(rf"(?im){name}: {NOT_REPORTED}\b|^{name}: (?:(?:yes|no)$)?", "\n", claim)
+    if NOT_REPORTED in claim.casefold():
+        claim = _EMPTY_CELL.sub("", claim)
+    grounds = Grounds(case)
+    for text in dict.fromkeys(split(claim)):
+        yield Statement(text, grounds)
+
+
+def split(text: str) -> list[str]:
+    """The sentences of a text, each on one line. A line such as "Status: Final" is one."""
+    parts = _CELL_START.split(_plain(text))
+    return [" ".join(part[start:end].split()) for part in parts for start, end in sentences(part)]
+
+
+def share(wanted: set[str], found: set[str]) -> float:
+    return len(wanted & found) / len(wanted) if wanted else 0.0
+
+
+def _plain(text: str) -> str:
+    return in_one_form(unicodedata.normalize("NFKC", text))

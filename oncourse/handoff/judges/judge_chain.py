@@ -1,0 +1,94 @@
+"""Who rules on a case, in order: code, the user's checks, then the judge."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from oncourse.handoff.claims.claim_checks import doubts, needs_support
+from oncourse.handoff.claims.statement import Grade
+from oncourse.journal.journal import Journal
+from oncourse.records.artifact import Reason
+from oncourse.records.case import Case, CaseKind, Verdict
+from oncourse.system.threads import call_user, in_thread
+
+_NOTED = 3
+# So many characters are checked in milliseconds, too soon to be worth a thread.
+_QUICK = 20_000
+_USUAL: dict[CaseKind, Reason] = {
+    "subgoal_done": "not_done",
+    "criterion": "not_done",
+    "sentence": "unsupported",
+}
+
+
+class Judge(Protocol):
+    @property
+    def weighs(self) -> Grade:
+        """The gravest of code's doubts that it is trusted to settle. Code refuses a graver one."""
+
+    async def rule(self, journal: Journal, name: str, cases: Sequence[Case]) -> list[Verdict]: ...
+
+
+@dataclass(frozen=True)
+class FunctionJudge:
+    """A function of `Case`, sync or async, called once for each."""
+
+    function: Callable[[Case], Any]
+    weighs: Grade = Grade.UNFOUND
+
+    async def rule(self, journal: Journal, name: str, cases: Sequence[Case]) -> list[Verdict]:
+        return [_as_verdict(await call_user(self.function, case)) for case in cases]
+
+
+def _length(case: Case) -> int:
+    return len(case.text) + sum(len(each.text) + len(each.context) for each in case.evidence)
+
+
+def _as_verdict(ruling: Any) -> Verdict:
+    if isinstance(ruling, Verdict):
+        return ruling
+    if isinstance(ruling, bool):
+        return Verdict(ruling)
+    return Verdict(False, why=f"a judge or check returned {type(ruling).__name__}, not a Verdict")
+
+
+@dataclass(frozen=True)
+class Panel:
+    judge: Judge
+    checks: Sequence[Judge] = ()
+
+    async def rule(self, journal: Journal, name: str, cases: Sequence[Case]) -> list[Verdict]:
+        """A verdict for each case, with a reason code on each refusal. Pauses if it has none."""
+        if not cases:
+            return []
+        return await journal.insist("judge", name, lambda name: self._rule(journal, name, cases))
+
+    async def _rule(self, journal: Journal, name: str, cases: Sequence[Case]) -> list[Verdict]:
+        verdicts = [Verdict(True)] * len(cases)
+        if length := sum(map(_length, filter(needs_support, cases))):
+            long = length > _QUICK
+            cases, verdicts = (
+                await in_thread(self._by_code, cases) if long else self._by_code(cases)
+            )
+        for member in (*self.checks, self.judge):
+            left = [n for n, verdict in enumerate(verdicts) if verdict.ok]
+            rulings = await member.rule(journal, name, [cases[n] for n in left])
+            for n, ruling in zip(left, rulings, strict=True):
+                if not ruling.ok:
+                    usual: Reason = "off_goal" if member is self.judge else "constraint"
+                    reason = ruling.reason or _USUAL.get(cases[n].kind, usual)
+                    verdicts[n] = Verdict(False, reason, ruling.why)
+        return verdicts
+
+    def _by_code(self, cases: Sequence[Case]) -> tuple[list[Case], list[Verdict]]:
+        """The cases with code's doubts in their notes, and its verdicts."""
+        noted, verdicts = [], []
+        for case in cases:
+            found = doubts(case)
+            grave = found and found[0].grade > self.judge.weighs
+            verdicts.append(Verdict(False, "unsupported", found[0].why) if grave else Verdict(True))
+            # Any paraphrase is reworded, so that is no news to a judge.
+            whys = [doubt.why for doubt in found if doubt.grade > Grade.REWORDED][:_NOTED]
+            note = f"Code found that {'; '.join(whys)}. {case.note}".strip()
+            noted.append(case.model_copy(update={"note": note}) if whys else case)
+        return noted, verdicts

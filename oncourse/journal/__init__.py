@@ -1,0 +1,1 @@
+"""The journal: tool calls, effects, pauses, retries, the budget and traces."""

@@ -1,0 +1,104 @@
+"""Keeping a file that an executor wrote from being quoted, whichever tool read it back."""
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+from oncourse.journal.attempt import Attempt
+from oncourse.journal.outputs import MAX_RESULT, Reading, load, may_quote
+from oncourse.ledger.ledger import Ledger
+from oncourse.records.brief import Brief
+from oncourse.records.events import Recorded, ToolCalled
+
+_LONGEST_NAME = 1_000
+_MOST_NAMES = 100
+_SAMPLE = 20_000
+# A file's time comes from a coarser clock than the ledger's, and lags it.
+_LAG = timedelta(milliseconds=10)
+_ENDS = ("attempt_parked", "attempt_ended")
+
+
+def note(attempt: Attempt, call: ToolCalled) -> None:
+    """Record which of a call's readings are the executor's own, while the files are as read."""
+    if (brief := attempt.kit.get(Brief)) is None:
+        return
+    for reading in load(attempt.ledger, call)[1]:
+        if any(_is_own(attempt, brief, path, reading) for path in _named(brief, reading)):
+            key = f"own:{attempt.name}:{call.key}:{reading.stored}"
+            uri = attempt.ledger.put(json.dumps(reading.source.uri))
+            attempt.record(Recorded, key=key, output=uri)
+
+
+def quotable(ledger: Ledger, attempt_name: str) -> tuple[list[Reading], set[str]]:
+    """An attempt's readings that are not its own work, and the names that such work goes by."""
+    prefix = f"own:{attempt_name}:"
+    noted = {event.key for event in ledger.under(prefix, Recorded)}
+    readings, own = [], set()
+    for call in ledger.under(f"tool:{attempt_name}:", ToolCalled):
+        if not may_quote(ledger, call):
+            own |= {f"tool:{call.tool}", *_strings(call.input)}
+        for each in load(ledger, call)[1]:
+            if f"{prefix}{call.key}:{each.stored}" in noted:
+                own |= {each.source.uri, *_strings(call.input)}
+            else:
+                readings.append(each)
+    return readings, own
+
+
+def _named(brief: Brief, reading: Reading) -> set[Path]:
+    """The files that the call's arguments or the source's own names could mean."""
+    source, found = reading.source, set()
+    names = dict.fromkeys([source.uri, source.link, *_strings(reading.call.input)])
+    for name in [name for name in names if 0 < len(name) < _LONGEST_NAME][:_MOST_NAMES]:
+        if name.startswith("file://"):
+            name = unquote(name.removeprefix("file://"))
+        for folder in (str(brief.directory), ".", *brief.goal.sources):
+            with suppress(OSError, ValueError):  # Most arguments are no path at all.
+                if (path := Path(folder, name)).is_file():
+                    found.add(path.resolve())
+    return found
+
+
+def _is_own(attempt: Attempt, brief: Brief, path: Path, reading: Reading) -> bool:
+    ledger = attempt.ledger
+    with suppress(OSError):  # It has gone since.
+        if path.is_relative_to((ledger.store.home / "runs" / ledger.run_id).resolve()):
+            return _came_from(path, reading)
+        if any(path.is_relative_to(Path(root).resolve()) for root in brief.goal.sources):
+            changed = datetime.fromtimestamp(path.stat().st_ctime, UTC)
+            return _was_working(attempt, changed) and _came_from(path, reading)
+    return False
+
+
+def _was_working(attempt: Attempt, moment: datetime) -> bool:
+    """Whether the subgoal was running then. What a person adds during a pause is a source."""
+    ledger, moment = attempt.ledger, moment + _LAG
+    if not ledger.state.started <= moment <= ledger.clock.now() + _LAG:
+        return False
+    store, run, working = ledger.store, ledger.run_id, False
+    for event in store.events(run, kinds=["dispatched", *_ENDS], subgoal=attempt.subgoal):
+        if event.at <= (moment - _LAG if event.kind in _ENDS else moment):
+            working = event.kind not in _ENDS
+    return working
+
+
+def _came_from(path: Path, reading: Reading) -> bool:
+    """Whether they share text. A name alone proves nothing: notes may be named for their source."""
+    with path.open(errors="replace", encoding="utf-8") as file:
+        written = file.read(MAX_RESULT)
+    read = reading.source.text
+    lines = (line for line in map(str.strip, written[:_SAMPLE].splitlines()) if line)
+    shared = sum(len(line) for line in lines if line in read[: 2 * _SAMPLE])
+    return read.strip() in written or 2 * shared > len(written[:_SAMPLE].strip())
+
+
+def _strings(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, list | dict):
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from _strings(part)

@@ -1,0 +1,137 @@
+"""Whether an effect may run: the action check, approvals, and intents with no receipt."""
+
+import asyncio
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from oncourse.journal.attempt import Attempt
+from oncourse.journal.journal import Parked, pause_id
+from oncourse.ledger.ledger import Ledger
+from oncourse.records.case import Verdict
+from oncourse.records.events import Intended, ToolCalled
+from oncourse.records.record import canonical, digest
+
+
+class Action:
+    """What the journal needs to know of a tool. `keyed`: it takes an idempotency key."""
+
+    name: str
+    function: Callable[..., Any]
+    effect: bool
+    approval: bool
+    repeatable: bool
+    quotable: bool
+    keyed: bool
+    # Its result depends on the attempt's directory.
+    local: bool = False
+
+
+@dataclass(frozen=True)
+class Cleared:
+    """The intent is recorded: call the tool."""
+
+    idempotency_key: str
+
+
+@dataclass(frozen=True)
+class Refused:
+    why: str
+
+
+@dataclass(frozen=True)
+class AlreadyDone:
+    """A person says that the uncertain call went through."""
+
+
+def receipt_key(attempt: Attempt, effect: str) -> str:
+    """It has the subgoal but not the attempt's number, so that a retry gets the receipt."""
+    return _receipts(attempt.subgoal) + effect
+
+
+def receipts(ledger: Ledger, subgoal: str) -> list[ToolCalled]:
+    """The effects that a subgoal has had."""
+    return ledger.under(_receipts(subgoal), ToolCalled)
+
+
+def _receipts(subgoal: str | None) -> str:
+    return f"receipt:{json.dumps(subgoal)}:"
+
+
+def idempotency_key(attempt: Attempt, key: str) -> str:
+    """Unique to this run, even beside a run of the same id in another home."""
+    ledger = attempt.ledger
+    return digest(f"{ledger.run_id}:{ledger.state.started.isoformat()}:{key}")
+
+
+async def clear(
+    attempt: Attempt, tool: Action, arguments: dict[str, Any], effect: str
+) -> Cleared | Refused | AlreadyDone:
+    """Decide on an effect that has no receipt, pausing where only a person can."""
+    ledger, receipt = attempt.ledger, receipt_key(attempt, effect)
+    shown: dict[str, Any] = {"tool": tool.name, "arguments": arguments}
+    # What a person said of an effect before a fork is the parent's to use.
+    asked = f"{ledger.state.fork.id if ledger.state.fork else 0}:{receipt}"
+    after_a_pause = bool(attempt.awaited)
+    intents = ledger.under(f"intent:{receipt}:", Intended)
+    if intents and not tool.keyed:
+        message = f"{tool.name} was started, but no result was recorded. Did it happen?"
+        key = f"uncertain:{asked}:{len(intents)}"
+        if attempt.pause(key, "uncertain", message, **shown).value == "done":
+            return AlreadyDone()
+    verdict = await _checked(attempt, effect, f"{tool.name}({canonical(arguments)})")
+    if not verdict.ok:
+        return Refused(f"{verdict.reason}: {verdict.why}".rstrip(": "))
+    if not intents:
+        # Once asked, the answer stands, even if this pass would see no need to ask.
+        key = f"approval:{asked}"
+        why = _needs_approval(attempt, tool)
+        if why or pause_id(key) in ledger.state.raised:
+            why = why or f"May it call {tool.name}?"
+            if not attempt.pause(key, "approval", why, **shown).value:
+                return Refused("a person did not approve it")
+        elif after_a_pause:
+            # The executor caught the signal, so these arguments may rest on a missing answer.
+            raise Parked
+    key = intents[0].idempotency_key if intents else idempotency_key(attempt, receipt)
+    # Under the lock, so that an attempt which has timed out cannot begin it beside its retry.
+    with ledger.store.lock:
+        attempt.proceed(tool.name)
+        attempt.record(
+            Intended,
+            key=f"intent:{receipt}:{len(intents)}",
+            effect=receipt,
+            tool=tool.name,
+            input=arguments,
+            idempotency_key=key,
+        )
+    return Cleared(key)
+
+
+async def _checked(attempt: Attempt, effect: str, action: str) -> Verdict:
+    """The verdict on an action, under a goal that did not change while it was being judged."""
+    while True:
+        edit = attempt.ledger.refresh().latest_edit
+        verdict = await attempt.check(attempt, f"action.{digest(effect)[:16]}", action)
+        # Let calls made in parallel with this one claim their effects first.
+        await asyncio.sleep(0)
+        if attempt.ledger.refresh().latest_edit == edit:
+            return verdict
+
+
+def _needs_approval(attempt: Attempt, tool: Action) -> str | None:
+    state = attempt.ledger.state
+    if tool.name in state.guarded_tools:
+        return f"The run that this was forked from went on to call {tool.name}. Call it here too?"
+    mine = _receipts(attempt.subgoal)
+    # Besides a retry, a restart can reword a call: its text has the time in it, say.
+    if not tool.repeatable and any(
+        each.attempt != attempt.attempt or not attempt.has_claimed(each.effect.removeprefix(mine))
+        for each in state.intents_of.get((attempt.subgoal, tool.name), ())
+    ):
+        return (
+            f"This subgoal has already called {tool.name}, with other arguments. "
+            "Call it again with these?"
+        )
+    return f"May it call {tool.name}?" if tool.approval else None

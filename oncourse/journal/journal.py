@@ -1,0 +1,138 @@
+"""The journal: a key that has a result returns it. That makes running any step twice harmless."""
+
+import json
+from collections.abc import Awaitable, Callable
+from typing import Any, Literal, TypeVar
+
+from oncourse.journal.meter import Meter
+from oncourse.ledger.database import redone
+from oncourse.ledger.ledger import Ledger
+from oncourse.records.errors import OncourseError, StorageError, blame
+from oncourse.records.events import Answered, Event, Paused, Recorded
+from oncourse.records.pause import Pause, PauseKind
+from oncourse.records.record import digest
+
+T = TypeVar("T")
+
+
+class Parked(BaseException):
+    """Unwinds work until a pause ends. `except Exception` must not catch it."""
+
+
+class Stopped(BaseException):
+    """Unwinds work whose attempt or run is over."""
+
+
+class StuckError(OncourseError):
+    """A planner, judge or writer gave nothing usable."""
+
+
+class Journal:
+    """The journal as one attempt or one planner step sees it. `name` starts each of its keys."""
+
+    def __init__(
+        self,
+        ledger: Ledger,
+        meter: Meter,
+        name: str,
+        subgoal: str | None = None,
+        attempt: int | None = None,
+    ) -> None:
+        self.ledger, self.meter, self.name = ledger, meter, name
+        self.subgoal, self.attempt = subgoal, attempt
+        self.awaited: dict[str, None] = {}
+        self.stopped = False
+
+    def record(self, kind: Callable[..., Event], **fields: Any) -> None:
+        """Append an event that belongs to this attempt or step."""
+        self.ledger.append(kind(subgoal=self.subgoal, attempt=self.attempt, **fields))
+
+    @redone
+    def record_text(self, kind: Callable[..., Event], text: str, **fields: Any) -> str:
+        """Store a text, and with it an event whose `output` it is. Returns its hash."""
+        with self.ledger.transaction():
+            self.record(kind, output=(output := self.ledger.put(text)), **fields)
+        return output
+
+    async def once(self, name: str, compute: Callable[[], Awaitable[Any]]) -> Any:
+        """The JSON value recorded under `name`, computed and recorded if there is none."""
+        key = f"once:{self.name}:{name}"
+        if recorded := self.ledger.get(key, Recorded):
+            output = recorded.output
+        else:
+            output = self.record_text(Recorded, json.dumps(await compute()), key=key)
+        return json.loads(self.ledger.text(output))
+
+    def pause(self, key: str, kind: PauseKind, message: str, **details: Any) -> Answered:
+        """The answer to the pause with this key. Until there is one, raises `Parked`."""
+        name = pause_id(key)
+        if answer := self.ledger.refresh().answers.get(name):
+            return answer
+        if self.stopped:
+            raise Stopped
+        pause = Pause(id=name, kind=kind, message=message, subgoal=self.subgoal, **details)
+        holds = "subgoal" if self.subgoal else "step"
+        self.record(Paused, key=f"pause:{name}", pause=pause, holds=holds)
+        raise self._park(name)
+
+    def hold_run(
+        self,
+        kind: PauseKind,
+        message: str,
+        holds: Literal["calls", "run"],
+        subject: str | None = None,
+        **details: Any,
+    ) -> Parked:
+        """Pause the run. Callers that hit the same trouble at once share one pause."""
+        with self.ledger.store.lock:
+            number = self.ledger.refresh().rounds[kind, subject]
+            name = pause_id(f"{kind}:{subject}:{number}")
+            pause = Pause(id=name, kind=kind, message=message, **details)
+            self.record(Paused, key=f"pause:{name}", pause=pause, holds=holds, subject=subject)
+        return self._park(name)
+
+    def proceed(self, subject: str | None = None, closing: bool = False) -> None:
+        """Raise unless new work may start. `subject` is the model or tool about to be called."""
+        with self.ledger.store.lock:
+            state = self.ledger.refresh()
+            if self.stopped or state.closed:
+                raise Stopped
+            self.ledger.check_lease()
+            for paused in state.holds():
+                if paused.holds == "run" or (subject and paused.subject == subject):
+                    raise self._park(paused.pause.id)
+            if not closing and (shortfall := self.meter.out_of_time()):
+                raise self.hold_run("budget", holds="calls", **shortfall)
+
+    async def insist(
+        self,
+        who: str,
+        name: str,
+        ask: Callable[[str], Awaitable[T]],
+        on: type[Exception] = Exception,
+    ) -> T:
+        """The result of work that the run cannot do without. If it fails, a person is asked.
+
+        `ask` gets a name for its calls, which is new after each resume, so they are made afresh.
+        """
+        number = 0
+        while True:
+            key = f"stuck:{self.name}:{name}:{number}"
+            if pause_id(key) not in self.ledger.state.answers:
+                try:
+                    return await ask(f"{name}.{number}")
+                except StorageError:
+                    raise
+                except on as error:
+                    message = f"The {who} failed: {blame(error).rstrip('.')}. Resume to try again."
+                    self.pause(key, "user", message)
+            number += 1
+
+    def _park(self, pause: str) -> Parked:
+        self.awaited[pause] = None
+        return Parked(pause)
+
+
+def pause_id(key: str) -> str:
+    """A pause's journal key, short enough to type."""
+    return f"p{digest(key)[:10]}"

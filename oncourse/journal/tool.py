@@ -1,0 +1,244 @@
+"""The `@tool` decorator, and a tool's description for models."""
+
+import inspect
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property, partial, update_wrapper
+from types import MethodType, SimpleNamespace
+from typing import Any, Generic, ParamSpec, Protocol, TypeVar, cast, get_type_hints, overload
+
+from langchain_core.tools import BaseTool
+from langchain_core.utils.function_calling import convert_to_openai_function
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PydanticUserError,
+    TypeAdapter,
+    ValidationError,
+    create_model,
+)
+
+from oncourse.adapters import langchain_tools
+from oncourse.journal import outputs
+from oncourse.journal.attempt import WITHIN, Attempt, current
+from oncourse.journal.effects import Action
+from oncourse.journal.tool_calls import KEY_PARAMETER, Used, result_of, use
+from oncourse.models.conversation import Json
+from oncourse.records.errors import InputError
+from oncourse.system.threads import block_on
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+class Tool(Action, Generic[P, R]):
+    """A function whose calls are journaled. Call it from an executor as you would the function.
+
+    `schema` describes its arguments to models, if its annotations are not to.
+    """
+
+    def __init__(
+        self,
+        function: Callable[P, R],
+        *,
+        effect: bool = False,
+        approval: bool = False,
+        repeatable: bool = False,
+        quotable: bool = True,
+        local: bool = False,
+        name: str | None = None,
+        schema: Json | None = None,
+    ) -> None:
+        code, fixed = _unwrapped(function)
+        update_wrapper(self, code, updated=())
+        self.function, self._schema = function, schema
+        self.name = self.__name__ = name or getattr(code, "__name__", type(code).__name__)
+        self.description = self.__doc__ = inspect.getdoc(code) or self.name
+        self.effect, self.approval, self.repeatable = effect, approval, repeatable
+        self.quotable, self.local = quotable and not effect, local
+        self._code = code if inspect.isroutine(code) else type(code).__call__
+        # What a partial fixed may be a key: no model sees it, and it is not recorded.
+        given = inspect.signature(function).parameters
+        parameters = {name: each for name, each in given.items() if name not in fixed}
+        self.keyed = parameters.pop(KEY_PARAMETER, None) is not None
+        self.__signature__ = inspect.Signature(list(parameters.values()))
+        annotations = getattr(self._code, "__annotations__", {})
+        self.__annotations__ = {n: each for n, each in annotations.items() if n in parameters}
+        for parameter in parameters.values():
+            if parameter.kind in (parameter.VAR_POSITIONAL, parameter.POSITIONAL_ONLY):
+                raise InputError(f"The tool {self.name} must take {parameter.name} by name.")
+
+    def __get__(self, instance: object, owner: type | None = None) -> "Tool[..., R]":
+        """As a method, it is a tool of its instance."""
+        if instance is None or not inspect.isfunction(self.function):
+            return self
+        if self.function.__qualname__.rpartition(".")[0] not in _class_names(instance):
+            return self
+        flags = {name: getattr(self, name) for name in _FLAGS}
+        return Tool(MethodType(self.function, instance), name=self.name, **flags)
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        attempt = current(f"The tool {self.name}")
+        try:
+            bound = self.__signature__.bind(*args, **kwargs)
+        except TypeError as error:
+            raise TypeError(f"{self.name}(): {error}") from None
+        bound.apply_defaults()
+        arguments = dict(bound.arguments)
+        if self._rest:
+            arguments |= arguments.pop(self._rest)
+        if around := langchain_tools.enclosing():
+            around.disown()
+            if around.name == self.name and not WITHIN.get():
+                around.journaled = True
+                # A model in the user's graph called it, and LangChain takes it for a sync function.
+                used = block_on(use(attempt, self, arguments), around.loop)
+                return cast(R, _for_model(attempt, used))
+
+        async def call() -> Any:
+            return self._as_declared(result_of(attempt, await use(attempt, self, arguments)))
+
+        return cast(R, call() if inspect.iscoroutinefunction(self._code) else block_on(call()))
+
+    @cached_property
+    def parameters(self) -> Json:
+        """The JSON schema of its arguments."""
+        schema: Json = self._schema or convert_to_openai_function(self._shape)["parameters"]
+        asked = {name: each for name, each in schema["properties"].items() if name != KEY_PARAMETER}
+        required = [name for name in schema.get("required", ()) if name in asked]
+        return (
+            schema
+            | {"properties": asked}
+            | ({"required": required} if "required" in schema else {})
+        )
+
+    def checked(self, arguments: Json) -> Json:
+        """A model's arguments as the function takes them. Raises a ValueError if they are wrong."""
+        values = self._shape.model_validate(arguments)
+        named = {str(f.alias): vars(values)[name] for name, f in self._shape.model_fields.items()}
+        return named | (values.model_extra or {})
+
+    @cached_property
+    def _rest(self) -> str | None:
+        parameters = self.__signature__.parameters.values()
+        return next((each.name for each in parameters if each.kind is each.VAR_KEYWORD), None)
+
+    def _hint(self, name: str) -> Any:
+        """One annotation, so that a name imported only for type checkers spoils no other."""
+        code = inspect.unwrap(self._code)
+        written = {name: getattr(self._code, "__annotations__", {}).get(name, Any)}
+        holder = SimpleNamespace(__annotations__=written)
+        try:
+            hint = get_type_hints(holder, getattr(code, "__globals__", {}), include_extras=True)
+            TypeAdapter(hint[name]).json_schema()
+        except (NameError, TypeError, PydanticUserError):
+            return Any
+        return hint[name]
+
+    @cached_property
+    def _shape(self) -> type[BaseModel]:
+        # By alias, so that a parameter may be called `json`, `copy` or `_id`.
+        fields: dict[str, Any] = {
+            f"p{n}": (
+                self._hint(p.name),
+                Field(alias=p.name) if p.default is p.empty else Field(p.default, alias=p.name),
+            )
+            for n, p in enumerate(self.__signature__.parameters.values())
+            if p.kind is not p.VAR_KEYWORD
+        }
+        config = ConfigDict(extra="allow" if self._rest else "forbid")
+        return create_model("Arguments", __config__=config, **fields)
+
+    @cached_property
+    def _returns(self) -> TypeAdapter[Any]:
+        return TypeAdapter(self._hint("return"))
+
+    def _as_declared(self, value: Any) -> Any:
+        """A class that cannot be found by name comes back as a dict; its annotation mends that."""
+        with suppress(ValidationError):
+            return self._returns.validate_python(value, by_name=True)
+        return value
+
+
+_FLAGS = ("effect", "approval", "repeatable", "quotable")
+
+
+def _class_names(instance: object) -> list[str]:
+    return [kind.__qualname__ for kind in type(instance).__mro__]
+
+
+def _unwrapped(function: Callable[..., Any]) -> tuple[Callable[..., Any], set[str]]:
+    """What is inside any partials, and the keywords that they fix."""
+    fixed: set[str] = set()
+    while isinstance(function, partial):
+        fixed |= function.keywords.keys()
+        function = function.func
+    return function, fixed
+
+
+def _for_model(attempt: Attempt, used: Used) -> str:
+    """A call's outcome as text. An exception would end the user's graph."""
+    if used.call.status != "ok":
+        return f"{'Refused' if used.call.status == 'refused' else 'Error'}: {used.call.failure}"
+    value, readings = outputs.load(attempt.ledger, used.call)
+    shown = [f"Source: {r.source.uri}\n{r.source.text}" for r in readings if not r.plain]
+    return "\n\n".join(shown) or ("Done." if value is None else outputs.as_text(value))
+
+
+class _Decorator(Protocol):
+    @overload
+    def __call__(self, function: BaseTool, /) -> Tool[..., Any]: ...
+    @overload
+    def __call__(self, function: Callable[P, R], /) -> Tool[P, R]: ...
+
+
+@overload
+def tool(
+    function: BaseTool, /, *, effect: bool = False, approval: bool = False, repeatable: bool = False
+) -> Tool[..., Any]: ...
+@overload
+def tool(
+    function: Callable[P, R],
+    /,
+    *,
+    effect: bool = False,
+    approval: bool = False,
+    repeatable: bool = False,
+) -> Tool[P, R]: ...
+@overload
+def tool(
+    *, effect: bool = False, approval: bool = False, repeatable: bool = False
+) -> _Decorator: ...
+def tool(
+    function: Any = None,
+    /,
+    *,
+    effect: bool = False,
+    approval: bool = False,
+    repeatable: bool = False,
+) -> Any:
+    """Make a function or a LangChain tool a tool whose calls are journaled, and so not repeated.
+
+    `effect`: it changes the world, so it is checked against the goal first and runs once.
+    `approval`: a person must approve each call. `repeatable`: a retry may call it with new
+    arguments unasked. Either makes it an effect. An `idempotency_key` parameter is filled in.
+    """
+    if function is None:
+        return partial(tool, effect=effect, approval=approval, repeatable=repeatable)
+    more: dict[str, Any] = {}
+    if isinstance(function, Tool):
+        more = {"name": function.name, "schema": function._schema, "quotable": function.quotable}
+        more["local"] = function.local
+        effect, approval = effect or function.effect, approval or function.approval
+        function, repeatable = function.function, repeatable or function.repeatable
+    elif isinstance(function, BaseTool):
+        more = {"schema": langchain_tools.schema_of(function)}
+        effect = effect or langchain_tools.is_effect(function)
+        function = langchain_tools.as_function(function)
+    elif not callable(function) or isinstance(function, type):
+        raise InputError(
+            f"A tool cannot be {type(function).__name__}. Give a function or a LangChain tool."
+        )
+    effect = effect or approval or repeatable
+    return Tool(function, effect=effect, approval=approval, repeatable=repeatable, **more)

@@ -1,0 +1,153 @@
+"""One tool call, through the journal."""
+
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from inspect import iscoroutinefunction
+from operator import attrgetter
+from typing import Any
+
+from oncourse.journal import authorship, effects, outputs, traces
+from oncourse.journal.attempt import WITHIN, Attempt
+from oncourse.journal.effects import Action
+from oncourse.journal.retries import TRIES, persist
+from oncourse.ledger.database import raise_if_disk_full, redone
+from oncourse.records.errors import ActionRefusedError, StorageError, ToolError
+from oncourse.records.events import ToolCalled
+from oncourse.records.record import canonical, digest
+from oncourse.system.threads import call_user
+
+KEY_PARAMETER = "idempotency_key"
+MAX_ARGUMENTS = 5_000_000
+
+
+@dataclass(frozen=True)
+class Used:
+    """A finished call. `error` is what it raised, if it failed in this very pass."""
+
+    call: ToolCalled
+    error: Exception | None = None
+
+
+async def use(attempt: Attempt, tool: Action, arguments: dict[str, Any]) -> Used:
+    """Call a tool, unless the journal already has this call's outcome."""
+    shown = outputs.jsonable(arguments)
+    if len(text := canonical(shown)) > MAX_ARGUMENTS:
+        raise ToolError(f"The arguments of {tool.name} are over {MAX_ARGUMENTS:,} characters.")
+    identity = f"{tool.name}:{digest(text)[:16]}"
+    if tool.local and attempt.goal_version > 1:
+        # Under a new goal it may write other files, so what it saw there before no longer holds.
+        identity += f":v{attempt.goal_version}"
+    if tool.local:
+        # An attempt that moves to another machine has its files to write again.
+        identity += attempt.ledger.store.db.site
+    name = attempt.claim(identity)
+    # An effect that failed is tried again as the same effect, so it is counted apart.
+    effect = attempt.claim(f"effect/{identity}") if tool.effect else None
+    key = f"tool:{attempt.name}:{name}"
+    attempt.calling.add(key)
+    try:
+        if recorded := attempt.ledger.get(key, ToolCalled):
+            used = Used(recorded)
+        else:
+            used = await _perform(attempt, tool, arguments, shown, key, name, effect)
+    finally:
+        attempt.calling.discard(key)
+    if effect and used.call.status != "ok":
+        attempt.release(effect)
+    return used
+
+
+async def _perform(
+    attempt: Attempt,
+    tool: Action,
+    arguments: dict[str, Any],
+    shown: dict[str, Any],
+    key: str,
+    name: str,
+    effect: str | None,
+) -> Used:
+    ledger = attempt.ledger
+    receipt_key = effect and effects.receipt_key(attempt, effect)
+    if receipt_key and (receipt := ledger.get(receipt_key, ToolCalled)):
+        return Used(receipt)
+
+    def finish(key: str, error: Exception | None = None, **outcome: Any) -> Used:
+        outcome |= {"key": key, "tool": tool.name, "input": shown, "effect": tool.effect}
+        attempt.record(ToolCalled, **outcome)
+        return Used(ToolCalled(**outcome), error)
+
+    @redone
+    def succeed(value: Any) -> Used:
+        with ledger.transaction():
+            output = outputs.store(ledger, value, tool.name, tool.quotable)
+            used = finish(receipt_key or key, status="ok", output=output)
+            authorship.note(attempt, used.call)
+            return used
+
+    async def call() -> Any:
+        # A process may stall between its intent and its call, or between two tries.
+        ledger.check_lease()
+        return await _run(tool.function, arguments)
+
+    attempt.proceed(tool.name)
+    idempotency_key = effects.idempotency_key(attempt, key)
+    if effect:
+        match await effects.clear(attempt, tool, shown, effect):
+            case effects.Refused(why):
+                return finish(key, status="refused", failure=why)
+            case effects.AlreadyDone():
+                return succeed("A person confirmed that this was done.")
+            case effects.Cleared(idempotency_key):
+                pass
+    if tool.keyed:
+        arguments = {**arguments, KEY_PARAMETER: idempotency_key}
+    within = WITHIN.set(f"{effect or name}/")
+    with traces.tool_call(attempt, tool.name) as span:
+        try:
+            # Without a key, calling an effect again might do it twice.
+            tries = 1 if tool.effect and not tool.keyed else TRIES
+            value = await persist(attempt, tool.name, call, is_model=False, tries=tries)
+            used = succeed(value)
+        except StorageError:
+            raise
+        except Exception as error:
+            raise_if_disk_full(error)
+            kind = f"{type(error).__module__}:{type(error).__qualname__}"
+            used = finish(key, error, status="failed", failure=str(error)[:2_000], error_type=kind)
+        finally:
+            WITHIN.reset(within)
+        span.returned(used.call)
+    return used
+
+
+async def _run(function: Callable[..., Any], arguments: dict[str, Any]) -> Any:
+    """An iterator is read where the tool ran, since that runs more of the tool's code."""
+    if iscoroutinefunction(function):
+        return outputs.drained(await call_user(function, **arguments))
+    return outputs.drained(await call_user(lambda: outputs.drained(function(**arguments))))
+
+
+def result_of(attempt: Attempt, used: Used) -> Any:
+    """What a function executor gets from a call: its value, or its exception, raised."""
+    call = used.call
+    if call.status == "ok":
+        return outputs.load(attempt.ledger, call)[0]
+    if call.status == "refused":
+        raise ActionRefusedError(f"{call.tool} was refused: {call.failure}")
+    raise used.error or _rebuilt(call)
+
+
+def _rebuilt(call: ToolCalled) -> Exception:
+    """A recorded failure as its own type, so the executor's `except` takes the same path again."""
+    module, _, name = (call.error_type or "").partition(":")
+    # Its own constructor may want anything, and its own `__str__` what that would have set.
+    plain = {"__module__": module, "__str__": lambda _: call.failure}
+    try:
+        kind = attrgetter(name)(sys.modules.get(module))
+        twin: Any = type(kind.__name__, (kind,), plain | {"__qualname__": name})
+        error = twin.__new__(twin)
+    except (AttributeError, TypeError):
+        return ToolError(call.failure)
+    error.args = (call.failure,)
+    return error if isinstance(error, Exception) else ToolError(call.failure)

@@ -1,0 +1,235 @@
+"""OpenTelemetry spans, by the GenAI conventions. With no tracer provider, none is made."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from langchain_core.messages import BaseMessage, ToolMessage
+from opentelemetry import trace
+from opentelemetry.trace import SpanKind, StatusCode
+
+from oncourse.journal import outputs
+from oncourse.journal.journal import Journal, Parked
+from oncourse.ledger.ledger import Ledger
+from oncourse.models.conversation import decode
+from oncourse.records.errors import describe
+from oncourse.records.events import AttemptEnded, ModelCalled, ToolCalled
+from oncourse.records.record import canonical
+from oncourse.records.result import Result
+from oncourse.system.secrets import scrub
+from oncourse.text.bounded import clip
+
+_CAPTURE = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
+# Bytes of a tool's arguments or result. A prompt has a cap of its own.
+_LONGEST = 100_000
+_ROLES = {"system": "system", "human": "user", "ai": "assistant", "tool": "tool"}
+_FINISHES = {"ok": "stop", "cut_off": "length", "overflow": "length", "refused": "content_filter"}
+
+
+def has_provider() -> bool:
+    """Whether anything in this process takes spans."""
+    unset = trace.ProxyTracerProvider | trace.NoOpTracerProvider
+    return not isinstance(trace.get_tracer_provider(), unset)
+
+
+@dataclass(frozen=True)
+class Traced:
+    """A span under way, to be told how its work came out."""
+
+    _span: trace.Span
+    _ledger: Ledger
+
+    def replied(self, call: ModelCalled) -> None:
+        if not self._span.is_recording():
+            return
+        finish = _FINISHES.get(call.status, call.status)
+        self._outcome(call.status)
+        self._set(
+            {
+                "gen_ai.response.finish_reasons": [finish],
+                "gen_ai.usage.input_tokens": call.usage.input_tokens,
+                "gen_ai.usage.output_tokens": call.usage.output_tokens,
+                "gen_ai.usage.cache_read.input_tokens": call.usage.cached_tokens,
+                "oncourse.usage.dollars": None if call.usage.unpriced_calls else call.usage.dollars,
+            }
+        )
+        if _captures():
+            # The first input is the tools and the schema.
+            names = (*call.input[1:], call.output)
+            *sent, reply = (_message(decode(self._ledger.text(name))) for name in names)
+            self._set(
+                {
+                    "gen_ai.input.messages": canonical(sent) if sent else None,
+                    "gen_ai.output.messages": canonical([reply | {"finish_reason": finish}]),
+                }
+            )
+
+    def returned(self, call: ToolCalled) -> None:
+        if not self._span.is_recording():
+            return
+        self._outcome(call.status)
+        self._set({"oncourse.tool.effect": call.effect})
+        if call.status == "failed":
+            self._fail((call.error_type or "_OTHER").rpartition(":")[2], call.failure or "")
+        if _captures():
+            result = outputs.as_text(outputs.load(self._ledger, call)[0])
+            self._set(
+                {
+                    "gen_ai.tool.call.arguments": clip(canonical(call.input), _LONGEST),
+                    "gen_ai.tool.call.result": call.output and clip(result, _LONGEST),
+                }
+            )
+
+    def ruled(self, result: Result) -> None:
+        """Work that the gate refuses is no error. An executor that raised or timed out is."""
+        if not self._span.is_recording():
+            return
+        reasons = Counter(each.reason for each in result.rejected)
+        self._outcome(result.failure or "done")
+        self._set(
+            {
+                "oncourse.goal.version": result.goal_version,
+                "oncourse.findings.accepted": len(result.accepted),
+                **{f"oncourse.findings.refused.{reason}": n for reason, n in reasons.items()},
+            }
+        )
+        if result.failure in ("error", "timeout"):
+            self._fail(result.failure, result.why)
+
+    def left(self, ending: Callable[[], AttemptEnded | None]) -> None:
+        """An attempt's graph has stopped: at its ending, or with none, at a pause."""
+        if not self._span.is_recording():
+            return
+        if ended := ending():
+            self.ruled(Result.model_validate_json(self._ledger.text(ended.output)))
+        else:
+            self._outcome("paused")
+
+    def rested(self) -> None:
+        """A sitting is over, because the run has ended or nothing can go on."""
+        self._outcome(self._ledger.state.ending or "paused")
+        self._span.set_attribute("oncourse.goal.version", self._ledger.state.board.version)
+
+    def raised(self, error: BaseException) -> None:
+        if isinstance(error, Exception):
+            self._outcome("failed")
+            self._fail(type(error).__qualname__, describe(error))
+        else:
+            self._outcome("paused" if isinstance(error, Parked) else "stopped")
+
+    def _outcome(self, outcome: str) -> None:
+        self._span.set_attribute("oncourse.outcome", outcome)
+
+    def _fail(self, kind: str, why: str) -> None:
+        self._set({"error.type": kind})
+        # An error's message may quote a prompt.
+        self._span.set_status(StatusCode.ERROR, scrub(why) if _captures() else None)
+
+    def _set(self, attributes: dict[str, Any]) -> None:
+        self._span.set_attributes(_clean(attributes))
+
+
+def run(ledger: Ledger) -> AbstractContextManager[Traced]:
+    """One sitting of a run."""
+    about = {"gen_ai.workflow.name": "oncourse"}
+    return _span(ledger, None, None, "invoke_workflow", "oncourse", about)
+
+
+def attempt(
+    ledger: Ledger, subgoal: str, number: int, executor: str
+) -> AbstractContextManager[Traced]:
+    """An attempt, from its start or its resume until it ends or pauses."""
+    about = {"gen_ai.agent.name": executor}
+    return _span(ledger, subgoal, number, "invoke_agent", executor, about)
+
+
+def gate(journal: Journal) -> AbstractContextManager[Traced]:
+    return _span(journal.ledger, journal.subgoal, journal.attempt, None, "gate", {})
+
+
+def model_call(
+    journal: Journal, model: str, role: str, began: int | None = None
+) -> AbstractContextManager[Traced]:
+    """One request. `began` is in nanoseconds, for one that is traced only once it is over."""
+    provider, _, name = model.partition(":")
+    about = {
+        "gen_ai.provider.name": provider,
+        "gen_ai.request.model": name or None,
+        "oncourse.role": role,
+    }
+    place = journal.ledger, journal.subgoal, journal.attempt
+    return _span(*place, "chat", name, about, began, SpanKind.CLIENT)
+
+
+def tool_call(
+    journal: Journal, tool: str, began: int | None = None
+) -> AbstractContextManager[Traced]:
+    about = {"gen_ai.tool.name": tool, "gen_ai.tool.type": "function"}
+    place = journal.ledger, journal.subgoal, journal.attempt
+    return _span(*place, "execute_tool", tool, about, began)
+
+
+@contextmanager
+def _span(
+    ledger: Ledger,
+    subgoal: str | None,
+    number: int | None,
+    operation: str | None,
+    subject: str,
+    about: dict[str, Any],
+    began: int | None = None,
+    kind: SpanKind = SpanKind.INTERNAL,
+) -> Iterator[Traced]:
+    if not has_provider():
+        yield Traced(trace.INVALID_SPAN, ledger)
+        return
+    about |= {
+        "gen_ai.operation.name": operation,
+        "gen_ai.conversation.id": ledger.run_id,
+        "oncourse.goal.version": ledger.state.board.version,
+        "oncourse.subgoal.id": subgoal,
+        "oncourse.attempt": number,
+    }
+    with trace.get_tracer("oncourse").start_as_current_span(
+        scrub(" ".join(filter(None, (operation, subject)))),
+        kind=kind,
+        attributes=_clean(about),
+        start_time=began,
+        # Either would store an error's message as it is.
+        record_exception=False,
+        set_status_on_exception=False,
+    ) as span:
+        traced = Traced(span, ledger)
+        try:
+            yield traced
+        except BaseException as error:
+            traced.raised(error)
+            raise
+
+
+def _captures() -> bool:
+    return os.environ.get(_CAPTURE, "").strip().lower() in ("true", "span_only", "span_and_event")
+
+
+def _clean(attributes: dict[str, Any]) -> dict[str, Any]:
+    """With no key, and no half of a character, which would make an exporter drop its batch."""
+    return {
+        name: scrub(value).encode(errors="replace").decode() if isinstance(value, str) else value
+        for name, value in attributes.items()
+        if value is not None
+    }
+
+
+def _message(message: BaseMessage) -> dict[str, Any]:
+    parts: list[dict[str, Any]] = [{"type": "text", "content": message.text}] * bool(message.text)
+    if isinstance(message, ToolMessage):
+        answer = {"id": message.tool_call_id, "response": message.text}
+        parts = [{"type": "tool_call_response", **answer}]
+    parts += [
+        {"type": "tool_call", "id": call["id"], "name": call["name"], "arguments": call["args"]}
+        for call in getattr(message, "tool_calls", ())
+    ]
+    return {"role": _ROLES[message.type], "parts": parts}

@@ -1,0 +1,331 @@
+"""The board: goal, subgoals and findings, folded from plan events at a flat cost for each."""
+
+from collections import Counter, OrderedDict, deque
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from oncourse.ledger.drift import RETHINK_AFTER, Drift
+from oncourse.ledger.merged_results import Findings, Results
+from oncourse.records import events as ev
+from oncourse.records.artifact import Accepted, Rejected, stated
+from oncourse.records.goal import Goal
+from oncourse.records.record import digest
+from oncourse.records.result import Assessment, Result
+from oncourse.records.setup import Setup
+from oncourse.records.subgoal import Subgoal, SubgoalStatus
+
+FINISHED = ("done", "failed", "cancelled")
+
+
+@dataclass(eq=False, slots=True)
+class Entry:
+    """A subgoal and where it stands. One with `children` is never run itself."""
+
+    spec: Subgoal
+    number: int
+    criteria: list[int] | None
+    _results: Results = field(repr=False)
+    parent: "Entry | None" = None
+    status: SubgoalStatus = "open"
+    attempt: int = 0
+    # How many times it has been dispatched: an attempt that pauses has several legs.
+    leg: int = 0
+    resuming: bool = False
+    waits_for: int = 0
+    pauses: list[str] = field(default_factory=list)
+    children: list["Entry"] = field(default_factory=list)
+    # By id: a long chain of entries would be too deep to put in a snapshot.
+    dependants: list[str] = field(default_factory=list)
+    # The ids of the events that merged its attempts.
+    merges: list[int] = field(default_factory=list)
+    findings: list[str] = field(default_factory=list)
+    why: str = ""
+    # For lost work, how many subgoals there were at the time: only later ones can redo it.
+    lost_at: int | None = None
+
+    @property
+    def id(self) -> str:
+        return self.spec.id
+
+    @property
+    def results(self) -> list[Result]:
+        return [self._results[event] for event in self.merges]
+
+    @property
+    def failure(self) -> str:
+        """Why its attempts fell short, in codes and gated text alone: safe for any reader."""
+        if self.results and (blocker := self.results[-1].blocker):
+            return f"blocked: {blocker}"
+        codes: list[str | None] = []
+        for result in self.results:
+            codes += [each.reason for each in result.rejected]
+            codes += [] if result.rejected else [result.failure]
+        return ", ".join(code for code in dict.fromkeys(codes) if code)
+
+    def serves(self, criterion: int) -> bool:
+        """Whether it works toward the criterion with this stable id."""
+        return self.criteria is None or criterion in self.criteria
+
+
+class Board:
+    """The plan as the planner graph has left it."""
+
+    def __init__(self, started: ev.Started) -> None:
+        self.setup: Setup = started.setup
+        self.goals: list[Goal] = [started.goal]
+        # For each version of the goal, the stable ids of its criteria.
+        self.criteria_ids = [list(range(1, len(started.goal.criteria) + 1))]
+        self.entries: dict[str, Entry] = {}
+        # A plain dict that is emptied from the front takes ever longer to find its first item.
+        self.unfinished: dict[str, Entry] = OrderedDict()
+        self.ready: dict[str, Entry] = OrderedDict()
+        # The ready ones that were dispatched before: retries, and attempts whose pause has ended.
+        self.begun: dict[str, Entry] = {}
+        self.running: dict[str, Entry] = {}
+        self.waiting: dict[str, dict[str, Entry]] = {}
+        self.counts: Counter[str] = Counter()
+        self.failed: list[Entry] = []
+        self.recent: deque[Entry] = deque(maxlen=20)
+        self.results = Results()
+        self.findings = Findings(self.results)
+        self.withdrawn: dict[str, Accepted] = {}
+        # Findings' ids by the stable id of a criterion; None holds those that serve all.
+        self.serving: dict[int | None, dict[str, None]] = {}
+        self.rejected: list[Rejected] = []
+        self.drift = Drift()
+        self.notes: list[str] = []
+        self.follow_ups: list[str] = []
+        self.decisions: deque[str] = deque(maxlen=5)
+        self.assessment: list[Assessment] = []
+        self.assessed = False
+        self.skipped: dict[str, str] = {}
+        self.documents = 0
+        self.plans = 0
+        self.wants_plan = True
+        self.progressed = True
+        self.stalls = 0
+        self._work_seen: set[int] = set()
+        self.approved = False
+        self.ending: ev.Ended | None = None
+
+    @property
+    def goal(self) -> Goal:
+        return self.goals[-1]
+
+    @property
+    def version(self) -> int:
+        return len(self.goals)
+
+    @property
+    def criteria(self) -> list[int]:
+        return self.criteria_ids[-1]
+
+    def subgoal(self, entry: Entry, criteria: list[int] | None = None) -> Subgoal:
+        """The subgoal, with `serves` numbered by these criteria, which are today's by default."""
+        serves = [n for n, name in enumerate(criteria or self.criteria, 1) if entry.serves(name)]
+        if entry.criteria is None or serves == entry.spec.serves:
+            return entry.spec
+        return entry.spec.model_copy(update={"serves": serves})
+
+    def findings_of(self, entry: Entry) -> list[Accepted]:
+        """The standing findings of a subgoal, or of its children."""
+        ids = (name for each in entry.children or [entry] for name in each.findings)
+        return [self.findings[name] for name in ids if name in self.findings]
+
+    def apply(self, event: ev.Event) -> None:
+        """Take one event into account."""
+        match event:
+            case ev.Dispatched():
+                self._dispatch(self._entry(event), event.attempt or 1)
+            case ev.Merged():
+                self._merge(self._entry(event), event)
+            case ev.Planned():
+                self._plan(event)
+            case ev.Waiting():
+                self._move(entry := self._entry(event), "paused")
+                entry.pauses, entry.resuming = event.pauses, True
+                for pause in event.pauses:
+                    self.waiting.setdefault(pause, {})[entry.id] = entry
+            case ev.Released():
+                self._move(self._entry(event), "open")
+            case ev.Cancelled():
+                self._cancel(self._entry(event), event)
+            case ev.Withdrawn():
+                self.withdrawn[event.finding] = self.findings.pop(event.finding)
+                for findings in self.serving.values():
+                    findings.pop(event.finding, None)
+                self.rejected.append(event.rejected)
+            case ev.GoalVersioned():
+                self.drift.begin([name for name in event.criteria if name not in self.criteria])
+                self.goals.append(event.goal)
+                self.criteria_ids.append(event.criteria)
+                self.assessment, self.assessed = [], False
+                self._steer()
+            case ev.NoteTaken():
+                self.notes.append(event.text)
+                self._steer()
+            case ev.Reviewed():
+                self.approved = event.approved
+                if not event.approved:
+                    self.decisions.append("A person refused that plan. Offer a different one.")
+                    self.wants_plan = True
+            case ev.Assessed():
+                self.assessment, self.assessed = event.criteria, True
+                self.wants_plan = not all(each.met for each in event.criteria)
+            case ev.Ended():
+                self.ending = event
+            case ev.Forked():
+                self.ending = None
+            case ev.Opened():
+                self.setup = event.setup
+            case ev.Indexed():
+                self.documents, self.skipped = event.documents, event.skipped
+
+    def _entry(self, event: ev.Event) -> Entry:
+        return self.entries[event.subgoal or ""]
+
+    def _steer(self) -> None:
+        self.wants_plan = self.progressed = True
+        self.stalls = 0
+        self.drift.end_streak()
+
+    def _plan(self, event: ev.Planned) -> None:
+        if self.progressed:
+            self.stalls = 0
+        elif not self.unfinished:
+            self.stalls += 1
+        self.plans += 1
+        self.wants_plan = self.progressed = False
+        self.follow_ups = []
+        self.rejected += event.rejected
+        if event.why:
+            self.decisions.append(event.why)
+        for entry in [self._add(spec) for spec in event.add]:
+            for n, item in enumerate(event.items.get(entry.id, ()), 1):
+                entry.children.append(self._add(child_of(entry.spec, n, item), entry))
+            entry.waits_for = len(entry.children)
+        for spec in event.add:
+            for entry in self.entries[spec.id].children or [self.entries[spec.id]]:
+                for needed in {self.entries[name]: None for name in spec.after}:
+                    if needed.status != "done":
+                        needed.dependants.append(entry.id)
+                        entry.waits_for += 1
+                self._move(entry, "open")
+
+    def _add(self, spec: Subgoal, parent: Entry | None = None) -> Entry:
+        criteria = spec.serves and [self.criteria[n - 1] for n in spec.serves]
+        entry = Entry(spec, len(self.entries), criteria, self.results, parent)
+        self.entries[spec.id] = self.unfinished[spec.id] = entry
+        self.counts["open"] += 1
+        self.assessed = False
+        return entry
+
+    def _dispatch(self, entry: Entry, attempt: int) -> None:
+        entry.attempt, entry.resuming = attempt, False
+        entry.leg += 1
+        self._move(entry, "running")
+
+    def _merge(self, entry: Entry, event: ev.Merged) -> None:
+        result = self.results[event.id] = event.result
+        entry.merges.append(event.id)
+        self.findings.add(event.id)
+        criteria: Sequence[int | None] = (None,) if entry.criteria is None else entry.criteria
+        for finding in result.accepted:
+            entry.findings.append(finding.id)
+            for criterion in criteria:
+                self.serving.setdefault(criterion, {})[finding.id] = None
+        self.rejected += result.rejected
+        self.follow_ups += result.follow_ups
+        self.progressed |= self._advances(entry, result, criteria)
+        self.wants_plan |= bool(result.follow_ups) or event.next == "failed"
+        streak = self.drift.streak
+        self.drift.merge(event, criteria)
+        self.wants_plan |= streak < RETHINK_AFTER <= self.drift.streak
+        if event.next == "retry":
+            self._move(entry, "open")
+        else:
+            self._finish(entry, event.next)
+
+    def _advances(self, entry: Entry, result: Result, criteria: Sequence[int | None]) -> bool:
+        """Whether it is progress. The same work again is not, once it has been found wanting."""
+        work = [*map(stated, result.accepted), *result.files.values()]
+        said = (repr((each, entry.spec.item, name)) for each in work for name in criteria)
+        marks = {int(digest(each)[:15], 16) for each in said}
+        new = marks - self._work_seen if self.assessment else work
+        self._work_seen |= marks
+        return bool(new) or result.verified
+
+    def _cancel(self, entry: Entry, event: ev.Cancelled) -> None:
+        """Cancel by choice, which leaves no gap. Only a person can excuse work that has failed."""
+        for each in (entry, *entry.children):
+            if not event.keeps_gaps:
+                each.lost_at = None
+            if each.status not in FINISHED:
+                self._finish(each, "cancelled", event.why, lost=False)
+
+    def _finish(
+        self, entry: Entry, status: SubgoalStatus, why: str = "", lost: bool = True
+    ) -> None:
+        """Finish a subgoal, and with it whatever that decides: its parent and its dependants."""
+        due = deque([(entry, status, why)])
+        while due:
+            entry, status, why = due.popleft()
+            if entry.status in FINISHED:
+                continue
+            self._move(entry, status)
+            entry.why = why
+            self.recent.append(entry)
+            if status == "failed":
+                self.failed.append(entry)
+            if status != "done" and lost and not entry.children:
+                entry.lost_at = len(self.entries)
+            for dependant in map(self.entries.__getitem__, entry.dependants):
+                if status != "done":
+                    due.append((dependant, "cancelled", f"it needs {entry.id}, which is {status}"))
+                elif dependant.status == "open":
+                    dependant.waits_for -= 1
+                    self._move(dependant, "open")
+            if parent := entry.parent:
+                parent.waits_for -= 1
+                if not parent.waits_for:
+                    # One unreadable paper must not cancel the ranking of the other 399.
+                    seen = {child.status for child in parent.children}
+                    due.append((parent, next(s for s in _BEST_FIRST if s in seen), why))
+        self.wants_plan |= not self.unfinished
+
+    def _move(self, entry: Entry, status: SubgoalStatus) -> None:
+        self.counts[entry.status] -= 1
+        self.counts[status] += 1
+        entry.status = status
+        for index in (self.ready, self.begun, self.running):
+            index.pop(entry.id, None)
+        for pause in entry.pauses:
+            del self.waiting[pause][entry.id]
+            if not self.waiting[pause]:
+                del self.waiting[pause]
+        entry.pauses = []
+        if status == "running":
+            self.running[entry.id] = entry
+        elif status == "open" and not entry.waits_for:
+            self.ready[entry.id] = entry
+            if entry.leg:
+                self.begun[entry.id] = entry
+        elif status in FINISHED:
+            del self.unfinished[entry.id]
+
+
+_BEST_FIRST: tuple[SubgoalStatus, ...] = ("done", "failed", "cancelled")
+
+
+def child_of(parent: Subgoal, number: int, item: str) -> Subgoal:
+    """The child that `each` makes for one item."""
+    task = parent.task if "{item}" in parent.task else f"{parent.task}\n\nItem: {{item}}"
+    return parent.model_copy(
+        update={
+            "id": f"{parent.id}[{number}]",
+            "task": task.replace("{item}", item),
+            "done_when": parent.done_when.replace("{item}", item),
+            "each": None,
+            "item": item,
+        }
+    )

@@ -1,0 +1,207 @@
+"""A run's use of its series' memory. Each read is journaled, and sees memory as the run began."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from oncourse.graphs.context import Stage
+from oncourse.handoff.claims.claim_checks import SUPPORT_CHECKED
+from oncourse.journal.journal import Journal
+from oncourse.journal.outputs import Reading
+from oncourse.ledger.ledger import Ledger
+from oncourse.memory import lessons, recall
+from oncourse.memory.comparison import compare
+from oncourse.memory.consolidation import local
+from oncourse.memory.likeness import key_of
+from oncourse.memory.membership import Past, past_of
+from oncourse.memory.source_snapshots import Difference, Edition
+from oncourse.memory.support import Sources
+from oncourse.records.artifact import Artifact, Citation, Quote, Source, stated
+from oncourse.records.case import Case, Evidence
+from oncourse.records.events import Merged, Recorded, ToolCalled
+from oncourse.records.goal import Goal
+from oncourse.records.memory import Kept, Memory, Recalled, Review, Sighting
+from oncourse.records.record import canonical, digest
+from oncourse.report.changes import LISTED
+from oncourse.report.citations import quotes_under
+from oncourse.report.layout import findings_for
+from oncourse.system.threads import in_thread
+
+# Together they are one batch for a model judge.
+_FINDINGS, _LESSONS = 9, 3
+_SOURCES_NAMED = 20
+
+
+def edition_key(goal: Goal) -> str:
+    return digest(canonical([goal.series, goal.sources]))[:12]
+
+
+async def recalled(stage: Stage, journal: Journal, query: str) -> Recalled:
+    """The part of memory that bears on `query`, less what the goal as it is now refuses."""
+    ledger, board = stage.ledger, stage.ledger.state.board
+    goal, name = board.goal, f"memory.{board.version}"
+    if not goal.series:
+        return Recalled()
+    files = await _first_look(stage, goal)
+
+    async def read() -> Any:
+        asked = ledger.store, _past(ledger, goal), query, ledger.clock.now()
+        found = [*recall.recall(*asked, _FINDINGS), *recall.lessons(*asked, _LESSONS)]
+        unfit = await _unfit(stage, journal, name, goal, found)
+        found = [each for each in found if each.id not in unfit]
+        sources = Sources(ledger, files)
+        stands = {each.id: all(map(sources.still_has, each.evidence)) for each in found}
+        return Recalled(
+            entries=[each.public() for each in found if stands[each.id]],
+            outdated=[each.public() for each in found if sources.lost(each)],
+            changed=files.changed[:_SOURCES_NAMED],
+        ).model_dump(mode="json", exclude_defaults=True)
+
+    return Recalled.model_validate(await journal.once(name, read))
+
+
+def recorded(ledger: Ledger, scope: str) -> list[Recalled]:
+    """What an attempt or a planner step was shown, under each version of the goal."""
+    events = ledger.under(f"once:{scope}:memory.", Recorded)
+    return [Recalled.model_validate_json(ledger.text(event.output)) for event in events]
+
+
+def with_quotes(ledger: Ledger, attempt: str, artifact: Artifact) -> tuple[Artifact, list[Reading]]:
+    """The artifact with quotes in place of the entries that it cites, and the texts they are in.
+
+    So the gate judges a remembered finding just as it would a new one.
+    """
+    shown = {
+        entry.id: entry.evidence
+        for each in recorded(ledger, attempt)
+        for entry in each.entries
+        if entry.evidence
+    }
+    if not shown:
+        return artifact, []
+    used: dict[Citation, None] = {}
+    findings = []
+    for finding in artifact.findings:
+        evidence: list[Quote | str] = []
+        for item in finding.evidence:
+            quotes = shown.get(item, []) if isinstance(item, str) else []
+            evidence += [Quote(text=each.text, uri=each.uri) for each in quotes] or [item]
+            used |= dict.fromkeys(quotes)
+        findings.append(finding.model_copy(update={"evidence": evidence}))
+    return artifact.model_copy(update={"findings": findings}), [_reading(ledger, q) for q in used]
+
+
+async def review(stage: Stage, journal: Journal) -> Review | None:
+    """What an ending run adds to its series' memory, and how that differs from what was there."""
+    ledger, goal = stage.ledger, stage.ledger.state.board.goal
+    if not goal.series:
+        return None
+
+    async def make() -> Any:
+        # The next run looks for what is new since this one began, in case this one missed it.
+        first = (await _first_look(stage, goal)).new.name
+        sources = Sources(ledger, _difference(ledger, goal, await stage.edition()))
+        made = await in_thread(_compared, ledger, sources)
+        replaced = [old for each in made.sightings for old in each.replaces]
+        told = [*replaced[:LISTED], *made.gone[:LISTED]]
+        unfit = await _unfit(stage, journal, "changes", goal, told)
+        drafts, mended = lessons.draw(ledger)
+        verdicts = await stage.parts.panel.rule(journal, "lessons", [each.case for each in drafts])
+        learnt = [
+            _entry(ledger, kind="lesson", key=each.key, claim=each.claim, detail=each.detail)
+            for each, verdict in zip(drafts, verdicts, strict=True)
+            if verdict.ok
+        ]
+        rest = {"unfit": unfit, "lessons": learnt, "mended": mended, "edition": first}
+        return made.model_copy(update=rest).model_dump(mode="json", exclude_defaults=True)
+
+    return Review.model_validate(await journal.once("review", make))
+
+
+async def _first_look(stage: Stage, goal: Goal) -> Difference:
+    """The goal's folders as this run first saw them, beside what the run before it saw."""
+    if (name := edition_key(goal)) not in stage.differences:
+        edition = await Journal(stage.ledger, stage.meter, "series").once(name, stage.edition)
+        stage.differences[name] = _difference(stage.ledger, goal, edition)
+    return stage.differences[name]
+
+
+def _compared(ledger: Ledger, sources: Sources) -> Review:
+    sources.read_calls()
+    past = _past(ledger, ledger.state.board.goal)
+    return compare(ledger, past, list(_sightings(ledger, sources)), sources)
+
+
+def _sightings(ledger: Ledger, sources: Sources) -> Iterator[Sighting]:
+    board = ledger.state.board
+    accepted = {
+        finding.id: local(board.goal, event.at)
+        for event in ledger.store.events(ledger.run_id, kinds=["merged"])
+        if isinstance(event, Merged)
+        for finding in event.result.accepted
+    }
+    for finding in findings_for(board, None):
+        quotes = quotes_under(board, finding.evidence)
+        entry = _entry(
+            ledger,
+            key="",
+            claim=finding.claim,
+            fields=finding.fields,
+            item=board.entries[finding.subgoal].spec.item,
+            evidence=quotes,
+            grounds=sources.grounds(stated(finding), quotes),
+            concludes=any(isinstance(item, str) for item in finding.evidence),
+            first_seen=accepted[finding.id],
+            last_seen=accepted[finding.id],
+        )
+        yield Sighting(
+            finding=finding.id,
+            entry=entry.model_copy(update={"key": key_of(entry)}),
+            checked=any(map(sources.was_read, quotes)) or sources.lost(entry) == [],
+        )
+
+
+def _entry(ledger: Ledger, **fields: Any) -> Kept:
+    goal = ledger.state.board.goal
+    now = local(goal, ledger.clock.now())
+    usual = {"series": goal.series, "run": ledger.run_id, "goal": digest(goal.text)}
+    return Kept.model_validate(usual | {"first_seen": now, "last_seen": now} | fields)
+
+
+async def _unfit(
+    stage: Stage, journal: Journal, name: str, goal: Goal, entries: Sequence[Kept]
+) -> list[str]:
+    """The ids of those that were accepted for another goal, and that this one refuses."""
+    others = [each for each in entries if each.goal != digest(goal.text)]
+    verdicts = await stage.parts.panel.rule(journal, name, [_case(goal, e) for e in others])
+    return [each.id for each, verdict in zip(others, verdicts, strict=True) if not verdict.ok]
+
+
+def _case(goal: Goal, entry: Memory) -> Case:
+    if entry.kind == "lesson":
+        text = f"{entry.claim}\n{entry.detail}".strip()
+        return Case(kind="proposal", goal=goal, text=text, note=lessons.NOTE)
+    evidence = [
+        Evidence(text=each.text, uri=each.uri, title=each.title, context=each.text)
+        for each in entry.evidence
+    ]
+    return Case(kind="finding", goal=goal, text=entry.text, evidence=evidence, note=SUPPORT_CHECKED)
+
+
+def _past(ledger: Ledger, goal: Goal) -> Past:
+    return past_of(ledger.store, goal.series or "", ledger.run_id)
+
+
+def _difference(ledger: Ledger, goal: Goal, edition: str) -> Difference:
+    return Difference(Edition(ledger, _past(ledger, goal).edition), Edition(ledger, edition))
+
+
+def _reading(ledger: Ledger, quote: Citation) -> Reading:
+    text = ledger.text(quote.stored)
+    source = Source(
+        **quote.model_dump(include={"uri", "title", "link", "fetched"}),
+        text=text,
+        line=quote.line and quote.line - text.count("\n", 0, quote.start),
+        page=quote.page and quote.page - text.count("\f", 0, quote.start),
+    )
+    call = ToolCalled(key="memory", tool="memory", input={}, status="ok")
+    return Reading(source, quote.stored, call, plain=False)

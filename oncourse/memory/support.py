@@ -1,0 +1,112 @@
+"""The sentences that a finding rests on, and whether its sources still have them."""
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+
+from oncourse.journal.outputs import load
+from oncourse.ledger.ledger import Ledger
+from oncourse.memory.source_snapshots import Difference
+from oncourse.memory.wording import bare, flat, has, units
+from oncourse.records.artifact import Citation
+from oncourse.records.events import ToolCalled
+from oncourse.records.memory import Ground, Kept
+from oncourse.records.record import canonical, digest
+from oncourse.text.words import words
+
+_CONTEXT = 1_000
+_MISSING = "builtins:FileNotFoundError"
+
+
+class Sources:
+    """What one run can tell of its series' sources: from its folders, and from what it read."""
+
+    def __init__(self, ledger: Ledger, files: Difference) -> None:
+        self.files, self._ledger = files, ledger
+        # For each text that the run read, the call that gave it.
+        self._calls: dict[tuple[str, str], str] = {}
+        # Whole documents, by source and call. A search's results show only a part of one.
+        self._whole: dict[tuple[str, str], str] = {}
+        self._missing: set[str] = set()
+        self._stored = lru_cache(maxsize=16)(ledger.text)
+        self._now = lru_cache(maxsize=256)(self._text_now)
+        self._then = lru_cache(maxsize=16)(lambda link: flat(files.before(link) or ""))
+
+    def read_calls(self) -> None:
+        """Take in all that the run's tools returned."""
+        for event in self._ledger.store.events(self._ledger.run_id, kinds=["tool_call"]):
+            assert isinstance(event, ToolCalled)
+            call = digest(canonical([event.tool, event.input]))[:12]
+            if event.error_type == _MISSING:
+                self._missing.add(call)
+            value, readings = load(self._ledger, event)
+            for each in readings:
+                name = "" if each.source.fetched else call
+                self._calls[each.source.uri, each.stored] = name
+                if each.source.fetched or each.plain or not isinstance(value, list | tuple | dict):
+                    self._whole[_source(each.source.uri, name), name] = each.stored
+
+    def was_read(self, quote: Citation) -> bool:
+        return (quote.uri, quote.stored) in self._calls
+
+    def grounds(self, said: str, quotes: Sequence[Citation]) -> list[Ground]:
+        """The fewest sentences of the quotes that have the words of a claim.
+
+        So an edit elsewhere in a quoted passage does not make the finding gone.
+        """
+        options = {each: set(words(each.text)) for quote in quotes for each in self._under(quote)}
+        spoken = flat(said)
+        chosen = {each for each in options if options[each] and has(spoken, each.text)}
+        left = set(words(said)).difference(*(options[each] for each in chosen))
+        while left and options:
+            best = max(options, key=lambda each: (len(options[each] & left), -len(each.text)))
+            # One stray word says little, unless it is a figure or all there is to go by.
+            gained = options[best] & left
+            if not gained or (chosen and len(gained) == 1 and not min(gained)[0].isdigit()):
+                break
+            chosen.add(best)
+            left -= gained
+        return [each for each in options if each in chosen or not chosen]
+
+    def _under(self, quote: Citation) -> Iterator[Ground]:
+        first = max(quote.start - _CONTEXT, 0)
+        start, end = quote.start - first, quote.start - first + len(quote.text)
+        text = self._stored(quote.stored)[first : first + end + _CONTEXT]
+        call = self._calls.get((quote.uri, quote.stored), "")
+        # A tool of the user's may read a file of the folders otherwise than the index does.
+        if quote.link in self.files.new.files and (
+            not call or flat(quote.text) in (self._now(quote.link, "") or "")
+        ):
+            source, call = quote.link, ""
+        else:
+            source = _source(quote.uri, call)
+        for a, b in units(text):
+            if a < end and start < b and (said := bare(text[a:b])):
+                yield Ground(source=source, call=call, text=said)
+
+    def lost(self, entry: Kept) -> list[Ground] | None:
+        """Its grounds that their sources no longer have, or None if the run cannot tell."""
+        texts = [(each, self._now(each.source, each.call)) for each in entry.grounds]
+        lost = [each for each, text in texts if text is not None and not has(text, each.text)]
+        return lost or (None if any(text is None for _, text in texts) else [])
+
+    def still_has(self, quote: Citation) -> bool:
+        """False only if the folders show that a quote is no longer in its file."""
+        text = self._now(quote.link, "")
+        return text is None or flat(quote.text) in text
+
+    def had(self, ground: Ground) -> bool:
+        """Whether a file had this sentence at the last run."""
+        return has(self._then(ground.source), ground.text)
+
+    def _text_now(self, source: str, call: str) -> str | None:
+        if stored := self._whole.get((source, call)):
+            return flat(self._stored(stored))
+        if call:
+            return "" if call in self._missing else None
+        text = self.files.after(source)
+        return text and flat(text)
+
+
+def _source(uri: str, call: str) -> str:
+    # All of a tool's plain results have one uri, so only the call tells them apart.
+    return f"{uri} {call}" if uri.startswith("tool:") else uri

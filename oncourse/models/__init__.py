@@ -1,0 +1,1 @@
+"""Chat models: providers, profiles, prices and conversations."""

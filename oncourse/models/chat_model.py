@@ -1,0 +1,261 @@
+"""Model calls: journaled, held to the budget, and carried through outages."""
+
+import asyncio
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage, HumanMessage
+from pydantic import BaseModel, ValidationError
+
+from oncourse.journal import traces
+from oncourse.journal.journal import Journal, StuckError
+from oncourse.journal.retries import may_be_billed, persist
+from oncourse.ledger.database import redone
+from oncourse.models import prices, providers
+from oncourse.models.conversation import Conversation, decode, encode, schema_of
+from oncourse.records.errors import describe
+from oncourse.records.events import ModelCalled, ModelFailed, Reserved
+from oncourse.records.record import digest
+from oncourse.records.usage import Usage
+from oncourse.system.threads import on_calls_loop
+from oncourse.text.bounded import line, size
+
+Shape = TypeVar("Shape", bound=BaseModel)
+
+TRIES = 3
+# Prose is over four bytes a token; code and tables are nearer three.
+BYTES_PER_TOKEN = 3
+LARGEST_PROMPT = 300_000
+_CORRECTION = 400
+_HIDDEN_TOKENS = 600
+
+UNUSABLE = {
+    "cut_off": "it was cut off. Keep it shorter",
+    "refused": "it was a refusal",
+    "paused": "it was not finished",
+    "overflow": "the request did not fit the model's context",
+}
+
+
+class DeclinedError(StuckError):
+    """The model refused to reply, each time."""
+
+
+@dataclass(frozen=True)
+class Reply:
+    message: AIMessage
+    status: providers.Status
+
+    def json(self) -> Any:
+        """The JSON that it holds, in a tool call or in its text."""
+        if self.message.tool_calls:
+            return self.message.tool_calls[0]["args"]
+        text = self.message.text
+        try:
+            return json.JSONDecoder(strict=False).raw_decode(text, max(text.find("{"), 0))[0]
+        except (ValueError, RecursionError):
+            raise ValueError("it was not JSON") from None
+
+
+class Model:
+    """A chat model in one role. It connects on first use, so making one needs no key."""
+
+    def __init__(self, model: str | BaseChatModel, role: str) -> None:
+        self.role = role
+        self._given = providers.full_name(model) if isinstance(model, str) else model
+        self.name = self._given if isinstance(self._given, str) else providers.name_of(self._given)
+        self._dearest = Usage()
+        self._connected: tuple[dict[str, str], BaseChatModel] | None = None
+
+    @property
+    def chat(self) -> BaseChatModel:
+        """It connects again when the key in the environment has been corrected."""
+        keys = providers.keys_for(self._given) if isinstance(self._given, str) else {}
+        if self._connected is None or self._connected[0] != keys:
+            self._connected = keys, providers.connect(self._given)
+        return self._connected[1]
+
+    @property
+    def window(self) -> int:
+        return providers.window_of(self.chat)
+
+    @property
+    def room(self) -> int:
+        """The most bytes that a request may have."""
+        tokens = self.window - providers.reply_tokens(self.window)
+        return min(tokens * BYTES_PER_TOKEN, LARGEST_PROMPT)
+
+    def room_after(self, system: str, shape: type[BaseModel]) -> int:
+        """The bytes that `structured` has left for its message."""
+        fixed = size(system) + size(json.dumps(schema_of(shape))) + TRIES * _CORRECTION
+        if self.room - fixed < 2_000:
+            raise StuckError(
+                f"the goal is too long for the {self.window:,}-token context of {self.name}. "
+                "Shorten it, or use a larger model"
+            )
+        return self.room - fixed
+
+    async def call(self, journal: Journal, conversation: Conversation) -> Reply:
+        """The reply to the conversation so far: the recorded one, or else a new one."""
+        conversation.turn += 1
+        turn = f"model:{journal.name}:{conversation.name}:{conversation.turn}:"
+        request = turn + digest("".join(conversation.hashes))
+        called = await self._answer(journal, conversation, turn, request)
+        message = decode(journal.ledger.text(called.output))
+        assert isinstance(message, AIMessage)
+        return Reply(message, called.status)
+
+    async def structured(
+        self,
+        journal: Journal,
+        name: str,
+        system: str,
+        message: str,
+        shape: type[Shape],
+        check: Callable[[Shape], None] | None = None,
+    ) -> Shape:
+        """A reply of this shape, in a fresh context. `check` may refuse it with a ValueError."""
+        conversation = Conversation(name, system, message, schema=schema_of(shape))
+        for _ in range(TRIES):
+            reply = await self.call(journal, conversation)
+            try:
+                if reply.status != "ok":
+                    raise ValueError(UNUSABLE[reply.status])
+                value = shape.model_validate(reply.json())
+                if check:
+                    check(value)
+                return value
+            except ValueError as error:
+                problem = problem_with(error)
+            conversation.add(HumanMessage(correction(problem)))
+        failure = DeclinedError if reply.status == "refused" else StuckError
+        raise failure(f"{self.name} gave no usable reply in {TRIES} tries (the last: {problem})")
+
+    async def _answer(
+        self, journal: Journal, conversation: Conversation, turn: str, request: str
+    ) -> ModelCalled:
+        key = f"{request}:{self.name}"
+        if called := journal.ledger.get(key, ModelCalled):
+            return called
+        return await on_calls_loop(
+            persist(
+                journal, self.name, lambda: self._fetch(journal, conversation, key), is_model=True
+            )
+        )
+
+    async def _fetch(self, journal: Journal, conversation: Conversation, key: str) -> ModelCalled:
+        reservation = await self._reserve(journal, conversation)
+        with traces.model_call(journal, self.name, self.role) as span:
+            span.replied(called := await self._send(journal, conversation, key, reservation))
+        return called
+
+    async def _send(
+        self, journal: Journal, conversation: Conversation, key: str, reservation: int
+    ) -> ModelCalled:
+        ledger = journal.ledger
+        try:
+            message, status = await providers.send(self.chat, conversation)
+        except BaseException as error:
+            journal.record(
+                ModelFailed,
+                model=self.name,
+                failure=describe(error),
+                reservation=reservation,
+                billed=may_be_billed(error),
+            )
+            raise
+        text = encode(message)
+        estimate = {
+            "input_tokens": conversation.size // BYTES_PER_TOKEN,
+            # An unfinished reply may have been longer than what came back of it.
+            "output_tokens": size(text) // BYTES_PER_TOKEN
+            if status == "ok"
+            else providers.longest_reply(self.chat),
+        }
+        usage = prices.settled(
+            self.name, ledger.state.board.setup.prices, message.usage_metadata or estimate
+        )
+        self._dearest = max(self._dearest, usage, key=lambda u: (u.dollars, u.tokens))
+
+        @redone
+        @ledger.transaction()
+        def record() -> tuple[ModelCalled, dict[str, str]]:
+            # A text with a key in it is stored scrubbed, under another hash.
+            stored = {name: ledger.put(text) for name, text in conversation.unsaved.items()}
+            called = ModelCalled(
+                key=key,
+                subgoal=journal.subgoal,
+                attempt=journal.attempt,
+                role=self.role,
+                model=self.name,
+                input=[stored.get(name, name) for name in conversation.hashes],
+                output=ledger.put(text),
+                status=status,
+                usage=usage,
+                reservation=reservation,
+                worked=journal.meter.worked(),
+            )
+            ledger.append(called)
+            return called, stored
+
+        called, stored = record()
+        conversation.unsaved = {
+            name: text for name, text in conversation.unsaved.items() if stored[name] != name
+        }
+        return called
+
+    async def _reserve(self, journal: Journal, conversation: Conversation) -> int:
+        """Set aside the call's worst case, waiting while calls in flight hold what it needs."""
+        ledger, closing = journal.ledger, self.role in ("judge", "writer")
+        # No tokenizer makes more than a token of a byte.
+        inputs = min(conversation.size + _HIDDEN_TOKENS, self.window)
+        known = ledger.state.board.setup.prices
+        worst = prices.worst_case(self.name, known, inputs, providers.longest_reply(self.chat))
+        while True:
+            # A provider may bill for more than it was sent, such as its own tools' results.
+            worst = Usage(
+                lost_calls=1,
+                tokens=max(worst.tokens, self._dearest.tokens),
+                dollars=max(worst.dollars, self._dearest.dollars),
+            )
+            with ledger.store.lock:
+                journal.proceed(self.name, closing)
+                state = ledger.state
+                if state.budget.dollars and prices.cost(self.name, known) is None:
+                    raise journal.hold_run("user", unpriced(self.name), "run")
+                if shortfall := journal.meter.shortfall(worst, closing):
+                    raise journal.hold_run("budget", holds="calls", **shortfall)
+                if reservation := _reservation(journal, worst, closing):
+                    return reservation
+            await asyncio.sleep(0.02)
+
+
+@redone
+def _reservation(journal: Journal, worst: Usage, closing: bool) -> int | None:
+    """The id of a new reservation, unless the calls in flight hold what it needs."""
+    with journal.ledger.transaction() as state:
+        if journal.meter.shortfall(state.in_flight + worst, closing):
+            return None
+        journal.record(Reserved, worst=worst)
+        return state.position + 1
+
+
+def unpriced(model: str) -> str:
+    return (
+        f"A dollar budget needs a price for {model}. Give one with "
+        f"Agent(prices={{{model!r}: Price(input=…, output=…)}}), or budget in tokens or calls."
+    )
+
+
+def problem_with(error: ValueError) -> str:
+    """What was wrong with a reply or with a tool's arguments, on one line."""
+    if not isinstance(error, ValidationError):
+        return str(error)
+    return "; ".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()[:5])
+
+
+def correction(problem: str) -> str:
+    return f"Your reply was not used: {line(problem, _CORRECTION - 100)}. Reply again."

@@ -1,0 +1,110 @@
+"""An append-only conversation with a model, in the form that the ledger stores."""
+
+import json
+from functools import cache
+from typing import Any
+
+from langchain_core.messages import (
+    AIMessage,
+    BaseMessage,
+    HumanMessage,
+    SystemMessage,
+    messages_from_dict,
+)
+from langchain_core.utils.function_calling import convert_to_openai_function
+from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
+
+from oncourse.records.record import canonical, digest
+from oncourse.system.secrets import scrub
+from oncourse.text.bounded import size
+
+Json = dict[str, Any]
+
+_KEPT = ("content", "tool_calls", "invalid_tool_calls", "tool_call_id", "additional_kwargs")
+_OVERHEAD = 24
+
+
+class Conversation:
+    """Messages, with either `tools` to call or a `schema` for the reply.
+
+    Nothing is ever changed once sent: that would void the provider's cache and its thinking blocks.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        system: str,
+        opening: str,
+        *,
+        tools: list[Json] | None = None,
+        schema: Json | None = None,
+    ) -> None:
+        self.name, self.tools, self.schema = name, tools or [], schema
+        self.messages: list[BaseMessage] = []
+        self.hashes: list[str] = []
+        self.unsaved: dict[str, str] = {}
+        self.turn = 0
+        form = self._form()
+        self.size = size(form)
+        self._keep(form)
+        self.add(SystemMessage(system))
+        self.add(HumanMessage(opening))
+
+    def add(self, message: BaseMessage) -> None:
+        # No key goes to a model, and the request is the same when rebuilt from the ledger.
+        if isinstance(said := message.content, str) and (clean := scrub(said)) != said:
+            message = message.model_copy(update={"content": clean})
+        self.messages.append(message)
+        text = encode(message)
+        self.size += _OVERHEAD + size(text if isinstance(message, AIMessage) else message.text)
+        self._keep(text)
+
+    def narrow(self, schema: Json) -> None:
+        """Allow less in the next reply. No message changes, so a server's cache still holds."""
+        self.schema = schema
+        self.hashes[0] = digest(form := self._form())
+        self.unsaved[self.hashes[0]] = form
+
+    def _form(self) -> str:
+        return canonical({"tools": self.tools, "schema": self.schema})
+
+    def _keep(self, text: str) -> None:
+        self.hashes.append(digest(text))
+        self.unsaved[self.hashes[-1]] = text
+
+
+def encode(message: BaseMessage) -> str:
+    """A message as JSON, without the ids and counts that differ between equal replies."""
+    fields = vars(message)
+    data = {name: value for name in _KEPT if (value := fields.get(name))}
+    if fields.get("status") == "error":
+        data["status"] = "error"
+    # Providers read these two to tell their own content blocks from another's.
+    origin = {"model_provider", "output_version"} & message.response_metadata.keys()
+    if origin:
+        data["response_metadata"] = {name: message.response_metadata[name] for name in origin}
+    kind = "ai" if isinstance(message, AIMessage) else message.type
+    return canonical({"type": kind, "data": to_jsonable_python(data, fallback=str)})
+
+
+def decode(text: str) -> BaseMessage:
+    stored = json.loads(text)
+    stored["data"].setdefault("content", "")
+    return messages_from_dict([stored])[0]
+
+
+@cache
+def schema_of(shape: type[BaseModel]) -> Json:
+    """A reply's JSON schema as every provider takes it: no references, every field required."""
+
+    def closed(node: Json) -> Json:
+        node = {name: value for name, value in node.items() if name != "default"}
+        if "items" in node:
+            node["items"] = closed(node["items"])
+        if "properties" in node:
+            fields = {name: closed(field) for name, field in node["properties"].items()}
+            node |= {"properties": fields, "required": [*fields], "additionalProperties": False}
+        return node
+
+    return {"title": shape.__name__, **closed(convert_to_openai_function(shape)["parameters"])}

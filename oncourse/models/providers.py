@@ -1,0 +1,233 @@
+"""What differs between LangChain's chat models: making one, its limits, and sending to it."""
+
+import os
+from typing import Any, Literal
+
+from langchain_core.exceptions import ContextOverflowError, ModelRefusalError
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage, BaseMessage, SystemMessage, UsageMetadata
+from langchain_core.runnables import Runnable, RunnableBinding
+from pydantic import SecretStr
+
+from oncourse.models.conversation import Conversation
+from oncourse.records.errors import InputError, describe
+from oncourse.system.secrets import guard
+
+Status = Literal["ok", "cut_off", "refused", "paused", "overflow"]
+
+# A model that does not state its context is taken to be a small one.
+UNKNOWN_WINDOW = 8_000
+LONGEST_REPLY = 16_000
+LOCAL_TEMPERATURE = 0.2
+_HERE = ("127.0.0.1", "localhost", "::1")
+_TIMEOUT = 600
+
+_KEYS = {
+    "anthropic": ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
+    "openai": ("OPENAI_API_KEY",),
+}
+_REPLY_LIMITS = ("max_tokens", "max_output_tokens", "num_predict")
+# llama.cpp's and OpenAI's codes, which LangChain looks for only in the message, or not at all.
+_TOO_LONG = ("exceed_context_size", "context_length_exceeded")
+_STOPS: dict[str, Status] = {
+    "max_tokens": "cut_off",
+    "length": "cut_off",
+    "schema_enforcement_failed": "cut_off",
+    "refusal": "refused",
+    "content_filter": "refused",
+    "pause_turn": "paused",
+    "model_context_window_exceeded": "overflow",
+    "context_exceeded": "overflow",
+}
+
+
+def full_name(model: str) -> str:
+    """`provider:name`. Claude's names need no provider."""
+    if all(model.partition(":")):
+        return model
+    if model.startswith("claude"):
+        return f"anthropic:{model}"
+    raise InputError(
+        f"{model!r} names no model. Use provider:name, such as anthropic:claude-sonnet-5-6, "
+        "or offline."
+    )
+
+
+def name_of(chat: BaseChatModel) -> str:
+    """`provider:name`, or the model's type if it has no name."""
+    traced = chat._get_ls_params()
+    name = traced.get("ls_model_name")
+    return f"{traced.get('ls_provider')}:{name}" if name else chat._llm_type
+
+
+def keys_for(model: str) -> dict[str, str]:
+    """The keys now in the environment for `provider:name`, by their variables."""
+    names = _KEYS.get(model.partition(":")[0], ())
+    return {name: key for name in names if (key := os.environ.get(name, "").strip())}
+
+
+def connect(model: str | BaseChatModel) -> BaseChatModel:
+    """A chat model that limits its replies and leaves retrying to oncourse. Yours is copied."""
+    chat = _make(model) if isinstance(model, str) else model
+    fields = vars(chat)
+    guard(*(v.get_secret_value() for v in fields.values() if isinstance(v, SecretStr)))
+    # Without a limit on the reply, no worst case could be reserved for it.
+    limit = reply_tokens(window_of(chat))
+    limit = min(limit, (chat.profile or {}).get("max_output_tokens") or limit)
+    settings: dict[str, Any] = {
+        name: limit for name in _REPLY_LIMITS if fields.get(name, 0) is None
+    }
+    if _is_claude(chat):
+        return _claude(chat, limit)
+    if _is_openai(chat):
+        timeout = fields["request_timeout"] or _TIMEOUT
+        client = fields["root_async_client"].with_options(max_retries=0, timeout=timeout)
+        settings |= {"root_async_client": client, "async_client": client.chat.completions}
+    return chat.model_copy(update=settings) if settings else chat
+
+
+def _claude(chat: BaseChatModel, limit: int) -> BaseChatModel:
+    """Left alone it sleeps through any retry-after, asks for 128,000 tokens and never times out."""
+    fields = vars(chat)
+    settings: dict[str, Any] = {
+        "max_retries": 0,
+        "streaming": True,
+        "stream_usage": True,
+        "require_finish_signal": True,
+        "default_request_timeout": fields["default_request_timeout"] or _TIMEOUT,
+    }
+    if fields["max_tokens"] == (chat.profile or {}).get("max_output_tokens"):
+        settings["max_tokens"] = limit
+    if fields["async_client"] is not None:
+        settings["async_client"] = fields["async_client"].with_options(max_retries=0)
+    chat = chat.model_copy(update=settings)
+    for cached in ("_client", "_async_client", "_client_params"):
+        vars(chat).pop(cached, None)
+    return chat
+
+
+def _make(model: str) -> BaseChatModel:
+    from langchain.chat_models import init_chat_model
+
+    provider, keys = model.partition(":")[0], keys_for(model)
+    if provider in _KEYS and not keys:
+        raise InputError(
+            f"{model} needs an API key: set {_KEYS[provider][0]}. To run with no key, use "
+            '--model offline (model="offline" in Python).'
+        )
+    for name, key in keys.items():
+        if not (key.isascii() and key.isprintable()):
+            raise InputError(f"{name} has a character that no key has. Copy the key again, whole.")
+    try:
+        chat: BaseChatModel = init_chat_model(model)
+    except (ImportError, ValueError) as error:
+        extra = provider == "openai" and isinstance(error, ImportError)
+        why = "it needs an extra: pip install 'oncourse[openai]'" if extra else describe(error, 300)
+        raise InputError(f"Cannot use the model {model}: {why}") from error
+    if _is_openai(chat) and vars(chat)["root_client"].base_url.host in _HERE:
+        # Local servers sample as for a chat, at about 0.8, and a small model then garbles facts.
+        return chat if chat.profile else chat.model_copy(update={"temperature": LOCAL_TEMPERATURE})
+    return chat
+
+
+def _is_claude(chat: BaseChatModel) -> bool:
+    return chat._llm_type == "anthropic-chat"
+
+
+def _is_openai(chat: BaseChatModel) -> bool:
+    return chat._llm_type in ("openai-chat", "azure-openai-chat")
+
+
+def window_of(chat: BaseChatModel) -> int:
+    """Its context, in tokens."""
+    stated = (chat.profile or {}).get("max_input_tokens") or vars(chat).get("num_ctx")
+    return stated or (200_000 if _is_claude(chat) else UNKNOWN_WINDOW)
+
+
+def reply_tokens(window: int) -> int:
+    """The part of a context that is kept for the reply."""
+    return min(LONGEST_REPLY, window // 8)
+
+
+def longest_reply(chat: BaseChatModel) -> int:
+    """The most tokens that it can write in one reply."""
+    settings = map(vars(chat).get, _REPLY_LIMITS)
+    stated = next((limit for limit in settings if isinstance(limit, int) and limit > 0), None)
+    return stated or (chat.profile or {}).get("max_output_tokens") or reply_tokens(window_of(chat))
+
+
+def calls_tools(chat: BaseChatModel) -> bool:
+    """Whether it makes native tool calls."""
+    if (stated := (chat.profile or {}).get("tool_calling")) is not None:
+        return stated
+    # An unknown model behind an OpenAI-style endpoint may take tools and never call them.
+    return not _is_openai(chat) and type(chat).bind_tools is not BaseChatModel.bind_tools
+
+
+async def send(chat: BaseChatModel, conversation: Conversation) -> tuple[AIMessage, Status]:
+    """One request, and how its reply ended."""
+    try:
+        reply = await _invoke(chat, conversation)
+    except ModelRefusalError:
+        return AIMessage(""), "refused"
+    except Exception as error:
+        said = f"{error} {getattr(error, 'body', '')}"
+        if isinstance(error, ContextOverflowError) or any(sign in said for sign in _TOO_LONG):
+            unbilled = UsageMetadata(input_tokens=0, output_tokens=0, total_tokens=0)
+            return AIMessage("", usage_metadata=unbilled), "overflow"
+        # With a schema, OpenAI's SDK raises these where it would otherwise give a finish reason.
+        stop = {"LengthFinishReasonError": "length", "ContentFilterFinishReasonError": "refusal"}
+        if type(error).__name__ in stop:
+            return AIMessage(""), _STOPS[stop[type(error).__name__]]
+        raise
+    if reply.additional_kwargs.get("refusal"):
+        return reply, "refused"
+    fields = ("stop_reason", "normalized_finish_reason", "finish_reason", "done_reason")
+    reasons = (str(reply.response_metadata.get(field)).lower() for field in fields)
+    status: Status = next((_STOPS[reason] for reason in reasons if reason in _STOPS), "ok")
+    # A paused reply is sent back to be continued, which a tool call with no result would spoil.
+    if status == "paused" and (reply.tool_calls or reply.invalid_tool_calls):
+        return reply, "cut_off"
+    return reply, status
+
+
+async def _invoke(chat: BaseChatModel, conversation: Conversation) -> AIMessage:
+    messages, schema = list(conversation.messages), conversation.schema
+    options: dict[str, Any] = {}
+    if _is_claude(chat):
+        mark = {"cache_control": {"type": "ephemeral"}}
+        messages[0] = SystemMessage([{"type": "text", "text": messages[0].text, **mark}])
+        # Only a conversation that goes on will read back what is written to the cache for it.
+        if conversation.tools:
+            options |= mark
+    if conversation.tools:
+        return await _ask(chat, chat.bind_tools(conversation.tools), messages, options)
+    if schema and (_is_claude(chat) or _is_openai(chat)):
+        # A forced tool call, LangChain's default, is refused by current Claude models.
+        form = {"name": schema["title"], "schema": schema}
+        options["response_format"] = {"type": "json_schema", "json_schema": form}
+    elif schema and type(chat).bind_tools is not BaseChatModel.bind_tools:
+        asking = getattr(chat.with_structured_output(schema), "first", None)
+        # Only the raw reply is wanted, and the parser's chain costs several times the call's CPU.
+        if isinstance(asking, RunnableBinding) and asking.bound is chat:
+            return await _ask(chat, asking, messages, options)
+        both: Any = await chat.with_structured_output(schema, include_raw=True).ainvoke(messages)
+        raw: AIMessage = both["raw"]
+        return raw
+    return await chat.ainvoke(messages, **options)
+
+
+async def _ask(
+    chat: BaseChatModel,
+    bound: Runnable[Any, AIMessage],
+    messages: list[BaseMessage],
+    options: dict[str, Any],
+) -> AIMessage:
+    """Call `chat` with what was bound to it: directly, to save time, if that is only arguments."""
+    if (
+        isinstance(bound, RunnableBinding)
+        and bound.bound is chat
+        and not (bound.config or bound.config_factories)
+    ):
+        return await chat.ainvoke(messages, **{**bound.kwargs, **options})
+    return await bound.ainvoke(messages, **options)

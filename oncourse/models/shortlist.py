@@ -1,0 +1,87 @@
+"""Reducing any number of findings to as many as one prompt holds, a fixed batch at a time."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, TypeVar
+
+from pydantic import BaseModel
+
+from oncourse.journal.journal import Journal
+from oncourse.prompts import prompt
+from oncourse.records.record import digest
+from oncourse.text.bounded import line, paragraphs, size
+
+if TYPE_CHECKING:  # Reading a run must not load LangChain.
+    from oncourse.models.chat_model import Model
+
+T = TypeVar("T")
+
+BATCH_BYTES = 20_000
+LINE_BYTES = 600
+
+
+class Shortlist(BaseModel):
+    keep: list[int]
+
+
+def batches(
+    items: Iterable[T], measure: Callable[[T], int], limit: int, most: int = 1_000
+) -> Iterator[list[T]]:
+    """The items in order, in groups of at most `limit` bytes and `most` items."""
+    batch: list[T] = []
+    used = 0
+    for item in items:
+        if batch and (used + measure(item) > limit or len(batch) == most):
+            yield batch
+            batch, used = [], 0
+        batch.append(item)
+        used += measure(item)
+    if batch:
+        yield batch
+
+
+def numbered(texts: Iterable[str]) -> str:
+    return "\n".join(f"[{n}] {text}" for n, text in enumerate(texts, 1))
+
+
+async def shortlist(
+    model: "Model",
+    journal: Journal,
+    name: str,
+    charter: str,
+    question: str,
+    texts: Sequence[str],
+    limit: int,
+) -> list[int]:
+    """The indexes of the texts that best answer `question`, `limit` bytes of them at most."""
+
+    def system(keep: int) -> str:
+        return paragraphs(prompt("shortlist", keep=keep), charter)
+
+    lines = [line(text, LINE_BYTES) for text in texts]
+    question = line(question, LINE_BYTES)
+    room = min(model.room_after(system(1_000), Shortlist) - size(question), BATCH_BYTES)
+    left, calls = list(range(len(lines))), 0
+
+    def measure(index: int) -> int:
+        return size(lines[index]) + 24
+
+    async def sift(name: str, system: str, message: str) -> list[int]:
+        async def ask() -> list[int]:
+            return (await model.structured(journal, name, system, message, Shortlist)).keep
+
+        # Kept for the whole run: each assessment, and then the report, sifts the same batches.
+        keep: list[int] = await Journal(journal.ledger, journal.meter, "shortlist").once(
+            digest(system + message), ask
+        )
+        return keep
+
+    while len(left) > 1 and sum(map(measure, left)) > limit:
+        kept: list[int] = []
+        for batch in batches(left, measure, room):
+            most, calls = max(len(batch) // 4, 1), calls + 1
+            message = f"Question: {question}\n\n{numbered(lines[i] for i in batch)}"
+            keep = await sift(f"{name}.sift{calls}", system(most), message)
+            chosen = [batch[n - 1] for n in dict.fromkeys(keep) if 1 <= n <= len(batch)]
+            kept += sorted(chosen[:most] or batch[:1])
+        left = kept if len(kept) < len(left) else kept[: len(kept) // 2]
+    return left

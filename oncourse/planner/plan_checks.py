@@ -1,0 +1,60 @@
+"""What code checks of a plan before any of it is taken up."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from graphlib import CycleError, TopologicalSorter
+
+from oncourse.ledger.plan_state import FINISHED, Entry
+from oncourse.records.subgoal import Plan, Subgoal
+
+MAX_SUBGOALS = 100_000
+
+
+def unseen(plan: Plan, entries: Mapping[str, Entry]) -> list[Subgoal]:
+    """The plan's subgoals, less exact repeats."""
+    new: dict[str, list[Subgoal]] = {}
+    for subgoal in plan.add:
+        known = entries.get(subgoal.id)
+        if not (known and known.spec == subgoal) and subgoal not in new.get(subgoal.id, ()):
+            new.setdefault(subgoal.id, []).append(subgoal)
+    return [subgoal for same_id in new.values() for subgoal in same_id]
+
+
+def problems(
+    new: Sequence[Subgoal],
+    cancel: Sequence[str],
+    entries: Mapping[str, Entry],
+    criteria: int,
+    executors: Collection[str],
+) -> Iterator[str]:
+    """Each reason that these changes cannot be made."""
+    ids: set[str] = set()
+    for subgoal in new:
+        name = subgoal.id
+        if name in ids or name in entries:
+            yield f"the id {name} is taken by a different subgoal; choose a new id"
+        if "[" in name or not name.isprintable():
+            yield f"the id {name!r} has a bracket or a control character; choose a plain id"
+        ids.add(name)
+        if subgoal.executor not in executors:
+            yield (
+                f"{name} names the unknown executor {subgoal.executor}; "
+                f"use one of {', '.join(executors)}"
+            )
+        if subgoal.each == []:
+            yield f"{name} has no items; give `each` at least one"
+        serves = subgoal.serves
+        if serves is not None and not (serves and all(1 <= n <= criteria for n in serves)):
+            yield f"{name} serves no criterion; `serves` takes numbers from 1 to {criteria}"
+    for subgoal in new:
+        for needed in subgoal.after:
+            if needed not in ids and needed not in entries:
+                yield f"{subgoal.id} comes after the unknown subgoal {needed}"
+            elif needed in entries and entries[needed].status in FINISHED[1:]:
+                yield f"{subgoal.id} comes after {needed}, which is {entries[needed].status}"
+    for name in cancel:
+        if name not in ids and name not in entries:
+            yield f"there is no subgoal {name} to cancel"
+    try:
+        TopologicalSorter({subgoal.id: subgoal.after for subgoal in new}).prepare()
+    except CycleError as error:
+        yield f"these subgoals wait for each other in a cycle: {' → '.join(error.args[1])}"

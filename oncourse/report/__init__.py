@@ -1,0 +1,1 @@
+"""The report: its prose, citations, tables and layout."""

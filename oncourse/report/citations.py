@@ -1,0 +1,76 @@
+"""The report's citations: numbering the quotes, listing them, and reading that list back."""
+
+import re
+from collections.abc import Iterable, Iterator
+from datetime import UTC
+from itertools import groupby
+
+from oncourse.ledger.plan_state import Board
+from oncourse.records.artifact import Citation
+from oncourse.text.bounded import line
+from oncourse.text.markdown import inline, link
+
+HEADING = "## Sources"
+_ENTRY = re.compile(r"^\[(\d+)\] (.*\n> .*)$", re.MULTILINE)
+_LONGEST_RUN = 3
+
+
+def quotes_under(board: Board, evidence: Iterable[Citation | str]) -> list[Citation]:
+    """The quotes that evidence comes down to, through any findings that it cites."""
+    found: dict[Citation | str, None] = {}
+    due = list(evidence)[::-1]
+    while due:
+        if (item := due.pop()) not in found:
+            found[item] = None
+            if isinstance(item, str):
+                due += reversed((board.findings.get(item) or board.withdrawn[item]).evidence)
+    return [item for item in found if isinstance(item, Citation)]
+
+
+def place(quote: Citation) -> str:
+    """Such as ", page 3", to follow a source's name."""
+    where = f", page {quote.page}" if quote.page else f", line {quote.line}" * bool(quote.line)
+    when = quote.fetched and f", fetched {quote.fetched.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+    return where + (when or "")
+
+
+class Citations:
+    """Numbers each quote when it is first cited."""
+
+    def __init__(self, board: Board) -> None:
+        self._board = board
+        self._numbers: dict[str, int] = {}
+
+    def marks(self, evidence: Iterable[Citation | str]) -> str:
+        """Such as "[1][2]", or "[3]–[400]" for a long run."""
+        entries = map(_entry, quotes_under(self._board, evidence))
+        numbers = sorted({self._numbers.setdefault(e, len(self._numbers) + 1) for e in entries})
+        marks = ""
+        for _, pairs in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0]):
+            run = [f"[{number}]" for _, number in pairs]
+            marks += f"{run[0]}–{run[-1]}" if len(run) > _LONGEST_RUN else "".join(run)
+        return marks
+
+    def listed(self) -> Iterator[str]:
+        if self._numbers:
+            yield HEADING
+        yield from (f"[{number}] {entry}" for entry, number in self._numbers.items())
+
+
+def split_sources(board: Board, report: str) -> tuple[str, dict[int, Citation]]:
+    """A report without its list of sources, and the quote that each number stands for."""
+    body, _, listed = report.partition(f"\n{HEADING}\n")
+    evidence = (item for finding in board.findings.values() for item in finding.evidence)
+    known = {_entry(quote): quote for quote in quotes_under(board, evidence)}
+    entries = _ENTRY.findall(listed)
+    # One that another version of oncourse wrote may read otherwise, and is then left whole.
+    if not all(entry in known for _, entry in entries):
+        return report, {}
+    return body, {int(number): known[entry] for number, entry in entries}
+
+
+def _entry(quote: Citation) -> str:
+    named = quote.title and quote.title != quote.uri.rpartition("/")[2]
+    title = f" ({inline(line(quote.title, 200))})" if named else ""
+    name = link(quote.uri, quote.link or quote.uri)
+    return f"{name}{place(quote)}{title}\n> {inline(quote.text)}"

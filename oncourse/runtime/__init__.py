@@ -1,0 +1,1 @@
+"""Running the graphs: the runner, attempt pools, workers, the supervisor, replay and fork."""

@@ -1,0 +1,132 @@
+"""Any LangGraph checkpointer, sync or async, as an async one that is given no key."""
+
+import sqlite3
+from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base import (
+    BaseCheckpointSaver,
+    Checkpoint,
+    CheckpointTuple,
+    get_checkpoint_metadata,
+)
+from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.graph.state import CompiledStateGraph
+
+from oncourse.ledger.database import storing
+from oncourse.system.secrets import mask, scrub
+
+Writes = Sequence[tuple[str, Any]]
+
+
+class EitherSaver(BaseCheckpointSaver[Any]):
+    """Uses a saver's async methods if it has them. `place` names it in errors."""
+
+    def __init__(self, saver: BaseCheckpointSaver[Any], place: Path | str) -> None:
+        super().__init__(serde=saver.serde)
+        self._saver, self._place = saver, place
+        self._sync_only: set[str] = set()
+
+    async def _call(self, method: str, *args: Any, **kwargs: Any) -> Any:
+        with storing(self._place):
+            if method not in self._sync_only:
+                try:
+                    return await getattr(self._saver, f"a{method}")(*args, **kwargs)
+                except NotImplementedError:
+                    self._sync_only.add(method)
+            return getattr(self._saver, method)(*args, **kwargs)
+
+    async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
+        found: CheckpointTuple | None = await self._call("get_tuple", config)
+        return found
+
+    async def alist(self, *args: Any, **kwargs: Any) -> AsyncIterator[CheckpointTuple]:
+        with storing(self._place):
+            try:
+                found = [each async for each in self._saver.alist(*args, **kwargs)]
+            except NotImplementedError:
+                found = list(self._saver.list(*args, **kwargs))
+        for each in found:
+            yield each
+
+    async def aput(
+        self, config: RunnableConfig, checkpoint: Checkpoint, metadata: Any, new_versions: Any
+    ) -> RunnableConfig:
+        kept = self._keyless_checkpoint(config, checkpoint, metadata)
+        saved: RunnableConfig = await self._call("put", *kept, new_versions)
+        return saved
+
+    async def aput_writes(
+        self, config: RunnableConfig, writes: Writes, *args: Any, **kwargs: Any
+    ) -> None:
+        await self._call("put_writes", config, self._keyless_writes(writes), *args, **kwargs)
+
+    async def adelete_thread(self, thread_id: str) -> None:
+        await self._call("delete_thread", thread_id)
+
+    # A graph that an executor's sync node or tool invokes calls these, from that thread.
+
+    def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
+        with storing(self._place):
+            return self._saver.get_tuple(config)
+
+    def put(
+        self, config: RunnableConfig, checkpoint: Checkpoint, metadata: Any, new_versions: Any
+    ) -> RunnableConfig:
+        kept = self._keyless_checkpoint(config, checkpoint, metadata)
+        with storing(self._place):
+            return self._saver.put(*kept, new_versions)
+
+    def put_writes(self, config: RunnableConfig, writes: Writes, *args: Any, **kwargs: Any) -> None:
+        with storing(self._place):
+            self._saver.put_writes(config, self._keyless_writes(writes), *args, **kwargs)
+
+    def get_next_version(self, current: Any, channel: None) -> Any:
+        return self._saver.get_next_version(current, channel)
+
+    def _keyless_checkpoint(
+        self, config: RunnableConfig, checkpoint: Checkpoint, metadata: Any
+    ) -> tuple[RunnableConfig, Checkpoint, Any]:
+        kept = checkpoint.copy()
+        kept["channel_values"] = dict(self._keyless_writes(checkpoint["channel_values"].items()))
+        # A saver adds the config's strings to the metadata, unless it has them already.
+        about = get_checkpoint_metadata(config, metadata).items()
+        return config, kept, {name: scrub(v) if isinstance(v, str) else v for name, v in about}
+
+    def _keyless_writes(self, writes: Iterable[tuple[str, Any]]) -> Writes:
+        """A user's graph may hold a key in any kind of object, so look at what would be stored."""
+        kept = []
+        for channel, value in writes:
+            form, data = self.serde.dumps_typed(value)
+            masked = mask(data)
+            kept.append(
+                (channel, value if masked == data else self.serde.loads_typed((form, masked)))
+            )
+        return kept
+
+
+@contextmanager
+def open_saver(given: BaseCheckpointSaver[Any] | None, default: Path) -> Iterator[EitherSaver]:
+    """The user's saver, or SQLite at `default`."""
+    if given is not None:
+        yield EitherSaver(given, "the checkpointer")
+        return
+    with storing(default):
+        connection = sqlite3.connect(default, check_same_thread=False)
+    with closing(connection):
+        with storing(default):
+            # A checkpoint lost to a power cut only makes a node run twice, which is harmless.
+            connection.execute("PRAGMA synchronous = NORMAL")
+        yield EitherSaver(SqliteSaver(connection), default)
+
+
+async def run_thread(
+    graph: CompiledStateGraph[Any, Any, Any, Any], thread: str, context: Any, afresh: bool = False
+) -> None:
+    """Continue a thread from its last checkpoint, or start it if it has nothing left to run."""
+    config: RunnableConfig = {"configurable": {"thread_id": thread}, "recursion_limit": 10**9}
+    continues = not afresh and (await graph.aget_state(config)).next
+    await graph.ainvoke(None if continues else {}, config, context=context, durability="sync")

@@ -1,0 +1,130 @@
+"""A run's `goal.md`: an edit of it goes to the inbox, and any other edit is written to it."""
+
+import asyncio
+import json
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from filelock import FileLock
+
+from oncourse.ledger.database import redone, storing
+from oncourse.ledger.ledger import Ledger
+from oncourse.records.errors import InputError
+from oncourse.records.events import GoalEdited, GoalFileRefused
+from oncourse.records.goal import MAX_CHARACTERS, Goal
+from oncourse.records.record import digest
+from oncourse.runtime.folder import Folder
+
+if TYPE_CHECKING:
+    from oncourse.tools.sources.library import Library
+
+# An editor may save in several writes.
+SETTLE_SECONDS = 1.0
+
+
+def library_for(goal: Goal, home: Path) -> "Library":
+    from oncourse.tools.sources.library import (
+        Library,  # The tools load LangChain; `status` must not.
+    )
+
+    return Library([Path(source) for source in goal.sources], home / "index")
+
+
+class GoalFile:
+    def __init__(self, folder: Folder, ledger: Ledger) -> None:
+        self._folder, self._ledger = folder, ledger
+        self._path = folder.path / "goal.md"
+        # The file's hash when it last agreed with the ledger, and the edit that it then showed.
+        self._mark = folder.state / "goal.json"
+        self._changing: tuple[str | None, float] | None = None
+
+    def _hash(self) -> str | None:
+        try:
+            with self._path.open("rb") as file:
+                return digest(file.read(8 * MAX_CHARACTERS))
+        except FileNotFoundError:
+            return None
+        except OSError as error:
+            return f"unreadable {error.errno}"  # Refused like any other edit that does not load.
+
+    def _agreed(self) -> tuple[str | None, int | None]:
+        try:
+            content, edit = json.loads(self._mark.read_bytes())
+        except (OSError, ValueError, TypeError):
+            return None, None  # Lost or damaged. The next `sync` writes it anew.
+        return content, edit
+
+    def is_edited(self) -> bool:
+        """Whether the file has an edit that the run has not taken."""
+        return self._hash() not in (None, self._agreed()[0])
+
+    def problem(self) -> str | None:
+        """Why the file's edit was refused, if it was."""
+        refused = self._ledger.get(f"goal.md:{self._hash()}", GoalFileRefused)
+        return refused.error if refused and self.is_edited() else None
+
+    def sync(self, at_once: bool = False) -> bool:
+        """Bring file and ledger into agreement. False while an edit has yet to settle."""
+        # A run asks five times a second, and the lock costs more than the look.
+        if (self._hash(), self._ledger.refresh().latest_edit) == self._agreed():
+            self._changing = None
+            return True
+        # Any process that amends the goal does this too.
+        with storing(self._path), FileLock(self._folder.state / "goal.lock"):
+            with self._ledger.store.lock:
+                state = self._ledger.refresh()
+                goal, latest = state.latest_goal, state.latest_edit
+            current, (agreed, edit) = self._hash(), self._agreed()
+            if (current, latest) == (agreed, edit):
+                self._changing = None
+                return True
+            # The second is our own text, written just before a crash.
+            if current in (agreed, digest(goal.markdown)):
+                self._show(goal, latest)
+            elif not (at_once or self._settled(current)):
+                return False
+            elif current is None:
+                self._show(goal, latest)
+            else:
+                self._take(current)
+            return True
+
+    def _show(self, goal: Goal, edit: int) -> None:
+        self._folder.write(self._path, goal.markdown)
+        self._agree(digest(goal.markdown), edit)
+
+    async def settle(self) -> None:
+        while not self.sync():
+            await asyncio.sleep(0.1)
+
+    def _settled(self, content: str | None) -> bool:
+        """Whether the file has been like this, or been gone, for long enough."""
+        with suppress(OSError):
+            if time.time() - self._path.stat().st_mtime >= SETTLE_SECONDS:
+                return True
+        if not self._changing or self._changing[0] != content:
+            self._changing = content, time.monotonic()
+        return time.monotonic() - self._changing[1] >= SETTLE_SECONDS
+
+    @redone
+    def _take(self, current: str) -> None:
+        ledger = self._ledger
+        try:
+            goal = Goal.load(self._path)
+            if goal.sources != ledger.state.latest_goal.sources:
+                library_for(goal, ledger.store.home).check()
+        except InputError as error:
+            if not self.problem():
+                ledger.append(GoalFileRefused(key=f"goal.md:{current}", error=str(error)))
+            return
+        if self._hash() != current:
+            return
+        with ledger.transaction() as state:
+            if goal != state.latest_goal and not state.ending:
+                ledger.append(GoalEdited(goal=goal, why="goal.md was edited"))
+        self._agree(current, ledger.state.latest_edit if ledger.state.latest_goal == goal else -1)
+
+    def _agree(self, content: str, edit: int) -> None:
+        self._folder.write(self._mark, json.dumps([content, edit]))

@@ -1,0 +1,43 @@
+"""On a shared home, each machine's folder for a run is a copy that is filled from the ledger."""
+
+from pathlib import Path
+
+from filelock import FileLock
+
+from oncourse.ledger.database import storing
+from oncourse.ledger.ledger import Ledger
+from oncourse.records.events import Merged
+from oncourse.report.table import table_csv
+from oncourse.runtime.folder import Folder
+
+
+def catch_up(ledger: Ledger, folder: Folder) -> None:
+    """Write the accepted files that this machine has yet to see, and the report if there is one."""
+    folder.make()
+    mark, store = folder.state / "mirrored", ledger.store
+    with storing(folder.path), FileLock(folder.state / "mirror.lock"):
+        done = _mirrored(ledger, mark)
+        with store.lock:
+            state = ledger.refresh()
+            position, at, ending = state.position, state.updated, state.board.ending
+        if position == done:
+            return
+        for event in store.events(ledger.run_id, after=done, kinds=["merged"]):
+            assert isinstance(event, Merged)
+            for name, stored in event.result.files.items():
+                folder.publish(name, store.data(stored))
+        if ending and ending.id > done:
+            folder.write("report.md", store.data(ending.output))
+            if state.board.goal.columns:
+                folder.write("table.csv", table_csv(state.board))
+        folder.write(mark, f"{position} {at.timestamp()}")
+
+
+def _mirrored(ledger: Ledger, mark: Path) -> int:
+    """How far the folder has got. After a restore, the event with that id is another."""
+    try:
+        position, at = mark.read_text().split()
+        event = ledger.store.event(ledger.run_id, int(position))
+        return event.id if event and event.at.timestamp() == float(at) else 0
+    except (FileNotFoundError, ValueError):
+        return 0

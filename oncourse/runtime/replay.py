@@ -1,0 +1,221 @@
+"""Replay: the planner graph and the gate again, on recorded replies, writing nothing."""
+
+import json
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from difflib import unified_diff
+from itertools import islice, zip_longest
+
+from langgraph.checkpoint.memory import InMemorySaver
+
+from oncourse.graphs.context import Decision, Parts, Stage
+from oncourse.graphs.planner_graph import run_planner
+from oncourse.handoff.delivery import unmerged
+from oncourse.handoff.gate_setup import gate_for
+from oncourse.journal.journal import Journal, Parked
+from oncourse.journal.readable import readable
+from oncourse.ledger.ledger import Ledger
+from oncourse.ledger.state import News, RunState
+from oncourse.ledger.store import Store
+from oncourse.models.chat_model import Model
+from oncourse.models.conversation import Conversation
+from oncourse.models.providers import UNKNOWN_WINDOW
+from oncourse.records import events as ev
+from oncourse.records.clock import Clock
+from oncourse.records.record import Record, digest
+from oncourse.records.result import Result
+from oncourse.runtime.checkpointer import EitherSaver
+from oncourse.system.secrets import scrub
+from oncourse.text.bounded import clip
+
+_DIFF_LINES = 40
+
+# Fills the roles, given a maker of the model for each.
+Cast = Callable[[Callable[[str], Model]], Parts]
+
+
+class Replay(Record):
+    """How a replay went. `difference` is the first one; `steps` is how many agreed before it."""
+
+    identical: bool
+    difference: str | None
+    steps: int
+
+
+class Diverged(BaseException):
+    """Unwinds a replay at its first difference."""
+
+
+class RecordedModel(Model):
+    """Gives the recorded reply to the very same request, and has no provider behind it."""
+
+    def __init__(self, role: str, state: RunState) -> None:
+        super().__init__("recorded:model", role)
+        self._state = state
+
+    @property
+    def window(self) -> int:
+        """That of the model which had the role at this point of the run."""
+        return self._state.board.setup.windows.get(self.role, UNKNOWN_WINDOW)
+
+    async def _answer(
+        self, journal: Journal, conversation: Conversation, turn: str, request: str
+    ) -> ev.ModelCalled:
+        ledger = journal.ledger
+        if same := ledger.under(request, ev.ModelCalled):
+            return same[-1]
+        if not (near := ledger.under(turn, ev.ModelCalled)):
+            raise Diverged(f"the {self.role} is asked something that the run did not ask")
+        before = "\n".join(readable(ledger.text(name)) for name in near[-1].input)
+        now = "\n".join(readable(conversation.unsaved[name]) for name in conversation.hashes)
+        raise Diverged(f"the {self.role}'s request differs from event {near[-1].id}", before, now)
+
+
+class _Scratch(Ledger):
+    """Reads a run's journal, but folds only the events that it is fed, and stores nothing."""
+
+    def __init__(self, store: Store, run_id: str) -> None:
+        self._texts: dict[str, str] = {}
+        self.dropped: list[ev.Event] = []
+        super().__init__(store, run_id, Clock())
+
+    def _open(self, started: ev.Started) -> None:
+        self.state = RunState(started)
+
+    def refresh(self) -> RunState:
+        return self.state
+
+    @contextmanager
+    def transaction(self) -> Iterator[RunState]:
+        yield self.state
+
+    def append(self, *events: ev.Event) -> None:
+        self.dropped += events
+
+    def put(self, content: str | bytes) -> str:
+        text = scrub(content if isinstance(content, str) else content.decode())
+        self._texts[digest(text)] = text
+        return digest(text)
+
+    def text(self, name: str) -> str:
+        return self._texts[name] if name in self._texts else super().text(name)
+
+
+class _Replaying(Stage):
+    ledger: _Scratch
+
+    def __init__(self, cast: Cast, run: Ledger, start: ev.Stepped) -> None:
+        scratch = _Scratch(run.store, run.run_id)
+        super().__init__(cast(lambda role: RecordedModel(role, scratch.state)), scratch)
+        self._unread = run.store.events(run.run_id, after=scratch.state.position)
+        # Recorded events up to the end of the next step, not yet folded.
+        self._ahead: deque[ev.Event] = deque()
+        self.step: ev.Stepped | None = None
+        self.agreed = 0
+        self._read_step()
+        while self.step and self.step.id <= start.id:
+            self._pass_step()
+
+    def _read_step(self) -> None:
+        self.step = None
+        for event in self._unread:
+            self._ahead.append(event)
+            if isinstance(event, ev.Stepped):
+                self.step = event
+                return
+
+    def _fold(self, up_to: int) -> None:
+        while self._ahead and self._ahead[0].id <= up_to:
+            self.ledger.state.apply(self._ahead.popleft())
+
+    def _pass_step(self) -> None:
+        assert self.step
+        self._fold(self.step.id)
+        self._read_step()
+
+    async def news(self) -> News:
+        if not self.step:
+            return News(self.ledger.state.position, (), (), held=False, closed=True)
+        self._fold(self.step.position)
+        return self.ledger.state.news()
+
+    async def commit(self, node: str, news: News, decision: Decision) -> None:
+        assert self.step
+        if node != self.step.node:
+            raise Diverged(f"the next step is {node}, where the run took {self.step.node}")
+        if node == "merge":
+            for event in news.attempts:
+                if isinstance(event, ev.AttemptEnded):
+                    await self._gate_again(event)
+        recorded = [event for event in self._ahead if isinstance(event, ev.PlanEvent)]
+        for before, now in zip_longest(recorded, decision.events):
+            if (old := self._shown(before)) != (new := self._shown(now)):
+                raise Diverged(f"the {node} step decides otherwise", old, new)
+        self.agreed += 1
+        self._pass_step()
+
+    async def _gate_again(self, ended: ev.AttemptEnded) -> None:
+        before = Result.model_validate_json(self.ledger.text(ended.output))
+        entry = self.ledger.state.board.running.get(ended.subgoal or "")
+        if not entry or before.failure in ("error", "timeout"):
+            return
+        gate, delivery = gate_for(self, entry, entry.attempt, before.goal_version, ended.standing)
+        try:
+            now = await gate.rule(delivery)
+        except Parked:
+            raise self._paused() from None
+        if before.failure == "conflict":
+            now = unmerged(now, before.why)
+        if (old := _json(before)) != (new := _json(now)):
+            what = f"the gate rules otherwise on {entry.id}, attempt {entry.attempt}"
+            raise Diverged(f"{what} (event {ended.id})", old, new)
+
+    def _shown(self, event: ev.Event | None) -> str:
+        if isinstance(event, ev.Ended):
+            return f"{event.status}\n{self.ledger.text(event.output)}"
+        return _json(event, "id", "at") if event else ""
+
+    def _paused(self) -> Diverged:
+        asked = [
+            event.pause.message for event in self.ledger.dropped if isinstance(event, ev.Paused)
+        ]
+        return Diverged(f"it stops where the run went on. {''.join(asked[-1:])}".strip())
+
+    async def wait(self, until: Callable[[], bool]) -> None:
+        raise self._paused()
+
+    async def match(self, glob: str) -> list[str]:
+        raise Diverged(f"the planner asks for the sources {glob}, which the run did not list")
+
+    async def edition(self) -> str:
+        raise Diverged("it reads its series' memory where the run did not")
+
+
+def _json(record: Record, *without: str) -> str:
+    fields = record.model_dump(mode="json", exclude=set(without))
+    return scrub(json.dumps(fields, indent=1, ensure_ascii=False))
+
+
+async def replay(cast: Cast, run: Ledger, start: ev.Stepped) -> Replay:
+    """Replay a run from just after the checkpoint `start` to its last."""
+    stage = _Replaying(cast, run, start)
+    saver = EitherSaver(InMemorySaver(), "memory")
+    try:
+        await run_planner(saver, run.run_id, stage)
+        if stage.step:
+            raise Diverged("the run ends early")
+    except Diverged as diverged:
+        what, *texts = diverged.args
+        where = f"At checkpoint {stage.step.step}" if stage.step else "At the end"
+        difference = "\n".join([f"{where}, {what.rstrip('.')}.", *_diff(texts)])
+        return Replay(identical=False, difference=difference, steps=stage.agreed)
+    return Replay(identical=True, difference=None, steps=stage.agreed)
+
+
+def _diff(texts: Sequence[str]) -> Iterable[str]:
+    if not texts:
+        return ()
+    before, now = (text.splitlines() for text in texts)
+    lines = unified_diff(before, now, "recorded", "replayed", lineterm="", n=2)
+    return (clip(text, 400) for text in islice(lines, _DIFF_LINES))

@@ -1,0 +1,81 @@
+"""A home's runs as one long-lived process holds them: open, and refreshed rather than re-read."""
+
+import threading
+from collections import OrderedDict
+
+from oncourse.ledger.ledger import Ledger
+from oncourse.ledger.state import RunState
+from oncourse.ledger.store import Store
+from oncourse.records.errors import InputError, StorageError
+from oncourse.runtime.home import Home
+
+_ENDED_KEPT_OPEN = 4
+# A run that has ended says so among its last events. If not, it is read whole to find out.
+_TAIL = 50
+
+
+class NoSuchRunError(InputError):
+    """The home has no run of this id."""
+
+
+class Shelf:
+    """`heads` has each run's last event, and `endings` those that are "ended" or "archived"."""
+
+    def __init__(self, home: Home) -> None:
+        self.home = home
+        self.heads: dict[str, int] = {}
+        self.endings: dict[str, str] = {}
+        self._open: OrderedDict[str, Ledger] = OrderedDict()
+        self._opening: dict[str, threading.Lock] = {}
+        self._lock = threading.Lock()
+
+    def look(self) -> None:
+        """Notice what any process has written. With nothing new, this is one query."""
+        if not self.home.exists():
+            return
+        with self._lock:
+            heads = self.home.store.heads()
+            for run in [run for run, head in heads.items() if head != self.heads.get(run)]:
+                if ending := self._ending(run, heads[run]):
+                    self.endings[run] = ending
+            self.heads = heads
+
+    def _ending(self, run: str, head: int) -> str | None:
+        kinds = ["ended", "closed", "archived", "forked"]
+        try:
+            tail = list(self.home.store.events(run, after=head - _TAIL, kinds=kinds))
+        except StorageError:
+            return None  # Opening it reports this, for that run alone.
+        if not tail or tail[-1].kind == "forked":
+            return None
+        return "archived" if tail[-1].kind == "archived" else "ended"
+
+    def unended(self) -> list[str]:
+        """Oldest first."""
+        return [run for run in self.heads if run not in self.endings]
+
+    def ledger(self, run: str) -> Ledger:
+        """The run's ledger, up to date. Hold its store's lock while reading its state."""
+        if run not in self.heads:
+            self.look()
+        if run not in self.heads:
+            raise NoSuchRunError(f"There is no run {run[:100]!r} here.")
+        # A lock and a connection each, so that a long run is read once, and holds up no other.
+        with self._opening.setdefault(run, threading.Lock()):
+            ledger = self._open.get(run) or Ledger(self._store(), run, self.home.clock)
+            self._keep(ledger, ledger.refresh())
+        return ledger
+
+    def _store(self) -> Store:
+        # A server has few connections to give, and there may be hundreds of runs.
+        return self.home.store if self.home.address.is_postgres else Store(self.home.address)
+
+    def _keep(self, ledger: Ledger, state: RunState) -> None:
+        run = ledger.run_id
+        with self._lock:
+            if state.ending:
+                self.endings[run] = "archived" if state.archived else "ended"
+            self._open[run] = ledger
+            self._open.move_to_end(run)
+            for old in [each for each in self._open if each in self.endings][:-_ENDED_KEPT_OPEN]:
+                del self._open[old]

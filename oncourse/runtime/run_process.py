@@ -1,0 +1,157 @@
+"""One sitting of a run, in a process of its own.
+
+An agent's code may block, crash, or have the same module name as another's. Here none of that
+reaches the page or another run, and edited code is loaded at the next sitting.
+"""
+
+import asyncio
+import multiprocessing
+import os
+import signal
+import threading
+import time
+import traceback
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from multiprocessing import resource_tracker
+from multiprocessing.connection import Connection
+
+from oncourse.ledger.address import Address
+from oncourse.records.clock import Clock
+from oncourse.records.errors import OncourseError, RunBusyError, blame
+from oncourse.records.setup import Recipe
+from oncourse.runtime.home import Home
+from oncourse.system.secrets import scrub
+
+# For a sitting to stop, before it leaves as a crash would. The ledger is safe at any moment.
+GRACE_SECONDS = 5.0
+
+
+@dataclass(frozen=True)
+class Job:
+    """Resume `run`; or with a `parent`, make it by forking that one.
+
+    With `slots`, work on it as a worker does.
+    """
+
+    home: Address
+    clock: Clock
+    run: str
+    own_code: Recipe
+    parent: str | None = None
+    checkpoint: str | None = None
+    goal: str | None = None
+    slots: int = 0
+
+
+class Sitter:
+    """The server's handle on that process. It stops when the line between them is closed."""
+
+    def __init__(self, job: Job) -> None:
+        # Forked from a process that has loaded LangGraph once, and has no open file or thread.
+        context = multiprocessing.get_context("forkserver")
+        shift = ["oncourse.runtime.worker"] * job.home.is_postgres
+        context.set_forkserver_preload([__name__, "oncourse.agent.agent", *shift])
+        self._line, theirs = context.Pipe()
+        self._process = context.Process(target=_sit, args=(job, theirs))
+        # Ctrl-C is held back from the new processes until they can ignore it. Starting the
+        # tracker would let it through again.
+        resource_tracker.ensure_running()
+        before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+        try:
+            self._process.start()
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, before)
+            theirs.close()
+        self.pid, self.began = self._process.pid, time.monotonic()
+        self.error: str | None = None
+
+    def is_over(self) -> bool:
+        """Whether the sitting has ended. If it failed, `error` says why."""
+        if not self._line.closed and self._line.poll():
+            try:
+                self.error = self._line.recv()
+            except (EOFError, ConnectionError):
+                self._process.join(GRACE_SECONDS)
+                code = self._process.exitcode or 0
+                how = f"signal {-code}" if code < 0 else f"exit status {code}"
+                self.error = f"Its process died ({how})."
+            self._line.close()
+        return self._line.closed
+
+    def ask_to_stop(self) -> None:
+        self._line.close()
+
+    def end(self, deadline: float) -> None:
+        self._process.join(max(deadline - time.monotonic(), 0))
+        self._process.kill()
+        self._process.join()
+
+
+def _sit(job: Job, line: Connection) -> None:
+    from oncourse.system.blocking import finish
+
+    said = None
+    try:
+        finish(_until_dismissed(job, line))
+    except RunBusyError:
+        pass  # Another process was quicker.
+    except asyncio.CancelledError:
+        # If the server is there to read this, it did not ask, and must not just start over.
+        said = "Its process was told to stop (SIGTERM)."
+    except (Exception, SystemExit) as error:
+        said = scrub(blame(error))
+        if not isinstance(error, OncourseError):
+            _tell(traceback.format_exc().rstrip())
+    with suppress(OSError):
+        line.send(said)
+
+
+def _tell(text: str) -> None:
+    with suppress(OSError):
+        os.write(2, f"{scrub(text)}\n".encode(errors="replace"))
+
+
+async def _until_dismissed(job: Job, line: Connection) -> None:
+    loop, work = asyncio.get_running_loop(), asyncio.create_task(_drive(job))
+
+    def dismiss(*_: object) -> None:
+        with suppress(RuntimeError):  # The loop has closed, and the work with it.
+            loop.call_soon_threadsafe(work.cancel)
+
+    def follow_server() -> None:
+        line.poll(None)
+        dismiss()
+        time.sleep(GRACE_SECONDS)
+        os._exit(1)
+
+    # A terminal signals this process too, and the server says what that means.
+    for each in (signal.SIGINT, signal.SIGHUP):
+        signal.signal(each, lambda *_: None)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
+    signal.signal(signal.SIGTERM, dismiss)
+    threading.Thread(target=follow_server, daemon=True).start()
+    await work
+
+
+async def _drive(job: Job) -> None:
+    from oncourse.agent.agent import remembered
+    from oncourse.journal.trace_export import exporting
+    from oncourse.web.actions import written_goal
+
+    ledger = Home(job.home, job.clock).ledger(job.parent or job.run)
+    own = ledger.state.board.setup.recipe
+    if directory := (own or job.own_code).directory:
+        with suppress(OSError):  # Loading the agent names a folder that is gone.
+            os.chdir(directory)
+    agent = remembered(ledger, Recipe() if own else job.own_code)
+    with exporting(_tell):
+        if job.parent:
+            goal = None if job.goal is None else written_goal(ledger, job.goal)
+            await agent.afork(job.parent, job.checkpoint, goal, job.run)
+        elif job.slots:
+            from oncourse.runtime.worker import work_on
+
+            await work_on(agent._driver(), ledger, job.slots)
+        else:
+            await replace(agent._driver(), unattended=True).resume(ledger, wait=False)

@@ -1,0 +1,223 @@
+"""The keeper: gives a sitting to each run that can go on and that no process is driving."""
+
+import os
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+
+from oncourse.agent.run import Run
+from oncourse.ledger.lease import this_process
+from oncourse.ledger.ledger import Ledger
+from oncourse.records.errors import InputError, OncourseError, blame
+from oncourse.records.setup import Recipe
+from oncourse.runtime.folder import Folder
+from oncourse.runtime.goal_file import GoalFile
+from oncourse.runtime.home import Home
+from oncourse.runtime.pause_watch import can_go_on, open_pauses
+from oncourse.runtime.run_cache import Shelf
+from oncourse.runtime.run_process import GRACE_SECONDS, Job, Sitter
+from oncourse.runtime.scheduled_runs import start_due
+from oncourse.text.bounded import line
+from oncourse.views.next_command import next_step, when
+
+# Seconds before the next try of a run whose sitting failed once, twice, and so on.
+_BACKOFF = (5, 30, 120, 600, 3_600)
+# A sitting that lasted this long before it failed starts that list again.
+_SOUND_SECONDS = 600
+
+
+@dataclass(frozen=True)
+class Trouble:
+    """Why a run could not go on at ledger `position`, and when it is tried again."""
+
+    message: str
+    retry: datetime
+    failures: int
+    position: int
+
+
+@dataclass(frozen=True)
+class _Quiet:
+    """A run has nothing to do until `wakes`, or until its ledger or `goal.md` is written."""
+
+    head: int
+    goal_file: tuple[int, int] | None
+    wakes: datetime | None
+
+
+def _stamp(path: str) -> tuple[int, int] | None:
+    try:
+        stat = os.stat(path)  # noqa: PTH116  # For every run at every tick, and Path is slow.
+    except OSError:
+        return None
+    # A file's clock is coarse, so one that was just written may change and keep its stamp.
+    return stat.st_ctime_ns, time.monotonic_ns() if time.time() - stat.st_ctime < 2 else 0
+
+
+def _standing(ledger: Ledger) -> str:
+    if (status := Run(ledger).status) != "paused":
+        return status
+    with ledger.store.lock:
+        return f"paused. {line(next_step(ledger, 'this server')[0], 300)}"
+
+
+class Keeper:
+    """`own_code` names the agent for runs that remember none. `tell` gets a line for the log.
+
+    With `slots` it is a worker's, and takes up to so many of each run's attempts from their queue.
+    """
+
+    def __init__(
+        self,
+        home: Home,
+        own_code: Recipe,
+        max_runs: int,
+        tell: Callable[[str], None],
+        slots: int = 0,
+    ) -> None:
+        self._slots = slots
+        self.shelf = Shelf(home)
+        self.sitters: dict[str, Sitter] = {}
+        self.troubles: dict[str, Trouble] = {}
+        self.schedule_error: str | None = None
+        self._home, self._own_code, self._max_runs, self._tell = home, own_code, max_runs, tell
+        self._goal_files: dict[str, GoalFile] = {}
+        self._quiet: dict[str, _Quiet] = {}
+        self._unreadable: set[str] = set()
+        self._lock = threading.Lock()
+        self._stopped = False
+
+    @property
+    def is_full(self) -> bool:
+        return len(self.sitters) >= self._max_runs
+
+    def tick(self) -> None:
+        """Look at everything once."""
+        with self._lock:
+            self._start_scheduled()
+            self.shelf.look()
+            for run in [run for run, sitter in self.sitters.items() if sitter.is_over()]:
+                self._part_with(run, self.sitters.pop(run))
+            for run in self._goal_files.keys() & self.shelf.endings.keys():
+                for each in (self._goal_files, self._quiet, self.troubles):
+                    each.pop(run, None)
+            for run in self.shelf.unended():
+                if run in self.sitters or (run in self._unreadable and self._is_resting(run, 0)):
+                    continue
+                try:
+                    self._tend(run)
+                    self._unreadable.discard(run)
+                except Exception as error:  # One run's damaged files must not stop the others.
+                    self._unreadable.add(run)
+                    self._failed(run, blame(error))
+
+    def _start_scheduled(self) -> None:
+        try:
+            for run in start_due(self._home):
+                self._tell(f"{run}: started by its schedule")
+            self.schedule_error = None
+        except OncourseError as error:
+            if str(error) != self.schedule_error:
+                self._tell(f"A scheduled run cannot start. {error}")
+            self.schedule_error = str(error)
+
+    def _tend(self, run: str) -> None:
+        head, stamp = self.shelf.heads[run], _stamp(f"{self._home.path}/runs/{run}/goal.md")
+        quiet = self._quiet.get(run)
+        unchanged = quiet and (quiet.head, quiet.goal_file) == (head, stamp)
+        if quiet and unchanged and not (quiet.wakes and quiet.wakes <= self._home.clock.now()):
+            return
+        ledger, folder = self.shelf.ledger(run), Folder(self._home.path, run)
+        file = self._goal_files.setdefault(run, GoalFile(folder, ledger))
+        edited = file.is_edited() and not file.problem()
+        if not (edited or can_go_on(ledger)):
+            timers = (pause.until for pause in open_pauses(ledger) if pause.until)
+            self._quiet[run] = _Quiet(head, stamp, min(timers, default=None))
+            return
+        driven = ledger.store.lease(run).holder() is not None
+        # A planner on another machine cannot see this one's file.
+        if edited and (ledger.store.shared or not driven):
+            file.sync()
+        if not self._has_room(ledger, driven):
+            return
+        # Asked again, since the process that had the lease may have just left nothing to do.
+        if can_go_on(ledger) and not self._is_resting(run, ledger.state.last_news):
+            self.sitters[run] = Sitter(self._job(run))
+            self._tell(f"{run}: going on")
+
+    def _has_room(self, ledger: Ledger, driven: bool) -> bool:
+        """Whether the run needs a process here, and may have one."""
+        if not self._slots:
+            return not (driven or self.is_full)
+        if driven:
+            from oncourse.ledger.postgres.queues import Queue
+
+            return not self.is_full and bool(Queue(ledger, "attempt").waiting())
+        # Helping with runs that others plan must not leave this one with no planner at all.
+        planned = (
+            ledger.store.lease(run).holder() in (None, this_process(sitter.pid))
+            for run, sitter in self.sitters.items()
+        )
+        return sum(planned) < self._max_runs
+
+    def _job(self, run: str) -> Job:
+        return Job(self._home.address, self._home.clock, run, self._own_code, slots=self._slots)
+
+    def _is_resting(self, run: str, news: int) -> bool:
+        """Whether it failed lately, after its last `news`. Another server's try is no news."""
+        trouble = self.troubles.get(run)
+        return bool(trouble and trouble.position >= news and self._home.clock.now() < trouble.retry)
+
+    def _part_with(self, run: str, sitter: Sitter) -> None:
+        self.shelf.look()
+        if run not in self.shelf.heads:
+            return  # A fork that was refused. Whoever asked for it is told why.
+        if not sitter.error or time.monotonic() - sitter.began > _SOUND_SECONDS:
+            self.troubles.pop(run, None)
+        try:
+            if sitter.error:
+                self._failed(run, sitter.error)
+            else:
+                self._tell(f"{run}: {_standing(self.shelf.ledger(run))}")
+        except OncourseError as error:
+            self._failed(run, str(error))
+
+    def _failed(self, run: str, message: str) -> None:
+        failures = self.troubles[run].failures if run in self.troubles else 0
+        delay = _BACKOFF[min(failures, len(_BACKOFF) - 1)]
+        retry = self._home.clock.now() + timedelta(seconds=delay)
+        self.troubles[run] = Trouble(message, retry, failures + 1, self.shelf.heads[run])
+        self._tell(f"{run}: cannot go on; next try at {when(retry)}. {message}")
+
+    def try_again(self, run: str) -> None:
+        """A person says that whatever stopped it is mended."""
+        with self._lock:
+            self.troubles.pop(run, None)
+
+    def fork(self, parent: str, checkpoint: str | None, goal: str | None, run: str) -> None:
+        """Return once the new run exists. It goes on from there like any other."""
+        with self._lock:
+            if self._stopped or run in self.sitters or run in self.shelf.heads:
+                raise InputError(f"The id {run!r} is in use. Pick another.")
+            job = replace(self._job(run), parent=parent, checkpoint=checkpoint, goal=goal)
+            sitter = self.sitters[run] = Sitter(job)
+        while True:
+            over = self._stopped or self.sitters.get(run) is not sitter
+            self.shelf.look()
+            if run in self.shelf.heads:
+                return self._tell(f"{run}: forked from {parent}")
+            if over:
+                raise InputError(sitter.error or "The fork was stopped before it was made.")
+            time.sleep(0.05)
+
+    def stop(self) -> None:
+        """End every sitting. Their runs are left interrupted, for the next keeper."""
+        with self._lock:
+            self._stopped = True
+            for sitter in self.sitters.values():
+                sitter.ask_to_stop()
+            deadline = time.monotonic() + GRACE_SECONDS
+            for sitter in self.sitters.values():
+                sitter.end(deadline)

@@ -1,0 +1,1 @@
+"""Pure functions over text: words, passages, figures, quotes and Markdown."""

@@ -1,0 +1,177 @@
+"""The full-text index of one set of source folders: its tables, writes and queries."""
+
+import sqlite3
+from bisect import bisect_right
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from posixpath import splitext
+
+from sqlite_utils import Database
+
+from oncourse.records.artifact import Source
+from oncourse.text.passages import headings, split
+from oncourse.text.words import spaced_words, words
+from oncourse.tools.sources.ranking import Candidate, rank
+from oncourse.tools.sources.readers import Document
+
+# Part of the index's file name. Raise it when the tables, `words`, `split` or a reader change.
+FORMAT = 6
+
+_MAX_TERMS = 48
+_CANDIDATES = 200
+# A passage's id is its file's id times this, plus its place in the file.
+_PLACES = 2**32
+
+# `passage_words` holds the output of `words`, so its tokenizer only has to split at spaces.
+_SCHEMA = """
+CREATE TABLE files (
+    id INTEGER PRIMARY KEY, uri TEXT UNIQUE, stamp TEXT, skipped TEXT,
+    title TEXT, link TEXT, paged INTEGER, passages INTEGER
+);
+CREATE TABLE texts (file INTEGER PRIMARY KEY, text TEXT);
+CREATE TABLE passages (id INTEGER PRIMARY KEY, line INTEGER, page INTEGER, text TEXT);
+CREATE VIRTUAL TABLE passage_words USING fts5 (
+    title, heading, body, tokenize = "ascii tokenchars '.'"
+);
+"""
+
+
+def create(path: Path) -> None:
+    """Make an empty index. It appears whole, so a reader never finds it without its tables."""
+    draft = path.with_suffix(".new")
+    for stale in (draft, path):
+        for ending in ("", "-wal", "-shm", "-journal"):
+            Path(f"{stale}{ending}").unlink(missing_ok=True)
+    with closing(Database(draft, execute_plugins=False)) as db:
+        db.execute("PRAGMA page_size = 16384")
+        db.executescript(_SCHEMA)
+        db.enable_wal()
+    draft.replace(path)
+
+
+class Index:
+    """One connection to an index, for one thread. Writers must hold the library's lock."""
+
+    def __init__(self, path: Path) -> None:
+        connection = sqlite3.connect(f"{path.as_uri()}?mode=rw", uri=True, timeout=60)
+        self._db = Database(connection, execute_plugins=False)
+        # A power cut may lose the last files indexed, which the next refresh reads again.
+        self._db.execute("PRAGMA synchronous = NORMAL")
+
+    def close(self) -> None:
+        """Close the connection."""
+        self._db.close()
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """Reads inside see one state of the index, and writes land together."""
+        with self._db.atomic():
+            yield
+
+    def stamps(self) -> dict[str, str]:
+        """Each known uri, with the stamp that its file had when it was read."""
+        return dict(self._db.execute("SELECT uri, stamp FROM files"))
+
+    def reasons(self) -> dict[str, str]:
+        """Each known uri in order, with why it was skipped, or "" if it was read."""
+        return dict(self._db.execute("SELECT uri, skipped FROM files ORDER BY uri"))
+
+    def drop(self, uri: str) -> None:
+        """Forget a file."""
+        for (file,) in self._db.execute("SELECT id FROM files WHERE uri = ?", [uri]).fetchall():
+            ids = [file * _PLACES, (file + 1) * _PLACES - 1]
+            self._db.execute("DELETE FROM passage_words WHERE rowid BETWEEN ? AND ?", ids)
+            self._db.execute("DELETE FROM passages WHERE id BETWEEN ? AND ?", ids)
+            self._db.execute("DELETE FROM texts WHERE file = ?", [file])
+            self._db.execute("DELETE FROM files WHERE id = ?", [file])
+
+    def skip(self, uri: str, stamp: str, reason: str) -> None:
+        """Record why a file has no text."""
+        self._db.execute(
+            "INSERT INTO files (uri, stamp, skipped) VALUES (?, ?, ?)", [uri, stamp, reason]
+        )
+
+    def add(self, uri: str, stamp: str, link: str, document: Document) -> None:
+        """Store a document and index its passages."""
+        text, spans = document.text, split(document.text)
+        file = (
+            self._db.execute(
+                "INSERT INTO files VALUES (NULL, ?, ?, '', ?, ?, ?, ?)",
+                [uri, stamp, document.title, link, document.paged, len(spans)],
+            ).lastrowid
+            or 0
+        )
+        self._db.execute("INSERT INTO texts VALUES (?, ?)", [file, text])
+        title = " ".join(dict.fromkeys(words(f"{document.title} {splitext(uri)[0]}")))
+        sections = headings(text)
+        line, page, counted = 1, 1, 0
+        for passage, (start, end) in enumerate(spans, file * _PLACES):
+            line += text.count("\n", counted, start)
+            page += text.count("\f", counted, start)
+            counted = start
+            where = [None, page] if document.paged else [line, None]
+            body = text[start:end]
+            at = bisect_right(sections, end - 1, key=lambda section: section.start)
+            heading = sections[at - 1].text if at else ""
+            self._db.execute("INSERT INTO passages VALUES (?, ?, ?, ?)", [passage, *where, body])
+            self._db.execute(
+                "INSERT INTO passage_words (rowid, title, heading, body) VALUES (?, ?, ?, ?)",
+                [passage, title, spaced_words(heading), spaced_words(body)],
+            )
+
+    def document(self, uri: str) -> Source | None:
+        """A whole document, if `uri` was read."""
+        for text, title, link, paged in self._db.execute(
+            "SELECT text, title, link, paged FROM files JOIN texts ON file = id WHERE uri = ?",
+            [uri],
+        ):
+            line, page = (None, 1) if paged else (1, None)
+            return Source(uri=uri, text=text, title=title, link=link, line=line, page=page)
+        return None
+
+    def search(self, query: str, limit: int) -> list[Source]:
+        """The passages that best match `query`, best first."""
+        asked = words(query)
+        spreads = {word: found for word in dict.fromkeys(asked) if (found := self._spread(word))}
+        if not spreads or limit < 1:
+            return []
+        rarest = sorted(spreads, key=lambda word: sum(spreads[word].values()))[:_MAX_TERMS]
+        rows = self._db.execute(
+            """
+            SELECT id, score, title, heading, body FROM (
+                SELECT rowid AS id, -bm25(passage_words, 1.5, 1.5, 1) AS score
+                FROM passage_words(?) ORDER BY score DESC, rowid LIMIT ?
+            ) JOIN passage_words ON passage_words.rowid = id
+            """,
+            [" OR ".join(map(_literal, rarest)), min(max(limit, _CANDIDATES), _PLACES)],
+        )
+        candidates = [
+            Candidate(at // _PLACES, at % _PLACES, score, *map(str.split, columns))
+            for at, score, *columns in rows
+        ]
+        sizes = dict(self._db.execute("SELECT id, passages FROM files WHERE passages"))
+        ranked = rank(candidates, asked, {word: spreads[word] for word in rarest}, sizes)
+        return [self._passage(found.file, found.place) for found in ranked[:limit]]
+
+    def _spread(self, word: str) -> dict[int, int]:
+        """For each file that has `word`, the number of its passages that do."""
+        return dict(
+            self._db.execute(
+                f"SELECT rowid / {_PLACES}, count(*) FROM passage_words(?) GROUP BY 1",
+                [_literal(word)],
+            )
+        )
+
+    def _passage(self, file: int, place: int) -> Source:
+        (row,) = self._db.query(
+            "SELECT uri, text, title, link, line, page FROM files, passages"
+            " WHERE files.id = ? AND passages.id = ?",
+            [file, file * _PLACES + place],
+        )
+        return Source(**row)
+
+
+def _literal(word: str) -> str:
+    """`word` as text in a full-text query. A word never holds a quotation mark."""
+    return f'"{word}"'

@@ -1,0 +1,105 @@
+"""`web_search` and `fetch`. What they need is imported at the first call, since it is an extra."""
+
+from collections.abc import Callable, Sequence
+from importlib.util import find_spec
+from typing import Any
+
+from langchain_core.runnables import Runnable
+
+from oncourse.journal.attempt import current
+from oncourse.journal.tool import Tool, tool
+from oncourse.records.artifact import Source
+from oncourse.records.brief import Brief
+from oncourse.records.errors import InputError, ToolError
+from oncourse.records.goal import Goal
+from oncourse.system.threads import block_on
+from oncourse.text.bounded import line
+from oncourse.tools.browse.domains import Domains, PrivateHosts
+from oncourse.tools.browse.search_providers import as_sources, ask, keyless
+from oncourse.tools.sources.readers import UnreadableError
+
+MAX_QUERY = 2_000
+
+_BROWSE = ("ddgs", "requests_hardened", "trafilatura", "w3lib")
+
+
+def web_tools(
+    search: Runnable[Any, Any] | Callable[[str], Any] | None = None,
+    *,
+    allow_private: bool | Sequence[str] | None = None,
+    timeout: float = 60,
+    max_bytes: int = 50_000_000,
+) -> tuple[Tool[[str], list[Source]], Tool[[str], Source]]:
+    """`web_search` and `fetch` with settings of your own. In `tools=` they replace the usual two.
+
+    `search` is a LangChain search tool or retriever, or a function of the query. `allow_private`
+    names the hosts that may have private addresses, or is True for all; by default they are those
+    in ONCOURSE_ALLOW_PRIVATE. `timeout`, in seconds, and `max_bytes` limit each download.
+    """
+    if not (search is None or isinstance(search, Runnable) or callable(search)):
+        raise InputError(
+            f"`search` cannot be {type(search).__name__}. Give a LangChain tool or a function."
+        )
+    if not (timeout > 0 and max_bytes > 0):
+        raise InputError("`timeout` and `max_bytes` must be above zero.")
+    private = None if allow_private is None else PrivateHosts.of(allow_private)
+
+    @tool
+    def web_search(query: str) -> list[Source]:
+        """Search the web, and get each result's URL and a snippet. Fetch a page to read it."""
+        domains = Domains.of(current("web_search").need(Brief).goal)
+        if not 0 < len(query.strip()) <= MAX_QUERY:
+            raise ToolError(f"A query takes 1 to {MAX_QUERY:,} characters. Give a few words.")
+        if search is None:
+            _require_browse()
+        return as_sources(block_on(ask(keyless if search is None else search, query)), domains)
+
+    @tool
+    def fetch(url: str) -> Source:
+        """Read a web page, PDF, text file or JSON document, by its http or https URL."""
+        _require_browse()
+        from oncourse.tools.browse.download import Downloader
+        from oncourse.tools.browse.pages import read_body
+
+        attempt = current("fetch")
+        domains = Domains.of(attempt.need(Brief).goal)
+        downloader = Downloader(domains, private or PrivateHosts.of(None), timeout, max_bytes)
+        body = block_on(downloader.get(url))
+        fetched = attempt.ledger.clock.now()
+        try:
+            document = read_body(body)
+        except UnreadableError as error:
+            raise ToolError(f"Cannot read {line(url, 100)}: {error}. Use another source.") from None
+        return Source(
+            uri=body.url,
+            text=document.text,
+            title=line(document.title, 200),
+            page=1 if document.paged else None,
+            requested="" if url == body.url else url,
+            fetched=fetched,
+        )
+
+    return web_search, fetch
+
+
+web_search, fetch = web_tools()
+
+
+def check_web(goal: Goal, own_tools: Sequence[Tool[..., Any]], offline: bool) -> None:
+    """Raise `InputError` now for what would fail every search or fetch of the run."""
+    Domains.of(goal)
+    if not goal.web:
+        return
+    if offline and not goal.sources:
+        raise InputError(
+            "An offline run reads only a folder: choosing what to search for and fetch takes a "
+            "model. Pass --model PROVIDER:NAME, or give it a folder with --sources DIR."
+        )
+    PrivateHosts.of(None)
+    if not offline and {"web_search", "fetch"} - {each.name for each in own_tools}:
+        _require_browse()
+
+
+def _require_browse() -> None:
+    if not all(map(find_spec, _BROWSE)):
+        raise InputError("Research on the web needs an extra: pip install 'oncourse[browse]'")

@@ -1,0 +1,84 @@
+"""A run's work in forms that other programs read. A run that is still going gives what it has."""
+
+import json
+from collections.abc import Callable, Iterator
+
+from oncourse.ledger.ledger import Ledger
+from oncourse.ledger.plan_state import Board
+from oncourse.records.errors import InputError
+from oncourse.report.citations import place, quotes_under
+from oncourse.report.layout import Prose, findings_for, lay_out
+from oncourse.report.spreadsheet import BOM, as_csv
+from oncourse.report.table import table_csv
+from oncourse.views.report_page import report_page
+
+
+def exported(ledger: Ledger, form: str) -> str:
+    """The run as "html", "csv", "jsonl" or "table"."""
+    with ledger.store.lock:
+        ledger.refresh()
+        return _FORMS[form](ledger)
+
+
+def _html(ledger: Ledger) -> str:
+    board = ledger.state.board
+    report = ledger.text(board.ending.output) if board.ending else lay_out(board, Prose())
+    return report_page(ledger, report)
+
+
+def _table(ledger: Ledger) -> str:
+    if not ledger.state.board.goal.columns:
+        raise InputError(
+            f"Run {ledger.run_id} has no table, since its goal has no `columns`. "
+            "Use --format csv for its findings."
+        )
+    return table_csv(ledger.state.board)
+
+
+def _jsonl(ledger: Ledger) -> str:
+    board = ledger.state.board
+    records = (
+        {
+            "id": finding.id,
+            "subgoal": finding.subgoal,
+            "item": board.entries[finding.subgoal].spec.item,
+            "claim": finding.claim,
+            "fields": finding.fields,
+            "cites": [item for item in finding.evidence if isinstance(item, str)],
+            "evidence": [
+                quote.model_dump(mode="json", exclude={"stored", "start", "link"})
+                for quote in quotes_under(board, finding.evidence)
+            ],
+        }
+        for finding in findings_for(board, None)
+    )
+    # As ASCII, since many readers also end a line at U+2028.
+    return "".join(json.dumps(record) + "\n" for record in records)
+
+
+def _csv(ledger: Ledger) -> str:
+    return BOM + as_csv(_rows(ledger.state.board))
+
+
+def _rows(board: Board) -> Iterator[list[str]]:
+    yield ["id", "subgoal", "item", "claim", "cells", "cites", "sources", "quotes"]
+    for finding in findings_for(board, None):
+        quotes = [item for item in finding.evidence if not isinstance(item, str)]
+        yield [
+            finding.id,
+            finding.subgoal,
+            board.entries[finding.subgoal].spec.item or "",
+            finding.claim,
+            "\n".join(f"{name}: {value}" for name, value in finding.fields.items()),
+            "\n".join(item for item in finding.evidence if isinstance(item, str)),
+            "\n".join(quote.uri + place(quote) for quote in quotes),
+            "\n".join(" ".join(quote.text.split()) for quote in quotes),
+        ]
+
+
+_FORMS: dict[str, Callable[[Ledger], str]] = {
+    "html": _html,
+    "csv": _csv,
+    "jsonl": _jsonl,
+    "table": _table,
+}

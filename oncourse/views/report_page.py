@@ -1,0 +1,90 @@
+"""The report as one HTML file, with no script and no request. A citation opens its quote."""
+
+import re
+from collections.abc import Callable, Container
+from functools import lru_cache
+from html import escape
+from importlib.resources import files
+from string import Template
+
+from markdown_it import MarkdownIt
+from markdown_it.rules_inline import StateInline
+
+from oncourse.ledger.ledger import Ledger
+from oncourse.records.artifact import Citation
+from oncourse.report.citations import place, split_sources
+from oncourse.text.markdown import visible
+
+CONTEXT = 400
+_MARK = re.compile(r"\[(\d{1,9})\]")
+
+
+def report_page(ledger: Ledger, report: str) -> str:
+    """`report`, which is this run's, with the text around each quote taken from the ledger."""
+    board = ledger.state.board
+    body, quotes = split_sources(board, report)
+    stored = lru_cache(maxsize=16)(ledger.text)
+    # Each source is unpacked once, in whatever order the report cites it.
+    by_source = sorted(quotes, key=lambda number: quotes[number].stored)
+    entries = {n: _entry(n, quotes[n], stored(quotes[n].stored)) for n in by_source}
+    sources = "".join(entries[number] for number in quotes)
+    page = files(__package__).joinpath("report_page.html").read_text(encoding="utf-8")
+    return Template(page).substitute(
+        title=_text(board.goal.objective),
+        run=_text(ledger.run_id),
+        date=f"{ledger.state.updated:%Y-%m-%d}",
+        body=report_markdown(quotes).render(body),
+        sources=sources and f'<h2>Sources</h2>\n<ol class="sources">\n{sources}</ol>',
+    )
+
+
+def report_markdown(numbers: Container[int]) -> MarkdownIt:
+    """A reader of reports, for which `numbers` are citations, and nothing is a link or a tag."""
+    renderer = MarkdownIt("commonmark", {"html": False}).enable("table")
+    renderer.disable(["image", "link", "autolink"])
+    renderer.inline.ruler.before("link", "citation", _citation_rule(numbers))
+    renderer.add_render_rule("table_open", lambda *_: '<div class="scroll"><table>\n')
+    renderer.add_render_rule("table_close", lambda *_: "</table></div>\n")
+    return renderer
+
+
+def _citation_rule(numbers: Container[int]) -> Callable[[StateInline, bool], bool]:
+    # A "[1]" in a claim is escaped, so the parser takes it as text before this rule sees it.
+    def rule(state: StateInline, silent: bool) -> bool:
+        mark = _MARK.match(state.src, state.pos)
+        if not mark or int(mark[1]) not in numbers:
+            return False
+        if not silent:
+            token = state.push("html_inline", "", 0)
+            token.content = f'<a class="cite" href="#q{mark[1]}">{mark[1]}</a>'
+            token.meta["citation"] = int(mark[1])
+        state.pos = mark.end()
+        return True
+
+    return rule
+
+
+def _entry(number: int, quote: Citation, source: str) -> str:
+    start, end = quote.start, quote.start + len(quote.text)
+    before, after = source[max(start - CONTEXT, 0) : start], source[end : end + CONTEXT]
+    if start > CONTEXT:
+        before = "… " + re.sub(r"^\S{0,40}\s+", "", before)
+    if end + CONTEXT < len(source):
+        after = re.sub(r"\s\S{0,40}\Z", "", after) + " …"
+    name, target = _text(quote.uri), quote.link or quote.uri
+    # A link to a file would lead nowhere for whoever is sent the page.
+    if target.lower().startswith(("http://", "https://")):
+        name = f'<a href="{escape(target)}" rel="noreferrer">{name}</a>'
+    named = quote.title and quote.title != quote.uri.rpartition("/")[2]
+    title = f"<cite>{_text(quote.title)}</cite>" if named else ""
+    return (
+        f'<li><div class="source" id="q{number}"><header>'
+        f'<a class="cite" href="#q{number}">{number}</a><p><b>{name}</b>{place(quote)}{title}</p>'
+        '<a class="close" href="#closed">Close</a></header>'
+        f'<blockquote dir="auto"><span>{_text(before)}</span>'
+        f"<mark>{_text(quote.text)}</mark><span>{_text(after)}</span></blockquote></div></li>\n"
+    )
+
+
+def _text(text: str) -> str:
+    return escape(visible(text.replace("\f", "\n")))

@@ -1,0 +1,149 @@
+"""A run as training data: each planner decision and executor step, with rewards and returns."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from langchain_core.messages import convert_to_openai_messages
+
+from oncourse.graphs.nodes import scope_of
+from oncourse.journal.outputs import jsonable, load
+from oncourse.ledger.ledger import Ledger
+from oncourse.ledger.plan_state import Board, Entry
+from oncourse.memory.run_memory import recorded
+from oncourse.models.conversation import decode
+from oncourse.planner.view import VIEW_BYTES, build_view
+from oncourse.records import events as ev
+from oncourse.records.errors import InputError
+
+Json = dict[str, Any]
+
+
+@dataclass
+class _Episode:
+    """An attempt's steps, by the ids of their events. A model's tool calls are in its messages."""
+
+    model_calls: list[int] = field(default_factory=list)
+    own_calls: list[int] = field(default_factory=list)
+
+    @property
+    def steps(self) -> list[int]:
+        return self.model_calls or self.own_calls
+
+
+def trajectories(ledger: Ledger, discount: float = 1.0) -> Iterator[Json]:
+    """One record for each step, in the ledger's order. docs/drift.md has the fields."""
+    if not 0 <= discount <= 1:
+        raise InputError(f"A discount is from 0 to 1, not {discount}.")
+    with ledger.store.lock:
+        state = ledger.refresh()
+        end, scores = state.position, _scores(ledger, state.board, discount)
+    return _records(ledger, end, scores)
+
+
+def _scores(ledger: Ledger, board: Board, discount: float) -> dict[int, Json]:
+    """For each event that is a step: its place in its episode, its reward and its return."""
+    attempts: dict[tuple[str, int], _Episode] = defaultdict(_Episode)
+    decisions: dict[int, float] = {}
+    kinds = ["planned", "model_call", "tool_call", "delivered"]
+    for event in ledger.store.events(ledger.run_id, kinds=kinds):
+        if isinstance(event, ev.Planned):
+            added = (board.entries[each.id] for each in event.add)
+            decisions[event.id] = sum(_stands(board, e) for a in added for e in a.children or [a])
+        elif event.subgoal and event.attempt:
+            episode = attempts[event.subgoal, event.attempt]
+            if not isinstance(event, ev.ModelCalled):
+                episode.own_calls.append(event.id)
+            elif event.role == "executor":
+                episode.model_calls.append(event.id)
+    if decisions and board.ending and board.ending.status == "completed":
+        decisions[max(decisions)] += 1
+    scores = _returns(list(decisions), list(decisions.values()), discount, {})
+    for (subgoal, attempt), episode in attempts.items():
+        entry = board.entries[subgoal]
+        # An attempt that the gate has not ruled on has no reward yet, not a reward of nothing.
+        if attempt <= len(entry.results) and episode.steps:
+            result = entry.results[attempt - 1]
+            rewards = [0.0] * len(episode.steps)
+            rewards[-1] = float(not result.failure and _stands(board, entry))
+            refused = Counter(each.reason for each in result.rejected)
+            gate = {"outcome": result.failure or "done", "kept": len(result.accepted)}
+            scores |= _returns(episode.steps, rewards, discount, gate | {"refused": dict(refused)})
+    return scores
+
+
+def _stands(board: Board, entry: Entry) -> bool:
+    """Whether a subgoal was accepted, and a later goal has not withdrawn all of its findings."""
+    return entry.status == "done" and bool(board.findings_of(entry) or not entry.findings)
+
+
+def _returns(
+    steps: Sequence[int], rewards: Sequence[float], discount: float, shared: Json
+) -> dict[int, Json]:
+    scores, total = {}, 0.0
+    for number in reversed(range(len(steps))):
+        total = rewards[number] + discount * total
+        place = {"step": number, "last": number == len(steps) - 1}
+        scores[steps[number]] = place | shared | {"reward": float(rewards[number]), "return": total}
+    return scores
+
+
+def _records(ledger: Ledger, end: int, scores: dict[int, Json]) -> Iterator[Json]:
+    events = ledger.store.events(ledger.run_id)
+    started = next(events)
+    assert isinstance(started, ev.Started)
+    # Folded again from the start, to show a function planner's view as it then was.
+    board, asked = Board(started), None
+    for event in events:
+        if event.id > end:
+            return
+        if isinstance(event, ev.ModelCalled) and event.role == "planner":
+            asked = event
+        if event.id in scores:
+            yield {
+                "run": ledger.run_id,
+                "event": event.id,
+                "goal_version": board.version,
+                **(
+                    _decision(ledger, board, event, asked)
+                    if isinstance(event, ev.Planned)
+                    else _step(ledger, board, event)
+                ),
+                **scores[event.id],
+            }
+        asked = None if isinstance(event, ev.Planned) else asked
+        board.apply(event)
+
+
+def _decision(
+    ledger: Ledger, board: Board, event: ev.Planned, asked: ev.ModelCalled | None
+) -> Json:
+    plan = [subgoal.model_dump(exclude_defaults=True) for subgoal in event.add]
+    if asked:
+        seen = _exchange(ledger, asked)
+    else:
+        memory = next(iter(recorded(ledger, scope_of("plan", board))), None)
+        seen = {"view": build_view(board, [], VIEW_BYTES, memory).text}
+    return {"role": "planner", **seen, "plan": {"add": plan, "why": event.why}}
+
+
+def _step(ledger: Ledger, board: Board, event: ev.Event) -> Json:
+    task = board.entries[event.subgoal or ""].spec.task
+    record: Json = {"role": "executor", "subgoal": event.subgoal, "attempt": event.attempt}
+    record["task"] = task
+    if isinstance(event, ev.ModelCalled):
+        return record | _exchange(ledger, event)
+    if isinstance(event, ev.ToolCalled):
+        outcome = {"result": jsonable(load(ledger, event)[0]), "failure": event.failure}
+        return record | {"call": {"tool": event.tool, "arguments": event.input, **outcome}}
+    assert isinstance(event, ev.Delivered)
+    return record | {"artifact": json.loads(ledger.text(event.output))["artifact"]}
+
+
+def _exchange(ledger: Ledger, call: ev.ModelCalled) -> Json:
+    """A model call in the chat format that training libraries read."""
+    form, *texts = map(ledger.text, [*call.input, call.output])
+    *messages, reply = convert_to_openai_messages([decode(text) for text in texts])
+    return {"model": call.model, **json.loads(form), "messages": messages, "reply": reply}
