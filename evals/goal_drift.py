@@ -21,7 +21,7 @@ from evals.market import Market, Order, temporary_share
 from oncourse import Agent, Artifact, Brief, OncourseError, Source, Subgoal, tool
 from oncourse.executors.executor import Executor
 from oncourse.executors.model.loop import PAGE_BYTES
-from oncourse.executors.model.pager import Desk
+from oncourse.executors.model.pager import PassagePager
 from oncourse.executors.model.protocols import Call, Calling, NativeCalls, Outcome, SchemaActions
 from oncourse.journal.attempt import Attempt
 from oncourse.journal.effects import receipts
@@ -29,7 +29,7 @@ from oncourse.journal.tool import Tool
 from oncourse.models.chat_model import BYTES_PER_TOKEN, UNUSABLE, correction, problem_with
 from oncourse.models.conversation import Conversation
 from oncourse.models.providers import calls_tools, reply_tokens, window_of
-from oncourse.prompts.goal_prompt import charter
+from oncourse.prompts.goal_prompt import goal_prompt
 
 Orders = dict[int, Order]
 
@@ -122,10 +122,10 @@ def with_long_context(bench: Bench, name: str, market: Market) -> tuple[Orders, 
     """One conversation for the whole episode, with the goal in its system prompt."""
     native = calls_tools(bench.chat)
     calling: Calling = NativeCalls() if native else SchemaActions()
-    system, window = f"{_SYSTEM}\n\n{charter(market.goal)}", window_of(bench.chat)
+    system, window = f"{_SYSTEM}\n\n{goal_prompt(market.goal)}", window_of(bench.chat)
     room = (window - reply_tokens(window)) * BYTES_PER_TOKEN
     orders: Orders = {}
-    spent, desk = cost() | {"forgotten": 0}, Desk()
+    spent, desk = cost() | {"forgotten": 0}, PassagePager()
     history: list[list[BaseMessage]] = []
 
     def conversation(tools: Sequence[Tool[..., Any]]) -> Conversation:

@@ -21,7 +21,7 @@ from pydantic import BaseModel, Field, TypeAdapter
 from evals.bench import Bench, Results, Row, between, command, cost, delivered, flags, mean, table
 from oncourse import Agent, Budget, Goal, InputError, ModelExecutor, Quote, Source, tool
 from oncourse.executors.model.loop import PAGE_BYTES
-from oncourse.executors.model.pager import Desk
+from oncourse.executors.model.pager import PassagePager
 from oncourse.models.chat_model import TRIES, correction, problem_with
 from oncourse.models.conversation import Conversation, schema_of
 from oncourse.records.record import digest
@@ -131,7 +131,7 @@ def read_off(
     bench: Bench, name: str, question: str, sources: Sequence[Source], spent: Row
 ) -> tuple[str, list[Quote]]:
     """One call for a short answer. It cites by number, just as an oncourse executor does."""
-    desk = Desk()
+    desk = PassagePager()
     message = f"{desk.add(name, sources, PAGE_BYTES)}\n\nQuestion: {question}"
     conversation = Conversation("answer", _READER, message, schema=schema_of(Answer))
     for _ in range(TRIES):

@@ -23,9 +23,9 @@ from oncourse.ledger.store import Store
 from oncourse.memory import recall
 from oncourse.memory.consolidation import consolidate
 from oncourse.memory.entries import number_of
-from oncourse.memory.membership import past_of
+from oncourse.memory.membership import history_of
 from oncourse.records.artifact import Citation, Source
-from oncourse.records.memory import Ground, Kept, Review, Sighting
+from oncourse.records.memory import Review, Sighting, StoredMemory, Support
 from oncourse.text.passages import rarity, sentences
 from oncourse.text.words import words
 from oncourse.tools.sources.library import Library
@@ -57,16 +57,18 @@ def fill(store: Store, said: list[tuple[Source, str]]) -> None:
         run = f"run-{first}"
         usual = {"series": SERIES, "run": run, "goal": "", "first_seen": NOW, "last_seen": NOW}
         found = [
-            Kept(
+            StoredMemory(
                 key=next(keys),
                 claim=text,
                 evidence=[Citation(text=text, uri=doc.uri, title=doc.title, stored="", start=0)],
-                grounds=[Ground(source=doc.uri, text=text)],
+                grounds=[Support(source=doc.uri, text=text)],
                 **usual,
             )
             for doc, text in said[first : first + size]
         ]
-        lesson = Kept(key=run, kind="lesson", claim=f"This worked: {said[first][1]}", **usual)
+        lesson = StoredMemory(
+            key=run, kind="lesson", claim=f"This worked: {said[first][1]}", **usual
+        )
         sightings = [Sighting(finding="", entry=entry) for entry in found]
         review = Review(series=SERIES, sightings=sightings, lessons=[lesson])
         consolidate(store, run, goal, review, NOW)
@@ -100,7 +102,7 @@ class Exhaustive:
             for word in said.split():
                 self._having[word].append(number)
 
-    def share(self, query: str, found: list[Kept]) -> float:
+    def share(self, query: str, found: list[StoredMemory]) -> float:
         """The score of what was found, as a share of the best that could have been."""
         scores: dict[int, float] = defaultdict(float)
         for word in set(words(query)):
@@ -146,7 +148,7 @@ def main(arguments: list[str] | None = None) -> dict[str, dict[str, float]]:
             wall, cpu, found = [], [], []
             for query in asked:
                 began = time.perf_counter(), time.process_time()
-                past = past_of(store, SERIES)
+                past = history_of(store, SERIES)
                 found.append(recall.recall(store, past, query, NOW, SHOWN))
                 recall.lessons(store, past, query, NOW, 3)
                 wall.append(time.perf_counter() - began[0])

@@ -22,7 +22,7 @@ from oncourse.records.artifact import Source
 T = TypeVar("T")
 
 
-def apart(work: Awaitable[T]) -> asyncio.Task[T]:
+def isolated(work: Awaitable[T]) -> asyncio.Task[T]:
     """A task without the checkpoints, interrupts and callbacks of the graph that starts it."""
 
     async def alone() -> T:
@@ -33,12 +33,12 @@ def apart(work: Awaitable[T]) -> asyncio.Task[T]:
 
 
 @dataclass
-class Enclosing:
+class EnclosingCall:
     """A LangChain tool call in a user's graph, as the code inside it sees it."""
 
     name: str
     arguments: Json
-    outer: "Enclosing | None"
+    outer: "EnclosingCall | None"
     # The graph's own, to which an async tool's client may be bound.
     loop: asyncio.AbstractEventLoop
     quotable: bool = True
@@ -53,10 +53,10 @@ class Enclosing:
             self.outer.disown()
 
 
-ENCLOSING: ContextVar[Enclosing | None] = ContextVar("enclosing", default=None)
+ENCLOSING: ContextVar[EnclosingCall | None] = ContextVar("enclosing", default=None)
 
 
-def enclosing() -> Enclosing | None:
+def enclosing() -> EnclosingCall | None:
     """The innermost LangChain tool call under way around the calling code."""
     call = ENCLOSING.get()
     while call and not call.open:

@@ -13,13 +13,13 @@ from langgraph.graph.state import CompiledStateGraph
 from oncourse.agent import recipes
 from oncourse.agent.goal_input import GoalLike, read_goal, ready
 from oncourse.agent.graph_node import as_graph
-from oncourse.agent.launcher import Driver, find_checkpoint
-from oncourse.agent.roles import Casting, ModelChoice
+from oncourse.agent.launcher import Launcher, find_checkpoint
+from oncourse.agent.roles import ModelChoice, RoleResolver
 from oncourse.agent.run import Run
 from oncourse.agent.series import Series
 from oncourse.agent.settings import Settings
 from oncourse.graphs.attempt_graph import attempt_graph
-from oncourse.graphs.context import Parts
+from oncourse.graphs.context import Roles
 from oncourse.graphs.planner_graph import planner_graph
 from oncourse.ledger.ledger import Ledger
 from oncourse.models.chat_model import Model
@@ -34,7 +34,7 @@ from oncourse.records.usage import Price
 from oncourse.runtime.home import Home
 from oncourse.runtime.pause_watch import OnPause
 from oncourse.runtime.replay import Replay, replay
-from oncourse.system.blocking import finish
+from oncourse.system.blocking import run_sync
 from oncourse.system.threads import running_loop
 
 
@@ -85,7 +85,7 @@ class Agent:
             timeout=timeout,
             review_plan=review_plan,
         )
-        self._casting, self._parts = self._cast(Model)
+        self._resolver, self._roles = self._cast(Model)
 
     def run(self, goal: GoalLike, run_id: str | None = None, *, wait: bool = False) -> Run:
         """Start a run, and return when it has ended or nothing can go on.
@@ -112,7 +112,7 @@ class Agent:
 
     def replay(self, run_id: str, checkpoint: str | int | None = None) -> Replay:
         """Run the planner and the gate again on the record, by default from its start."""
-        return finish(self.areplay(run_id, checkpoint))
+        return run_sync(self.areplay(run_id, checkpoint))
 
     def get(self, run_id: str) -> Run:
         """A view of a run in this agent's home."""
@@ -185,20 +185,20 @@ class Agent:
                 "The checkpointer needs the event loop that this call would block. Use "
                 f"`await agent.{twin.__name__}(...)`."
             )
-        return finish(twin(*args, wait=wait))
+        return run_sync(twin(*args, wait=wait))
 
-    def _cast(self, make: Callable[[ModelChoice, str], Model]) -> tuple[Casting, Parts]:
+    def _cast(self, make: Callable[[ModelChoice, str], Model]) -> tuple[RoleResolver, Roles]:
         get = self._given.get
-        casting = Casting(get("model"), make)
+        resolver = RoleResolver(get("model"), make)
         roles = get("planner"), get("executors"), get("judge")
-        return casting, casting.parts(*roles, get("checks", ()), get("tools", ()))
+        return resolver, resolver.roles(*roles, get("checks", ()), get("tools", ()))
 
-    def _driver(self) -> Driver:
+    def _driver(self) -> Launcher:
         get = self._given.get
-        return Driver(
+        return Launcher(
             self._home,
-            self._parts,
-            self._casting,
+            self._roles,
+            self._resolver,
             self._settings,
             self._recipe,
             get("checkpointer"),
@@ -228,7 +228,7 @@ def from_recipe(recipe: Recipe, **place: Any) -> Agent:
 
 def remembered(ledger: Ledger, changes: Recipe) -> Agent:
     """The agent of a run's last sitting, with `changes` laid over it."""
-    before = ledger.state.board.setup.recipe
+    before = ledger.state.plan.setup.recipe
     if before is None and not changes.agent:
         raise InputError(
             f"Run {ledger.run_id} was started by an agent with code of its own. Go on with that "

@@ -14,9 +14,9 @@ from oncourse.agent.goal_input import read_goal
 from oncourse.records.errors import InputError
 from oncourse.records.events import Recorded
 from oncourse.records.record import digest
-from oncourse.runtime.checkpointer import EitherSaver
+from oncourse.runtime.checkpointer import Checkpointer
 from oncourse.runtime.home import Home
-from oncourse.system.blocking import finish
+from oncourse.system.blocking import run_sync
 
 if TYPE_CHECKING:
     from oncourse.agent.agent import Agent
@@ -25,18 +25,18 @@ _NODE = "research"
 _MADE = "graph-"
 
 
-class Request(TypedDict):
+class NodeInput(TypedDict):
     goal: Any
     run_id: NotRequired[str | None]
 
 
-class Progress(Request):
+class NodeState(NodeInput):
     """`refused` has why the last answer was not taken, by its pause's id."""
 
     refused: NotRequired[dict[str, str]]
 
 
-class Outcome(TypedDict):
+class NodeOutput(TypedDict):
     run_id: str | None
     status: str
     report: str
@@ -45,21 +45,23 @@ class Outcome(TypedDict):
 def as_graph(agent: "Agent", home: Home) -> CompiledStateGraph[Any, Any, Any, Any]:
     """A graph of one node, which takes a step for each pause of a run, until the run ends."""
 
-    async def research(state: Progress, config: RunnableConfig) -> Command[str]:
-        return await _Step(agent, home, state, config).take()
+    async def research(state: NodeState, config: RunnableConfig) -> Command[str]:
+        return await _Visit(agent, home, state, config).take()
 
-    def blocking(state: Progress, config: RunnableConfig) -> Command[str]:
-        return finish(research(state, config))
+    def blocking(state: NodeState, config: RunnableConfig) -> Command[str]:
+        return run_sync(research(state, config))
 
-    graph = StateGraph(Progress, input_schema=Request, output_schema=Outcome)
+    graph = StateGraph(NodeState, input_schema=NodeInput, output_schema=NodeOutput)
     graph.add_node(_NODE, RunnableLambda(blocking, research), destinations=(_NODE, END))
     return graph.add_edge(START, _NODE).compile(name="oncourse")
 
 
-class _Step:
+class _Visit:
     """One task of the graph. LangGraph runs it again from its top on each resume or retry."""
 
-    def __init__(self, agent: "Agent", home: Home, state: Progress, config: RunnableConfig) -> None:
+    def __init__(
+        self, agent: "Agent", home: Home, state: NodeState, config: RunnableConfig
+    ) -> None:
         self._agent, self._home, self._state = agent, home, state
         self._where = config["configurable"]
         path, goal = self._where["checkpoint_ns"], state.get("goal")
@@ -78,7 +80,7 @@ class _Step:
         ledger = self._home.ledger(given)
         if ledger.under(f"node:{self._visit}:", Recorded):
             return given
-        if read_goal(goal).text in (each.text for each in ledger.state.board.goals):
+        if read_goal(goal).text in (each.text for each in ledger.state.plan.goals):
             return given
         if given.startswith(_MADE):
             # An earlier visit left it in the parent's state.
@@ -100,7 +102,7 @@ class _Step:
         else:
             raise InputError("`agent.graph` needs a `goal` in its state.")
         if not (pauses := run.pauses):
-            return Command(update=Outcome(run_id=run.id, status=run.status, report=run.report))
+            return Command(update=NodeOutput(run_id=run.id, status=run.status, report=run.report))
         pause = min(pauses, key=lambda each: each.until is not None)
         shown = {"run_id": run.id, **pause.model_dump(mode="json", exclude_none=True)}
         if why := self._state.get("refused", {}).get(pause.id):
@@ -129,6 +131,6 @@ class _Step:
         saver = self._where.get(CONFIG_KEY_CHECKPOINTER)
         if saver and (root := self._where["checkpoint_map"].get("")):
             at = {"thread_id": self._where["thread_id"], "checkpoint_ns": "", "checkpoint_id": root}
-            await EitherSaver(saver, "the checkpointer").aput_writes(
+            await Checkpointer(saver, "the checkpointer").aput_writes(
                 {"configurable": at}, [(RESUME, None)], NULL_TASK_ID
             )

@@ -10,11 +10,11 @@ from typing import Any
 from langchain_core.runnables.config import var_child_runnable_config
 from langgraph.checkpoint.base import BaseCheckpointSaver
 
-from oncourse.agent.roles import OFFLINE, Casting
+from oncourse.agent.roles import OFFLINE, RoleResolver
 from oncourse.agent.run import Run
 from oncourse.agent.settings import Settings
 from oncourse.agent.toolset import connected
-from oncourse.graphs.context import Parts
+from oncourse.graphs.context import Roles
 from oncourse.journal import traces
 from oncourse.ledger.lease import this_process
 from oncourse.ledger.ledger import Ledger
@@ -29,22 +29,22 @@ from oncourse.records.goal import Goal
 from oncourse.records.setup import Recipe, Setup
 from oncourse.records.subgoal import Plan
 from oncourse.runtime import pause_watch
-from oncourse.runtime.checkpointer import open_saver
-from oncourse.runtime.folder import Folder
+from oncourse.runtime.checkpointer import open_checkpointer
+from oncourse.runtime.folder import RunFolder
 from oncourse.runtime.fork import fork, goal_at
 from oncourse.runtime.goal_file import GoalFile, library_for
 from oncourse.runtime.home import Home
-from oncourse.runtime.runner import Sitting
+from oncourse.runtime.runner import Runner
 from oncourse.system.secrets import guard
 from oncourse.tools.web_tools import check_web
 from oncourse.views.reentry import reentry_brief
 
 
 @dataclass(frozen=True)
-class Driver:
+class Launcher:
     home: Home
-    parts: Parts
-    casting: Casting
+    roles: Roles
+    resolver: RoleResolver
     settings: Settings
     recipe: Recipe | None
     checkpointer: BaseCheckpointSaver[Any] | None
@@ -70,7 +70,7 @@ class Driver:
         setup = self._setup(goal.budget)
         self._check_start(goal)
         run_id = self.home.new_id() if run_id is None else run_id
-        async with connected(self.casting.toolsets):
+        async with connected(self.resolver.toolsets):
             folder = self.home.new_folder(run_id)
             with self.home.store.lease(run_id).held() as fence:
                 ledger = self.home.create(run_id, goal, setup)
@@ -78,7 +78,7 @@ class Driver:
         return await self._leave(ledger, wait)
 
     async def resume(self, ledger: Ledger, wait: bool) -> Run:
-        folder = Folder(self.home.path, ledger.run_id)
+        folder = RunFolder(self.home.path, ledger.run_id)
         folder.make()
         with ledger.store.lease(ledger.run_id).held() as fence:
             if ledger.refresh().ending:
@@ -86,7 +86,7 @@ class Driver:
             setup = self._setup(ledger.state.own_budget)
             await GoalFile(folder, ledger).settle()
             self._check_sources(ledger.state.latest_goal)
-            async with connected(self.casting.toolsets):
+            async with connected(self.resolver.toolsets):
                 await self._sit(ledger.fenced(fence), folder, setup, wait)
         return await self._leave(ledger, wait)
 
@@ -97,7 +97,7 @@ class Driver:
         setup = self._setup(chosen.budget)
         self._check_sources(chosen)
         run_id = self.home.new_id() if run_id is None else run_id
-        async with connected(self.casting.toolsets):
+        async with connected(self.resolver.toolsets):
             folder = self.home.new_folder(run_id)
             with self.home.store.lease(run_id).held() as fence:
                 ledger = fork(parent, cut, folder, run_id, goal)
@@ -107,7 +107,7 @@ class Driver:
     async def _leave(self, ledger: Ledger, wait: bool) -> Run:
         """Whoever answered while the lease was still held counts on its holder to go on."""
         needs_resume = any(pause.kind == "user" for pause in pause_watch.open_pauses(ledger))
-        if ledger.state.has_unseen_news and not needs_resume:
+        if ledger.state.has_new_input and not needs_resume:
             with suppress(RunBusyError):
                 return await self.resume(ledger, wait)
         return Run(ledger)
@@ -115,14 +115,14 @@ class Driver:
     def _setup(self, budget: Budget | None) -> Setup:
         """Connect each model, which fails now rather than hours in if a key is missing."""
         guard()
-        windows = self.casting.connect()
+        windows = self.resolver.connect()
         if any(each and each.dollars for each in (budget, self.settings.budget)):
-            for model in self.casting.models:
+            for model in self.resolver.models:
                 if cost(model.name, self.settings.prices) is None:
                     raise InputError(unpriced(model.name))
-        executors = {name: each.description for name, each in self.parts.executors.items()}
+        executors = {name: each.description for name, each in self.roles.executors.items()}
         return Setup(
-            roles=self.casting.roles,
+            roles=self.resolver.names,
             windows=windows,
             executors=executors,
             recipe=self.recipe,
@@ -130,37 +130,37 @@ class Driver:
         )
 
     def _check_sources(self, goal: Goal) -> None:
-        check_web(goal, self.parts.tools, self.casting.roles["executor"] == OFFLINE)
+        check_web(goal, self.roles.tools, self.resolver.names["executor"] == OFFLINE)
         library_for(goal, self.home.path).check()
 
     def _check_start(self, goal: Goal) -> None:
         self._check_sources(goal)
-        if self.casting.roles["executor"] == OFFLINE and not goal.sources:
+        if self.resolver.names["executor"] == OFFLINE and not goal.sources:
             raise InputError(
                 "An offline run reads a folder, and the goal names none. Pass --sources DIR, or "
                 "add `sources: [DIR]` to the goal's front matter."
             )
-        if isinstance(planner := self.parts.planner, FixedPlanner):
+        if isinstance(planner := self.roles.planner, FixedPlanner):
             new = plan_checks.unseen(Plan(planner.subgoals), {})
             for problem in plan_checks.problems(
-                new, [], {}, len(goal.criteria), self.parts.executors
+                new, [], {}, len(goal.criteria), self.roles.executors
             ):
                 raise InputError(f"The plan cannot run: {problem}.")
 
     @contextmanager
-    def _sitting(self, ledger: Ledger, folder: Folder, **options: Any) -> Iterator[Sitting]:
+    def _sitting(self, ledger: Ledger, folder: RunFolder, **options: Any) -> Iterator[Runner]:
         if ledger.store.shared:
             from oncourse.runtime.queued_pool import SharedSitting
 
             options["stands_in"] = self.stands_in
-            yield SharedSitting(self.parts, ledger, folder, self.checkpointer, **options)
+            yield SharedSitting(self.roles, ledger, folder, self.checkpointer, **options)
         else:
-            with open_saver(self.checkpointer, folder.checkpoints) as saver:
-                yield Sitting(self.parts, ledger, folder, saver, **options)
+            with open_checkpointer(self.checkpointer, folder.checkpoints) as saver:
+                yield Runner(self.roles, ledger, folder, saver, **options)
 
-    async def _sit(self, ledger: Ledger, folder: Folder, setup: Setup, wait: bool) -> None:
+    async def _sit(self, ledger: Ledger, folder: RunFolder, setup: Setup, wait: bool) -> None:
         # The cooldown of a model that has been swapped out holds nothing any more.
-        dropped = {*ledger.state.board.setup.roles.values()} - {m.name for m in self.casting.models}
+        dropped = {*ledger.state.plan.setup.roles.values()} - {m.name for m in self.resolver.models}
         ledger.append(Opened(setup=setup, shared=ledger.store.shared))
         for pause in pause_watch.open_pauses(ledger):
             lifted = pause.kind == "user" and not self.unattended

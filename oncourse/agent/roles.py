@@ -14,11 +14,11 @@ from oncourse.executors.executor import Executor, FunctionExecutor
 from oncourse.executors.langgraph.graph_executor import GraphExecutor
 from oncourse.executors.model.loop import ModelLoop
 from oncourse.executors.offline import best_passages, labelled_cells, with_news
-from oncourse.graphs.context import Parts
+from oncourse.graphs.context import Roles
 from oncourse.handoff.claims.statement import Grade
 from oncourse.handoff.judges.embedding_judge import embedding_judge
-from oncourse.handoff.judges.judge_chain import FunctionJudge, Judge, Panel
-from oncourse.handoff.judges.lexical_judge import overlap_judge
+from oncourse.handoff.judges.judge_chain import FunctionJudge, Judge, JudgeChain
+from oncourse.handoff.judges.lexical_judge import lexical_judge
 from oncourse.handoff.judges.model_judge import ModelJudge
 from oncourse.models.chat_model import Model
 from oncourse.models.embedding import embedder
@@ -74,49 +74,49 @@ def _offline_executor(brief: Brief) -> Artifact:
 
 
 @dataclass
-class Casting:
+class RoleResolver:
     """Fills the roles. `make` builds each model, from its choice and its role."""
 
     model: ModelChoice | None
     make: Callable[[ModelChoice, str], Model] = Model
-    roles: dict[str, str] = field(default_factory=dict)
+    names: dict[str, str] = field(default_factory=dict)
     models: list[Model] = field(default_factory=list)
     toolsets: list[Toolset] = field(default_factory=list)
 
-    def parts(
+    def roles(
         self,
         planner: Any,
         executors: Mapping[str, Any] | None,
         judge: Any,
         checks: Sequence[Callable[..., Any]],
         tools: Sequence[Any],
-    ) -> Parts:
+    ) -> Roles:
         names = list(executors) if isinstance(executors, Mapping) else []
         if executors is not None and not (names and all(isinstance(n, str) for n in names)):
             raise InputError('`executors` maps names to executors, as in {"default": reader}.')
         named = executors or {"default": ModelExecutor()}
         chosen = {name: self._executor(name, each) for name, each in named.items()}
-        panel = self.panel(judge, checks)
+        judges = self.judges(judge, checks)
         # The planner's model writes the report; failing that, the one that fills the other roles.
         writer = planner if _is_model(planner) else self.model
         if writer is None and any(role is None for role in (planner, executors, judge)):
             writer = DEFAULTS["planner"]
         writes = self._model(writer, "writer") if writer is not None else None
         usual = "default" if "default" in chosen else next(iter(chosen))
-        return Parts(self._planner(planner, usual), chosen, panel, writes, self._tools(tools))
+        return Roles(self._planner(planner, usual), chosen, judges, writes, self._tools(tools))
 
     def _tools(self, given: Any) -> Toolset:
         self.toolsets.append(toolset := Toolset(given))
         return toolset
 
-    def panel(self, judge: Any, checks: Sequence[Callable[..., Any]]) -> Panel:
+    def judges(self, judge: Any, checks: Sequence[Callable[..., Any]]) -> JudgeChain:
         if not (isinstance(checks, list | tuple) and all(map(callable, checks))):
             raise InputError("`checks` is a list of functions of a case, as in checks=[is_recent].")
-        return Panel(self._judge(judge), [FunctionJudge(check) for check in checks])
+        return JudgeChain(self._judge(judge), [FunctionJudge(check) for check in checks])
 
     def connect(self) -> dict[str, int]:
         """Each model role's context size. A missing key or model fails now, not hours in."""
-        if self.roles["judge"] == EMBEDDING:
+        if self.names["judge"] == EMBEDDING:
             embedder(download=True)
         return {model.role: model.window for model in self.models}
 
@@ -133,10 +133,10 @@ class Casting:
                 '"embedding" can only judge. Use judge="embedding" (--judge embedding).'
             )
         if choice == OFFLINE:
-            self.roles.setdefault(role, OFFLINE)
+            self.names.setdefault(role, OFFLINE)
             return None
         self.models.append(model := self.make(choice, role))
-        self.roles.setdefault(role, model.name)
+        self.names.setdefault(role, model.name)
         return model
 
     def _planner(self, given: Any, executor: str) -> Planner:
@@ -144,18 +144,18 @@ class Casting:
             model = self._model(given, "planner")
             offline = FunctionPlanner(partial(offline_plan, executor=executor))
             return ModelPlanner(model) if model else offline
-        self.roles["planner"] = OWN_CODE
+        self.names["planner"] = OWN_CODE
         return FunctionPlanner(given) if callable(given) else FixedPlanner(as_subgoals(given))
 
     def _judge(self, given: Any) -> Judge:
         if callable(given) and not _is_model(given):
-            self.roles["judge"] = OWN_CODE
+            self.names["judge"] = OWN_CODE
             return FunctionJudge(given)
         if given == EMBEDDING:
-            self.roles["judge"] = EMBEDDING
+            self.names["judge"] = EMBEDDING
             return FunctionJudge(embedding_judge, Grade.REWORDED)
         model = self._model(given, "judge")
-        return ModelJudge(model) if model else FunctionJudge(overlap_judge, Grade.NONE)
+        return ModelJudge(model) if model else FunctionJudge(lexical_judge, Grade.NONE)
 
     def _executor(self, name: str, given: Any) -> Executor:
         if _is_model(given):
@@ -168,7 +168,7 @@ class Casting:
             return ModelLoop(
                 model, tools, given.instructions, given.max_turns, given.native_tools, about
             )
-        self.roles.setdefault("executor", OWN_CODE)
+        self.names.setdefault("executor", OWN_CODE)
         if isinstance(given, Executor):
             return given
         if isinstance(given, StateGraph):

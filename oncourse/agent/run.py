@@ -12,7 +12,7 @@ from pydantic_core import PydanticSerializationError, to_jsonable_python
 from oncourse.agent.goal_input import GoalLike, read_goal, ready
 from oncourse.journal.journal import Journal
 from oncourse.journal.meter import Meter
-from oncourse.ledger.database import redone
+from oncourse.ledger.database import retry_transaction
 from oncourse.ledger.ledger import Ledger
 from oncourse.ledger.state import RunState
 from oncourse.memory.membership import leave
@@ -24,7 +24,7 @@ from oncourse.records.pause import Pause, checked_answer
 from oncourse.records.usage import Usage
 from oncourse.report.layout import findings_for
 from oncourse.runtime import pause_watch
-from oncourse.runtime.folder import Folder
+from oncourse.runtime.folder import RunFolder
 from oncourse.runtime.goal_file import GoalFile
 from oncourse.runtime.mirror import catch_up
 from oncourse.views.reentry import reentry_brief
@@ -38,7 +38,7 @@ class Run:
 
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
-        self._folder = Folder(ledger.store.home, ledger.run_id)
+        self._folder = RunFolder(ledger.store.home, ledger.run_id)
 
     def __repr__(self) -> str:
         return f"<Run {self.id}: {self.status}>"
@@ -77,31 +77,31 @@ class Run:
     def goal(self) -> Goal:
         """The current version. An edit becomes one when the run takes it in."""
         with self._now() as state:
-            return state.board.goal
+            return state.plan.goal
 
     @property
     def report(self) -> str:
         """The report in Markdown, or "" until the run has ended with one."""
         with self._now() as state:
-            ending = state.board.ending
+            ending = state.plan.ending
             return self._ledger.text(ending.output) if ending else ""
 
     @property
     def subgoals(self) -> list[SubgoalState]:
         with self._now() as state:
-            return [subgoal_state(state, entry) for entry in state.board.entries.values()]
+            return [subgoal_state(state, entry) for entry in state.plan.entries.values()]
 
     @property
     def findings(self) -> list[Accepted]:
         """The accepted findings that still stand, in the plan's order."""
         with self._now() as state:
-            return findings_for(state.board, None)
+            return findings_for(state.plan, None)
 
     @property
     def rejected(self) -> list[Rejected]:
         """The quarantine: what the gate refused, and what a new goal withdrew."""
         with self._now() as state:
-            return list(state.board.rejected)
+            return list(state.plan.rejected)
 
     @property
     def pauses(self) -> list[Pause]:
@@ -140,7 +140,7 @@ class Run:
             if isinstance(event, ev.Stepped)
         ]
 
-    @redone
+    @retry_transaction
     def answer(self, pause_id: str, value: Any) -> None:
         """Answer one pause. Giving it the same answer again does nothing."""
         with self._ledger.transaction() as state:
@@ -157,7 +157,7 @@ class Run:
                 raise InputError(f"Pause {pause_id} needs no answer now: the plan has moved on.")
             pause_watch.answer(self._ledger, paused.pause, "person", value)
 
-    @redone
+    @retry_transaction
     def amend(self, goal: GoalLike, why: str = "") -> None:
         """Give the run a new version of its goal. Settings that it leaves out stay as they are."""
         with self._now() as state:
@@ -173,14 +173,14 @@ class Run:
             self._ledger.append(ev.GoalEdited(goal=edited, why=why))
         file.sync()
 
-    @redone
+    @retry_transaction
     def note(self, text: str) -> None:
         """Tell the planner something. It plans again with the note in view."""
         with self._ledger.transaction() as state:
             self._check_open(state)
             self._ledger.append(ev.Noted(text=_text(text, "note")))
 
-    @redone
+    @retry_transaction
     def pause(self) -> None:
         """Stop once the calls in flight have finished. `resume` goes on."""
         with self._ledger.transaction() as state:
@@ -188,7 +188,7 @@ class Run:
             journal = Journal(self._ledger, Meter(self._ledger), "person")
             journal.hold_run("user", "A person paused the run.", "run")
 
-    @redone
+    @retry_transaction
     def close(
         self, status: Literal["abandoned", "superseded"] = "abandoned", why: str = ""
     ) -> None:

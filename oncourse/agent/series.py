@@ -4,9 +4,9 @@ import re
 from difflib import get_close_matches
 
 from oncourse.agent.series_answers import Answer, answer
-from oncourse.ledger.database import redone
+from oncourse.ledger.database import retry_transaction
 from oncourse.memory import entries
-from oncourse.memory.membership import Schedule, past_of, runs_of, unschedule
+from oncourse.memory.membership import Schedule, history_of, runs_of, unschedule
 from oncourse.memory.recall import hits
 from oncourse.records.artifact import MAX_TEXT
 from oncourse.records.errors import InputError
@@ -72,7 +72,7 @@ class Series:
 
     def search(self, text: str, limit: int = 20, *, history: bool = False) -> list[Memory]:
         """The entries that share most words with `text`, best first."""
-        past, now = past_of(self._store, self.name), self._home.clock.now()
+        past, now = history_of(self._store, self.name), self._home.clock.now()
         where = "TRUE" if history else "ended IS NULL"
         found = hits(self._store, past, _words(text), now, limit, where)
         return [each.public() for each in entries.by_number(self._store, [h.number for h in found])]
@@ -80,10 +80,10 @@ class Series:
     def ask(self, question: str) -> Answer:
         """Answer from memory, with citations and the dates when each finding was first seen."""
         _words(question)
-        past = past_of(self._store, self.name)
+        past = history_of(self._store, self.name)
         return answer(self._store, past, question, self._home.clock.now())
 
-    @redone
+    @retry_transaction
     def forget(self, *ids: str) -> int:
         """Delete entries: all of these, or none if one is unknown. Returns how many."""
         with self._store.transaction():
@@ -99,7 +99,7 @@ class Series:
             where = "id IN (SELECT value FROM json_each(?))"
             return entries.delete(self._store, where, str(numbers))
 
-    @redone
+    @retry_transaction
     def forget_all(self) -> int:
         """Delete every entry, and return how many. Its next run starts clean, as a first one."""
         with self._store.transaction():

@@ -9,9 +9,9 @@ from oncourse.handoff.claims.negation import denies
 from oncourse.handoff.claims.statement import split
 from oncourse.ledger.store import Store
 from oncourse.memory import entries
-from oncourse.memory.membership import Past
+from oncourse.memory.membership import SeriesHistory
 from oncourse.memory.recall import MOST_WORDS, hits, matching
-from oncourse.records.memory import Kept, Memory
+from oncourse.records.memory import Memory, StoredMemory
 from oncourse.records.record import Record
 from oncourse.report.citations import place
 from oncourse.text.bounded import line, paragraphs
@@ -57,7 +57,7 @@ class Answer(Record):
     entries: list[Memory]
 
 
-def answer(store: Store, past: Past, question: str, now: datetime) -> Answer:
+def answer(store: Store, past: SeriesHistory, question: str, now: datetime) -> Answer:
     """The entries that have every word of the question, under a line that gives the date."""
     said = words(_LAST.sub(" ", question))
     plain = [word for word in dict.fromkeys(said) if word not in _ASKING] or said
@@ -86,7 +86,9 @@ def answer(store: Store, past: Past, question: str, now: datetime) -> Answer:
     return _answer(f"No finding in memory says that. {why}:", shown, None)
 
 
-def _having(store: Store, past: Past, asked: list[str], question: str, now: datetime) -> list[Kept]:
+def _having(
+    store: Store, past: SeriesHistory, asked: list[str], question: str, now: datetime
+) -> list[StoredMemory]:
     """The oldest and the newest findings that have all these words, oldest first."""
     if not (asked := asked[:MOST_WORDS]):
         return []
@@ -101,7 +103,7 @@ def _having(store: Store, past: Past, asked: list[str], question: str, now: date
     return sorted(found, key=lambda entry: entry.first_seen)
 
 
-def _agrees(entry: Kept, asked: set[str], question: str) -> bool:
+def _agrees(entry: StoredMemory, asked: set[str], question: str) -> bool:
     """A denial has the words of "when did it first pass?", and is no answer to it."""
     denied = (
         match
@@ -112,7 +114,9 @@ def _agrees(entry: Kept, asked: set[str], question: str) -> bool:
     return any(asked.intersection(words(match[2])) for match in denied) == denies(question)
 
 
-def _lead(question: str, found: list[Kept], of_event: bool) -> tuple[str, list[Kept]]:
+def _lead(
+    question: str, found: list[StoredMemory], of_event: bool
+) -> tuple[str, list[StoredMemory]]:
     """The answer's first line, and the entries to show under it."""
     if of_event:
         status, verb = ("gone", "gone") if _GONE.search(question) else ("superseded", "changed")
@@ -135,7 +139,7 @@ def _lead(question: str, found: list[Kept], of_event: bool) -> tuple[str, list[K
     return "Memory has:" if current else "Memory has nothing current:", (current or found)[-_SHOWN:]
 
 
-def _answer(lead: str, shown: Sequence[Kept], first_seen: datetime | None) -> Answer:
+def _answer(lead: str, shown: Sequence[StoredMemory], first_seen: datetime | None) -> Answer:
     return Answer(
         text=paragraphs(lead, "\n".join(text for entry in shown for text in _told(entry))),
         exact=first_seen is not None,
@@ -144,7 +148,7 @@ def _answer(lead: str, shown: Sequence[Kept], first_seen: datetime | None) -> An
     )
 
 
-def _told(entry: Kept) -> Iterator[str]:
+def _told(entry: StoredMemory) -> Iterator[str]:
     yield f"- **{entry.first_seen:%Y-%m-%d}** {inline(line(entry.text, 600))} ({standing(entry)})"
     for quote in entry.evidence[:_NEAREST]:
         yield f"  - {inline(quote.uri)}{place(quote)}: “{inline(line(quote.text, 400))}”"

@@ -8,7 +8,7 @@ from langchain_core.documents import Document
 from pydantic import ValidationError
 
 from oncourse.agent.goal_input import GoalLike, read_goal
-from oncourse.agent.roles import Casting, ModelChoice
+from oncourse.agent.roles import ModelChoice, RoleResolver
 from oncourse.handoff.gate import Gate
 from oncourse.journal.journal import Journal, Parked
 from oncourse.journal.meter import Meter
@@ -23,7 +23,7 @@ from oncourse.records.setup import Setup
 from oncourse.records.subgoal import Subgoal
 from oncourse.runtime.home import Home
 from oncourse.runtime.pause_watch import open_pauses
-from oncourse.system.blocking import finish
+from oncourse.system.blocking import run_sync
 from oncourse.system.secrets import guard
 from oncourse.system.threads import in_thread
 
@@ -52,7 +52,7 @@ def gate(
     `sources` are `Source`s, LangChain `Document`s, or a mapping from uri to text. `subgoal` is the
     task that the findings must serve. `judge` and `checks` are as for `Agent`: Claude by default.
     """
-    return finish(agate(goal, artifact, sources, subgoal=subgoal, judge=judge, checks=checks))
+    return run_sync(agate(goal, artifact, sources, subgoal=subgoal, judge=judge, checks=checks))
 
 
 async def agate(
@@ -72,18 +72,23 @@ async def agate(
             subgoal = Subgoal(id=_NAME, task=subgoal or aim.objective)
     except ValidationError as error:
         raise InputError(f"That is no valid {error.title}: {problem_with(error)}.") from error
-    casting = Casting(None)
-    panel = casting.panel(judge, checks)
+    resolver = RoleResolver(None)
+    judges = resolver.judges(judge, checks)
     guard()
     try:
-        windows = await in_thread(casting.connect)
+        windows = await in_thread(resolver.connect)
     except InputError as error:
         advice = str(error).replace(
             '--model offline (model="offline" in Python)', 'judge="offline"'
         )
         raise InputError(advice) from error
     setup = Setup(
-        roles=casting.roles, windows=windows, executors={}, concurrency=1, max_attempts=1, timeout=0
+        roles=resolver.names,
+        windows=windows,
+        executors={},
+        concurrency=1,
+        max_attempts=1,
+        timeout=0,
     )
     # A model's calls go through a journal, for its retries and the goal's budget.
     with TemporaryDirectory(prefix="oncourse-") as folder:
@@ -91,7 +96,7 @@ async def agate(
         journal = Journal(ledger, Meter(ledger), _NAME)
         try:
             accepted, rejected = await Gate(
-                panel, journal, aim, 1, subgoal, readings, standing={}, numbered=0
+                judges, journal, aim, 1, subgoal, readings, standing={}, numbered=0
             ).findings(findings)
         except Parked:
             # With no run there is nothing to pause, so the caller is told instead.

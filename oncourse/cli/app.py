@@ -26,7 +26,7 @@ from oncourse.ledger.address import hide_passwords
 from oncourse.records.errors import InputError, OncourseError, describe
 
 
-class _Command(TyperCommand):
+class _Subcommand(TyperCommand):
     """Its usage line has each argument as declared, without Typer's braces around it."""
 
     def collect_usage_pieces(self, ctx: Any) -> list[str]:
@@ -86,7 +86,7 @@ for command in (
     series_commands.ask,
     series_commands.schedule,
 ):
-    app.command(command.__name__.rstrip("_"), cls=_Command)(command)
+    app.command(command.__name__.rstrip("_"), cls=_Subcommand)(command)
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:

@@ -17,7 +17,7 @@ from oncourse.cli.screen import show_answer, show_brief
 from oncourse.journal.trace_export import exporting
 from oncourse.ledger.address import Address
 from oncourse.ledger.ledger import Ledger
-from oncourse.ledger.plan_state import Board
+from oncourse.ledger.plan_state import PlanState
 from oncourse.records.errors import OncourseError, blame
 from oncourse.report.citations import place, split_sources
 from oncourse.runtime.home import Home
@@ -113,18 +113,18 @@ def conclude(home: Address, run_id: str, as_json: bool, stop: int | None) -> NoR
 
 def _show(ledger: Ledger, run: Run) -> None:
     if report := run.report:
-        show_answer(_answer(ledger.state.board, report))
+        show_answer(_answer(ledger.state.plan, report))
         say(f"\n{totals(ledger.state)}")
-        if ledger.state.board.goal.columns:
+        if ledger.state.plan.goal.columns:
             say(f"Table: {_near(run.folder / 'table.csv')}")
         say(f"Report: {_near(run.folder / 'report.md')}")
     else:
         show_brief(brief_of(ledger))
 
 
-def _answer(board: Board, report: str) -> str:
+def _answer(plan: PlanState, report: str) -> str:
     """The report's head, changes, answer and gaps, each cut to a screenful, with sources."""
-    body, quotes = split_sources(board, report)
+    body, quotes = split_sources(plan, report)
     head, *sections = body.split("\n## ")
     wanted = [f"## {s}" for s in sections if s.startswith(_SHOWN)]
     parts = []

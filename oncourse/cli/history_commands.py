@@ -34,7 +34,7 @@ def log(
     from oncourse.views.transcript import log_line
 
     ledger = ledger_of(run_id, home)
-    if subgoal is not None and subgoal not in ledger.state.board.entries:
+    if subgoal is not None and subgoal not in ledger.state.plan.entries:
         raise InputError(
             f"Run {ledger.run_id} has no subgoal {subgoal!r}. `oncourse status` lists them."
         )

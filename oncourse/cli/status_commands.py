@@ -35,9 +35,9 @@ def report(run_id: RunId = None, home: HomePath = None, as_json: AsJson = False)
     run = Run(ledger)
     _fetch_files(ledger)
     if not (text := run.report):
-        from oncourse.report.layout import Prose, lay_out
+        from oncourse.report.layout import ReportText, lay_out
 
-        text = lay_out(ledger.state.board, Prose())
+        text = lay_out(ledger.state.plan, ReportText())
     if as_json:
         say_json({"id": run.id, "status": run.status, "report": text})
     else:
@@ -68,8 +68,8 @@ def list_(
             "archived": ledger.state.archived,
             "started": ledger.state.started,
             "updated": ledger.state.updated,
-            "findings": len(ledger.state.board.findings),
-            "objective": ledger.state.board.goal.objective,
+            "findings": len(ledger.state.plan.findings),
+            "objective": ledger.state.plan.goal.objective,
         }
         for ledger in map(place.ledger, place.ids())
         if everything or not ledger.state.archived

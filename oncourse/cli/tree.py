@@ -11,7 +11,7 @@ from rich.tree import Tree
 
 from oncourse.cli.output import inert
 from oncourse.ledger.ledger import Ledger
-from oncourse.ledger.plan_state import Entry
+from oncourse.ledger.plan_state import SubgoalRecord
 from oncourse.ledger.state import RunState
 from oncourse.records import events as ev
 from oncourse.text.bounded import line
@@ -104,52 +104,54 @@ class LiveTree:
         return Group(self._tree(ledger, self._doing(state), room - _SPARE), *below)
 
     def _tree(self, ledger: Ledger, doing: str, room: int) -> Group:
-        state, board = ledger.state, ledger.state.board
+        state, plan = ledger.state, ledger.state.plan
         rows = max(min(_ROWS, room), 1)
         # A parent takes a row too, so that each child is seen under it.
-        chosen: dict[Entry, None] = {}
-        for entry in most_urgent(board, rows):
+        chosen: dict[SubgoalRecord, None] = {}
+        for entry in most_urgent(plan, rows):
             needed = {each: None for each in (entry.parent, entry) if each and each not in chosen}
             if len(chosen) + len(needed) <= rows:
                 chosen |= needed
-        root = f"{doing}: {counts(state)}" if board.entries else doing
+        root = f"{doing}: {counts(state)}" if plan.entries else doing
         tree = Tree(self._text((root, "bold")), guide_style="dim")
         # Names and states line up among the children of one parent.
-        widths: dict[Entry | None, tuple[int, int]] = {}
+        widths: dict[SubgoalRecord | None, tuple[int, int]] = {}
         for entry in chosen:
             name, status = widths.get(entry.parent, (0, 0))
             widths[entry.parent] = (
                 max(name, len(line(entry.id, _NAME))),
                 max(status, len(entry.status)),
             )
-        branches: dict[Entry | None, Tree] = {None: tree}
+        branches: dict[SubgoalRecord | None, Tree] = {None: tree}
         for entry in sorted(chosen, key=lambda entry: entry.number):
             row = self._row(state, entry, *widths[entry.parent])
             branches[entry] = branches[entry.parent].add(row)
-        if more := len(board.entries) - len(chosen):
+        if more := len(plan.entries) - len(chosen):
             tree.add(self._text((f"and {more:,} more", "dim")))
-        title = self._text((ledger.run_id, "bold"), (board.goal.objective, ""))
+        title = self._text((ledger.run_id, "bold"), (plan.goal.objective, ""))
         return Group(title, tree)
 
     def _doing(self, state: RunState) -> str:
-        board = state.board
+        plan = state.plan
         if state.ending:
             return state.ending
         if state.idle:
             return "waiting (Ctrl-C is safe)"
         if self._indexing:
             return self._indexing
-        if board.wants_plan:
+        if plan.wants_plan:
             return "planning"
-        if board.unfinished:
+        if plan.unfinished:
             return "working"
-        return "writing the report" if board.assessed else "assessing"
+        return "writing the report" if plan.assessed else "assessing"
 
-    def _row(self, state: RunState, entry: Entry, name_width: int, status_width: int) -> Text:
+    def _row(
+        self, state: RunState, entry: SubgoalRecord, name_width: int, status_width: int
+    ) -> Text:
         shown = subgoal_state(state, entry)
-        kept = sum(name in state.board.findings for name in entry.findings)
+        kept = sum(name in state.plan.findings for name in entry.findings)
         refused = [each.reason for result in entry.results for each in result.rejected]
-        if state.closed and entry.id in state.board.unfinished:
+        if state.closed and entry.id in state.plan.unfinished:
             step = shown.failure or ""
         elif entry.children:
             step = f"{len(entry.children) - entry.waits_for:,} of {len(entry.children):,} finished"

@@ -55,9 +55,9 @@ def worker(
 
     from oncourse.ledger.lease import this_process
     from oncourse.ledger.postgres.backend import Postgres
-    from oncourse.runtime.supervisor import Keeper
+    from oncourse.runtime.supervisor import Supervisor
 
-    keeper = Keeper(place, recipe, max_runs, tell, slots=concurrency)
+    supervisor = Supervisor(place, recipe, max_runs, tell, slots=concurrency)
     # Raised and not just noted, since it may be waiting for the server to come back.
     for each in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(each) != signal.SIG_IGN:
@@ -75,8 +75,8 @@ def worker(
                 say(f"Working on {store.address}. This machine's files are in {store.home}.")
             with results_only():
                 while True:
-                    keeper.tick()
+                    supervisor.tick()
                     time.sleep(_TICK_SECONDS)
         finally:
-            keeper.stop()
+            supervisor.stop()
     tell("Stopped; nothing is lost. Its work goes to other workers, or to the next one started.")

@@ -9,7 +9,7 @@ from typing import Any
 from oncourse.executors.workplace import Workplace
 from oncourse.journal.attempt import Attempt
 from oncourse.journal.journal import Journal
-from oncourse.journal.retries import persist
+from oncourse.journal.retries import with_retries
 from oncourse.records.artifact import Artifact
 from oncourse.records.brief import Brief
 from oncourse.records.errors import OncourseError
@@ -50,7 +50,7 @@ class FunctionExecutor(Executor):
 
     async def run(self, brief: Brief, attempt: Attempt) -> Artifact:
         # It may call a model of its own. One try: a second pass needs a fresh count of its calls.
-        artifact = await persist(
+        artifact = await with_retries(
             attempt,
             f"The {brief.subgoal.executor} executor",
             lambda: call_user(self._function, brief),

@@ -1,7 +1,7 @@
 """The anchor step: taking in a person's goal edits and notes."""
 
 from oncourse.graphs.context import Decision
-from oncourse.graphs.nodes import Turn
+from oncourse.graphs.nodes import StepContext
 from oncourse.handoff.rejudging import narrows, unfit
 from oncourse.planner.criteria import carried_ids
 from oncourse.planner.planning import off_goal
@@ -10,52 +10,52 @@ from oncourse.records.goal import Goal
 from oncourse.text.bounded import count
 
 
-async def anchor(turn: Turn) -> Decision:
+async def anchor(turn: StepContext) -> Decision:
     """Each edit becomes a version, but earlier work is judged only against the last."""
-    board = turn.board
+    plan = turn.plan
     notes = [ev.NoteTaken(text=e.text) for e in turn.news.steering if isinstance(e, ev.Noted)]
     versions: list[ev.GoalVersioned] = []
-    goal, ids = board.goal, board.criteria
-    last = max(map(max, board.criteria_ids))
+    goal, ids = plan.goal, plan.criteria
+    last = max(map(max, plan.criteria_ids))
     for edit in turn.news.steering:
         if isinstance(edit, ev.GoalEdited) and edit.goal != goal:
             ids = carried_ids(goal.criteria, ids, edit.goal.criteria, last)
             goal, last = edit.goal, max(last, *ids)
-            number = board.version + len(versions) + 1
+            number = plan.version + len(versions) + 1
             versions.append(ev.GoalVersioned(version=number, goal=goal, why=edit.why, criteria=ids))
     said = [f"took in {count(len(notes), 'note')}"] if notes else []
     withdrawn: list[ev.Withdrawn] = []
     cancelled: list[ev.Cancelled] = []
     if versions:
-        if narrows(board.goal, goal):
+        if narrows(plan.goal, goal):
             withdrawn, cancelled = await _withdrawn(turn, goal), await _cancelled(turn, goal, ids)
         said.append(
             f"goal version {versions[-1].version}: kept "
-            f"{count(len(board.findings) - len(withdrawn), 'finding')}, withdrew {len(withdrawn)}, "
+            f"{count(len(plan.findings) - len(withdrawn), 'finding')}, withdrew {len(withdrawn)}, "
             f"cancelled {count(len(cancelled), 'subgoal')}"
         )
     events = [*versions, *withdrawn, *cancelled, *notes]
     return Decision(events, "; ".join(said) or "the goal is unchanged")
 
 
-async def _withdrawn(turn: Turn, goal: Goal) -> list[ev.Withdrawn]:
-    findings = list(turn.board.findings.values())
-    refused = await unfit(turn.rule, "findings", turn.board, goal, findings)
+async def _withdrawn(turn: StepContext, goal: Goal) -> list[ev.Withdrawn]:
+    findings = list(turn.plan.findings.values())
+    refused = await unfit(turn.rule, "findings", turn.plan, goal, findings)
     return [
         ev.Withdrawn(subgoal=rejected.subgoal, finding=name, rejected=rejected)
         for name, rejected in refused.items()
     ]
 
 
-async def _cancelled(turn: Turn, goal: Goal, criteria: list[int]) -> list[ev.Cancelled]:
+async def _cancelled(turn: StepContext, goal: Goal, criteria: list[int]) -> list[ev.Cancelled]:
     """Unfinished subgoals that the goal no longer wants, and lost ones that it no longer misses."""
-    board = turn.board
+    plan = turn.plan
     subgoals = [
-        board.subgoal(entry, criteria)
-        for entry in board.entries.values()
+        plan.subgoal(entry, criteria)
+        for entry in plan.entries.values()
         if not entry.parent
         and (
-            entry.id in board.unfinished
+            entry.id in plan.unfinished
             or any(each.lost_at is not None for each in entry.children or [entry])
         )
     ]

@@ -13,7 +13,7 @@ from langgraph.types import Command, interrupt
 
 from oncourse.executors.executor import Executor, GoalChanged
 from oncourse.executors.workplace import Workplace
-from oncourse.graphs.context import Stage
+from oncourse.graphs.context import RunContext
 from oncourse.handoff import inheritance
 from oncourse.handoff.briefing import write_brief
 from oncourse.handoff.delivery import take_files, unmerged, verify, with_changes
@@ -23,7 +23,7 @@ from oncourse.journal.attempt import CURRENT, Attempt, attempt_name
 from oncourse.journal.effects import receipts
 from oncourse.journal.journal import Journal, Parked
 from oncourse.ledger.database import raise_if_disk_full
-from oncourse.ledger.plan_state import Entry
+from oncourse.ledger.plan_state import SubgoalRecord
 from oncourse.memory.run_memory import recalled
 from oncourse.records.brief import Brief
 from oncourse.records.case import Case, Verdict
@@ -33,22 +33,22 @@ from oncourse.records.goal import Goal
 from oncourse.records.result import Delivery, Failure, Result
 
 
-class Progress(TypedDict, total=False):
+class AttemptPosition(TypedDict, total=False):
     """All that an attempt's checkpoint holds."""
 
     delivered: bool
 
 
 @dataclass(frozen=True)
-class Job:
+class AttemptContext:
     """One leg of one attempt. `kit` gives what tools need under a version of the goal."""
 
-    stage: Stage
-    entry: Entry
+    stage: RunContext
+    entry: SubgoalRecord
     attempt: int
     leg: int
     directory: Path
-    kit: Callable[[Goal], dict[type, Any]]
+    deps: Callable[[Goal], dict[type, Any]]
 
     @property
     def name(self) -> str:
@@ -57,13 +57,13 @@ class Job:
     @property
     def executor(self) -> Executor:
         name = self.entry.spec.executor
-        if name not in self.stage.parts.executors:
+        if name not in self.stage.roles.executors:
             raise OncourseError(f"This agent has no executor called {name}.")
-        return self.stage.parts.executors[name]
+        return self.stage.roles.executors[name]
 
     @property
     def timeout(self) -> float:
-        return self.executor.timeout or self.stage.ledger.state.board.setup.timeout
+        return self.executor.timeout or self.stage.ledger.state.plan.setup.timeout
 
     def ending(self) -> AttemptEnded | None:
         return self.stage.ledger.get(f"ended:{self.name}", AttemptEnded)
@@ -72,8 +72,8 @@ class Job:
         return self.stage.ledger.get(f"parked:{self.name}:{self.leg}", Event) is not None
 
 
-def attempt_graph() -> StateGraph[Progress, Job]:
-    graph = StateGraph(Progress, context_schema=Job)
+def attempt_graph() -> StateGraph[AttemptPosition, AttemptContext]:
+    graph = StateGraph(AttemptPosition, context_schema=AttemptContext)
     graph.add_node("execute", execute, destinations=("gate", END))
     graph.add_node("gate", gate)
     graph.add_edge(START, "execute")
@@ -81,21 +81,21 @@ def attempt_graph() -> StateGraph[Progress, Job]:
     return graph
 
 
-async def execute(state: Progress, runtime: Runtime[Job]) -> Command[str]:
+async def execute(state: AttemptPosition, runtime: Runtime[AttemptContext]) -> Command[str]:
     """A fresh delivery goes through the gate in this same step, which saves a checkpoint."""
     job = runtime.context
     if job.stage.ledger.get(delivered_key(job.name), Delivered):
-        return Command(update=Progress(delivered=True), goto="gate")
+        return Command(update=AttemptPosition(delivered=True), goto="gate")
     outcome = "again"
     while outcome == "again":
         with suppress(GoalChanged):
             outcome = await _one_pass(job)
     if outcome == "delivered":
         await gate(state, runtime)
-    return Command(update=Progress(delivered=outcome == "delivered"), goto=END)
+    return Command(update=AttemptPosition(delivered=outcome == "delivered"), goto=END)
 
 
-async def _one_pass(job: Job) -> Literal["delivered", "failed", "again"]:
+async def _one_pass(job: AttemptContext) -> Literal["delivered", "failed", "again"]:
     """Run the executor from its top, to a delivery, a failure or a pause."""
     ledger = job.stage.ledger
     attempt = Attempt(ledger, job.stage.meter, job.entry.id, job.attempt, _action_check(job))
@@ -132,25 +132,27 @@ async def _one_pass(job: Job) -> Literal["delivered", "failed", "again"]:
     if failure and failure[0] == "timeout" and ledger.store.db.outages != outages:
         return "again"  # Its time went on waiting for the database.
     if failure:
-        version = ledger.state.board.version
+        version = ledger.state.plan.version
         _end(job, attempt, Result(goal_version=version, failure=failure[0], why=failure[1]), [])
         return "failed"
     attempt.record_text(Delivered, delivery, key=delivered_key(job.name))
     return "delivered"
 
 
-async def _deliver(job: Job, attempt: Attempt, place: Workplace, folder: Path) -> Delivery:
+async def _deliver(
+    job: AttemptContext, attempt: Attempt, place: Workplace, folder: Path
+) -> Delivery:
     ledger, entry = job.stage.ledger, job.entry
-    board, done = ledger.state.board, receipts(ledger, entry.id)
-    version = board.version
+    plan, done = ledger.state.plan, receipts(ledger, entry.id)
+    version = plan.version
     memory = await recalled(job.stage, attempt, f"{entry.spec.task}\n{entry.spec.done_when}")
-    if board.version != version:
+    if plan.version != version:
         raise GoalChanged
-    files = inheritance.inherited(board, entry)
+    files = inheritance.inherited(plan, entry)
     inheritance.lay_out(ledger, files, job.directory)
-    brief = write_brief(board, entry, done, folder, job.executor.brief_bytes, memory)
+    brief = write_brief(plan, entry, done, folder, job.executor.brief_bytes, memory)
     brief = inheritance.mention(brief, files, job.directory)
-    attempt.kit = {Brief: brief, Workplace: place, **job.kit(brief.goal)}
+    attempt.deps = {Brief: brief, Workplace: place, **job.deps(brief.goal)}
     artifact = await job.executor.run(brief, attempt)
     if attempt.awaited:
         raise Parked
@@ -171,18 +173,18 @@ def _readable(delivery: Delivery) -> str:
     return text
 
 
-def _action_check(job: Job) -> Callable[[Journal, str, str], Any]:
+def _action_check(job: AttemptContext) -> Callable[[Journal, str, str], Any]:
     async def check(journal: Journal, name: str, action: str) -> Verdict:
         # An action cannot be withdrawn, so it is held to an edit that is not yet a version.
         state = job.stage.ledger.state
-        subgoal = state.board.subgoal(job.entry)
+        subgoal = state.plan.subgoal(job.entry)
         case = Case(kind="action", goal=state.latest_goal, subgoal=subgoal, text=action)
-        return (await job.stage.parts.panel.rule(journal, name, [case]))[0]
+        return (await job.stage.roles.judges.rule(journal, name, [case]))[0]
 
     return check
 
 
-async def gate(state: Progress, runtime: Runtime[Job]) -> Progress:
+async def gate(state: AttemptPosition, runtime: Runtime[AttemptContext]) -> AttemptPosition:
     job = runtime.context
     ruling, delivery = gate_for(job.stage, job.entry, job.attempt)
     try:
@@ -195,10 +197,10 @@ async def gate(state: Progress, runtime: Runtime[Job]) -> Progress:
     except Parked:
         _park(job, ruling.journal)
     _end(job, ruling.journal, result, list(ruling.standing))
-    return Progress()
+    return AttemptPosition()
 
 
-async def _accept(job: Job, journal: Journal) -> str | None:
+async def _accept(job: AttemptContext, journal: Journal) -> str | None:
     """Make accepted changes take effect, or say why they cannot."""
     ledger, command = journal.ledger, job.entry.spec.verify
 
@@ -213,18 +215,18 @@ async def _accept(job: Job, journal: Journal) -> str | None:
     return await job.executor.workplace(journal, job.directory).accept(fails)
 
 
-def _too_long(job: Job) -> str:
+def _too_long(job: AttemptContext) -> str:
     return f"it ran past {job.timeout:g} s"
 
 
-def _park(job: Job, journal: Journal) -> NoReturn:
+def _park(job: AttemptContext, journal: Journal) -> NoReturn:
     journal.record(AttemptParked, key=f"parked:{job.name}:{job.leg}", pauses=list(journal.awaited))
     # The answer comes from the ledger, never from here: this only stops the graph.
     interrupt(list(journal.awaited))
     raise AssertionError("an attempt's thread is never resumed with a value")
 
 
-def _end(job: Job, journal: Journal, result: Result, standing: list[str]) -> None:
+def _end(job: AttemptContext, journal: Journal, result: Result, standing: list[str]) -> None:
     journal.record_text(
         AttemptEnded,
         result.model_dump_json(exclude_defaults=True),

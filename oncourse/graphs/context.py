@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from oncourse.executors.executor import Executor
-from oncourse.handoff.judges.judge_chain import Panel
+from oncourse.handoff.judges.judge_chain import JudgeChain
 from oncourse.journal.meter import Meter
 from oncourse.journal.tool import Tool
 from oncourse.ledger.ledger import Ledger
-from oncourse.ledger.state import News
+from oncourse.ledger.state import PendingEvents
 from oncourse.memory.source_snapshots import Difference
 from oncourse.models.chat_model import Model
 from oncourse.planner.planners import Planner
@@ -19,12 +19,12 @@ from oncourse.records.memory import Review
 
 
 @dataclass(frozen=True)
-class Parts:
+class Roles:
     """An agent's roles, filled. With no `writer`, code lays out the report."""
 
     planner: Planner
     executors: Mapping[str, Executor]
-    panel: Panel
+    judges: JudgeChain
     writer: Model | None
     tools: Sequence[Tool[..., Any]]
 
@@ -39,8 +39,8 @@ class Decision:
 
 
 @dataclass(eq=False)
-class Stage(ABC):
-    parts: Parts
+class RunContext(ABC):
+    roles: Roles
     ledger: Ledger
 
     def __post_init__(self) -> None:
@@ -48,11 +48,11 @@ class Stage(ABC):
         self.differences: dict[str, Difference] = {}
 
     @abstractmethod
-    async def news(self) -> News:
+    async def news(self) -> PendingEvents:
         """The input of the next step."""
 
     @abstractmethod
-    async def commit(self, node: str, news: News, decision: Decision) -> None:
+    async def commit(self, node: str, news: PendingEvents, decision: Decision) -> None:
         """Make a step's changes, all or none."""
 
     @abstractmethod

@@ -3,13 +3,13 @@
 from langgraph.graph import END, START, StateGraph
 
 from oncourse.graphs import anchor, planner_steps
-from oncourse.graphs.context import Stage
+from oncourse.graphs.context import RunContext
 from oncourse.graphs.nodes import Position, Work, if_due, node, then, wait
-from oncourse.runtime.checkpointer import EitherSaver, run_thread
+from oncourse.runtime.checkpointer import Checkpointer, run_thread
 
 
-def planner_graph() -> StateGraph[Position, Stage]:
-    graph = StateGraph(Position, context_schema=Stage)
+def planner_graph() -> StateGraph[Position, RunContext]:
+    graph = StateGraph(Position, context_schema=RunContext)
 
     def add(name: str, work: Work, *targets: str) -> None:
         # Any other move, such as after a person steers, goes by way of the anchor.
@@ -30,7 +30,7 @@ def planner_graph() -> StateGraph[Position, Stage]:
     return graph
 
 
-async def run_planner(saver: EitherSaver, thread: str, stage: Stage) -> None:
+async def run_planner(saver: Checkpointer, thread: str, stage: RunContext) -> None:
     """Run the graph, lap after lap, until it ends or parks."""
     graph = planner_graph().compile(saver, name="planner")
     while True:

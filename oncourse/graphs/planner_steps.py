@@ -3,19 +3,19 @@
 from itertools import pairwise, starmap
 
 from oncourse.graphs.context import Decision
-from oncourse.graphs.nodes import Turn
+from oncourse.graphs.nodes import StepContext
 from oncourse.handoff.rejudging import narrows, unfit
 from oncourse.journal.attempt import attempt_name
 from oncourse.ledger.drift import ASK_AFTER
-from oncourse.ledger.plan_state import Board, Entry
+from oncourse.ledger.plan_state import PlanState, SubgoalRecord
 from oncourse.memory import run_memory
 from oncourse.planner import assessment
-from oncourse.planner.planning import Round
+from oncourse.planner.planning import PlanningRound
 from oncourse.planner.scheduler import to_start
 from oncourse.records import events as ev
 from oncourse.records.result import Result
 from oncourse.report.drift_summary import streak
-from oncourse.report.layout import Prose, in_pieces, is_complete, write_prose
+from oncourse.report.layout import ReportText, in_pieces, is_complete, write_prose
 from oncourse.report.writer import Writer
 from oncourse.system.secrets import as_stored
 from oncourse.text.bounded import count, line
@@ -24,12 +24,12 @@ from oncourse.tools.source_tools import read, search
 _PLAN_SHOWN = 40
 
 
-async def plan(turn: Turn) -> Decision:
-    stage, goal = turn.stage, turn.board.goal
+async def plan(turn: StepContext) -> Decision:
+    stage, goal = turn.stage, turn.plan.goal
     query = "\n".join([goal.objective, *goal.done_when])
     recalled = await run_memory.recalled(stage, turn.journal, query)
-    events = await Round(
-        stage.parts.planner, turn.board, turn.journal, turn.rule, stage.match, recalled
+    events = await PlanningRound(
+        stage.roles.planner, turn.plan, turn.journal, turn.rule, stage.match, recalled
     ).events()
     planned = events[0]
     assert isinstance(planned, ev.Planned)
@@ -40,27 +40,27 @@ async def plan(turn: Turn) -> Decision:
     return Decision(events, summary + f"; cancelled {len(events) - 1}" * (len(events) > 1))
 
 
-async def dispatch(turn: Turn) -> Decision:
-    board = turn.board
-    if board.drift.streak >= ASK_AFTER:
+async def dispatch(turn: StepContext) -> Decision:
+    plan = turn.plan
+    if plan.drift.streak >= ASK_AFTER:
         # The answer comes back as a note, which ends the streak.
-        question = f"{streak(board)} What should change? Your answer goes to the planner as a note."
-        turn.journal.pause(f"drift.{board.version}.{len(board.notes)}", "question", question)
-    if board.setup.review_plan and not board.approved:
-        if turn.journal.pause(turn.journal.name, "approval", _plan_for_review(board)).value:
+        question = f"{streak(plan)} What should change? Your answer goes to the planner as a note."
+        turn.journal.pause(f"drift.{plan.version}.{len(plan.notes)}", "question", question)
+    if plan.setup.review_plan and not plan.approved:
+        if turn.journal.pause(turn.journal.name, "approval", _plan_for_review(plan)).value:
             return Decision([ev.Reviewed(approved=True)], "the plan was approved")
         why = "a person refused the plan"
-        cancelled = [ev.Cancelled(subgoal=name, why=why) for name in board.unfinished]
+        cancelled = [ev.Cancelled(subgoal=name, why=why) for name in plan.unfinished]
         return Decision([*cancelled, ev.Reviewed(approved=False)], why)
     events = [
         ev.Dispatched(subgoal=entry.id, attempt=entry.attempt + (not entry.resuming))
-        for entry in to_start(board)
+        for entry in to_start(plan)
     ]
     return Decision(events, "started " + line(", ".join(str(e.subgoal) for e in events), 120))
 
 
-def _plan_for_review(board: Board) -> str:
-    entries = [entry for entry in board.unfinished.values() if not entry.parent]
+def _plan_for_review(plan: PlanState) -> str:
+    entries = [entry for entry in plan.unfinished.values() if not entry.parent]
     total = sum(len(entry.children) or 1 for entry in entries)
     lines = []
     for entry in entries[:_PLAN_SHOWN]:
@@ -69,20 +69,20 @@ def _plan_for_review(board: Board) -> str:
         lines.append(f"- {entry.id}{each}{after}: {line(entry.spec.task, 300)}")
     if len(entries) > _PLAN_SHOWN:
         lines.append(f"- and {len(entries) - _PLAN_SHOWN} more")
-    tries = count(board.setup.max_attempts, "attempt")
+    tries = count(plan.setup.max_attempts, "attempt")
     return "\n".join([f"Run this plan? {count(total, 'subgoal')}, up to {tries} each.", *lines])
 
 
-async def merge(turn: Turn) -> Decision:
+async def merge(turn: StepContext) -> Decision:
     """Take in the attempts that ended or parked, and release those whose pause is over."""
-    board, answers = turn.board, turn.stage.ledger.state.answers
+    plan, answers = turn.plan, turn.stage.ledger.state.answers
     events: list[ev.Event] = []
     released: dict[str, None] = {}
     said: list[str] = []
     for news in turn.news.attempts:
         if isinstance(news, ev.Answered):
-            released |= dict.fromkeys(board.waiting.get(news.pause, ()))
-        elif not (entry := board.running.get(news.subgoal or "")):
+            released |= dict.fromkeys(plan.waiting.get(news.pause, ()))
+        elif not (entry := plan.running.get(news.subgoal or "")):
             continue  # It was cancelled meanwhile.
         elif isinstance(news, ev.AttemptParked):
             events.append(ev.Waiting(subgoal=entry.id, attempt=entry.attempt, pauses=news.pauses))
@@ -98,13 +98,13 @@ async def merge(turn: Turn) -> Decision:
     return Decision(events, line("; ".join(said), 200) or "a pause ended")
 
 
-async def _merged(turn: Turn, entry: Entry, ended: ev.AttemptEnded) -> ev.Merged:
-    board = turn.board
+async def _merged(turn: StepContext, entry: SubgoalRecord, ended: ev.AttemptEnded) -> ev.Merged:
+    plan = turn.plan
     result = Result.model_validate_json(turn.stage.ledger.text(ended.output))
     # Any version since counts: one that was undone may have withdrawn what this result cites.
-    if any(starmap(narrows, pairwise(board.goals[result.goal_version - 1 :]))):
+    if any(starmap(narrows, pairwise(plan.goals[result.goal_version - 1 :]))):
         result = await _judged_again(turn, entry, result, f"late{ended.id}")
-    last = result.failure == "blocked" or entry.attempt >= board.setup.max_attempts
+    last = result.failure == "blocked" or entry.attempt >= plan.setup.max_attempts
     last = last or (not result.accepted and _could_not_read(turn, entry))
     return ev.Merged(
         subgoal=entry.id,
@@ -114,25 +114,27 @@ async def _merged(turn: Turn, entry: Entry, ended: ev.AttemptEnded) -> ev.Merged
     )
 
 
-def _could_not_read(turn: Turn, entry: Entry) -> bool:
+def _could_not_read(turn: StepContext, entry: SubgoalRecord) -> bool:
     """Whether its item is a skipped file, and it tried only tools that will say so again."""
-    if entry.spec.item not in turn.board.skipped:
+    if entry.spec.item not in turn.plan.skipped:
         return False
     calls = turn.stage.ledger.under(f"tool:{attempt_name(entry.id, entry.attempt)}:", ev.ToolCalled)
     return bool(calls) and all(call.tool in (read.name, search.name) for call in calls)
 
 
-async def _judged_again(turn: Turn, entry: Entry, result: Result, name: str) -> Result:
+async def _judged_again(
+    turn: StepContext, entry: SubgoalRecord, result: Result, name: str
+) -> Result:
     """A result whose gate ruled just before the goal changed."""
-    board = turn.board
-    refused = await unfit(turn.rule, name, board, board.goal, result.accepted)
+    plan = turn.plan
+    refused = await unfit(turn.rule, name, plan, plan.goal, result.accepted)
     accepted = [finding for finding in result.accepted if finding.id not in refused]
     emptied = refused and not (
-        accepted or board.findings_of(entry) or result.files or result.verified
+        accepted or plan.findings_of(entry) or result.files or result.verified
     )
     return result.model_copy(
         update={
-            "goal_version": board.version,
+            "goal_version": plan.version,
             "accepted": accepted,
             "rejected": [*result.rejected, *refused.values()],
             "follow_ups": [],
@@ -141,18 +143,18 @@ async def _judged_again(turn: Turn, entry: Entry, result: Result, name: str) -> 
     )
 
 
-async def assess(turn: Turn) -> Decision:
-    criteria = await assessment.assess(turn.board, turn.rule)
+async def assess(turn: StepContext) -> Decision:
+    criteria = await assessment.assess(turn.plan, turn.rule)
     met = sum(each.met for each in criteria)
     return Decision([ev.Assessed(criteria=criteria)], f"{met} of {len(criteria)} criteria met")
 
 
-async def report(turn: Turn) -> Decision:
-    board, model = turn.board, turn.stage.parts.writer
-    prose = Prose()
+async def report(turn: StepContext) -> Decision:
+    plan, model = turn.plan, turn.stage.roles.writer
+    prose = ReportText()
     if model:
-        prose = await write_prose(board, Writer(model, turn.journal, board.goal, turn.rule))
+        prose = await write_prose(plan, Writer(model, turn.journal, plan.goal, turn.rule))
     review = await run_memory.review(turn.stage, turn.journal)
-    output = turn.stage.ledger.put(b"".join(map(as_stored, in_pieces(board, prose, review))))
-    ended = ev.Ended(status="completed" if is_complete(board) else "incomplete", output=output)
+    output = turn.stage.ledger.put(b"".join(map(as_stored, in_pieces(plan, prose, review))))
+    ended = ev.Ended(status="completed" if is_complete(plan) else "incomplete", output=output)
     return Decision([ended], f"ended {ended.status}", review)

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from oncourse.ledger.plan_state import Board, Entry
-from oncourse.prompts.goal_prompt import charter
-from oncourse.prompts.memory_prompt import reminder
+from oncourse.ledger.plan_state import PlanState, SubgoalRecord
+from oncourse.prompts.goal_prompt import goal_prompt
+from oncourse.prompts.memory_prompt import memory_prompt
 from oncourse.records.artifact import Accepted, stated
 from oncourse.records.brief import Brief
 from oncourse.records.events import ToolCalled
@@ -16,24 +16,24 @@ from oncourse.text.bounded import clip, line, paragraphs, section, size
 
 
 def write_brief(
-    board: Board,
-    entry: Entry,
+    plan: PlanState,
+    entry: SubgoalRecord,
     receipts: Sequence[ToolCalled],
     directory: Path,
     limit: int,
     recalled: Recalled | None = None,
 ) -> Brief:
     """The brief for a subgoal's current attempt. `limit` caps all but the goal and the subgoal."""
-    goal, subgoal = board.goal, board.subgoal(entry)
+    goal, subgoal = plan.goal, plan.subgoal(entry)
     recalled = recalled or Recalled()
-    remembered = reminder(recalled, limit // 3, planning=False)
+    remembered = memory_prompt(recalled, limit // 3, planning=False)
     limit -= size(remembered)
     findings = [
         finding
         for name in dict.fromkeys(subgoal.after)
-        for finding in board.findings_of(board.entries[name])
+        for finding in plan.findings_of(plan.entries[name])
     ]
-    own = board.findings_of(entry)
+    own = plan.findings_of(entry)
     # Those of this attempt are left out, so that the brief is the same each time it starts.
     earlier = [each for each in receipts if each.attempt != entry.attempt]
     refusals = [text for result in reversed(entry.results) for text in _refusals(result)]
@@ -66,7 +66,7 @@ def write_brief(
         attempt=entry.attempt,
         findings=findings,
         directory=directory,
-        charter=charter(goal),
+        charter=goal_prompt(goal),
         assignment=assignment,
         memory=recalled.entries,
         changed=recalled.changed,

@@ -8,7 +8,7 @@ from oncourse.records.artifact import Artifact
 from oncourse.records.errors import OncourseError
 from oncourse.records.record import digest
 from oncourse.records.result import Delivery, Result
-from oncourse.system.commands import alone, in_shell, run_command
+from oncourse.system.commands import file_lock, in_shell, run_command
 from oncourse.system.secrets import scrub
 from oncourse.text.bounded import clip, size
 
@@ -46,7 +46,7 @@ def with_changes(ledger: Ledger, delivery: Delivery, name: str, parts: Sequence[
 
 async def verify(ledger: Ledger, command: str, folder: Path) -> tuple[bool, str]:
     """Whether a subgoal's `verify` passes in this folder, and the end of its output."""
-    async with alone(folder):
+    async with file_lock(folder):
         ledger.check_lease()
         status, output = await run_command(in_shell(command), folder)
     return status == 0, output

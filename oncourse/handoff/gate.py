@@ -3,11 +3,11 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from oncourse.handoff.checks.cell_checker import Sieve, note_on, unfilled
-from oncourse.handoff.checks.evidence_index import Shelf, Traced, Untraced
+from oncourse.handoff.checks.cell_checker import CellChecker, note_on, unfilled
+from oncourse.handoff.checks.evidence_index import EvidenceIndex, Located, NotLocated
 from oncourse.handoff.claims.statement import Grade
-from oncourse.handoff.judges.batched_judge import Foresight
-from oncourse.handoff.judges.judge_chain import Panel
+from oncourse.handoff.judges.batched_judge import BatchedJudge
+from oncourse.handoff.judges.judge_chain import JudgeChain
 from oncourse.handoff.judges.model_judge import ModelJudge
 from oncourse.journal.journal import Journal
 from oncourse.journal.outputs import Reading
@@ -31,7 +31,7 @@ _PASSED = (
 class Gate:
     """The gate for one attempt. `standing` has the findings that it cites or its subgoal has."""
 
-    panel: Panel
+    judges: JudgeChain
     journal: Journal
     goal: Goal
     goal_version: int
@@ -45,11 +45,11 @@ class Gate:
 
     async def rule(self, delivery: Delivery) -> Result:
         """Rule on each part of a delivery, cheapest check first."""
-        judge, gate = self.panel.judge, self
+        judge, gate = self.judges.judge, self
         if isinstance(judge, ModelJudge) and _only_findings(delivery):
             earlier = list(map(Evidence.of, self._earlier()))
-            judge = Foresight(judge.model, self._case("subgoal_done", self._wanted, earlier))
-            gate = replace(self, panel=replace(self.panel, judge=judge))
+            judge = BatchedJudge(judge.model, self._case("subgoal_done", self._wanted, earlier))
+            gate = replace(self, judges=replace(self.judges, judge=judge))
         return await gate._rule(delivery)
 
     @property
@@ -82,10 +82,10 @@ class Gate:
 
     async def findings(self, findings: list[Finding]) -> tuple[list[Accepted], list[Rejected]]:
         """Those that may be merged, and what was refused of the rest."""
-        shelf = Shelf(self.readings, self.standing, self.own)
-        infers = self.panel.judge.weighs >= Grade.SWAPPED
-        sieve = Sieve(self.goal.columns, self.subgoal, self.readings, infers)
-        drafts = [self._checked(sieve.anchored(finding), shelf, sieve) for finding in findings]
+        shelf = EvidenceIndex(self.readings, self.standing, self.own)
+        infers = self.judges.judge.weighs >= Grade.SWAPPED
+        checker = CellChecker(self.goal.columns, self.subgoal, self.readings, infers)
+        drafts = [self._checked(checker.anchored(finding), shelf, checker) for finding in findings]
         whole = [draft for draft in drafts if draft.claim]
         cases = [self._whole(draft) for draft in whole]
         for draft, verdict in zip(whole, await self._ask("findings", cases), strict=True):
@@ -100,7 +100,7 @@ class Gate:
             finding = Accepted(
                 id=f"{self.subgoal.id}#{self.numbered + len(accepted) + 1}",
                 subgoal=self.subgoal.id,
-                claim=draft.claim or sieve.claim(draft.cells),
+                claim=draft.claim or checker.claim(draft.cells),
                 evidence=draft.traced.cited,
                 fields=draft.cells,
             )
@@ -113,19 +113,19 @@ class Gate:
             for refusal in draft.refusals
         ]
 
-    def _checked(self, finding: Finding, shelf: Shelf, sieve: Sieve) -> "_Draft":
+    def _checked(self, finding: Finding, shelf: EvidenceIndex, checker: CellChecker) -> "_Draft":
         """A finding after its quotes and cells are traced to their sources."""
         traced, untraced = shelf.trace(finding), None
-        if isinstance(traced, Untraced):
+        if isinstance(traced, NotLocated):
             untraced = Verdict(False, "no_evidence", traced.why)
             traced = _real_part(finding, shelf)
-        sifted = sieve.sift(finding.fields if traced.cited else {}, traced.shown)
-        draft = _Draft(finding, traced, finding.claim, sifted.kept)
-        for name, (value, why) in sifted.refused.items():
+        checked = checker.sift(finding.fields if traced.cited else {}, traced.shown)
+        draft = _Draft(finding, traced, finding.claim, checked.kept)
+        for name, (value, why) in checked.refused.items():
             draft.refusals.append((f"{name}: {value}", Verdict(False, "unsupported", why), "cell"))
         if untraced:
             draft.refuse_claim(untraced)
-        elif any(states([finding.claim], value) for value, _ in sifted.refused.values()):
+        elif any(states([finding.claim], value) for value, _ in checked.refused.values()):
             # A refused value must not get through in the claim's words.
             draft.claim = ""
         return draft
@@ -223,7 +223,7 @@ class Gate:
         )
 
     async def _ask(self, name: str, cases: Sequence[Case]) -> list[Verdict]:
-        return await self.panel.rule(self.journal, name, cases)
+        return await self.judges.rule(self.journal, name, cases)
 
     def _refusal(self, text: str, verdict: Verdict, kind: str) -> Rejected:
         return Rejected(
@@ -240,7 +240,7 @@ class _Draft:
     """A finding on its way through the gate. `claim` and `cells` are what still stands of it."""
 
     given: Finding
-    traced: Traced
+    traced: Located
     claim: str
     cells: dict[str, str]
     refusals: list[tuple[str, Verdict, str]] = field(default_factory=list)
@@ -260,11 +260,11 @@ def _only_findings(delivery: Delivery) -> bool:
     return not (files or delivery.artifact.blocker) and delivery.verified is None
 
 
-def _real_part(finding: Finding, shelf: Shelf) -> Traced:
+def _real_part(finding: Finding, shelf: EvidenceIndex) -> Located:
     """The evidence that holds, for the cells of a finding that also cites some that does not."""
-    real = Traced([], [])
+    real = Located([], [])
     for item in dict.fromkeys(finding.evidence if finding.fields else ()):
-        if isinstance(traced := shelf.trace(Finding(claim="cells", evidence=[item])), Traced):
+        if isinstance(traced := shelf.trace(Finding(claim="cells", evidence=[item])), Located):
             real.cited.extend(traced.cited)
             real.shown.extend(traced.shown)
     return real

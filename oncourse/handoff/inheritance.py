@@ -6,7 +6,7 @@ from pathlib import Path
 
 from oncourse.ledger.database import storing
 from oncourse.ledger.ledger import Ledger
-from oncourse.ledger.plan_state import Board, Entry
+from oncourse.ledger.plan_state import PlanState, SubgoalRecord
 from oncourse.records.brief import Brief
 from oncourse.records.record import digest
 from oncourse.text.bounded import line, paragraphs, section
@@ -14,9 +14,9 @@ from oncourse.text.bounded import line, paragraphs, section
 _LISTED_BYTES = 500
 
 
-def inherited(board: Board, entry: Entry) -> dict[str, str]:
+def inherited(plan: PlanState, entry: SubgoalRecord) -> dict[str, str]:
     """The stored files by name. Of two with one name, the later subgoal's is taken."""
-    needed = (board.entries[name] for name in entry.spec.after)
+    needed = (plan.entries[name] for name in entry.spec.after)
     results = (r for each in needed for part in each.children or [each] for r in part.results)
     return {name: stored for result in results for name, stored in result.files.items()}
 

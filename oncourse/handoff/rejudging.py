@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from oncourse.handoff.claims.claim_checks import SUPPORT_CHECKED
-from oncourse.ledger.plan_state import Board
+from oncourse.ledger.plan_state import PlanState
 from oncourse.records.artifact import Accepted, Citation, Quote, Rejected, stated
 from oncourse.records.case import Case, Evidence, Rule, Verdict
 from oncourse.records.goal import Goal
@@ -17,7 +17,7 @@ def narrows(old: Goal, new: Goal) -> bool:
 
 
 async def unfit(
-    rule: Rule, name: str, board: Board, goal: Goal, findings: Sequence[Accepted]
+    rule: Rule, name: str, plan: PlanState, goal: Goal, findings: Sequence[Accepted]
 ) -> dict[str, Rejected]:
     """Those of `findings`, oldest first, that `goal` refuses or that rest on one that is gone."""
     fresh = {each.id: each for each in findings}
@@ -26,9 +26,9 @@ async def unfit(
             kind="finding",
             goal=goal,
             # Its criteria may be numbered otherwise now, so it is held to all of them.
-            subgoal=board.entries[finding.subgoal].spec.model_copy(update={"serves": None}),
+            subgoal=plan.entries[finding.subgoal].spec.model_copy(update={"serves": None}),
             text=stated(finding),
-            evidence=[_shown(item, fresh, board) for item in finding.evidence],
+            evidence=[_shown(item, fresh, plan) for item in finding.evidence],
             note=SUPPORT_CHECKED,
         )
         for finding in findings
@@ -36,7 +36,7 @@ async def unfit(
     refused: dict[str, Rejected] = {}
     for finding, verdict in zip(findings, await rule(name, cases), strict=True):
         cited = (item for item in finding.evidence if isinstance(item, str))
-        if gone := next((i for i in cited if i in refused or i in board.withdrawn), None):
+        if gone := next((i for i in cited if i in refused or i in plan.withdrawn), None):
             verdict = Verdict(False, "no_evidence", f"it rests on {gone}, which was withdrawn")
         if not verdict.ok:
             refused[finding.id] = Rejected(
@@ -53,7 +53,7 @@ async def unfit(
     return refused
 
 
-def _shown(item: Citation | str, fresh: Mapping[str, Accepted], board: Board) -> Evidence:
+def _shown(item: Citation | str, fresh: Mapping[str, Accepted], plan: PlanState) -> Evidence:
     if isinstance(item, str):
-        return Evidence.of(fresh.get(item) or board.findings.get(item) or board.withdrawn[item])
+        return Evidence.of(fresh.get(item) or plan.findings.get(item) or plan.withdrawn[item])
     return Evidence(text=item.text, uri=item.uri, title=item.title, context=item.text)

@@ -38,8 +38,8 @@ class Attempt(Journal):
     ) -> None:
         super().__init__(ledger, meter, attempt_name(subgoal, attempt), subgoal, attempt)
         self.check = check
-        self.goal_version = ledger.state.board.version
-        self.kit: dict[type, Any] = {}
+        self.goal_version = ledger.state.plan.version
+        self.deps: dict[type, Any] = {}
         self.calling: set[str] = set()
         self._claimed: set[str] = set()
         # For each identity, the first occurrence that may be free.
@@ -69,7 +69,7 @@ class Attempt(Journal):
 
     def need(self, kind: type[T]) -> T:
         """The thing of this type that the attempt was equipped with, such as its `Brief`."""
-        found: T = self.kit[kind]
+        found: T = self.deps[kind]
         return found
 
 

@@ -24,7 +24,7 @@ _ENDS = ("attempt_parked", "attempt_ended")
 
 def note(attempt: Attempt, call: ToolCalled) -> None:
     """Record which of a call's readings are the executor's own, while the files are as read."""
-    if (brief := attempt.kit.get(Brief)) is None:
+    if (brief := attempt.deps.get(Brief)) is None:
         return
     for reading in load(attempt.ledger, call)[1]:
         if any(_is_own(attempt, brief, path, reading) for path in _named(brief, reading)):

@@ -14,7 +14,7 @@ from oncourse.records.events import Intended, ToolCalled
 from oncourse.records.record import canonical, digest
 
 
-class Action:
+class ToolSpec:
     """What the journal needs to know of a tool. `keyed`: it takes an idempotency key."""
 
     name: str
@@ -66,7 +66,7 @@ def idempotency_key(attempt: Attempt, key: str) -> str:
 
 
 async def clear(
-    attempt: Attempt, tool: Action, arguments: dict[str, Any], effect: str
+    attempt: Attempt, tool: ToolSpec, arguments: dict[str, Any], effect: str
 ) -> Cleared | Refused | AlreadyDone:
     """Decide on an effect that has no receipt, pausing where only a person can."""
     ledger, receipt = attempt.ledger, receipt_key(attempt, effect)
@@ -120,7 +120,7 @@ async def _checked(attempt: Attempt, effect: str, action: str) -> Verdict:
             return verdict
 
 
-def _needs_approval(attempt: Attempt, tool: Action) -> str | None:
+def _needs_approval(attempt: Attempt, tool: ToolSpec) -> str | None:
     state = attempt.ledger.state
     if tool.name in state.guarded_tools:
         return f"The run that this was forked from went on to call {tool.name}. Call it here too?"

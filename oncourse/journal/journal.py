@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any, Literal, TypeVar
 
 from oncourse.journal.meter import Meter
-from oncourse.ledger.database import redone
+from oncourse.ledger.database import retry_transaction
 from oncourse.ledger.ledger import Ledger
 from oncourse.records.errors import OncourseError, StorageError, blame
 from oncourse.records.events import Answered, Event, Paused, Recorded
@@ -47,7 +47,7 @@ class Journal:
         """Append an event that belongs to this attempt or step."""
         self.ledger.append(kind(subgoal=self.subgoal, attempt=self.attempt, **fields))
 
-    @redone
+    @retry_transaction
     def record_text(self, kind: Callable[..., Event], text: str, **fields: Any) -> str:
         """Store a text, and with it an event whose `output` it is. Returns its hash."""
         with self.ledger.transaction():
@@ -104,7 +104,7 @@ class Journal:
             if not closing and (shortfall := self.meter.out_of_time()):
                 raise self.hold_run("budget", holds="calls", **shortfall)
 
-    async def insist(
+    async def pause_on_failure(
         self,
         who: str,
         name: str,

@@ -36,7 +36,7 @@ _DROPPED = {"TransportError", "APIConnectionError", "ConnectionError", "TimeoutE
 _UNSENT = {"ConnectError", "ConnectTimeout", "ProxyError", "ConnectionRefusedError"}
 
 
-async def persist(
+async def with_retries(
     journal: Journal,
     subject: str,
     call: Callable[[], Awaitable[T]],

@@ -22,8 +22,8 @@ from pydantic import (
 from oncourse.adapters import langchain_tools
 from oncourse.journal import outputs
 from oncourse.journal.attempt import WITHIN, Attempt, current
-from oncourse.journal.effects import Action
-from oncourse.journal.tool_calls import KEY_PARAMETER, Used, result_of, use
+from oncourse.journal.effects import ToolSpec
+from oncourse.journal.tool_calls import KEY_PARAMETER, ToolOutcome, call_tool, result_of
 from oncourse.models.conversation import Json
 from oncourse.records.errors import InputError
 from oncourse.system.threads import block_on
@@ -32,7 +32,7 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 
-class Tool(Action, Generic[P, R]):
+class Tool(ToolSpec, Generic[P, R]):
     """A function whose calls are journaled. Call it from an executor as you would the function.
 
     `schema` describes its arguments to models, if its annotations are not to.
@@ -93,11 +93,11 @@ class Tool(Action, Generic[P, R]):
             if around.name == self.name and not WITHIN.get():
                 around.journaled = True
                 # A model in the user's graph called it, and LangChain takes it for a sync function.
-                used = block_on(use(attempt, self, arguments), around.loop)
+                used = block_on(call_tool(attempt, self, arguments), around.loop)
                 return cast(R, _for_model(attempt, used))
 
         async def call() -> Any:
-            return self._as_declared(result_of(attempt, await use(attempt, self, arguments)))
+            return self._as_declared(result_of(attempt, await call_tool(attempt, self, arguments)))
 
         return cast(R, call() if inspect.iscoroutinefunction(self._code) else block_on(call()))
 
@@ -177,7 +177,7 @@ def _unwrapped(function: Callable[..., Any]) -> tuple[Callable[..., Any], set[st
     return function, fixed
 
 
-def _for_model(attempt: Attempt, used: Used) -> str:
+def _for_model(attempt: Attempt, used: ToolOutcome) -> str:
     """A call's outcome as text. An exception would end the user's graph."""
     if used.call.status != "ok":
         return f"{'Refused' if used.call.status == 'refused' else 'Error'}: {used.call.failure}"

@@ -9,9 +9,9 @@ from typing import Any
 
 from oncourse.journal import authorship, effects, outputs, traces
 from oncourse.journal.attempt import WITHIN, Attempt
-from oncourse.journal.effects import Action
-from oncourse.journal.retries import TRIES, persist
-from oncourse.ledger.database import raise_if_disk_full, redone
+from oncourse.journal.effects import ToolSpec
+from oncourse.journal.retries import TRIES, with_retries
+from oncourse.ledger.database import raise_if_disk_full, retry_transaction
 from oncourse.records.errors import ActionRefusedError, StorageError, ToolError
 from oncourse.records.events import ToolCalled
 from oncourse.records.record import canonical, digest
@@ -22,14 +22,14 @@ MAX_ARGUMENTS = 5_000_000
 
 
 @dataclass(frozen=True)
-class Used:
+class ToolOutcome:
     """A finished call. `error` is what it raised, if it failed in this very pass."""
 
     call: ToolCalled
     error: Exception | None = None
 
 
-async def use(attempt: Attempt, tool: Action, arguments: dict[str, Any]) -> Used:
+async def call_tool(attempt: Attempt, tool: ToolSpec, arguments: dict[str, Any]) -> ToolOutcome:
     """Call a tool, unless the journal already has this call's outcome."""
     shown = outputs.jsonable(arguments)
     if len(text := canonical(shown)) > MAX_ARGUMENTS:
@@ -48,7 +48,7 @@ async def use(attempt: Attempt, tool: Action, arguments: dict[str, Any]) -> Used
     attempt.calling.add(key)
     try:
         if recorded := attempt.ledger.get(key, ToolCalled):
-            used = Used(recorded)
+            used = ToolOutcome(recorded)
         else:
             used = await _perform(attempt, tool, arguments, shown, key, name, effect)
     finally:
@@ -60,25 +60,25 @@ async def use(attempt: Attempt, tool: Action, arguments: dict[str, Any]) -> Used
 
 async def _perform(
     attempt: Attempt,
-    tool: Action,
+    tool: ToolSpec,
     arguments: dict[str, Any],
     shown: dict[str, Any],
     key: str,
     name: str,
     effect: str | None,
-) -> Used:
+) -> ToolOutcome:
     ledger = attempt.ledger
     receipt_key = effect and effects.receipt_key(attempt, effect)
     if receipt_key and (receipt := ledger.get(receipt_key, ToolCalled)):
-        return Used(receipt)
+        return ToolOutcome(receipt)
 
-    def finish(key: str, error: Exception | None = None, **outcome: Any) -> Used:
+    def finish(key: str, error: Exception | None = None, **outcome: Any) -> ToolOutcome:
         outcome |= {"key": key, "tool": tool.name, "input": shown, "effect": tool.effect}
         attempt.record(ToolCalled, **outcome)
-        return Used(ToolCalled(**outcome), error)
+        return ToolOutcome(ToolCalled(**outcome), error)
 
-    @redone
-    def succeed(value: Any) -> Used:
+    @retry_transaction
+    def succeed(value: Any) -> ToolOutcome:
         with ledger.transaction():
             output = outputs.store(ledger, value, tool.name, tool.quotable)
             used = finish(receipt_key or key, status="ok", output=output)
@@ -107,7 +107,7 @@ async def _perform(
         try:
             # Without a key, calling an effect again might do it twice.
             tries = 1 if tool.effect and not tool.keyed else TRIES
-            value = await persist(attempt, tool.name, call, is_model=False, tries=tries)
+            value = await with_retries(attempt, tool.name, call, is_model=False, tries=tries)
             used = succeed(value)
         except StorageError:
             raise
@@ -128,7 +128,7 @@ async def _run(function: Callable[..., Any], arguments: dict[str, Any]) -> Any:
     return outputs.drained(await call_user(lambda: outputs.drained(function(**arguments))))
 
 
-def result_of(attempt: Attempt, used: Used) -> Any:
+def result_of(attempt: Attempt, used: ToolOutcome) -> Any:
     """What a function executor gets from a call: its value, or its exception, raised."""
     call = used.call
     if call.status == "ok":

@@ -111,7 +111,7 @@ class Traced:
     def rested(self) -> None:
         """A sitting is over, because the run has ended or nothing can go on."""
         self._outcome(self._ledger.state.ending or "paused")
-        self._span.set_attribute("oncourse.goal.version", self._ledger.state.board.version)
+        self._span.set_attribute("oncourse.goal.version", self._ledger.state.plan.version)
 
     def raised(self, error: BaseException) -> None:
         if isinstance(error, Exception):
@@ -189,7 +189,7 @@ def _span(
     about |= {
         "gen_ai.operation.name": operation,
         "gen_ai.conversation.id": ledger.run_id,
-        "oncourse.goal.version": ledger.state.board.version,
+        "oncourse.goal.version": ledger.state.plan.version,
         "oncourse.subgoal.id": subgoal,
         "oncourse.attempt": number,
     }

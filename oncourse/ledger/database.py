@@ -129,7 +129,7 @@ def check_format(place: object, version: int, known: int) -> int:
     return version
 
 
-def redone(function: Callable[P, T]) -> Callable[P, T]:
+def retry_transaction(function: Callable[P, T]) -> Callable[P, T]:
     """For a function that makes a transaction: it runs again if that is dropped."""
 
     @wraps(function)

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from copy import copy
 from typing import TypeVar
 
-from oncourse.ledger.database import DroppedError, redone
-from oncourse.ledger.snapshot import Snapshot
+from oncourse.ledger.database import DroppedError, retry_transaction
+from oncourse.ledger.snapshot import StateSnapshot
 from oncourse.ledger.state import RunState
 from oncourse.ledger.store import Store
 from oncourse.records.clock import Clock
@@ -28,7 +28,7 @@ class Ledger:
         self._failure: StorageError | None = None
         # In a transaction, the events that it has stored so far.
         self._written: list[Event] | None = None
-        self._snapshot = Snapshot(store, run_id)
+        self._snapshot = StateSnapshot(store, run_id)
         started = self.get("started", Started)
         if started is None:
             raise InputError(
@@ -93,7 +93,7 @@ class Ledger:
         if self.driven:
             self._snapshot.save_if_due(self.state)
 
-    @redone
+    @retry_transaction
     def append(self, *events: Event) -> None:
         """Write events, all or none. One whose key is already there is dropped."""
         with self.transaction() as state:
@@ -102,7 +102,7 @@ class Ledger:
             last = max(state.position, written[-1].id if written else 0)
             written += self.store.append_after(self.run_id, last, events, self.clock.now())
 
-    @redone
+    @retry_transaction
     def put(self, content: str | bytes) -> str:
         """Store a text and return its hash."""
         with self.store.lock:

@@ -7,7 +7,7 @@ from oncourse.records.artifact import Accepted
 from oncourse.records.result import Result
 
 
-class Results(dict[int, Result]):
+class MergedResults(dict[int, Result]):
     """By the id of the event that merged each. A snapshot has none, and `read` gets them back."""
 
     read: Callable[[int], Result]
@@ -16,13 +16,13 @@ class Results(dict[int, Result]):
         return self.setdefault(event, self.read(event))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Results, ()
+        return MergedResults, ()
 
 
-class Findings(Mapping[str, Accepted]):
+class FindingIndex(Mapping[str, Accepted]):
     """The standing findings by id, oldest first."""
 
-    def __init__(self, results: Results) -> None:
+    def __init__(self, results: MergedResults) -> None:
         self._results = results
         self._places: dict[str, tuple[int, int]] = {}
 

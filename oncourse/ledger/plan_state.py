@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from oncourse.ledger.drift import RETHINK_AFTER, Drift
-from oncourse.ledger.merged_results import Findings, Results
+from oncourse.ledger.merged_results import FindingIndex, MergedResults
 from oncourse.records import events as ev
 from oncourse.records.artifact import Accepted, Rejected, stated
 from oncourse.records.goal import Goal
@@ -18,14 +18,14 @@ FINISHED = ("done", "failed", "cancelled")
 
 
 @dataclass(eq=False, slots=True)
-class Entry:
+class SubgoalRecord:
     """A subgoal and where it stands. One with `children` is never run itself."""
 
     spec: Subgoal
     number: int
     criteria: list[int] | None
-    _results: Results = field(repr=False)
-    parent: "Entry | None" = None
+    _results: MergedResults = field(repr=False)
+    parent: "SubgoalRecord | None" = None
     status: SubgoalStatus = "open"
     attempt: int = 0
     # How many times it has been dispatched: an attempt that pauses has several legs.
@@ -33,7 +33,7 @@ class Entry:
     resuming: bool = False
     waits_for: int = 0
     pauses: list[str] = field(default_factory=list)
-    children: list["Entry"] = field(default_factory=list)
+    children: list["SubgoalRecord"] = field(default_factory=list)
     # By id: a long chain of entries would be too deep to put in a snapshot.
     dependants: list[str] = field(default_factory=list)
     # The ids of the events that merged its attempts.
@@ -67,7 +67,7 @@ class Entry:
         return self.criteria is None or criterion in self.criteria
 
 
-class Board:
+class PlanState:
     """The plan as the planner graph has left it."""
 
     def __init__(self, started: ev.Started) -> None:
@@ -75,19 +75,19 @@ class Board:
         self.goals: list[Goal] = [started.goal]
         # For each version of the goal, the stable ids of its criteria.
         self.criteria_ids = [list(range(1, len(started.goal.criteria) + 1))]
-        self.entries: dict[str, Entry] = {}
+        self.entries: dict[str, SubgoalRecord] = {}
         # A plain dict that is emptied from the front takes ever longer to find its first item.
-        self.unfinished: dict[str, Entry] = OrderedDict()
-        self.ready: dict[str, Entry] = OrderedDict()
+        self.unfinished: dict[str, SubgoalRecord] = OrderedDict()
+        self.ready: dict[str, SubgoalRecord] = OrderedDict()
         # The ready ones that were dispatched before: retries, and attempts whose pause has ended.
-        self.begun: dict[str, Entry] = {}
-        self.running: dict[str, Entry] = {}
-        self.waiting: dict[str, dict[str, Entry]] = {}
+        self.begun: dict[str, SubgoalRecord] = {}
+        self.running: dict[str, SubgoalRecord] = {}
+        self.waiting: dict[str, dict[str, SubgoalRecord]] = {}
         self.counts: Counter[str] = Counter()
-        self.failed: list[Entry] = []
-        self.recent: deque[Entry] = deque(maxlen=20)
-        self.results = Results()
-        self.findings = Findings(self.results)
+        self.failed: list[SubgoalRecord] = []
+        self.recent: deque[SubgoalRecord] = deque(maxlen=20)
+        self.results = MergedResults()
+        self.findings = FindingIndex(self.results)
         self.withdrawn: dict[str, Accepted] = {}
         # Findings' ids by the stable id of a criterion; None holds those that serve all.
         self.serving: dict[int | None, dict[str, None]] = {}
@@ -120,14 +120,14 @@ class Board:
     def criteria(self) -> list[int]:
         return self.criteria_ids[-1]
 
-    def subgoal(self, entry: Entry, criteria: list[int] | None = None) -> Subgoal:
+    def subgoal(self, entry: SubgoalRecord, criteria: list[int] | None = None) -> Subgoal:
         """The subgoal, with `serves` numbered by these criteria, which are today's by default."""
         serves = [n for n, name in enumerate(criteria or self.criteria, 1) if entry.serves(name)]
         if entry.criteria is None or serves == entry.spec.serves:
             return entry.spec
         return entry.spec.model_copy(update={"serves": serves})
 
-    def findings_of(self, entry: Entry) -> list[Accepted]:
+    def findings_of(self, entry: SubgoalRecord) -> list[Accepted]:
         """The standing findings of a subgoal, or of its children."""
         ids = (name for each in entry.children or [entry] for name in each.findings)
         return [self.findings[name] for name in ids if name in self.findings]
@@ -181,7 +181,7 @@ class Board:
             case ev.Indexed():
                 self.documents, self.skipped = event.documents, event.skipped
 
-    def _entry(self, event: ev.Event) -> Entry:
+    def _entry(self, event: ev.Event) -> SubgoalRecord:
         return self.entries[event.subgoal or ""]
 
     def _steer(self) -> None:
@@ -212,20 +212,20 @@ class Board:
                         entry.waits_for += 1
                 self._move(entry, "open")
 
-    def _add(self, spec: Subgoal, parent: Entry | None = None) -> Entry:
+    def _add(self, spec: Subgoal, parent: SubgoalRecord | None = None) -> SubgoalRecord:
         criteria = spec.serves and [self.criteria[n - 1] for n in spec.serves]
-        entry = Entry(spec, len(self.entries), criteria, self.results, parent)
+        entry = SubgoalRecord(spec, len(self.entries), criteria, self.results, parent)
         self.entries[spec.id] = self.unfinished[spec.id] = entry
         self.counts["open"] += 1
         self.assessed = False
         return entry
 
-    def _dispatch(self, entry: Entry, attempt: int) -> None:
+    def _dispatch(self, entry: SubgoalRecord, attempt: int) -> None:
         entry.attempt, entry.resuming = attempt, False
         entry.leg += 1
         self._move(entry, "running")
 
-    def _merge(self, entry: Entry, event: ev.Merged) -> None:
+    def _merge(self, entry: SubgoalRecord, event: ev.Merged) -> None:
         result = self.results[event.id] = event.result
         entry.merges.append(event.id)
         self.findings.add(event.id)
@@ -246,7 +246,9 @@ class Board:
         else:
             self._finish(entry, event.next)
 
-    def _advances(self, entry: Entry, result: Result, criteria: Sequence[int | None]) -> bool:
+    def _advances(
+        self, entry: SubgoalRecord, result: Result, criteria: Sequence[int | None]
+    ) -> bool:
         """Whether it is progress. The same work again is not, once it has been found wanting."""
         work = [*map(stated, result.accepted), *result.files.values()]
         said = (repr((each, entry.spec.item, name)) for each in work for name in criteria)
@@ -255,7 +257,7 @@ class Board:
         self._work_seen |= marks
         return bool(new) or result.verified
 
-    def _cancel(self, entry: Entry, event: ev.Cancelled) -> None:
+    def _cancel(self, entry: SubgoalRecord, event: ev.Cancelled) -> None:
         """Cancel by choice, which leaves no gap. Only a person can excuse work that has failed."""
         for each in (entry, *entry.children):
             if not event.keeps_gaps:
@@ -264,7 +266,7 @@ class Board:
                 self._finish(each, "cancelled", event.why, lost=False)
 
     def _finish(
-        self, entry: Entry, status: SubgoalStatus, why: str = "", lost: bool = True
+        self, entry: SubgoalRecord, status: SubgoalStatus, why: str = "", lost: bool = True
     ) -> None:
         """Finish a subgoal, and with it whatever that decides: its parent and its dependants."""
         due = deque([(entry, status, why)])
@@ -293,7 +295,7 @@ class Board:
                     due.append((parent, next(s for s in _BEST_FIRST if s in seen), why))
         self.wants_plan |= not self.unfinished
 
-    def _move(self, entry: Entry, status: SubgoalStatus) -> None:
+    def _move(self, entry: SubgoalRecord, status: SubgoalStatus) -> None:
         self.counts[entry.status] -= 1
         self.counts[status] += 1
         entry.status = status

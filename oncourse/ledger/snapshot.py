@@ -23,8 +23,8 @@ import pydantic
 from pydantic_core import TzInfo
 
 from oncourse.ledger.drift import Drift, Period
-from oncourse.ledger.merged_results import Findings, Results
-from oncourse.ledger.plan_state import Board, Entry
+from oncourse.ledger.merged_results import FindingIndex, MergedResults
+from oncourse.ledger.plan_state import PlanState, SubgoalRecord
 from oncourse.ledger.state import RunState
 from oncourse.ledger.store import Store
 from oncourse.records.events import Merged
@@ -34,11 +34,11 @@ from oncourse.records.result import Result
 LEAST_EVENTS = 2_000
 # Writing one costs in step with the run, so they are spaced in step with it too.
 _SPACING = 40
-_OWN = (RunState, Board, Entry, Drift, Period, Findings, Results)
+_OWN = (RunState, PlanState, SubgoalRecord, Drift, Period, FindingIndex, MergedResults)
 _PLAIN = (*_OWN, Counter, OrderedDict, deque, datetime, timedelta, timezone, TzInfo)
 
 
-class Snapshot:
+class StateSnapshot:
     """One run's. `position` is how far the last one that was read or written had folded."""
 
     def __init__(self, store: Store, run_id: str) -> None:
@@ -58,7 +58,7 @@ class Snapshot:
         # A restored backup, or a run made again under the same id, has another event there.
         if not isinstance(state, RunState) or mark != self._mark(state):
             return None
-        state.board.results.read, self.position = self._result, state.position
+        state.plan.results.read, self.position = self._result, state.position
         return state
 
     def save_if_due(self, state: RunState) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from oncourse.ledger.plan_state import Board
+from oncourse.ledger.plan_state import PlanState
 from oncourse.records import events as ev
 from oncourse.records.budget import Budget
 from oncourse.records.goal import Goal
@@ -17,7 +17,7 @@ DEFAULT_BUDGET = Budget(calls=2_000)
 
 
 @dataclass(frozen=True)
-class News:
+class PendingEvents:
     """A planner step's input: what it has yet to take in, as of one ledger position."""
 
     position: int
@@ -31,14 +31,14 @@ class RunState:
     """A fold over every event of a run."""
 
     def __init__(self, started: ev.Started) -> None:
-        self.board = Board(started)
+        self.plan = PlanState(started)
         self.started = started.at
         self.position = started.id
         self.updated: datetime = started.at
         self.step = 0
         self.steering: list[ev.GoalEdited | ev.Noted] = []
         self.attempts: list[ev.AttemptEnded | ev.AttemptParked | ev.Answered] = []
-        self.last_news = 0
+        self.last_input = 0
         # The person's last word, which the planner may not have taken in yet.
         self.latest_goal: Goal = started.goal
         self.latest_edit = 0
@@ -73,7 +73,7 @@ class RunState:
     @property
     def ending(self) -> str | None:
         """The status that the run ended with, if it has."""
-        last = self.closed or self.board.ending
+        last = self.closed or self.plan.ending
         return last.status if last else None
 
     @property
@@ -94,12 +94,12 @@ class RunState:
         return list(self._pauses_of.get(None, {}).values())
 
     @property
-    def has_unseen_news(self) -> bool:
+    def has_new_input(self) -> bool:
         """Whether an answer or a person's steering came after the run went idle."""
-        return self.idle and self.last_news > self._idled
+        return self.idle and self.last_input > self._idled
 
-    def news(self) -> News:
-        return News(
+    def news(self) -> PendingEvents:
+        return PendingEvents(
             self.position,
             tuple(self.steering),
             tuple(self.attempts),
@@ -115,14 +115,14 @@ class RunState:
         match event:
             case ev.GoalEdited() | ev.Noted():
                 self.steering.append(event)
-                self.last_news = event.id
+                self.last_input = event.id
                 if isinstance(event, ev.GoalEdited):
                     self._rebudget(self.latest_goal.budget, event.goal.budget)
                     self.latest_goal, self.latest_edit = event.goal, event.id
             case ev.AttemptEnded() | ev.AttemptParked():
                 self._await_only(event.subgoal, getattr(event, "pauses", []))
                 self.attempts.append(event)
-                self.last_news = event.id
+                self.last_input = event.id
             case ev.Paused():
                 self.raised[event.pause.id] = event
                 self._open(event)
@@ -137,7 +137,7 @@ class RunState:
                 elif event.node == "merge":
                     self.attempts = [e for e in self.attempts if e.id > event.position]
             case ev.Opened():
-                self._rebudget(self.board.setup.budget, event.setup.budget)
+                self._rebudget(self.plan.setup.budget, event.setup.budget)
                 self.idle = False
             case ev.Idled() | ev.Woke():
                 self.idle, self._idled = isinstance(event, ev.Idled), event.id
@@ -148,16 +148,16 @@ class RunState:
                 self.reserved.clear()
                 self.notified.clear()
             case ev.Closed():
-                self.closed, self.last_news = event, event.id
+                self.closed, self.last_input = event, event.id
             case ev.Archived():
                 self.archived = True
-        self.board.apply(event)
+        self.plan.apply(event)
         if isinstance(event, ev.GoalVersioned | ev.NoteTaken):
             for paused in self.holds():
                 if paused.holds == "step":
                     self._shut(paused)
         elif isinstance(event, ev.Cancelled):
-            entry = self.board.entries[event.subgoal or ""]
+            entry = self.plan.entries[event.subgoal or ""]
             for each in (entry, *entry.children):
                 self._await_only(each.id, [])
 
@@ -181,7 +181,7 @@ class RunState:
             if reserved and isinstance(event, ev.ModelFailed) and event.billed:
                 self.spent += reserved.worst
         elif isinstance(event, ev.Opened):
-            self._lose(lambda subgoal: not (event.shared and subgoal in self.board.running))
+            self._lose(lambda subgoal: not (event.shared and subgoal in self.plan.running))
         elif isinstance(event, ev.Taken):
             self._lose(lambda subgoal: subgoal == event.subgoal)
         if isinstance(event, ev.ModelCalled):
@@ -202,7 +202,7 @@ class RunState:
         self._shut(paused)
         self.answers[event.pause] = event
         self.attempts.append(event)
-        self.last_news = event.id
+        self.last_input = event.id
         self.rounds[paused.pause.kind, paused.subject] += 1
         if paused.subject:
             self.outages[paused.subject] += 1
@@ -229,7 +229,7 @@ class RunState:
     def _open(self, paused: ev.Paused) -> None:
         name, subgoal = paused.pause.id, paused.pause.subgoal
         # An attempt may ask just as its subgoal is cancelled.
-        if subgoal is None or subgoal in self.board.unfinished:
+        if subgoal is None or subgoal in self.plan.unfinished:
             self.pauses[name] = self._pauses_of.setdefault(subgoal, {})[name] = paused
 
     def _shut(self, paused: ev.Paused) -> None:

@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from oncourse.ledger.ledger import Ledger
 from oncourse.memory import likeness
 from oncourse.memory.entries import findings_in
-from oncourse.memory.membership import Past
-from oncourse.memory.support import Sources
+from oncourse.memory.membership import SeriesHistory
+from oncourse.memory.support import SourceTexts
 from oncourse.memory.wording import flat, has
-from oncourse.records.memory import Ground, Kept, Review, Sighting
+from oncourse.records.memory import Review, Sighting, StoredMemory, Support
 from oncourse.text.words import words
 
 # A renamed file's link, to its new link and uri.
@@ -24,12 +24,14 @@ _RIVALS, _COMMON = 20, 200
 class Known:
     """Entries, indexed to find the one that a finding repeats."""
 
-    def __init__(self, entries: Iterable[Kept]) -> None:
+    def __init__(self, entries: Iterable[StoredMemory]) -> None:
         self.entries = list(entries)
         self._by_key = {entry.key: entry for entry in self.entries}
         self._by_sentence = _grouped(self.entries, lambda e: map(_place, e.grounds))
 
-    def same_as(self, new: Kept, stands: Callable[[Kept], bool] = bool) -> Kept | None:
+    def same_as(
+        self, new: StoredMemory, stands: Callable[[StoredMemory], bool] = bool
+    ) -> StoredMemory | None:
         """The duplicate of `new`, or else the nearest paraphrase that still `stands`."""
         if new.key in self._by_key:
             return self._by_key[new.key]
@@ -39,7 +41,9 @@ class Known:
         return max(fitting, key=lambda pair: pair[0])[1] if fitting else None
 
 
-def compare(ledger: Ledger, past: Past, found: Sequence[Sighting], sources: Sources) -> Review:
+def compare(
+    ledger: Ledger, past: SeriesHistory, found: Sequence[Sighting], sources: SourceTexts
+) -> Review:
     """The review of a run's findings, without its lessons."""
     store, now, files = ledger.store, ledger.clock.now(), sources.files
     moves = {link: (to, files.new.files[to]["uri"]) for link, to in files.moved.items()}
@@ -51,7 +55,7 @@ def compare(ledger: Ledger, past: Past, found: Sequence[Sighting], sources: Sour
     by_source = _grouped(known.entries, _sources)
     next_of = {entry.id: entry.successor for entry in outdone.entries}
 
-    def is_outdone(old: Kept) -> bool:
+    def is_outdone(old: StoredMemory) -> bool:
         """Whether what took its place in the end still stands."""
         name, met = old.successor, {old.id}
         while name in next_of and name not in met:
@@ -59,7 +63,7 @@ def compare(ledger: Ledger, past: Past, found: Sequence[Sighting], sources: Sour
             name = next_of[name]
         return name in lost and not lost[name]
 
-    def was_there(ground: Ground) -> bool:
+    def was_there(ground: Support) -> bool:
         if ground.source in files.new.files:
             return sources.had(ground)
         read = {q.stored for entry in by_source.get(ground.source, []) for q in entry.evidence}
@@ -79,8 +83,8 @@ def compare(ledger: Ledger, past: Past, found: Sequence[Sighting], sources: Sour
     seen = {each.same for each in sightings.values() if each.checked}
     unseen = [entry for entry in known.entries if entry.id not in seen]
     successors = _Successors([each for each in sightings.values() if not each.same])
-    replaced: dict[str, list[Kept]] = defaultdict(list)
-    left: list[Kept] = []
+    replaced: dict[str, list[StoredMemory]] = defaultdict(list)
+    left: list[StoredMemory] = []
     for old in unseen:
         new = next(successors.of(old, lost[old.id] or []), None)
         (replaced[new.key] if new else left).append(old)
@@ -110,7 +114,7 @@ class _Successors:
         self._by_pattern = _grouped(fresh, likeness.patterns)
         self._conclusions = [entry for entry in fresh if entry.concludes]
 
-    def of(self, old: Kept, lost: Sequence[Ground]) -> Iterator[Kept]:
+    def of(self, old: StoredMemory, lost: Sequence[Support]) -> Iterator[StoredMemory]:
         """Those that could take its place, likeliest first."""
         for row in _row(old):
             yield from (new for new in self._by_row.get(row, []) if likeness.refills(new, old))
@@ -130,7 +134,7 @@ class _Successors:
             yield from self._by_pattern.get(pattern, [])
 
 
-def moved(entry: Kept, moves: Moves) -> Kept:
+def moved(entry: StoredMemory, moves: Moves) -> StoredMemory:
     """An entry with the new names of its renamed files."""
     if not any(quote.link in moves for quote in entry.evidence):
         return entry
@@ -147,27 +151,27 @@ def moved(entry: Kept, moves: Moves) -> Kept:
     return entry.model_copy(update={"key": likeness.key_of(entry)})
 
 
-def _place(ground: Ground) -> str:
+def _place(ground: Support) -> str:
     return f"{ground.source}\n{ground.text}"
 
 
-def _sources(entry: Kept) -> list[str]:
+def _sources(entry: StoredMemory) -> list[str]:
     return [each.source for each in entry.grounds]
 
 
-def _words(entry: Kept) -> list[str]:
+def _words(entry: StoredMemory) -> list[str]:
     found = (f"{each.source}\n{word}" for each in entry.grounds for word in words(each.text))
     return list(dict.fromkeys(found))
 
 
-def _row(entry: Kept) -> list[str]:
+def _row(entry: StoredMemory) -> list[str]:
     return [entry.item] if entry.fields and entry.item else []
 
 
 def _grouped(
-    entries: Iterable[Kept], names: Callable[[Kept], Iterable[str]]
-) -> dict[str, list[Kept]]:
-    groups: dict[str, list[Kept]] = {}
+    entries: Iterable[StoredMemory], names: Callable[[StoredMemory], Iterable[str]]
+) -> dict[str, list[StoredMemory]]:
+    groups: dict[str, list[StoredMemory]] = {}
     for entry in entries:
         for name in dict.fromkeys(names(entry)):
             groups.setdefault(name, []).append(entry)

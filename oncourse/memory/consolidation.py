@@ -6,10 +6,10 @@ from typing import Any
 from oncourse.ledger.store import Store
 from oncourse.memory import entries
 from oncourse.memory.comparison import Known, moved
-from oncourse.memory.membership import past_of
+from oncourse.memory.membership import history_of
 from oncourse.records.budget import Budget
 from oncourse.records.goal import Goal
-from oncourse.records.memory import Kept, Review, Sighting
+from oncourse.records.memory import Review, Sighting, StoredMemory
 from oncourse.records.recurrence import Recurrence
 
 # Tools get mended, so a lesson that no run repeats goes even if the goal keeps findings for good.
@@ -25,7 +25,7 @@ def consolidate(store: Store, run: str, goal: Goal, review: Review, now: datetim
     """Merge a review into memory as it is now, which other runs may have added to meanwhile."""
     with store.transaction():
         entries.delete(store, "expires <= ?", now.timestamp())
-        knew, latest = past_of(store, review.series, run), past_of(store, review.series)
+        knew, latest = history_of(store, review.series, run), history_of(store, review.series)
         # A fork of an old run must not turn the sources' baseline back.
         edition = review.edition if knew == latest else latest.edition
         ((number,),) = store.rows(
@@ -57,7 +57,7 @@ class _Pass:
         seconds = Budget(time=goal.forget_after).time
         self._life = timedelta(seconds=seconds) if seconds else None
 
-    def get(self, name: str) -> Kept | None:
+    def get(self, name: str) -> StoredMemory | None:
         return next(iter(entries.by_number(self._store, [entries.number_of(name)])), None)
 
     def finding(self, sighting: Sighting, lately: Known) -> None:
@@ -71,7 +71,7 @@ class _Pass:
         for each in sighting.replaces:
             self.end(self.get(each.id), status="superseded", successor=name)
 
-    def lesson(self, new: Kept) -> None:
+    def lesson(self, new: StoredMemory) -> None:
         old = self.lesson_with(new.key)
         if old and (old.claim, old.detail) == (new.claim, new.detail):
             self._seen(old, new)
@@ -79,16 +79,16 @@ class _Pass:
             name = entries.add(self._store, self._dated(new))
             self.end(old, status="superseded", successor=name)
 
-    def lesson_with(self, key: str) -> Kept | None:
+    def lesson_with(self, key: str) -> StoredMemory | None:
         where = "series = ? AND kind = 'lesson' AND key = ? AND ended IS NULL"
         return next(entries.select(self._store, where, self._series, key), None)
 
-    def end(self, entry: Kept | None, **how: Any) -> None:
+    def end(self, entry: StoredMemory | None, **how: Any) -> None:
         if entry and entry.status == "current":
             ended = entry.model_copy(update={"ended": self._now, **how})
             entries.update(self._store, ended, self._number)
 
-    def _seen(self, old: Kept, new: Kept) -> None:
+    def _seen(self, old: StoredMemory, new: StoredMemory) -> None:
         if old.status != "current" or new.last_seen < old.last_seen:
             return
         # A paraphrase may rest on less, so only the very same claim brings its own evidence.
@@ -96,6 +96,6 @@ class _Pass:
         seen = old.model_copy(update={name: getattr(new, name) for name in taken})
         entries.update(self._store, self._dated(seen), self._number)
 
-    def _dated(self, entry: Kept) -> Kept:
+    def _dated(self, entry: StoredMemory) -> StoredMemory:
         life = self._life or (_LESSON_LIFE if entry.kind == "lesson" else None)
         return entry.model_copy(update={"expires": life and entry.last_seen + life})

@@ -9,8 +9,8 @@ from posixpath import splitext
 from typing import Any
 
 from oncourse.ledger.store import Store
-from oncourse.memory.membership import Past
-from oncourse.records.memory import Kept
+from oncourse.memory.membership import SeriesHistory
+from oncourse.records.memory import StoredMemory
 from oncourse.records.record import digest
 from oncourse.system.secrets import scrub
 from oncourse.text.words import words
@@ -25,7 +25,7 @@ def term(series: str, word: str) -> str:
     return f"{digest(series)[:8]}{word}"
 
 
-def words_of(entry: Kept) -> list[str]:
+def words_of(entry: StoredMemory) -> list[str]:
     """What an entry is found by: what it says, the sentences under it, and its sources' names."""
     names = (f"{quote.title} {splitext(quote.uri)[0]}" for quote in entry.evidence)
     grounds = (ground.text for ground in entry.grounds if not entry.concludes)
@@ -33,7 +33,7 @@ def words_of(entry: Kept) -> list[str]:
     return list(dict.fromkeys(words(scrub("\n".join(texts)))))
 
 
-def add(store: Store, entry: Kept) -> str:
+def add(store: Store, entry: StoredMemory) -> str:
     """Store and index a new entry, and return its id."""
     said = " ".join(words_of(entry))
     ((number,),) = store.rows(
@@ -45,7 +45,7 @@ def add(store: Store, entry: Kept) -> str:
     return f"m{number}"
 
 
-def update(store: Store, entry: Kept, consolidation: int) -> None:
+def update(store: Store, entry: StoredMemory, consolidation: int) -> None:
     """Store an entry's new dates, evidence or status. What it says never changes."""
     store.rows(
         "UPDATE memories SET key = ?, expires = ?, body = ?, ended = coalesce(ended, ?) "
@@ -67,24 +67,26 @@ def delete(store: Store, where: str, *values: Any) -> int:
         return len(rows)
 
 
-def select(store: Store, where: str, *values: Any) -> Iterator[Kept]:
+def select(store: Store, where: str, *values: Any) -> Iterator[StoredMemory]:
     """The entries that pass a test in SQL, oldest first, read a page at a time."""
     query = f"SELECT id, body FROM memories WHERE id > ? AND {where} ORDER BY id LIMIT {_PAGE}"
     last = 0
     while rows := store.rows(query, last, *values):
         last = rows[-1][0]
         for number, body in rows:
-            yield Kept.model_validate_json(body).model_copy(update={"id": f"m{number}"})
+            yield StoredMemory.model_validate_json(body).model_copy(update={"id": f"m{number}"})
 
 
-def by_number(store: Store, numbers: Sequence[int]) -> list[Kept]:
+def by_number(store: Store, numbers: Sequence[int]) -> list[StoredMemory]:
     """Those of these entries that are still there, in the order given."""
     where = "id IN (SELECT value FROM json_each(?))"
     found = {entry.id: entry for entry in select(store, where, str(list(numbers)))}
     return [found[name] for number in numbers if (name := f"m{number}") in found]
 
 
-def findings_in(store: Store, past: Past, now: datetime, current: bool) -> Iterator[Kept]:
+def findings_in(
+    store: Store, past: SeriesHistory, now: datetime, current: bool
+) -> Iterator[StoredMemory]:
     """The findings that were current in a series' past, or those that had ended."""
     where = f"series = ? AND kind = 'finding' AND id <= ? AND {UNEXPIRED} AND {CURRENT} = ?"
     return select(store, where, past.series, past.last_entry, now.timestamp(), past.number, current)
@@ -99,9 +101,9 @@ def _terms(series: str, said: str) -> list[str]:
     return [prefix + word for word in said.split()]
 
 
-def _expiry(entry: Kept) -> float | None:
+def _expiry(entry: StoredMemory) -> float | None:
     return entry.expires.timestamp() if entry.expires else None
 
 
-def _body(entry: Kept) -> str:
+def _body(entry: StoredMemory) -> str:
     return scrub(entry.model_dump_json(exclude={"id"}, exclude_defaults=True))

@@ -6,7 +6,7 @@ from itertools import chain, islice, zip_longest
 from typing import NamedTuple
 
 from oncourse.ledger.ledger import Ledger
-from oncourse.ledger.plan_state import Board, Entry
+from oncourse.ledger.plan_state import PlanState, SubgoalRecord
 from oncourse.records.artifact import Citation
 from oncourse.records.case import Case, CaseKind
 from oncourse.records.events import ToolCalled
@@ -22,7 +22,7 @@ NOTE = "This is a lesson about work that is over, to be shown to later runs."
 _Used = dict[tuple[str | None, int | None], set[str]]
 
 
-class Draft(NamedTuple):
+class Lesson(NamedTuple):
     """A lesson that is yet to be judged, as `case`. A later one with its key takes its place."""
 
     key: str
@@ -31,50 +31,50 @@ class Draft(NamedTuple):
     case: Case
 
 
-def draw(ledger: Ledger) -> tuple[list[Draft], list[str]]:
+def draw(ledger: Ledger) -> tuple[list[Lesson], list[str]]:
     """A run's lessons, and the keys of those that it disproves: of tools that never failed."""
-    board = ledger.state.board
+    plan = ledger.state.plan
     calls: dict[str, list[ToolCalled]] = defaultdict(list)
     used: _Used = defaultdict(set)
     for call in ledger.store.events(ledger.run_id, kinds=["tool_call"]):
         assert isinstance(call, ToolCalled)
         # A refused action is refused text, and cancelled work was not wanted.
-        if call.status != "refused" and board.entries[call.subgoal or ""].status != "cancelled":
+        if call.status != "refused" and plan.entries[call.subgoal or ""].status != "cancelled":
             calls[call.tool].append(call)
         if call.status == "ok":
             used[call.subgoal, call.attempt].add(call.tool)
     broken = {tool: each for tool, each in calls.items() if any(c.status != "ok" for c in each)}
-    tops = [entry for entry in board.entries.values() if not entry.parent]
+    tops = [entry for entry in plan.entries.values() if not entry.parent]
     kinds = (
-        (_of_tool(board, broken[tool]) for tool in sorted(broken)),
-        (_of_failure(board, entry) for entry in tops if entry.status == "failed"),
-        _of_successes(board, tops, used),
+        (_of_tool(plan, broken[tool]) for tool in sorted(broken)),
+        (_of_failure(plan, entry) for entry in tops if entry.status == "failed"),
+        _of_successes(plan, tops, used),
     )
     drafts = islice(filter(None, chain.from_iterable(zip_longest(*kinds))), _MOST)
     return list(drafts), [f"tool:{tool}" for tool in calls if tool not in broken]
 
 
-def _of_tool(board: Board, calls: Sequence[ToolCalled]) -> Draft:
+def _of_tool(plan: PlanState, calls: Sequence[ToolCalled]) -> Lesson:
     failed = [call for call in calls if call.status == "failed"]
     ((kind, _),) = Counter(call.error_type for call in failed).most_common(1)
     call = next(call for call in failed if call.error_type == kind)
-    entry = board.entries[call.subgoal or ""]
+    entry = plan.entries[call.subgoal or ""]
     often = "every call" if len(failed) == len(calls) else "some calls"
     error = line((kind or "an error").rpartition(":")[2].rpartition(".")[2], 60)
     claim = f"The tool {call.tool} failed on {often}, with {error}, in work on: {_task(entry)}"
     detail = f"{call.tool}({line(canonical(call.input), 120)}): {line(call.failure or '', 200)}"
-    return _draft(board, entry, "blocker", f"tool:{call.tool}", claim, detail)
+    return _draft(plan, entry, "blocker", f"tool:{call.tool}", claim, detail)
 
 
-def _of_failure(board: Board, entry: Entry) -> Draft:
+def _of_failure(plan: PlanState, entry: SubgoalRecord) -> Lesson:
     why = line(next(filter(None, (e.failure for e in entry.children or [entry])), "failed"), 200)
     claim = f"This failed ({why}): {_task(entry)}"
-    return _draft(board, entry, "blocker", f"task:{_task(entry)}", claim)
+    return _draft(plan, entry, "blocker", f"task:{_task(entry)}", claim)
 
 
-def _of_successes(board: Board, tops: Sequence[Entry], used: _Used) -> Iterator[Draft]:
-    for entry in sorted(tops, key=lambda entry: -len(board.findings_of(entry))):
-        if entry.status != "done" or not (findings := board.findings_of(entry)):
+def _of_successes(plan: PlanState, tops: Sequence[SubgoalRecord], used: _Used) -> Iterator[Lesson]:
+    for entry in sorted(tops, key=lambda entry: -len(plan.findings_of(entry))):
+        if entry.status != "done" or not (findings := plan.findings_of(entry)):
             continue
         parts = [each for each in entry.children or [entry] if each.status == "done"]
         tools = sorted({tool for each in parts for tool in used[each.id, each.attempt]})
@@ -83,16 +83,16 @@ def _of_successes(board: Board, tops: Sequence[Entry], used: _Used) -> Iterator[
         how = f" with {', '.join(tools[: 2 * _NAMED])}" * bool(tools)
         where = f", from {line(', '.join(best), 200)}" * bool(best and not entry.children)
         claim = f"This worked{how}{where}: {_task(entry)}"
-        yield _draft(board, entry, "proposal", f"task:{_task(entry)}", claim)
+        yield _draft(plan, entry, "proposal", f"task:{_task(entry)}", claim)
 
 
 def _draft(
-    board: Board, entry: Entry, kind: CaseKind, key: str, claim: str, detail: str = ""
-) -> Draft:
+    plan: PlanState, entry: SubgoalRecord, kind: CaseKind, key: str, claim: str, detail: str = ""
+) -> Lesson:
     text = f"{claim}\n{detail}".strip()
-    case = Case(kind=kind, goal=board.goal, subgoal=board.subgoal(entry), text=text, note=NOTE)
-    return Draft(key, claim, detail, case)
+    case = Case(kind=kind, goal=plan.goal, subgoal=plan.subgoal(entry), text=text, note=NOTE)
+    return Lesson(key, claim, detail, case)
 
 
-def _task(entry: Entry) -> str:
+def _task(entry: SubgoalRecord) -> str:
     return line(entry.spec.task, 200)

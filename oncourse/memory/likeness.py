@@ -2,7 +2,7 @@
 
 import re
 
-from oncourse.records.memory import Kept
+from oncourse.records.memory import StoredMemory
 from oncourse.records.record import canonical, digest
 from oncourse.text.cells import spelling
 from oncourse.text.figures import MEASURES, YEAR, Number, dates, numbers, without_dates
@@ -16,7 +16,7 @@ _LABEL = re.compile(r"[^:.]{1,40}: ")
 _UNITS = {*MEASURES.values(), "£", "¥"}
 
 
-def key_of(entry: Kept) -> str:
+def key_of(entry: StoredMemory) -> str:
     """What duplicates share, whatever their case, spacing and punctuation."""
     alone = _names_its_subject(entry) and len(set(words(entry.claim))) >= _SELF_CONTAINED
     sources = sorted({quote.link or quote.uri for quote in entry.evidence})
@@ -24,7 +24,7 @@ def key_of(entry: Kept) -> str:
     return digest(canonical([about, spelling(entry.claim), _cells(entry)]))
 
 
-def restates(new: Kept, old: Kept) -> float:
+def restates(new: StoredMemory, old: StoredMemory) -> float:
     """Above 0 if `new` is `old` in other words: from its sentences, and with no further figure."""
     under = {(each.source, each.text) for each in old.grounds}
     if not under.issuperset((each.source, each.text) for each in new.grounds):
@@ -38,7 +38,7 @@ def restates(new: Kept, old: Kept) -> float:
     return shared + _dice(one, other) if shared >= _PARAPHRASE else 0
 
 
-def edits(new: Kept, old: Kept, lost: list[str]) -> float:
+def edits(new: StoredMemory, old: StoredMemory, lost: list[str]) -> float:
     """Above 0 if `new` rests on what has taken the place of the `lost` sentences of `old`."""
     ours = {each.text for each in old.grounds}
     arrived = [each.text for each in new.grounds if each.text not in ours]
@@ -47,19 +47,19 @@ def edits(new: Kept, old: Kept, lost: list[str]) -> float:
     return best + 0.1 * (len(arrived) < len(new.grounds))
 
 
-def refills(new: Kept, old: Kept) -> bool:
+def refills(new: StoredMemory, old: StoredMemory) -> bool:
     """Whether `new` gives another value for a cell of the same row."""
     before = _cells(old)
     return any(before.get(name, value) != value for name, value in _cells(new).items())
 
 
-def reconcludes(new: Kept, old: Kept) -> bool:
+def reconcludes(new: StoredMemory, old: StoredMemory) -> bool:
     """Whether `new` is a conclusion on the same question as `old`."""
     both = new.concludes and old.concludes and new.item == old.item
     return both and _dice(_wording(new.claim), _wording(old.claim)) >= _EDITED
 
 
-def patterns(entry: Kept) -> set[str]:
+def patterns(entry: StoredMemory) -> set[str]:
     """Its claim with each quantity in turn left open. Two that share one differ in it alone."""
     if entry.fields or not _names_its_subject(entry):
         return set()
@@ -71,7 +71,7 @@ def patterns(entry: Kept) -> set[str]:
     return found
 
 
-def _names_its_subject(entry: Kept) -> bool:
+def _names_its_subject(entry: StoredMemory) -> bool:
     """An excerpt such as "The cells reached 610 cycles" leaves that to the rest of its source."""
     first, *rest = entry.claim.split() or [""]
     excerpt = " ".join(each.text for each in entry.grounds) == entry.claim
@@ -105,11 +105,11 @@ def _wording(text: str) -> set[str]:
     return {word for word in words(text) if not word[0].isdigit()}
 
 
-def _figures(entry: Kept) -> set[object]:
+def _figures(entry: StoredMemory) -> set[object]:
     return {number.value for number in numbers(entry.claim) if number.is_figure}
 
 
-def _cells(entry: Kept) -> dict[str, str]:
+def _cells(entry: StoredMemory) -> dict[str, str]:
     return {spelling(name): spelling(value) for name, value in entry.fields.items()}
 
 

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from oncourse.ledger.database import redone
+from oncourse.ledger.database import retry_transaction
 from oncourse.ledger.store import Store
 from oncourse.records.goal import Goal
 from oncourse.records.record import Record
@@ -25,7 +25,7 @@ class Schedule(Record):
     waits_for: str | None
 
 
-class Past(NamedTuple):
+class SeriesHistory(NamedTuple):
     """A series' memory as one consolidation left it. Before the first, `number` is 0."""
 
     series: str
@@ -66,14 +66,14 @@ def leave(store: Store, run: str) -> None:
     store.rows("UPDATE series_runs SET ended = 1 WHERE run = ?", run)
 
 
-def past_of(store: Store, series: str, run: str | None = None) -> Past:
+def history_of(store: Store, series: str, run: str | None = None) -> SeriesHistory:
     """The series' memory as it was when `run` joined it, or else as it is now."""
     for number, last_entry, at, edition in store.rows(
         f"SELECT number, last_entry, at, edition FROM consolidations WHERE number = {_KNOWN}",
         *(run, series, series),
     ):
-        return Past(series, number, last_entry, datetime.fromisoformat(at), edition)
-    return Past(series)
+        return SeriesHistory(series, number, last_entry, datetime.fromisoformat(at), edition)
+    return SeriesHistory(series)
 
 
 def runs_of(store: Store) -> dict[str, list[str]]:
@@ -100,7 +100,7 @@ def schedules_of(store: Store) -> list[Schedule]:
     ]
 
 
-@redone
+@retry_transaction
 def unschedule(store: Store, series: str) -> bool:
     """Stop a series' schedule. False if it has none."""
     with store.transaction():

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from oncourse.ledger.store import Store
 from oncourse.memory.entries import CURRENT, UNEXPIRED, by_number, term
-from oncourse.memory.membership import Past
-from oncourse.records.memory import Kept
+from oncourse.memory.membership import SeriesHistory
+from oncourse.records.memory import StoredMemory
 from oncourse.text.passages import rarity
 from oncourse.text.words import words
 
@@ -30,14 +30,18 @@ class Hit(NamedTuple):
     words: frozenset[str]
 
 
-def recall(store: Store, past: Past, query: str, now: datetime, limit: int) -> list[Kept]:
+def recall(
+    store: Store, past: SeriesHistory, query: str, now: datetime, limit: int
+) -> list[StoredMemory]:
     """The findings, current in `past`, that bear most on `query`, best first."""
     test = f"+kind = 'finding' AND {CURRENT}"
     found = hits(store, past, words(query), now, limit, test, past.number)
     return by_number(store, [hit.number for hit in found])
 
 
-def lessons(store: Store, past: Past, query: str, now: datetime, limit: int) -> list[Kept]:
+def lessons(
+    store: Store, past: SeriesHistory, query: str, now: datetime, limit: int
+) -> list[StoredMemory]:
     """The lessons that bear most on `query`. With no word in common, the latest come first."""
     rows = store.rows(
         "SELECT id, words FROM memories WHERE series = ? AND kind = 'lesson' AND id <= ? "
@@ -51,7 +55,7 @@ def lessons(store: Store, past: Past, query: str, now: datetime, limit: int) -> 
 
 def hits(
     store: Store,
-    past: Past,
+    past: SeriesHistory,
     asked: Iterable[str],
     now: datetime,
     limit: int,
@@ -75,14 +79,16 @@ def hits(
 
 
 def matching(
-    store: Store, past: Past, every: Iterable[str], limit: int, order: str = "DESC"
+    store: Store, past: SeriesHistory, every: Iterable[str], limit: int, order: str = "DESC"
 ) -> list[int]:
     """The numbers of the newest entries, or the oldest, that have every one of these words."""
     terms = [term(past.series, word) for word in every]
     return store.db.having_words(terms, past.last_entry, limit, order)
 
 
-def _candidates(store: Store, past: Past, asked: list[str]) -> tuple[dict[str, float], list[int]]:
+def _candidates(
+    store: Store, past: SeriesHistory, asked: list[str]
+) -> tuple[dict[str, float], list[int]]:
     """Each known word's weight, and the entries worth scoring, likeliest first."""
     each = min(_EACH, _ALL // max(len(asked), 1))
     weights: dict[str, float] = {}

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from oncourse.graphs.context import Stage
+from oncourse.graphs.context import RunContext
 from oncourse.handoff.claims.claim_checks import SUPPORT_CHECKED
 from oncourse.journal.journal import Journal
 from oncourse.journal.outputs import Reading
@@ -12,14 +12,14 @@ from oncourse.memory import lessons, recall
 from oncourse.memory.comparison import compare
 from oncourse.memory.consolidation import local
 from oncourse.memory.likeness import key_of
-from oncourse.memory.membership import Past, past_of
-from oncourse.memory.source_snapshots import Difference, Edition
-from oncourse.memory.support import Sources
+from oncourse.memory.membership import SeriesHistory, history_of
+from oncourse.memory.source_snapshots import Difference, SourceSnapshot
+from oncourse.memory.support import SourceTexts
 from oncourse.records.artifact import Artifact, Citation, Quote, Source, stated
 from oncourse.records.case import Case, Evidence
 from oncourse.records.events import Merged, Recorded, ToolCalled
 from oncourse.records.goal import Goal
-from oncourse.records.memory import Kept, Memory, Recalled, Review, Sighting
+from oncourse.records.memory import Memory, Recalled, Review, Sighting, StoredMemory
 from oncourse.records.record import canonical, digest
 from oncourse.report.changes import LISTED
 from oncourse.report.citations import quotes_under
@@ -31,14 +31,14 @@ _FINDINGS, _LESSONS = 9, 3
 _SOURCES_NAMED = 20
 
 
-def edition_key(goal: Goal) -> str:
+def snapshot_key(goal: Goal) -> str:
     return digest(canonical([goal.series, goal.sources]))[:12]
 
 
-async def recalled(stage: Stage, journal: Journal, query: str) -> Recalled:
+async def recalled(stage: RunContext, journal: Journal, query: str) -> Recalled:
     """The part of memory that bears on `query`, less what the goal as it is now refuses."""
-    ledger, board = stage.ledger, stage.ledger.state.board
-    goal, name = board.goal, f"memory.{board.version}"
+    ledger, plan = stage.ledger, stage.ledger.state.plan
+    goal, name = plan.goal, f"memory.{plan.version}"
     if not goal.series:
         return Recalled()
     files = await _first_look(stage, goal)
@@ -48,7 +48,7 @@ async def recalled(stage: Stage, journal: Journal, query: str) -> Recalled:
         found = [*recall.recall(*asked, _FINDINGS), *recall.lessons(*asked, _LESSONS)]
         unfit = await _unfit(stage, journal, name, goal, found)
         found = [each for each in found if each.id not in unfit]
-        sources = Sources(ledger, files)
+        sources = SourceTexts(ledger, files)
         stands = {each.id: all(map(sources.still_has, each.evidence)) for each in found}
         return Recalled(
             entries=[each.public() for each in found if stands[each.id]],
@@ -90,22 +90,22 @@ def with_quotes(ledger: Ledger, attempt: str, artifact: Artifact) -> tuple[Artif
     return artifact.model_copy(update={"findings": findings}), [_reading(ledger, q) for q in used]
 
 
-async def review(stage: Stage, journal: Journal) -> Review | None:
+async def review(stage: RunContext, journal: Journal) -> Review | None:
     """What an ending run adds to its series' memory, and how that differs from what was there."""
-    ledger, goal = stage.ledger, stage.ledger.state.board.goal
+    ledger, goal = stage.ledger, stage.ledger.state.plan.goal
     if not goal.series:
         return None
 
     async def make() -> Any:
         # The next run looks for what is new since this one began, in case this one missed it.
         first = (await _first_look(stage, goal)).new.name
-        sources = Sources(ledger, _difference(ledger, goal, await stage.edition()))
+        sources = SourceTexts(ledger, _difference(ledger, goal, await stage.edition()))
         made = await in_thread(_compared, ledger, sources)
         replaced = [old for each in made.sightings for old in each.replaces]
         told = [*replaced[:LISTED], *made.gone[:LISTED]]
         unfit = await _unfit(stage, journal, "changes", goal, told)
         drafts, mended = lessons.draw(ledger)
-        verdicts = await stage.parts.panel.rule(journal, "lessons", [each.case for each in drafts])
+        verdicts = await stage.roles.judges.rule(journal, "lessons", [each.case for each in drafts])
         learnt = [
             _entry(ledger, kind="lesson", key=each.key, claim=each.claim, detail=each.detail)
             for each, verdict in zip(drafts, verdicts, strict=True)
@@ -117,38 +117,38 @@ async def review(stage: Stage, journal: Journal) -> Review | None:
     return Review.model_validate(await journal.once("review", make))
 
 
-async def _first_look(stage: Stage, goal: Goal) -> Difference:
+async def _first_look(stage: RunContext, goal: Goal) -> Difference:
     """The goal's folders as this run first saw them, beside what the run before it saw."""
-    if (name := edition_key(goal)) not in stage.differences:
+    if (name := snapshot_key(goal)) not in stage.differences:
         edition = await Journal(stage.ledger, stage.meter, "series").once(name, stage.edition)
         stage.differences[name] = _difference(stage.ledger, goal, edition)
     return stage.differences[name]
 
 
-def _compared(ledger: Ledger, sources: Sources) -> Review:
+def _compared(ledger: Ledger, sources: SourceTexts) -> Review:
     sources.read_calls()
-    past = _past(ledger, ledger.state.board.goal)
+    past = _past(ledger, ledger.state.plan.goal)
     return compare(ledger, past, list(_sightings(ledger, sources)), sources)
 
 
-def _sightings(ledger: Ledger, sources: Sources) -> Iterator[Sighting]:
-    board = ledger.state.board
+def _sightings(ledger: Ledger, sources: SourceTexts) -> Iterator[Sighting]:
+    plan = ledger.state.plan
     accepted = {
-        finding.id: local(board.goal, event.at)
+        finding.id: local(plan.goal, event.at)
         for event in ledger.store.events(ledger.run_id, kinds=["merged"])
         if isinstance(event, Merged)
         for finding in event.result.accepted
     }
-    for finding in findings_for(board, None):
-        quotes = quotes_under(board, finding.evidence)
+    for finding in findings_for(plan, None):
+        quotes = quotes_under(plan, finding.evidence)
         entry = _entry(
             ledger,
             key="",
             claim=finding.claim,
             fields=finding.fields,
-            item=board.entries[finding.subgoal].spec.item,
+            item=plan.entries[finding.subgoal].spec.item,
             evidence=quotes,
-            grounds=sources.grounds(stated(finding), quotes),
+            grounds=sources.support(stated(finding), quotes),
             concludes=any(isinstance(item, str) for item in finding.evidence),
             first_seen=accepted[finding.id],
             last_seen=accepted[finding.id],
@@ -160,19 +160,19 @@ def _sightings(ledger: Ledger, sources: Sources) -> Iterator[Sighting]:
         )
 
 
-def _entry(ledger: Ledger, **fields: Any) -> Kept:
-    goal = ledger.state.board.goal
+def _entry(ledger: Ledger, **fields: Any) -> StoredMemory:
+    goal = ledger.state.plan.goal
     now = local(goal, ledger.clock.now())
     usual = {"series": goal.series, "run": ledger.run_id, "goal": digest(goal.text)}
-    return Kept.model_validate(usual | {"first_seen": now, "last_seen": now} | fields)
+    return StoredMemory.model_validate(usual | {"first_seen": now, "last_seen": now} | fields)
 
 
 async def _unfit(
-    stage: Stage, journal: Journal, name: str, goal: Goal, entries: Sequence[Kept]
+    stage: RunContext, journal: Journal, name: str, goal: Goal, entries: Sequence[StoredMemory]
 ) -> list[str]:
     """The ids of those that were accepted for another goal, and that this one refuses."""
     others = [each for each in entries if each.goal != digest(goal.text)]
-    verdicts = await stage.parts.panel.rule(journal, name, [_case(goal, e) for e in others])
+    verdicts = await stage.roles.judges.rule(journal, name, [_case(goal, e) for e in others])
     return [each.id for each, verdict in zip(others, verdicts, strict=True) if not verdict.ok]
 
 
@@ -187,12 +187,14 @@ def _case(goal: Goal, entry: Memory) -> Case:
     return Case(kind="finding", goal=goal, text=entry.text, evidence=evidence, note=SUPPORT_CHECKED)
 
 
-def _past(ledger: Ledger, goal: Goal) -> Past:
-    return past_of(ledger.store, goal.series or "", ledger.run_id)
+def _past(ledger: Ledger, goal: Goal) -> SeriesHistory:
+    return history_of(ledger.store, goal.series or "", ledger.run_id)
 
 
 def _difference(ledger: Ledger, goal: Goal, edition: str) -> Difference:
-    return Difference(Edition(ledger, _past(ledger, goal).edition), Edition(ledger, edition))
+    return Difference(
+        SourceSnapshot(ledger, _past(ledger, goal).edition), SourceSnapshot(ledger, edition)
+    )
 
 
 def _reading(ledger: Ledger, quote: Citation) -> Reading:

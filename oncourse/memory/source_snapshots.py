@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import islice
 
-from oncourse.ledger.database import redone
+from oncourse.ledger.database import retry_transaction
 from oncourse.ledger.ledger import Ledger
 from oncourse.memory.renames import renames
 from oncourse.memory.wording import bare, units
@@ -18,7 +18,7 @@ _BATCH = 50
 _SHORT = 3
 
 
-def store_edition(
+def store_snapshot(
     ledger: Ledger, documents: Iterable[Source], unread: Iterable[str], roots: list[str]
 ) -> str:
     """Store each document's text, once for all runs, and return the name of the list of them."""
@@ -30,13 +30,13 @@ def store_edition(
     return ledger.put(canonical({"files": files, "unread": sorted(unread), "roots": roots}))
 
 
-@redone
+@retry_transaction
 def _put_all(ledger: Ledger, documents: list[Source]) -> list[str]:
     with ledger.transaction():
         return [ledger.put(each.text) for each in documents]
 
 
-class Edition:
+class SourceSnapshot:
     """Files are known by their links, since a uri changes when a goal gains a second folder."""
 
     def __init__(self, ledger: Ledger, name: str) -> None:
@@ -61,7 +61,7 @@ class Edition:
 class Difference:
     """What became of the sources from one edition to another."""
 
-    def __init__(self, old: Edition, new: Edition) -> None:
+    def __init__(self, old: SourceSnapshot, new: SourceSnapshot) -> None:
         self.old, self.new = old, new
         arrived = {f["stored"]: link for link, f in new.files.items() if link not in old.files}
         # A renamed file's link, to its new one.

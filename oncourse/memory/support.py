@@ -9,7 +9,7 @@ from oncourse.memory.source_snapshots import Difference
 from oncourse.memory.wording import bare, flat, has, units
 from oncourse.records.artifact import Citation
 from oncourse.records.events import ToolCalled
-from oncourse.records.memory import Ground, Kept
+from oncourse.records.memory import StoredMemory, Support
 from oncourse.records.record import canonical, digest
 from oncourse.text.words import words
 
@@ -17,7 +17,7 @@ _CONTEXT = 1_000
 _MISSING = "builtins:FileNotFoundError"
 
 
-class Sources:
+class SourceTexts:
     """What one run can tell of its series' sources: from its folders, and from what it read."""
 
     def __init__(self, ledger: Ledger, files: Difference) -> None:
@@ -48,7 +48,7 @@ class Sources:
     def was_read(self, quote: Citation) -> bool:
         return (quote.uri, quote.stored) in self._calls
 
-    def grounds(self, said: str, quotes: Sequence[Citation]) -> list[Ground]:
+    def support(self, said: str, quotes: Sequence[Citation]) -> list[Support]:
         """The fewest sentences of the quotes that have the words of a claim.
 
         So an edit elsewhere in a quoted passage does not make the finding gone.
@@ -67,7 +67,7 @@ class Sources:
             left -= gained
         return [each for each in options if each in chosen or not chosen]
 
-    def _under(self, quote: Citation) -> Iterator[Ground]:
+    def _under(self, quote: Citation) -> Iterator[Support]:
         first = max(quote.start - _CONTEXT, 0)
         start, end = quote.start - first, quote.start - first + len(quote.text)
         text = self._stored(quote.stored)[first : first + end + _CONTEXT]
@@ -81,9 +81,9 @@ class Sources:
             source = _source(quote.uri, call)
         for a, b in units(text):
             if a < end and start < b and (said := bare(text[a:b])):
-                yield Ground(source=source, call=call, text=said)
+                yield Support(source=source, call=call, text=said)
 
-    def lost(self, entry: Kept) -> list[Ground] | None:
+    def lost(self, entry: StoredMemory) -> list[Support] | None:
         """Its grounds that their sources no longer have, or None if the run cannot tell."""
         texts = [(each, self._now(each.source, each.call)) for each in entry.grounds]
         lost = [each for each, text in texts if text is not None and not has(text, each.text)]
@@ -94,7 +94,7 @@ class Sources:
         text = self._now(quote.link, "")
         return text is None or flat(quote.text) in text
 
-    def had(self, ground: Ground) -> bool:
+    def had(self, ground: Support) -> bool:
         """Whether a file had this sentence at the last run."""
         return has(self._then(ground.source), ground.text)
 

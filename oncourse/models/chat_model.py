@@ -12,8 +12,8 @@ from pydantic import BaseModel, ValidationError
 
 from oncourse.journal import traces
 from oncourse.journal.journal import Journal, StuckError
-from oncourse.journal.retries import may_be_billed, persist
-from oncourse.ledger.database import redone
+from oncourse.journal.retries import may_be_billed, with_retries
+from oncourse.ledger.database import retry_transaction
 from oncourse.models import prices, providers
 from oncourse.models.conversation import Conversation, decode, encode, schema_of
 from oncourse.records.errors import describe
@@ -141,7 +141,7 @@ class Model:
         if called := journal.ledger.get(key, ModelCalled):
             return called
         return await on_calls_loop(
-            persist(
+            with_retries(
                 journal, self.name, lambda: self._fetch(journal, conversation, key), is_model=True
             )
         )
@@ -176,11 +176,11 @@ class Model:
             else providers.longest_reply(self.chat),
         }
         usage = prices.settled(
-            self.name, ledger.state.board.setup.prices, message.usage_metadata or estimate
+            self.name, ledger.state.plan.setup.prices, message.usage_metadata or estimate
         )
         self._dearest = max(self._dearest, usage, key=lambda u: (u.dollars, u.tokens))
 
-        @redone
+        @retry_transaction
         @ledger.transaction()
         def record() -> tuple[ModelCalled, dict[str, str]]:
             # A text with a key in it is stored scrubbed, under another hash.
@@ -212,7 +212,7 @@ class Model:
         ledger, closing = journal.ledger, self.role in ("judge", "writer")
         # No tokenizer makes more than a token of a byte.
         inputs = min(conversation.size + _HIDDEN_TOKENS, self.window)
-        known = ledger.state.board.setup.prices
+        known = ledger.state.plan.setup.prices
         worst = prices.worst_case(self.name, known, inputs, providers.longest_reply(self.chat))
         while True:
             # A provider may bill for more than it was sent, such as its own tools' results.
@@ -233,7 +233,7 @@ class Model:
             await asyncio.sleep(0.02)
 
 
-@redone
+@retry_transaction
 def _reservation(journal: Journal, worst: Usage, closing: bool) -> int | None:
     """The id of a new reservation, unless the calls in flight hold what it needs."""
     with journal.ledger.transaction() as state:

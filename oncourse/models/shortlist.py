@@ -47,7 +47,7 @@ async def shortlist(
     model: "Model",
     journal: Journal,
     name: str,
-    charter: str,
+    goal: str,
     question: str,
     texts: Sequence[str],
     limit: int,
@@ -55,7 +55,7 @@ async def shortlist(
     """The indexes of the texts that best answer `question`, `limit` bytes of them at most."""
 
     def system(keep: int) -> str:
-        return paragraphs(prompt("shortlist", keep=keep), charter)
+        return paragraphs(prompt("shortlist", keep=keep), goal)
 
     lines = [line(text, LINE_BYTES) for text in texts]
     question = line(question, LINE_BYTES)

@@ -2,21 +2,21 @@
 
 from collections.abc import Sequence
 
-from oncourse.ledger.plan_state import Board, Entry
+from oncourse.ledger.plan_state import PlanState, SubgoalRecord
 from oncourse.records.case import Case, Evidence, Rule
 from oncourse.records.result import Assessment
 from oncourse.report.table import Table
 from oncourse.text.bounded import count
 
 
-async def assess(board: Board, rule: Rule) -> list[Assessment]:
+async def assess(plan: PlanState, rule: Rule) -> list[Assessment]:
     """The state of each criterion, in the goal's order."""
     found: dict[int, Assessment] = {}
     cases: dict[int, Case] = {}
-    table = Table(board)
-    for name, text in zip(board.criteria, board.goal.criteria, strict=True):
-        entries = [e for e in board.entries.values() if e.serves(name) and not e.children]
-        work = [item for entry in entries for item in _work(board, entry)]
+    table = Table(plan)
+    for name, text in zip(plan.criteria, plan.goal.criteria, strict=True):
+        entries = [e for e in plan.entries.values() if e.serves(name) and not e.children]
+        work = [item for entry in entries for item in _work(plan, entry)]
         if lost := [entry.id for entry in gaps(entries)]:
             why = f"{count(len(lost), 'subgoal')} for it failed or never ran, and must be redone"
             found[name] = Assessment(criterion=name, met=False, why=why, gaps=lost)
@@ -30,20 +30,20 @@ async def assess(board: Board, rule: Rule) -> list[Assessment]:
             note = f"Done for it: {count(len(done), 'subgoal')}."
             if items:
                 note += f" {items} of them each covered one item."
-            if board.documents:
-                note += f" The sources have {count(board.documents, 'document')}."
-            if board.goal.series:
+            if plan.documents:
+                note += f" The sources have {count(plan.documents, 'document')}."
+            if plan.goal.series:
                 note += " The goal recurs: if it asks what is new, a fair search may find nothing."
             cases[name] = Case(
-                kind="criterion", goal=board.goal, text=text, evidence=work, note=note
+                kind="criterion", goal=plan.goal, text=text, evidence=work, note=note
             )
     for name, verdict in zip(cases, await rule("criteria", list(cases.values())), strict=True):
         why = "" if verdict.ok else verdict.why or "the accepted work does not meet it"
         found[name] = Assessment(criterion=name, met=verdict.ok, why=why)
-    return [found[name] for name in board.criteria]
+    return [found[name] for name in plan.criteria]
 
 
-def gaps(entries: Sequence[Entry]) -> list[Entry]:
+def gaps(entries: Sequence[SubgoalRecord]) -> list[SubgoalRecord]:
     """The lost work among one criterion's subgoals that no later subgoal has made up for.
 
     Each failure needs a subgoal of its own, planned after it, and for the same item if it had one.
@@ -70,13 +70,15 @@ def gaps(entries: Sequence[Entry]) -> list[Entry]:
     ]
 
 
-def _next_tries(failed: Sequence[Entry], later: Sequence[Entry]) -> dict[Entry, Entry]:
+def _next_tries(
+    failed: Sequence[SubgoalRecord], later: Sequence[SubgoalRecord]
+) -> dict[SubgoalRecord, SubgoalRecord]:
     """For each failure, the subgoal that took up its work: one with the same task if there is."""
     spare = {e: None for e in later if e.status == "done" or (e.status == "failed" and e.lost_at)}
-    by_task: dict[str, list[Entry]] = {}
+    by_task: dict[str, list[SubgoalRecord]] = {}
     for entry in spare:
         by_task.setdefault(entry.spec.task, []).append(entry)
-    tries: dict[Entry, Entry] = {}
+    tries: dict[SubgoalRecord, SubgoalRecord] = {}
     waiting = sorted(failed, key=lambda entry: (entry.spec.item is None, entry.lost_at))
     for same_task in (True, False):
         for entry in (each for each in waiting if each not in tries):
@@ -87,7 +89,7 @@ def _next_tries(failed: Sequence[Entry], later: Sequence[Entry]) -> dict[Entry, 
     return tries
 
 
-def _redoes(later: Entry, lost: Entry) -> bool:
+def _redoes(later: SubgoalRecord, lost: SubgoalRecord) -> bool:
     item = lost.spec.item
     same = (
         item is None or later.spec.item == item or (not later.spec.item and item in later.spec.task)
@@ -95,8 +97,8 @@ def _redoes(later: Entry, lost: Entry) -> bool:
     return later.number >= (lost.lost_at or 0) and same
 
 
-def _work(board: Board, entry: Entry) -> list[Evidence]:
-    work = [Evidence.of(finding) for finding in board.findings_of(entry)]
+def _work(plan: PlanState, entry: SubgoalRecord) -> list[Evidence]:
+    work = [Evidence.of(finding) for finding in plan.findings_of(entry)]
     if entry.status == "done":
         result, task = entry.results[-1], entry.spec.task
         if result.files:

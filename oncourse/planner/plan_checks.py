@@ -3,13 +3,13 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 
-from oncourse.ledger.plan_state import FINISHED, Entry
+from oncourse.ledger.plan_state import FINISHED, SubgoalRecord
 from oncourse.records.subgoal import Plan, Subgoal
 
 MAX_SUBGOALS = 100_000
 
 
-def unseen(plan: Plan, entries: Mapping[str, Entry]) -> list[Subgoal]:
+def unseen(plan: Plan, entries: Mapping[str, SubgoalRecord]) -> list[Subgoal]:
     """The plan's subgoals, less exact repeats."""
     new: dict[str, list[Subgoal]] = {}
     for subgoal in plan.add:
@@ -22,7 +22,7 @@ def unseen(plan: Plan, entries: Mapping[str, Entry]) -> list[Subgoal]:
 def problems(
     new: Sequence[Subgoal],
     cancel: Sequence[str],
-    entries: Mapping[str, Entry],
+    entries: Mapping[str, SubgoalRecord],
     criteria: int,
     executors: Collection[str],
 ) -> Iterator[str]:

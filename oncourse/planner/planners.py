@@ -8,11 +8,11 @@ from typing import Any, Protocol
 from pydantic import BaseModel, create_model
 
 from oncourse.journal.journal import Journal
-from oncourse.ledger.plan_state import Board
+from oncourse.ledger.plan_state import PlanState
 from oncourse.models.chat_model import Model
 from oncourse.planner.view import VIEW_BYTES
 from oncourse.prompts import prompt
-from oncourse.prompts.goal_prompt import charter
+from oncourse.prompts.goal_prompt import goal_prompt
 from oncourse.records.artifact import MAX_TEXT
 from oncourse.records.brief import View
 from oncourse.records.errors import InputError
@@ -55,7 +55,7 @@ class FixedPlanner:
     subgoals: list[Subgoal]
 
     async def plan(self, journal: Journal, name: str, look: Look) -> Plan:
-        return Plan() if journal.ledger.state.board.entries else Plan(self.subgoals)
+        return Plan() if journal.ledger.state.plan.entries else Plan(self.subgoals)
 
 
 def as_subgoals(given: Any) -> list[Subgoal]:
@@ -147,16 +147,16 @@ def _shape(
     )
 
 
-def _shape_for(board: Board, small: bool) -> type[Proposal]:
+def _shape_for(plan: PlanState, small: bool) -> type[Proposal]:
     """A small model calls a goal done before it has begun, so it must plan for what is unmet."""
-    every = tuple(range(1, len(board.criteria) + 1))
-    states = enumerate(board.assessment if board.assessed else (), 1)
-    unmet = tuple(n for n, state in states if not state.met) if board.entries else every
+    every = tuple(range(1, len(plan.criteria) + 1))
+    states = enumerate(plan.assessment if plan.assessed else (), 1)
+    unmet = tuple(n for n, state in states if not state.met) if plan.entries else every
     owed = unmet if small else ()
     # Asked what else is needed, it always thinks of something, so assessment comes first.
-    resting = board.entries and not (board.unfinished or board.assessed or board.notes)
+    resting = plan.entries and not (plan.unfinished or plan.assessed or plan.notes)
     most = 0 if resting else len(owed or every) + _SPARE
-    return _shape(owed or every, tuple(board.setup.executors), small, len(owed), most)
+    return _shape(owed or every, tuple(plan.setup.executors), small, len(owed), most)
 
 
 @dataclass(frozen=True)
@@ -164,17 +164,17 @@ class ModelPlanner:
     model: Model
 
     async def plan(self, journal: Journal, name: str, look: Look) -> Plan:
-        board = journal.ledger.state.board
-        executors = board.setup.executors
+        plan = journal.ledger.state.plan
+        executors = plan.setup.executors
         # A small model fills every field that it is offered, so it gets only a flat list of tasks.
         small = self.model.window <= SMALL_WINDOW
-        shape = _shape_for(board, small)
+        shape = _shape_for(plan, small)
         listed = "\n".join(f"- {key}: {about}".rstrip(": ") for key, about in executors.items())
         system = paragraphs(
             prompt("planner"),
             prompt("planner_flat" if small else "planner_full"),
             prompt("planner_executors", executors=listed) if len(executors) > 1 else "",
-            charter(board.goal),
+            goal_prompt(plan.goal),
         )
         view = look(self.model.room_after(system, shape))
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from oncourse.journal.journal import Journal, StuckError
-from oncourse.ledger.plan_state import Board
+from oncourse.ledger.plan_state import PlanState
 from oncourse.planner import plan_checks
 from oncourse.planner.planners import ModelPlanner, Planner
 from oncourse.planner.view import build_view
@@ -22,11 +22,11 @@ TRIES = 3
 
 
 @dataclass(frozen=True)
-class Round:
+class PlanningRound:
     """`match` lists the sources that a glob matches."""
 
     planner: Planner
-    board: Board
+    plan: PlanState
     journal: Journal
     rule: Rule
     match: Callable[[str], Awaitable[list[str]]]
@@ -35,18 +35,18 @@ class Round:
     async def events(self) -> list[Event]:
         """The changes to the board. A bug in a person's own planner is raised to them."""
         on = Exception if isinstance(self.planner, ModelPlanner) else StuckError
-        return await self.journal.insist("planner", "plan", self._ask, on)
+        return await self.journal.pause_on_failure("planner", "plan", self._ask, on)
 
     async def _ask(self, name: str) -> list[Event]:
-        board = self.board
+        plan = self.plan
         problems: list[str] = []
         rejected: list[Rejected] = []
         for number in range(1, TRIES + 1):
-            look = partial(build_view, board, problems, recalled=self.recalled)
-            plan = await self.planner.plan(self.journal, f"{name}.{number}", look)
-            new = plan_checks.unseen(plan, board.entries)
+            look = partial(build_view, plan, problems, recalled=self.recalled)
+            proposed = await self.planner.plan(self.journal, f"{name}.{number}", look)
+            new = plan_checks.unseen(proposed, plan.entries)
             items = {each.id: await self._items(each) for each in new if each.each is not None}
-            if problems := self._problems(plan, new, items):
+            if problems := self._problems(proposed, new, items):
                 continue
             refused = await self._refused(f"{name}.{number}.judge", new)
             rejected += refused.values()
@@ -61,18 +61,20 @@ class Round:
             items = {name: each for name, each in items.items() if name in added}
             cancelled = [
                 Cancelled(subgoal=name, why="the planner cancelled it", keeps_gaps=True)
-                for name in dict.fromkeys(plan.cancel)
-                if name in added or name in board.unfinished
+                for name in dict.fromkeys(proposed.cancel)
+                if name in added or name in plan.unfinished
             ]
-            why = line(plan.why, 500)
+            why = line(proposed.why, 500)
             return [Planned(add=new, items=items, why=why, rejected=rejected), *cancelled]
         raise StuckError(f"{TRIES} plans in a row could not be used: {'; '.join(problems[:3])}")
 
-    def _problems(self, plan: Plan, new: list[Subgoal], items: dict[str, list[str]]) -> list[str]:
-        board = self.board
+    def _problems(
+        self, proposed: Plan, new: list[Subgoal], items: dict[str, list[str]]
+    ) -> list[str]:
+        plan = self.plan
         found = list(
             plan_checks.problems(
-                new, plan.cancel, board.entries, len(board.criteria), board.setup.executors
+                new, proposed.cancel, plan.entries, len(plan.criteria), plan.setup.executors
             )
         )
         found += [
@@ -80,7 +82,7 @@ class Round:
             for each in new
             if each.each != [] and items.get(each.id) == []
         ]
-        if len(board.entries) + len(new) + sum(map(len, items.values())) > plan_checks.MAX_SUBGOALS:
+        if len(plan.entries) + len(new) + sum(map(len, items.values())) > plan_checks.MAX_SUBGOALS:
             found.append(f"a run may have at most {plan_checks.MAX_SUBGOALS:,} subgoals")
         return found
 
@@ -94,7 +96,7 @@ class Round:
     async def _refused(self, name: str, new: list[Subgoal]) -> dict[str, Rejected]:
         if not isinstance(self.planner, ModelPlanner):
             return {}
-        return await off_goal(self.rule, name, self.board.goal, new)
+        return await off_goal(self.rule, name, self.plan.goal, new)
 
 
 async def off_goal(

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from itertools import chain, zip_longest
 
-from oncourse.ledger.plan_state import Board, Entry
+from oncourse.ledger.plan_state import PlanState, SubgoalRecord
 from oncourse.prompts import prompt
-from oncourse.prompts.goal_prompt import charter
-from oncourse.prompts.memory_prompt import reminder
+from oncourse.prompts.goal_prompt import goal_prompt
+from oncourse.prompts.memory_prompt import memory_prompt
 from oncourse.records.artifact import stated
 from oncourse.records.brief import View
 from oncourse.records.memory import Recalled
@@ -19,84 +19,84 @@ STATUSES = ("open", "running", "paused", "done", "failed", "cancelled")
 
 
 def build_view(
-    board: Board, problems: Sequence[str], limit: int, recalled: Recalled | None = None
+    plan: PlanState, problems: Sequence[str], limit: int, recalled: Recalled | None = None
 ) -> View:
     """The view, with at most `limit` bytes besides the goal. `problems` are the last plan's."""
     recalled, limit = recalled or Recalled(), min(limit, VIEW_BYTES)
-    remembered = reminder(recalled, limit // 4, planning=True)
-    share = (limit - size(remembered) - _RETHINK_BYTES * bool(streak(board))) // 21
-    counts = {status: board.counts[status] for status in STATUSES}
+    remembered = memory_prompt(recalled, limit // 4, planning=True)
+    share = (limit - size(remembered) - _RETHINK_BYTES * bool(streak(plan))) // 21
+    counts = {status: plan.counts[status] for status in STATUSES}
     summary = ", ".join(f"{number} {status}" for status, number in counts.items() if number)
 
     def listed(title: str, texts: Sequence[str], shares: int) -> str:
         latest = (f"- {line(text, min(shares * share - 100, 1_000))}" for text in reversed(texts))
         return section(title, latest, len(texts), shares * share)
 
-    done = [entry for entry in reversed(board.recent) if entry.status == "done"]
+    done = [entry for entry in reversed(plan.recent) if entry.status == "done"]
     standing = paragraphs(
-        f"Sources: {count(board.documents, 'document')}." if board.documents else "",
-        f"The table's columns: {line(', '.join(board.goal.columns), share)}."
-        if board.goal.columns
+        f"Sources: {count(plan.documents, 'document')}." if plan.documents else "",
+        f"The table's columns: {line(', '.join(plan.goal.columns), share)}."
+        if plan.goal.columns
         else "",
-        section("Criteria", _criteria(board, share), len(board.criteria), 3 * share),
+        section("Criteria", _criteria(plan, share), len(plan.criteria), 3 * share),
         f"Subgoals: {summary or 'none yet'}.",
-        prompt("rethink", streak=told) if (told := streak(board)) else "",
-        listed("Notes from the person, latest first", board.notes, 2),
+        prompt("rethink", streak=told) if (told := streak(plan)) else "",
+        listed("Notes from the person, latest first", plan.notes, 2),
         section(
             "Unfinished subgoals",
-            (_unfinished(entry) for entry in board.unfinished.values()),
-            len(board.unfinished),
+            (_unfinished(entry) for entry in plan.unfinished.values()),
+            len(plan.unfinished),
             2 * share,
         ),
-        section("Failed", map(_failed, reversed(board.failed)), len(board.failed), 2 * share),
-        section("Done, latest first", (_done(board, e) for e in done), counts["done"], 2 * share),
-        section("Accepted findings", _claims(board), len(board.findings), 4 * share),
+        section("Failed", map(_failed, reversed(plan.failed)), len(plan.failed), 2 * share),
+        section("Done, latest first", (_done(plan, e) for e in done), counts["done"], 2 * share),
+        section("Accepted findings", _claims(plan), len(plan.findings), 4 * share),
         remembered,
-        listed("Follow-ups that executors proposed", board.follow_ups, 2),
-        listed("Your recent decisions", list(board.decisions), 1),
+        listed("Follow-ups that executors proposed", plan.follow_ups, 2),
+        listed("Your recent decisions", list(plan.decisions), 1),
         listed("Your last plan was not used. Give it again, with these mended", problems, 2),
     )
     return View(
-        goal=board.goal,
+        goal=plan.goal,
         counts=counts,
-        charter=charter(board.goal),
+        charter=goal_prompt(plan.goal),
         standing=standing,
         memory=[each.model_copy(update={"detail": ""}) for each in recalled.entries],
     )
 
 
-def _criteria(board: Board, share: int) -> Iterator[str]:
-    states = {each.criterion: each for each in board.assessment}
-    for number, (name, text) in enumerate(zip(board.criteria, board.goal.criteria, strict=True), 1):
-        found = len(board.serving.get(name, ())) + len(board.serving.get(None, ()))
+def _criteria(plan: PlanState, share: int) -> Iterator[str]:
+    states = {each.criterion: each for each in plan.assessment}
+    for number, (name, text) in enumerate(zip(plan.criteria, plan.goal.criteria, strict=True), 1):
+        found = len(plan.serving.get(name, ())) + len(plan.serving.get(None, ()))
         state = ""
         if assessed := states.get(name):
             state = "; met" if assessed.met else f"; UNMET: {line(assessed.why, share // 2)}"
-        if not (assessed and assessed.met) and (idle := board.drift.neglect(name)):
+        if not (assessed and assessed.met) and (idle := plan.drift.neglect(name)):
             state += f"; no accepted work in the last {idle:,} attempts"
         yield f"{number}. {line(text, 60)} ({count(found, 'finding')}{state})"
 
 
-def _unfinished(entry: Entry) -> str:
+def _unfinished(entry: SubgoalRecord) -> str:
     after = f", after {line(', '.join(entry.spec.after), 60)}" if entry.spec.after else ""
     return f"- {entry.id} ({entry.status}{after}): {line(entry.spec.task, 100)}"
 
 
-def _done(board: Board, entry: Entry) -> str:
+def _done(plan: PlanState, entry: SubgoalRecord) -> str:
     nothing = " (it found nothing)" if entry.results and entry.results[-1].nothing_found else ""
-    if entry.findings and not board.findings_of(entry):
+    if entry.findings and not plan.findings_of(entry):
         nothing = " (a new goal withdrew its findings)"
     return f"- {entry.id}: {line(entry.spec.task, 100)}{nothing}"
 
 
-def _failed(entry: Entry) -> str:
+def _failed(entry: SubgoalRecord) -> str:
     return f"- {entry.id} ({line(entry.failure, 200)}): {line(entry.spec.task, 100)}"
 
 
-def _claims(board: Board) -> Iterator[str]:
+def _claims(plan: PlanState) -> Iterator[str]:
     """The latest of each criterion in turn, so that a busy one cannot crowd out the rest."""
     seen: set[str] = set()
-    for name in chain.from_iterable(zip_longest(*map(reversed, board.serving.values()))):
+    for name in chain.from_iterable(zip_longest(*map(reversed, plan.serving.values()))):
         if name and name not in seen:
             seen.add(name)
-            yield f"- {name}: {line(stated(board.findings[name]), 240)}"
+            yield f"- {name}: {line(stated(plan.findings[name]), 240)}"

@@ -8,7 +8,7 @@ _PLANNING = "Plan to check them, and to look for what is new."
 _WORKING = "Give again each that you need: from the sources if you can, or else by its id."
 
 
-def reminder(recalled: Recalled, limit: int, *, planning: bool) -> str:
+def memory_prompt(recalled: Recalled, limit: int, *, planning: bool) -> str:
     """At most `limit` bytes. A planner is never shown a tool's own words."""
     findings = [_line(each) for each in recalled.entries if each.kind == "finding"]
     outdated = [f"- {line(each.text, 200)} ({_where(each)})" for each in recalled.outdated]

@@ -44,7 +44,7 @@ class Memory(Record):
         return list(dict.fromkeys(quote.uri for quote in self.evidence))
 
 
-class Ground(Record):
+class Support(Record):
     """A sentence that a finding rests on. `call` is the tool call that would show it again."""
 
     source: str
@@ -52,7 +52,7 @@ class Ground(Record):
     text: str
 
 
-class Kept(Memory):
+class StoredMemory(Memory):
     """An entry as it is stored. Equal keys are duplicates. `goal` names the text it was judged by.
 
     `concludes` says that it was built on other findings.
@@ -60,7 +60,7 @@ class Kept(Memory):
 
     key: str
     goal: str
-    grounds: list[Ground] = []
+    grounds: list[Support] = []
     concludes: bool = False
 
     def public(self) -> Memory:
@@ -86,9 +86,9 @@ class Sighting(Record):
     """
 
     finding: str
-    entry: Kept
+    entry: StoredMemory
     same: str | None = None
-    replaces: list[Kept] = []
+    replaces: list[StoredMemory] = []
     fresh: bool = True
     checked: bool = True
 
@@ -103,11 +103,11 @@ class Review(Record):
     series: str
     since: datetime | None = None
     sightings: list[Sighting] = []
-    gone: list[Kept] = []
+    gone: list[StoredMemory] = []
     unfit: list[str] = []
     standing: int = 0
     unchecked: int = 0
-    lessons: list[Kept] = []
+    lessons: list[StoredMemory] = []
     mended: list[str] = []
     sources: dict[str, list[str]] = {}
     moved: dict[str, tuple[str, str]] = {}

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from datetime import UTC
 from itertools import groupby
 
-from oncourse.ledger.plan_state import Board
+from oncourse.ledger.plan_state import PlanState
 from oncourse.records.artifact import Citation
 from oncourse.text.bounded import line
 from oncourse.text.markdown import inline, link
@@ -15,7 +15,7 @@ _ENTRY = re.compile(r"^\[(\d+)\] (.*\n> .*)$", re.MULTILINE)
 _LONGEST_RUN = 3
 
 
-def quotes_under(board: Board, evidence: Iterable[Citation | str]) -> list[Citation]:
+def quotes_under(plan: PlanState, evidence: Iterable[Citation | str]) -> list[Citation]:
     """The quotes that evidence comes down to, through any findings that it cites."""
     found: dict[Citation | str, None] = {}
     due = list(evidence)[::-1]
@@ -23,7 +23,7 @@ def quotes_under(board: Board, evidence: Iterable[Citation | str]) -> list[Citat
         if (item := due.pop()) not in found:
             found[item] = None
             if isinstance(item, str):
-                due += reversed((board.findings.get(item) or board.withdrawn[item]).evidence)
+                due += reversed((plan.findings.get(item) or plan.withdrawn[item]).evidence)
     return [item for item in found if isinstance(item, Citation)]
 
 
@@ -37,13 +37,13 @@ def place(quote: Citation) -> str:
 class Citations:
     """Numbers each quote when it is first cited."""
 
-    def __init__(self, board: Board) -> None:
-        self._board = board
+    def __init__(self, plan: PlanState) -> None:
+        self._plan = plan
         self._numbers: dict[str, int] = {}
 
     def marks(self, evidence: Iterable[Citation | str]) -> str:
         """Such as "[1][2]", or "[3]–[400]" for a long run."""
-        entries = map(_entry, quotes_under(self._board, evidence))
+        entries = map(_entry, quotes_under(self._plan, evidence))
         numbers = sorted({self._numbers.setdefault(e, len(self._numbers) + 1) for e in entries})
         marks = ""
         for _, pairs in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0]):
@@ -57,11 +57,11 @@ class Citations:
         yield from (f"[{number}] {entry}" for entry, number in self._numbers.items())
 
 
-def split_sources(board: Board, report: str) -> tuple[str, dict[int, Citation]]:
+def split_sources(plan: PlanState, report: str) -> tuple[str, dict[int, Citation]]:
     """A report without its list of sources, and the quote that each number stands for."""
     body, _, listed = report.partition(f"\n{HEADING}\n")
-    evidence = (item for finding in board.findings.values() for item in finding.evidence)
-    known = {_entry(quote): quote for quote in quotes_under(board, evidence)}
+    evidence = (item for finding in plan.findings.values() for item in finding.evidence)
+    known = {_entry(quote): quote for quote in quotes_under(plan, evidence)}
     entries = _ENTRY.findall(listed)
     # One that another version of oncourse wrote may read otherwise, and is then left whole.
     if not all(entry in known for _, entry in entries):

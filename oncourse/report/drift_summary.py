@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from datetime import UTC
 
 from oncourse.ledger.drift import RETHINK_AFTER
-from oncourse.ledger.plan_state import Board
+from oncourse.ledger.plan_state import PlanState
 from oncourse.text.bounded import count, line
 
 
-def streak(board: Board) -> str:
+def streak(plan: PlanState) -> str:
     """A sentence on the current streak of refusals, if it is long enough to matter."""
-    drift = board.drift
+    drift = plan.drift
     if drift.streak < RETHINK_AFTER:
         return ""
     return (
@@ -20,9 +20,9 @@ def streak(board: Board) -> str:
     )
 
 
-def drift_lines(board: Board) -> Iterator[str]:
+def drift_lines(plan: PlanState) -> Iterator[str]:
     """Refusals by reason over time, then neglected criteria. Nothing for a run with neither."""
-    periods = board.drift.periods
+    periods = plan.drift.periods
     for period in periods if any(period.refused for period in periods) else ():
         said = f"kept {count(period.kept, 'finding')}, refused {period.refused.total():,}"
         said += f" ({_reasons(period.refused)})" * bool(period.refused)
@@ -32,11 +32,11 @@ def drift_lines(board: Board) -> Iterator[str]:
             span = " to ".join(f"{n:,}" for n in dict.fromkeys((period.first, period.last)))
             noun = "Attempt" + "s" * (period.first != period.last)
             yield f"{noun} {span}, from {period.start.astimezone(UTC):%Y-%m-%d %H:%M} UTC: {said}."
-    if told := streak(board):
+    if told := streak(plan):
         yield told
-    met = {each.criterion for each in board.assessment if each.met}
-    for number, (name, text) in enumerate(zip(board.criteria, board.goal.criteria, strict=True), 1):
-        if name not in met and (idle := board.drift.neglect(name)):
+    met = {each.criterion for each in plan.assessment if each.met}
+    for number, (name, text) in enumerate(zip(plan.criteria, plan.goal.criteria, strict=True), 1):
+        if name not in met and (idle := plan.drift.neglect(name)):
             which = f"criterion {number}: {line(text, 120)}"
             yield f"No accepted work in the last {idle:,} attempts for {which}"
 

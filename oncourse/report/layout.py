@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 
-from oncourse.ledger.plan_state import Board, Entry
+from oncourse.ledger.plan_state import PlanState, SubgoalRecord
 from oncourse.records.artifact import Accepted
 from oncourse.records.memory import Review
 from oncourse.records.setup import SMALL_WINDOW
@@ -34,62 +34,62 @@ _ROWS_NAMED = 10
 
 
 @dataclass(frozen=True)
-class Prose:
+class ReportText:
     """A writer's checked sentences: the answer, and those for each criterion by its id."""
 
     answer: list[Sentence] = field(default_factory=list)
     sections: dict[int, list[Sentence]] = field(default_factory=dict)
 
 
-async def write_prose(board: Board, writer: Writer) -> Prose:
+async def write_prose(plan: PlanState, writer: Writer) -> ReportText:
     sections: dict[int, list[Sentence]] = {}
-    if len(board.criteria) > 1:
-        for name, text in zip(board.criteria, board.goal.criteria, strict=True):
-            sections[name] = await writer.answer(f"section{name}", text, findings_for(board, name))
+    if len(plan.criteria) > 1:
+        for name, text in zip(plan.criteria, plan.goal.criteria, strict=True):
+            sections[name] = await writer.answer(f"section{name}", text, findings_for(plan, name))
     if sections and writer.model.window <= SMALL_WINDOW:
         # Asked to join several answers, a small model gives the first and drops the rest.
-        return Prose(sections=sections)
+        return ReportText(sections=sections)
     cited = {f.id: f for each in sections.values() for sentence in each for f in sentence.findings}
-    chosen = list(cited.values()) or findings_for(board, None)
-    return Prose(await writer.answer("answer", board.goal.objective, chosen), sections)
+    chosen = list(cited.values()) or findings_for(plan, None)
+    return ReportText(await writer.answer("answer", plan.goal.objective, chosen), sections)
 
 
-def findings_for(board: Board, criterion: int | None) -> list[Accepted]:
+def findings_for(plan: PlanState, criterion: int | None) -> list[Accepted]:
     """A criterion's findings, or all, in the plan's order rather than the order of finishing."""
     return [
         finding
-        for entry in board.entries.values()
+        for entry in plan.entries.values()
         if not entry.parent and (criterion is None or entry.serves(criterion))
-        for finding in board.findings_of(entry)
+        for finding in plan.findings_of(entry)
     ]
 
 
-def is_complete(board: Board) -> bool:
-    return board.assessed and all(each.met for each in board.assessment) and Table(board).complete
+def is_complete(plan: PlanState) -> bool:
+    return plan.assessed and all(each.met for each in plan.assessment) and Table(plan).complete
 
 
-def lay_out(board: Board, prose: Prose) -> str:
+def lay_out(plan: PlanState, prose: ReportText) -> str:
     """The report in Markdown, from gated text and the plan alone."""
-    return "".join(in_pieces(board, prose))
+    return "".join(in_pieces(plan, prose))
 
 
-def in_pieces(board: Board, prose: Prose, review: Review | None = None) -> Iterator[str]:
+def in_pieces(plan: PlanState, prose: ReportText, review: Review | None = None) -> Iterator[str]:
     """The same, a paragraph at a time. As one string, a single emoji makes it four times larger."""
-    page = _Page(board)
-    offline = _OFFLINE_TABLE if board.goal.columns else _OFFLINE
-    offline += _JUDGED.get(board.setup.roles.get("judge", ""), "")
-    yield f"# {inline(board.goal.objective)}"
+    page = _Layout(plan)
+    offline = _OFFLINE_TABLE if plan.goal.columns else _OFFLINE
+    offline += _JUDGED.get(plan.setup.roles.get("judge", ""), "")
+    yield f"# {inline(plan.goal.objective)}"
     parts = [
         page.standing(),
-        offline if board.setup.roles.get("executor") == "offline" else "",
-        changes(review, page.citations, is_complete(board)) if review else "",
+        offline if plan.setup.roles.get("executor") == "offline" else "",
+        changes(review, page.citations, is_complete(plan)) if review else "",
         "## Answer",
         " ".join(map(page.cite, prose.answer)) or page.leading_findings(),
         _listed("## What is missing", page.missing()),
         *page.sections(prose),
         _listed("## Files", page.files()),
         *page.tabled(),
-        _listed("## Drift", (f"- {inline(text)}" for text in drift_lines(board))),
+        _listed("## Drift", (f"- {inline(text)}" for text in drift_lines(plan))),
     ]
     for part in filter(None, chain(parts, page.citations.listed())):
         yield from ("\n\n", part)
@@ -101,21 +101,21 @@ def _listed(heading: str, lines: Iterator[str]) -> str:
     return body and f"{heading}\n\n{body}"
 
 
-class _Page:
+class _Layout:
     """The parts of one report, to be taken in their order."""
 
-    def __init__(self, board: Board) -> None:
-        self.board = board
-        self.table = Table(board)
-        self.citations = Citations(board)
-        self.states = {each.criterion: each for each in board.assessment} if board.assessed else {}
-        self.criteria = list(enumerate(zip(board.criteria, board.goal.criteria, strict=True), 1))
+    def __init__(self, plan: PlanState) -> None:
+        self.plan = plan
+        self.table = Table(plan)
+        self.citations = Citations(plan)
+        self.states = {each.criterion: each for each in plan.assessment} if plan.assessed else {}
+        self.criteria = list(enumerate(zip(plan.criteria, plan.goal.criteria, strict=True), 1))
 
     def standing(self) -> str:
         total, met = len(self.criteria), sum(state.met for state in self.states.values())
         if not self.states:
             return "**Unfinished.** This is the accepted work so far; it has not been assessed."
-        word = "Completed" if is_complete(self.board) else "Incomplete"
+        word = "Completed" if is_complete(self.plan) else "Incomplete"
         table = "" if self.table.complete else " The table is not full."
         noun = "criterion" if total == 1 else "criteria"
         return f"**{word}.** {met} of {total} {noun} met.{table}"
@@ -127,7 +127,7 @@ class _Page:
         """With no writer: for each criterion, its conclusion or else its first finding."""
         lines, used = [], set[str]()
         for number, (name, text) in self.criteria:
-            serving = findings_for(self.board, name)
+            serving = findings_for(self.plan, name)
             findings = [finding for finding in serving if finding.id not in self.table.findings]
             fresh = [finding for finding in findings if finding.id not in used] or findings
             state = self.states.get(name)
@@ -152,16 +152,16 @@ class _Page:
             lines.append(answer if alone else f"{number}. **{inline(text)}**  \n   {answer}")
         return "\n".join(lines)
 
-    def sections(self, prose: Prose) -> Iterator[str]:
+    def sections(self, prose: ReportText) -> Iterator[str]:
         listed = set(self.table.findings)
         for number, (name, text) in self.criteria:
-            findings = findings_for(self.board, name)
+            findings = findings_for(self.plan, name)
             in_table = sum(finding.id in self.table.findings for finding in findings)
             searched = [e for e in self._entries(name) if e.results[-1].nothing_found]
             written, made = prose.sections.get(name, []), self._made(name)
             if in_table and in_table == len(findings) and not (written or searched or made):
                 continue
-            yield f"## {number}. {inline(text)}" if self.board.goal.done_when else "## Findings"
+            yield f"## {number}. {inline(text)}" if self.plan.goal.done_when else "## Findings"
             if name in self.states and not self.states[name].met:
                 yield "**Not met.**"
             yield " ".join(map(self.cite, written))
@@ -176,11 +176,11 @@ class _Page:
             yield "\n".join(f"- Nothing was found for: {_task(entry)}" for entry in searched)
             if not (findings or made or searched):
                 yield "No evidence was accepted."
-        if rest := [each for each in findings_for(self.board, None) if each.id not in listed]:
+        if rest := [each for each in findings_for(self.plan, None) if each.id not in listed]:
             yield f"## Findings for earlier versions of the goal\n\n{self._bullets(rest)}"
 
-    def _entries(self, criterion: int) -> list[Entry]:
-        entries = self.board.entries.values()
+    def _entries(self, criterion: int) -> list[SubgoalRecord]:
+        entries = self.plan.entries.values()
         return [e for e in entries if e.status == "done" and e.results and e.serves(criterion)]
 
     def _made(self, criterion: int) -> list[str]:
@@ -189,7 +189,7 @@ class _Page:
             f"Done{', and verified by a command' * result.verified}: {_task(entry).rstrip('.')}."
             for entry in self._entries(criterion)
             if ((result := entry.results[-1]).files or result.verified)
-            and not self.board.findings_of(entry)
+            and not self.plan.findings_of(entry)
         ]
 
     def _bullets(self, findings: Sequence[Accepted]) -> str:
@@ -197,7 +197,7 @@ class _Page:
         return "\n".join(dict.fromkeys(lines))
 
     def files(self) -> Iterator[str]:
-        results = (result for entry in self.board.entries.values() for result in entry.results)
+        results = (result for entry in self.plan.entries.values() for result in entry.results)
         for name in dict.fromkeys(name for result in results for name in result.files):
             yield f"- {inline(f'workspace/{name}')}"
 
@@ -218,7 +218,7 @@ class _Page:
         if rest := rows[_ROWS_NAMED:]:
             yield f"- The table marks {count(len(rest), 'more row')} with empty cells."
         in_rows = {entry.id for row in rows for entry in row.entries}
-        for entry in (self.board.entries[name] for name in named if name not in in_rows):
+        for entry in (self.plan.entries[name] for name in named if name not in in_rows):
             how = (
                 f"failed after {count(entry.attempt, 'attempt')} ({inline(entry.failure)})"
                 if entry.status == "failed"
@@ -226,7 +226,7 @@ class _Page:
             )
             yield f"- Subgoal {inline(entry.id)} {how}: {_task(entry)}"
         items = {row.item for row in rows}
-        for uri, why in self.board.skipped.items():
+        for uri, why in self.plan.skipped.items():
             if uri not in items:
                 yield f"- The source {inline(uri)} was skipped: {inline(why)}."
 
@@ -275,5 +275,5 @@ def _with_cells(finding: Accepted) -> str:
     return f"{finding.claim} ({'; '.join(cells)})" if cells else finding.claim
 
 
-def _task(entry: Entry) -> str:
+def _task(entry: SubgoalRecord) -> str:
     return inline(line(entry.spec.task, 200))

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from oncourse.ledger.plan_state import Board, Entry
+from oncourse.ledger.plan_state import PlanState, SubgoalRecord
 from oncourse.records.artifact import Accepted, Citation
 from oncourse.report.citations import place
 from oncourse.report.spreadsheet import BOM, as_csv
@@ -34,7 +34,7 @@ class Row:
 
     item: str
     cells: dict[str, list[Value]]
-    entries: list[Entry] = field(default_factory=list)
+    entries: list[SubgoalRecord] = field(default_factory=list)
 
     @property
     def empty(self) -> list[str]:
@@ -64,14 +64,14 @@ class Row:
 class Table:
     """A row for each `each` item or, with none, for each thing that findings gave cells for."""
 
-    def __init__(self, board: Board) -> None:
-        self._board = board
-        self.columns = list(dict.fromkeys(board.goal.columns))
+    def __init__(self, plan: PlanState) -> None:
+        self._plan = plan
+        self.columns = list(dict.fromkeys(plan.goal.columns))
         self.rows: list[Row] = []
         # The ids of the findings that are in it.
         self.findings: set[str] = set()
         self._by_item: dict[str, list[Row]] = {}
-        names = (name for each in board.findings.values() for name in each.fields)
+        names = (name for each in plan.findings.values() for name in each.fields)
         self.strays = Counter(n for n in names if self.columns and not named(n, self.columns))
         if self.columns:
             self._fill()
@@ -95,7 +95,7 @@ class Table:
         notes = [f"conflict in {', '.join(row.conflicts)}"] if row.conflicts else []
         if row.empty:
             last = row.entries[-1]
-            if skipped := self._board.skipped.get(row.item):
+            if skipped := self._plan.skipped.get(row.item):
                 notes.append(f"skipped: {skipped}")
             elif last.status == "failed":
                 notes.append(f"failed: {last.failure.removeprefix('blocked: ')}")
@@ -112,7 +112,7 @@ class Table:
         return listed and f"the table has empty cells in {count(len(rows), 'row')}: {listed}"
 
     def _fill(self) -> None:
-        entries = self._board.entries.values()
+        entries = self._plan.entries.values()
         parents = [entry for entry in entries if entry.children]
         loose = [e for e in entries if not e.children and not e.parent and self._celled(e)]
         # An `each` that found things but no cells has another job, unless nothing has cells.
@@ -131,14 +131,14 @@ class Table:
                 ):
                     self._put(row, entry, findings)
 
-    def _barren(self, parent: Entry) -> bool:
+    def _barren(self, parent: SubgoalRecord) -> bool:
         """Whether it has nothing to show yet, or only failures."""
         lost = any(child.lost_at is not None for child in parent.children)
         waits = lost or parent.status == "open"
-        return waits and not self._board.findings_of(parent)
+        return waits and not self._plan.findings_of(parent)
 
-    def _celled(self, entry: Entry) -> list[Accepted]:
-        findings = self._board.findings_of(entry)
+    def _celled(self, entry: SubgoalRecord) -> list[Accepted]:
+        findings = self._plan.findings_of(entry)
         return [f for f in findings if any(named(name, self.columns) for name in f.fields)]
 
     def _blank(self, item: str) -> Row:
@@ -149,7 +149,9 @@ class Table:
         self._by_item.setdefault(item, []).append(row)
         return row
 
-    def _put(self, row: Row, entry: Entry, findings: Sequence[Accepted] | None = None) -> None:
+    def _put(
+        self, row: Row, entry: SubgoalRecord, findings: Sequence[Accepted] | None = None
+    ) -> None:
         findings = self._celled(entry) if findings is None else findings
         row.entries.append(entry)
         row.take(findings)
@@ -172,14 +174,14 @@ class Table:
         for group in [findings] if self._agree(findings) and not items else by_source.values():
             yield from [group] if self._agree(group) else ([finding] for finding in group)
 
-    def _item_row(self, entry: Entry, findings: Sequence[Accepted]) -> Row | None:
+    def _item_row(self, entry: SubgoalRecord, findings: Sequence[Accepted]) -> Row | None:
         """The item that a later subgoal did again: the one that it quotes, or alone names."""
         if rows := self._by_item.get(entry.spec.item or _source(findings)):
             return rows[0]
         rows = [row for row in self.open_rows if states([entry.spec.task], row.item)]
         return rows[0] if len(rows) == 1 else None
 
-    def _row(self, entry: Entry, findings: Sequence[Accepted]) -> Row:
+    def _row(self, entry: SubgoalRecord, findings: Sequence[Accepted]) -> Row:
         item = entry.spec.item or _source(findings) or entry.id
         if rows := self._by_item.get(item):
             earlier = [value.finding for values in rows[-1].cells.values() for value in values]
@@ -194,9 +196,9 @@ def _source(findings: Sequence[Accepted]) -> str:
     return uris.pop() if len(uris) == 1 else ""
 
 
-def table_csv(board: Board) -> str:
+def table_csv(plan: PlanState) -> str:
     """The text of `table.csv`."""
-    table = Table(board)
+    table = Table(plan)
     rows = [
         [
             row.item,

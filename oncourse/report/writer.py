@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from oncourse.journal.journal import Journal, StuckError
 from oncourse.models.shortlist import BATCH_BYTES, LINE_BYTES, numbered, shortlist
 from oncourse.prompts import prompt
-from oncourse.prompts.goal_prompt import charter
+from oncourse.prompts.goal_prompt import goal_prompt
 from oncourse.records.artifact import Accepted, stated
 from oncourse.records.case import Case, Evidence, Rule
 from oncourse.records.goal import Goal
@@ -47,7 +47,7 @@ class Writer:
         """A few checked sentences on `question`, or none if the model cannot write them."""
         if not findings:
             return []
-        drafts = await self.journal.insist(
+        drafts = await self.journal.pause_on_failure(
             "report's writer", name, lambda name: self._draft(name, question, findings)
         )
         cases = [
@@ -69,7 +69,7 @@ class Writer:
     async def _draft(
         self, name: str, question: str, findings: Sequence[Accepted]
     ) -> list[Sentence]:
-        goal, question = charter(self.goal), line(question, LINE_BYTES)
+        goal, question = goal_prompt(self.goal), line(question, LINE_BYTES)
         system = paragraphs(prompt("writer"), goal)
         claims = [line(stated(finding), LINE_BYTES) for finding in findings]
         try:

@@ -22,7 +22,7 @@ from oncourse.system.secrets import mask, scrub
 Writes = Sequence[tuple[str, Any]]
 
 
-class EitherSaver(BaseCheckpointSaver[Any]):
+class Checkpointer(BaseCheckpointSaver[Any]):
     """Uses a saver's async methods if it has them. `place` names it in errors."""
 
     def __init__(self, saver: BaseCheckpointSaver[Any], place: Path | str) -> None:
@@ -109,10 +109,12 @@ class EitherSaver(BaseCheckpointSaver[Any]):
 
 
 @contextmanager
-def open_saver(given: BaseCheckpointSaver[Any] | None, default: Path) -> Iterator[EitherSaver]:
+def open_checkpointer(
+    given: BaseCheckpointSaver[Any] | None, default: Path
+) -> Iterator[Checkpointer]:
     """The user's saver, or SQLite at `default`."""
     if given is not None:
-        yield EitherSaver(given, "the checkpointer")
+        yield Checkpointer(given, "the checkpointer")
         return
     with storing(default):
         connection = sqlite3.connect(default, check_same_thread=False)
@@ -120,7 +122,7 @@ def open_saver(given: BaseCheckpointSaver[Any] | None, default: Path) -> Iterato
         with storing(default):
             # A checkpoint lost to a power cut only makes a node run twice, which is harmless.
             connection.execute("PRAGMA synchronous = NORMAL")
-        yield EitherSaver(SqliteSaver(connection), default)
+        yield Checkpointer(SqliteSaver(connection), default)
 
 
 async def run_thread(

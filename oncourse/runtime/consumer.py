@@ -8,7 +8,7 @@ from contextvars import copy_context
 
 from oncourse.ledger.database import DroppedError, LeaseLostError
 from oncourse.ledger.ledger import Ledger
-from oncourse.ledger.plan_state import Entry
+from oncourse.ledger.plan_state import SubgoalRecord
 from oncourse.ledger.postgres.queues import Claim, Queue
 
 POLL_SECONDS = 0.2
@@ -16,7 +16,7 @@ POLL_SECONDS = 0.2
 _log = logging.getLogger("oncourse")
 
 
-class Hand:
+class QueueConsumer:
     """`work` gets a subgoal and the ledger as its lease sees it.
 
     `share` says, given the jobs that wait and the number in hand, how many more to take.
@@ -25,7 +25,7 @@ class Hand:
     def __init__(
         self,
         ledger: Ledger,
-        work: Callable[[Entry, Ledger], Awaitable[None]],
+        work: Callable[[SubgoalRecord, Ledger], Awaitable[None]],
         share: Callable[[list[int], int], int],
     ) -> None:
         self._ledger, self._work, self._share = ledger, work, share
@@ -67,15 +67,15 @@ class Hand:
             self._tasks[task] = claim
         return claim is not None
 
-    def _due(self, claim: Claim) -> Entry | None:
+    def _due(self, claim: Claim) -> SubgoalRecord | None:
         """The job's subgoal, unless the plan has moved on."""
         state = self._ledger.state
-        entry = state.board.running.get(claim.subgoal)
+        entry = state.plan.running.get(claim.subgoal)
         return entry if entry and entry.leg == claim.leg and not state.ending else None
 
     def _is_unwanted(self, claim: Claim) -> bool:
         state = self._ledger.state
-        entry = state.board.entries.get(claim.subgoal)
+        entry = state.plan.entries.get(claim.subgoal)
         return bool(entry and (state.closed or entry.status == "cancelled"))
 
     async def _see_through(self, claim: Claim) -> None:

@@ -10,7 +10,7 @@ from oncourse.ledger.database import storing
 from oncourse.records.record import digest
 
 
-class Folder:
+class RunFolder:
     def __init__(self, home: Path, run_id: str) -> None:
         self.path = home / "runs" / run_id
         self.state = self.path / ".state"

@@ -3,39 +3,41 @@
 import shutil
 from typing import Any
 
-from oncourse.ledger.database import redone, storing
+from oncourse.ledger.database import retry_transaction, storing
 from oncourse.ledger.ledger import Ledger
 from oncourse.memory.membership import join
 from oncourse.records import events as ev
 from oncourse.records.goal import Goal
 from oncourse.runtime import pause_watch
-from oncourse.runtime.folder import Folder
+from oncourse.runtime.folder import RunFolder
 
 
-@redone
-def fork(parent: Ledger, cut: ev.Stepped, folder: Folder, run_id: str, goal: Goal | None) -> Ledger:
+@retry_transaction
+def fork(
+    parent: Ledger, cut: ev.Stepped, folder: RunFolder, run_id: str, goal: Goal | None
+) -> Ledger:
     """Make the new run, with the parent's accepted files. The parent is only read."""
     store = parent.store
     later = _later_effects(parent, cut)
     forked = ev.Forked(parent=parent.run_id, checkpoint=str(cut.step), later_effects=later)
     edits = [ev.GoalEdited(goal=goal, why=f"forked from {parent.run_id}")] if goal else []
     with store.transaction():
-        store.add_run(run_id, past_of=parent.run_id, up_to=cut.id)
+        store.add_run(run_id, history_of=parent.run_id, up_to=cut.id)
         store.append(run_id, [forked, *edits], parent.clock.now())
         ledger = Ledger(store, run_id, parent.clock)
-        join(store, run_id, ledger.state.board.goal.series, parent.run_id)
+        join(store, run_id, ledger.state.plan.goal.series, parent.run_id)
         for pause in pause_watch.open_pauses(ledger):
             # What a person says of an effect holds for one run, so the fork asks for itself.
             if pause.tool:
                 pause_watch.answer(ledger, pause, "fork")
         # Inside the transaction, so that no run exists without its files.
-        _copy_files(ledger, Folder(store.home, parent.run_id), folder)
+        _copy_files(ledger, RunFolder(store.home, parent.run_id), folder)
     return ledger
 
 
 def goal_at(parent: Ledger, cut: ev.Stepped) -> Goal:
     """The person's last word as of a checkpoint."""
-    goal = parent.state.board.goals[0]
+    goal = parent.state.plan.goals[0]
     for event in parent.store.events(parent.run_id, kinds=["goal_edited"]):
         if isinstance(event, ev.GoalEdited) and event.id <= cut.id:
             goal = event.goal
@@ -54,12 +56,12 @@ def _later_effects(parent: Ledger, cut: ev.Stepped) -> list[tuple[str, dict[str,
     return [*inherited, *own.values()]
 
 
-def _copy_files(ledger: Ledger, parent: Folder, folder: Folder) -> None:
+def _copy_files(ledger: Ledger, parent: RunFolder, folder: RunFolder) -> None:
     for event in ledger.store.events(ledger.run_id, kinds=["merged"]):
         assert isinstance(event, ev.Merged)
         for name, stored in event.result.files.items():
             folder.publish(name, ledger.store.data(stored))
-    for entry in ledger.state.board.unfinished.values():
+    for entry in ledger.state.plan.unfinished.values():
         directory = parent.attempt(entry.id, entry.attempt)
         if (entry.status == "running" or entry.resuming) and directory.is_dir():
             with storing(directory):

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 
 from filelock import FileLock
 
-from oncourse.ledger.database import redone, storing
+from oncourse.ledger.database import retry_transaction, storing
 from oncourse.ledger.ledger import Ledger
 from oncourse.records.errors import InputError
 from oncourse.records.events import GoalEdited, GoalFileRefused
 from oncourse.records.goal import MAX_CHARACTERS, Goal
 from oncourse.records.record import digest
-from oncourse.runtime.folder import Folder
+from oncourse.runtime.folder import RunFolder
 
 if TYPE_CHECKING:
     from oncourse.tools.sources.library import Library
@@ -33,7 +33,7 @@ def library_for(goal: Goal, home: Path) -> "Library":
 
 
 class GoalFile:
-    def __init__(self, folder: Folder, ledger: Ledger) -> None:
+    def __init__(self, folder: RunFolder, ledger: Ledger) -> None:
         self._folder, self._ledger = folder, ledger
         self._path = folder.path / "goal.md"
         # The file's hash when it last agreed with the ledger, and the edit that it then showed.
@@ -108,7 +108,7 @@ class GoalFile:
             self._changing = content, time.monotonic()
         return time.monotonic() - self._changing[1] >= SETTLE_SECONDS
 
-    @redone
+    @retry_transaction
     def _take(self, current: str) -> None:
         ledger = self._ledger
         try:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from oncourse.agent.run import Run
 from oncourse.ledger.address import Address
-from oncourse.ledger.database import exists, redone
+from oncourse.ledger.database import exists, retry_transaction
 from oncourse.ledger.ledger import Ledger
 from oncourse.ledger.store import Store
 from oncourse.memory.membership import enrol
@@ -18,7 +18,7 @@ from oncourse.records.errors import InputError
 from oncourse.records.events import Started, Stepped
 from oncourse.records.goal import Goal
 from oncourse.records.setup import Setup
-from oncourse.runtime.folder import Folder
+from oncourse.runtime.folder import RunFolder
 
 
 class Home:
@@ -63,7 +63,7 @@ class Home:
     def new_id(self) -> str:
         return f"{self.clock.now():%Y%m%d-%H%M}-{secrets.token_hex(3)}"
 
-    def new_folder(self, run_id: str) -> Folder:
+    def new_folder(self, run_id: str) -> RunFolder:
         """The folder for a run that is about to be made."""
         _check_is_text(run_id)
         if not re.fullmatch(r"\w[\w.-]*", run_id) or len(run_id.encode()) > 100:
@@ -71,11 +71,11 @@ class Home:
                 f"{run_id[:100]!r} cannot be a run's id. Use up to 100 letters, digits, . _ and -."
             )
         self.store.check_unused(run_id)
-        folder = Folder(self.path, run_id)
+        folder = RunFolder(self.path, run_id)
         folder.make()
         return folder
 
-    @redone
+    @retry_transaction
     def create(self, run_id: str, goal: Goal, setup: Setup) -> Ledger:
         first = Stepped(step=0, node="start", position=1, summary="started")
         with self.store.transaction():

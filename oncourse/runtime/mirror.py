@@ -8,10 +8,10 @@ from oncourse.ledger.database import storing
 from oncourse.ledger.ledger import Ledger
 from oncourse.records.events import Merged
 from oncourse.report.table import table_csv
-from oncourse.runtime.folder import Folder
+from oncourse.runtime.folder import RunFolder
 
 
-def catch_up(ledger: Ledger, folder: Folder) -> None:
+def catch_up(ledger: Ledger, folder: RunFolder) -> None:
     """Write the accepted files that this machine has yet to see, and the report if there is one."""
     folder.make()
     mark, store = folder.state / "mirrored", ledger.store
@@ -19,7 +19,7 @@ def catch_up(ledger: Ledger, folder: Folder) -> None:
         done = _mirrored(ledger, mark)
         with store.lock:
             state = ledger.refresh()
-            position, at, ending = state.position, state.updated, state.board.ending
+            position, at, ending = state.position, state.updated, state.plan.ending
         if position == done:
             return
         for event in store.events(ledger.run_id, after=done, kinds=["merged"]):
@@ -28,8 +28,8 @@ def catch_up(ledger: Ledger, folder: Folder) -> None:
                 folder.publish(name, store.data(stored))
         if ending and ending.id > done:
             folder.write("report.md", store.data(ending.output))
-            if state.board.goal.columns:
-                folder.write("table.csv", table_csv(state.board))
+            if state.plan.goal.columns:
+                folder.write("table.csv", table_csv(state.plan))
         folder.write(mark, f"{position} {at.timestamp()}")
 
 

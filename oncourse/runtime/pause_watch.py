@@ -36,7 +36,7 @@ def can_go_on(ledger: Ledger) -> bool:
         if state.ending or any(paused.holds == "run" for paused in state.holds()):
             return False
         timers = (paused.pause.until for paused in state.pauses.values())
-        return not state.idle or state.has_unseen_news or any(t and t <= now for t in timers)
+        return not state.idle or state.has_new_input or any(t and t <= now for t in timers)
 
 
 def end_due_pauses(ledger: Ledger) -> None:
@@ -49,7 +49,7 @@ def end_due_pauses(ledger: Ledger) -> None:
             answer(ledger, pause, "budget")
 
 
-class Teller:
+class PauseNotifier:
     """Runs the `on_pause` command or function once for each pause."""
 
     def __init__(self, ledger: Ledger, on_pause: OnPause | None) -> None:

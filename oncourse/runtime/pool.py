@@ -7,26 +7,30 @@ from contextvars import copy_context
 from functools import partial
 
 from oncourse.executors.langgraph.graph_executor import graph_thread
-from oncourse.graphs.attempt_graph import Job, attempt_graph
+from oncourse.graphs.attempt_graph import AttemptContext, attempt_graph
 from oncourse.handoff.gate_setup import delivered_key
 from oncourse.journal import traces
 from oncourse.journal.journal import Stopped
-from oncourse.ledger.plan_state import Board, Entry
+from oncourse.ledger.plan_state import PlanState, SubgoalRecord
 from oncourse.records.events import Delivered
-from oncourse.runtime.checkpointer import EitherSaver, run_thread
+from oncourse.runtime.checkpointer import Checkpointer, run_thread
 
 
-class Crew:
+class AttemptPool:
     """Keeps one task going for each subgoal that the board says is running."""
 
     def __init__(
-        self, board: Board, saver: EitherSaver, thread: str, job_for: Callable[[Entry], Job]
+        self,
+        plan: PlanState,
+        saver: Checkpointer,
+        thread: str,
+        job_for: Callable[[SubgoalRecord], AttemptContext],
     ) -> None:
-        self._board, self._saver, self._thread, self._job_for = board, saver, thread, job_for
+        self._plan, self._saver, self._thread, self._job_for = plan, saver, thread, job_for
         self._graph = attempt_graph().compile(saver, name="attempt")
         # From outside any node: an attempt that took the planner's config would pause it.
         self._context = copy_context()
-        self._tasks: dict[str, tuple[Job, asyncio.Task[None]]] = {}
+        self._tasks: dict[str, tuple[AttemptContext, asyncio.Task[None]]] = {}
         self.changed = asyncio.Event()
         self.crashed: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
@@ -41,14 +45,14 @@ class Crew:
         for job, task in self._tasks.values():
             if job.entry.status == "cancelled" and not task.cancelling():
                 task.cancel()
-        for entry in [e for name, e in self._board.running.items() if name not in self._tasks]:
+        for entry in [e for name, e in self._plan.running.items() if name not in self._tasks]:
             job = self._job_for(entry)
             if not (job.ending() or job.has_parked()):
                 task = asyncio.create_task(self.work(job), context=self._context.copy())
                 task.add_done_callback(partial(self._done, entry.id))
                 self._tasks[entry.id] = job, task
 
-    async def work(self, job: Job) -> None:
+    async def work(self, job: AttemptContext) -> None:
         """See one leg of an attempt through, to its ending or to a pause."""
         thread, ledger = f"{self._thread}:{job.name}", job.stage.ledger
         # The ledger has the last word, even over a checkpoint that is newer than a restored backup.

@@ -7,7 +7,7 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
 from langgraph.checkpoint.postgres import PostgresSaver
 
-from oncourse.ledger.database import redone
+from oncourse.ledger.database import retry_transaction
 from oncourse.ledger.ledger import Ledger
 from oncourse.ledger.postgres.backend import Postgres
 from oncourse.ledger.postgres.connection import Sql
@@ -22,7 +22,7 @@ class _Saver(PostgresSaver):
     MIGRATIONS = [each.replace(" CONCURRENTLY", "") for each in PostgresSaver.MIGRATIONS]
 
 
-class SharedSaver(BaseCheckpointSaver[str]):
+class FencedPostgresSaver(BaseCheckpointSaver[str]):
     def __init__(self, ledger: Ledger) -> None:
         super().__init__()
         self._ledger, self._connection = ledger, cast(Postgres, ledger.store.db).connection
@@ -32,7 +32,7 @@ class SharedSaver(BaseCheckpointSaver[str]):
         self._saver.conn = sql
         return self._saver
 
-    @redone
+    @retry_transaction
     def set_up(self) -> None:
         """Make LangGraph's tables, or bring them up to its version."""
         rows = self._connection.rows
@@ -41,7 +41,7 @@ class SharedSaver(BaseCheckpointSaver[str]):
             with self._connection.transaction("checkpoints"):
                 self._connection.use(lambda sql: self._on(sql).setup())
 
-    @redone
+    @retry_transaction
     def _write(self, method: str, *args: Any, **kwargs: Any) -> Any:
         # Flushed, unlike SQLite's: a process outlives the server's crash, and its next checkpoint
         # has only the channels that changed since this one.

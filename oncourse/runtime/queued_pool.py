@@ -8,34 +8,34 @@ from typing import Any
 
 from langgraph.checkpoint.base import BaseCheckpointSaver
 
-from oncourse.graphs.attempt_graph import Job
-from oncourse.graphs.context import Decision, Parts
+from oncourse.graphs.attempt_graph import AttemptContext
+from oncourse.graphs.context import Decision, Roles
 from oncourse.ledger.lease import this_process
 from oncourse.ledger.ledger import Ledger
-from oncourse.ledger.plan_state import Entry
+from oncourse.ledger.plan_state import SubgoalRecord
 from oncourse.ledger.postgres.members import heartbeat
 from oncourse.ledger.postgres.queues import Queue
-from oncourse.ledger.state import News
+from oncourse.ledger.state import PendingEvents
 from oncourse.records import events as ev
-from oncourse.runtime.checkpointer import EitherSaver
-from oncourse.runtime.consumer import Hand
-from oncourse.runtime.folder import Folder
+from oncourse.runtime.checkpointer import Checkpointer
+from oncourse.runtime.consumer import QueueConsumer
+from oncourse.runtime.folder import RunFolder
 from oncourse.runtime.goal_file import library_for
 from oncourse.runtime.mirror import catch_up
-from oncourse.runtime.pool import Crew
-from oncourse.runtime.postgres_saver import SharedSaver
-from oncourse.runtime.runner import Sitting
+from oncourse.runtime.pool import AttemptPool
+from oncourse.runtime.postgres_saver import FencedPostgresSaver
+from oncourse.runtime.runner import Runner
 from oncourse.system.threads import in_thread
 
 
-class SharedSitting(Sitting):
+class SharedSitting(Runner):
     """`stands_in`: this process also takes the attempts that no worker does."""
 
     def __init__(
         self,
-        parts: Parts,
+        roles: Roles,
         ledger: Ledger,
-        folder: Folder,
+        folder: RunFolder,
         checkpointer: BaseCheckpointSaver[Any] | None,
         *,
         stands_in: bool,
@@ -43,17 +43,19 @@ class SharedSitting(Sitting):
     ) -> None:
         self._checkpointer = checkpointer
         if checkpointer is None:
-            SharedSaver(ledger).set_up()
-        super().__init__(parts, ledger, folder, self._saver_for(ledger), **options)
+            FencedPostgresSaver(ledger).set_up()
+        super().__init__(roles, ledger, folder, self._saver_for(ledger), **options)
         self._queue = Queue(ledger, "attempt")
         self._seen: dict[int, float] = {}
         self._indexing = asyncio.Lock()
-        hand = Hand(ledger, self.attempt, self._left_over) if stands_in else None
+        hand = QueueConsumer(ledger, self.attempt, self._left_over) if stands_in else None
         self._crew = _Dispatcher(ledger, hand, self._saver, self._thread, self._job)
 
-    def _saver_for(self, ledger: Ledger) -> EitherSaver:
+    def _saver_for(self, ledger: Ledger) -> Checkpointer:
         given = self._checkpointer
-        return EitherSaver(SharedSaver(ledger) if given is None else given, "the checkpointer")
+        return Checkpointer(
+            FencedPostgresSaver(ledger) if given is None else given, "the checkpointer"
+        )
 
     async def drive(self) -> None:
         catch_up(self.ledger, self._folder)
@@ -64,13 +66,13 @@ class SharedSitting(Sitting):
     def _publish(self, event: ev.Event) -> None:
         """Nothing: the next planner may be on another machine, so `commit` copies afterwards."""
 
-    async def commit(self, node: str, news: News, decision: Decision) -> None:
+    async def commit(self, node: str, news: PendingEvents, decision: Decision) -> None:
         await super().commit(node, news, decision)
         merged = (event for event in decision.events if isinstance(event, ev.Merged))
         if self.ledger.state.ending or any(event.result.files for event in merged):
             catch_up(self.ledger, self._folder)
 
-    async def attempt(self, entry: Entry, ledger: Ledger) -> None:
+    async def attempt(self, entry: SubgoalRecord, ledger: Ledger) -> None:
         """Work on a subgoal's attempt, writing only through `ledger`, which its lease fences."""
         await self.read_sources()
         mine = copy(self)
@@ -78,7 +80,7 @@ class SharedSitting(Sitting):
         job = mine._job(entry)
         while not (job.ending() or job.has_parked() or ledger.state.ending):
             ledger.append(ev.Taken(subgoal=entry.id, attempt=job.attempt, by=this_process()))
-            await Crew(ledger.state.board, mine._saver, self._thread, mine._job).work(job)
+            await AttemptPool(ledger.state.plan, mine._saver, self._thread, mine._job).work(job)
             self._crew.changed.set()
 
     async def read_sources(self) -> None:
@@ -98,7 +100,7 @@ class SharedSitting(Sitting):
 
     def _left_over(self, waiting: list[int], in_hand: int) -> int:
         """All the jobs if there is no worker, and otherwise those that have waited a heartbeat."""
-        if not self.ledger.store.db.has_workers(self.ledger.state.board.setup.recipe is None):
+        if not self.ledger.store.db.has_workers(self.ledger.state.plan.setup.recipe is None):
             return len(waiting)
         now = time.monotonic()
         self._seen = {job: self._seen.get(job, now) for job in waiting}
@@ -107,23 +109,23 @@ class SharedSitting(Sitting):
 
 def tidy(ledger: Ledger) -> None:
     """Delete from the database what only a run that goes on has a use for."""
-    SharedSaver(ledger).delete_run()
+    FencedPostgresSaver(ledger).delete_run()
     Queue(ledger, "attempt").clear()
     Queue(ledger, "planner").clear()
 
 
-class _Dispatcher(Crew):
+class _Dispatcher(AttemptPool):
     """Keeps a job in the queue for each subgoal that the board says is running."""
 
     def __init__(
         self,
         ledger: Ledger,
-        hand: Hand | None,
-        saver: EitherSaver,
+        hand: QueueConsumer | None,
+        saver: Checkpointer,
         thread: str,
-        job_for: Callable[[Entry], Job],
+        job_for: Callable[[SubgoalRecord], AttemptContext],
     ) -> None:
-        super().__init__(ledger.state.board, saver, thread, job_for)
+        super().__init__(ledger.state.plan, saver, thread, job_for)
         self._ledger, self._hand, self._queue = ledger, hand, Queue(ledger, "attempt")
         self._offered: dict[str, int] = {}
         self._taking: asyncio.Task[None] | None = None
@@ -132,7 +134,7 @@ class _Dispatcher(Crew):
         """Those that are running, and have not ended or parked."""
         state = self._ledger.state
         back = {each.subgoal for each in state.attempts if not isinstance(each, ev.Answered)}
-        return {name: each.leg for name, each in state.board.running.items() if name not in back}
+        return {name: each.leg for name, each in state.plan.running.items() if name not in back}
 
     @property
     def busy(self) -> bool:

@@ -9,14 +9,14 @@ from itertools import islice, zip_longest
 
 from langgraph.checkpoint.memory import InMemorySaver
 
-from oncourse.graphs.context import Decision, Parts, Stage
+from oncourse.graphs.context import Decision, Roles, RunContext
 from oncourse.graphs.planner_graph import run_planner
 from oncourse.handoff.delivery import unmerged
 from oncourse.handoff.gate_setup import gate_for
 from oncourse.journal.journal import Journal, Parked
 from oncourse.journal.readable import readable
 from oncourse.ledger.ledger import Ledger
-from oncourse.ledger.state import News, RunState
+from oncourse.ledger.state import PendingEvents, RunState
 from oncourse.ledger.store import Store
 from oncourse.models.chat_model import Model
 from oncourse.models.conversation import Conversation
@@ -25,14 +25,14 @@ from oncourse.records import events as ev
 from oncourse.records.clock import Clock
 from oncourse.records.record import Record, digest
 from oncourse.records.result import Result
-from oncourse.runtime.checkpointer import EitherSaver
+from oncourse.runtime.checkpointer import Checkpointer
 from oncourse.system.secrets import scrub
 from oncourse.text.bounded import clip
 
 _DIFF_LINES = 40
 
 # Fills the roles, given a maker of the model for each.
-Cast = Callable[[Callable[[str], Model]], Parts]
+Cast = Callable[[Callable[[str], Model]], Roles]
 
 
 class Replay(Record):
@@ -57,7 +57,7 @@ class RecordedModel(Model):
     @property
     def window(self) -> int:
         """That of the model which had the role at this point of the run."""
-        return self._state.board.setup.windows.get(self.role, UNKNOWN_WINDOW)
+        return self._state.plan.setup.windows.get(self.role, UNKNOWN_WINDOW)
 
     async def _answer(
         self, journal: Journal, conversation: Conversation, turn: str, request: str
@@ -102,7 +102,7 @@ class _Scratch(Ledger):
         return self._texts[name] if name in self._texts else super().text(name)
 
 
-class _Replaying(Stage):
+class _Replaying(RunContext):
     ledger: _Scratch
 
     def __init__(self, cast: Cast, run: Ledger, start: ev.Stepped) -> None:
@@ -134,13 +134,13 @@ class _Replaying(Stage):
         self._fold(self.step.id)
         self._read_step()
 
-    async def news(self) -> News:
+    async def news(self) -> PendingEvents:
         if not self.step:
-            return News(self.ledger.state.position, (), (), held=False, closed=True)
+            return PendingEvents(self.ledger.state.position, (), (), held=False, closed=True)
         self._fold(self.step.position)
         return self.ledger.state.news()
 
-    async def commit(self, node: str, news: News, decision: Decision) -> None:
+    async def commit(self, node: str, news: PendingEvents, decision: Decision) -> None:
         assert self.step
         if node != self.step.node:
             raise Diverged(f"the next step is {node}, where the run took {self.step.node}")
@@ -157,7 +157,7 @@ class _Replaying(Stage):
 
     async def _gate_again(self, ended: ev.AttemptEnded) -> None:
         before = Result.model_validate_json(self.ledger.text(ended.output))
-        entry = self.ledger.state.board.running.get(ended.subgoal or "")
+        entry = self.ledger.state.plan.running.get(ended.subgoal or "")
         if not entry or before.failure in ("error", "timeout"):
             return
         gate, delivery = gate_for(self, entry, entry.attempt, before.goal_version, ended.standing)
@@ -200,7 +200,7 @@ def _json(record: Record, *without: str) -> str:
 async def replay(cast: Cast, run: Ledger, start: ev.Stepped) -> Replay:
     """Replay a run from just after the checkpoint `start` to its last."""
     stage = _Replaying(cast, run, start)
-    saver = EitherSaver(InMemorySaver(), "memory")
+    saver = Checkpointer(InMemorySaver(), "memory")
     try:
         await run_planner(saver, run.run_id, stage)
         if stage.step:

@@ -18,7 +18,7 @@ class NoSuchRunError(InputError):
     """The home has no run of this id."""
 
 
-class Shelf:
+class RunCache:
     """`heads` has each run's last event, and `endings` those that are "ended" or "archived"."""
 
     def __init__(self, home: Home) -> None:

@@ -44,7 +44,7 @@ class Job:
     slots: int = 0
 
 
-class Sitter:
+class RunProcess:
     """The server's handle on that process. It stops when the line between them is closed."""
 
     def __init__(self, job: Job) -> None:
@@ -89,11 +89,11 @@ class Sitter:
 
 
 def _sit(job: Job, line: Connection) -> None:
-    from oncourse.system.blocking import finish
+    from oncourse.system.blocking import run_sync
 
     said = None
     try:
-        finish(_until_dismissed(job, line))
+        run_sync(_until_dismissed(job, line))
     except RunBusyError:
         pass  # Another process was quicker.
     except asyncio.CancelledError:
@@ -140,7 +140,7 @@ async def _drive(job: Job) -> None:
     from oncourse.web.actions import written_goal
 
     ledger = Home(job.home, job.clock).ledger(job.parent or job.run)
-    own = ledger.state.board.setup.recipe
+    own = ledger.state.plan.setup.recipe
     if directory := (own or job.own_code).directory:
         with suppress(OSError):  # Loading the agent names a folder that is gone.
             os.chdir(directory)

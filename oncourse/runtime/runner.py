@@ -9,26 +9,26 @@ from langgraph.types import interrupt
 
 from oncourse.executors.langgraph.graph_executor import Threads
 from oncourse.executors.model.loop import Toolbox
-from oncourse.graphs.attempt_graph import Job
-from oncourse.graphs.context import Decision, Parts, Stage
+from oncourse.graphs.attempt_graph import AttemptContext
+from oncourse.graphs.context import Decision, Roles, RunContext
 from oncourse.graphs.planner_graph import run_planner
 from oncourse.journal.journal import Stopped
-from oncourse.ledger.database import redone
+from oncourse.ledger.database import retry_transaction
 from oncourse.ledger.ledger import Ledger
-from oncourse.ledger.plan_state import Entry
-from oncourse.ledger.state import News
+from oncourse.ledger.plan_state import SubgoalRecord
+from oncourse.ledger.state import PendingEvents
 from oncourse.memory.consolidation import consolidate
 from oncourse.memory.membership import enrol, leave
-from oncourse.memory.run_memory import edition_key
-from oncourse.memory.source_snapshots import store_edition
+from oncourse.memory.run_memory import snapshot_key
+from oncourse.memory.source_snapshots import store_snapshot
 from oncourse.records import events as ev
 from oncourse.records.goal import Goal
 from oncourse.report.table import table_csv
-from oncourse.runtime.checkpointer import EitherSaver
-from oncourse.runtime.folder import Folder
+from oncourse.runtime.checkpointer import Checkpointer
+from oncourse.runtime.folder import RunFolder
 from oncourse.runtime.goal_file import GoalFile, library_for
-from oncourse.runtime.pause_watch import OnPause, Teller, end_due_pauses, open_pauses
-from oncourse.runtime.pool import Crew
+from oncourse.runtime.pause_watch import OnPause, PauseNotifier, end_due_pauses, open_pauses
+from oncourse.runtime.pool import AttemptPool
 from oncourse.system.threads import in_thread
 from oncourse.tools.file_tools import read_file, write_file
 from oncourse.tools.source_tools import NewText, search_new
@@ -39,31 +39,31 @@ POLL_SECONDS = 0.2
 _PROGRESS_SECONDS = 2.0
 
 
-class Sitting(Stage):
+class Runner(RunContext):
     """`sleeps`: wait out timers. `on_progress` is called now and then while things change."""
 
     def __init__(
         self,
-        parts: Parts,
+        roles: Roles,
         ledger: Ledger,
-        folder: Folder,
-        saver: EitherSaver,
+        folder: RunFolder,
+        saver: Checkpointer,
         *,
         sleeps: bool,
         on_pause: OnPause | None,
         on_progress: Callable[[], None],
     ) -> None:
-        super().__init__(parts, ledger)
+        super().__init__(roles, ledger)
         ledger.driven = True
         self._folder, self._saver, self._sleeps = folder, saver, sleeps
         self._on_progress = on_progress
         # A user's saver may serve several homes, which may have runs of the same id.
         self._thread = f"{ledger.run_id}@{ledger.state.started.timestamp()}"
-        self._crew = Crew(ledger.state.board, saver, self._thread, self._job)
+        self._crew = AttemptPool(ledger.state.plan, saver, self._thread, self._job)
         self._goal_file = GoalFile(folder, ledger)
-        self._teller = Teller(ledger, on_pause)
+        self._notifier = PauseNotifier(ledger, on_pause)
         self._sources: list[str] | None = None
-        self._library = library_for(ledger.state.board.goal, ledger.store.home)
+        self._library = library_for(ledger.state.plan.goal, ledger.store.home)
         self._over = False
 
     async def drive(self) -> None:
@@ -102,14 +102,14 @@ class Sitting(Stage):
 
     async def _tell(self) -> None:
         while True:
-            await self._teller.tell()
+            await self._notifier.tell()
             await asyncio.sleep(POLL_SECONDS)
 
-    async def news(self) -> News:
+    async def news(self) -> PendingEvents:
         with self.ledger.store.lock:
             return self.ledger.refresh().news()
 
-    async def commit(self, node: str, news: News, decision: Decision) -> None:
+    async def commit(self, node: str, news: PendingEvents, decision: Decision) -> None:
         if node == "report":
             await self._goal_file.settle()
         if self._write(node, news, decision):
@@ -117,8 +117,8 @@ class Sitting(Stage):
                 await self._index()
             self._follow()
 
-    @redone
-    def _write(self, node: str, news: News, decision: Decision) -> bool:
+    @retry_transaction
+    def _write(self, node: str, news: PendingEvents, decision: Decision) -> bool:
         ledger = self.ledger
         with ledger.transaction() as state:
             # A run does not end over a person's last-minute edit.
@@ -144,13 +144,13 @@ class Sitting(Stage):
                 self._folder.publish(name, self.ledger.store.data(stored))
         elif isinstance(event, ev.Ended):
             self._folder.write("report.md", self.ledger.store.data(event.output))
-            if (board := self.ledger.state.board).goal.columns:
-                self._folder.write("table.csv", table_csv(board))
+            if (plan := self.ledger.state.plan).goal.columns:
+                self._folder.write("table.csv", table_csv(plan))
 
     def _tell_series(self, decision: Decision) -> None:
         """In the step's own transaction, so that a crash leaves neither without the other."""
         ledger = self.ledger
-        store, run, goal = ledger.store, ledger.run_id, ledger.state.board.goal
+        store, run, goal = ledger.store, ledger.run_id, ledger.state.plan.goal
         versions = [event.goal for event in decision.events if isinstance(event, ev.GoalVersioned)]
         if versions:
             enrol(store, run, versions[-1], ledger.clock.now(), before=goal)
@@ -175,7 +175,7 @@ class Sitting(Stage):
                     break
             if not self._crew.busy:
                 await self._goal_file.settle()
-                await self._teller.tell()
+                await self._notifier.tell()
                 end_due_pauses(ledger)
                 if self._rest(until):
                     continue
@@ -184,7 +184,7 @@ class Sitting(Stage):
             self.meter.work()
             ledger.append(ev.Woke())
 
-    @redone
+    @retry_transaction
     def _rest(self, until: Callable[[], bool]) -> bool:
         """With no attempt at work: park, or go idle if there is a timer. True if neither is due."""
         ledger = self.ledger
@@ -207,7 +207,7 @@ class Sitting(Stage):
 
     async def edition(self) -> str:
         def store(library: Library) -> str:
-            return store_edition(self.ledger, library.documents(), library.unread(), library.links)
+            return store_snapshot(self.ledger, library.documents(), library.unread(), library.links)
 
         return await in_thread(store, self._library) if self._sources else ""
 
@@ -228,19 +228,19 @@ class Sitting(Stage):
 
         documents, skipped = await in_thread(library.refresh, progress) if goal.sources else (0, {})
         self._sources, self._library = goal.sources, library
-        board = ledger.state.board
-        if (documents, skipped) != (board.documents, board.skipped):
+        plan = ledger.state.plan
+        if (documents, skipped) != (plan.documents, plan.skipped):
             ledger.append(ev.Indexed(documents=documents, skipped=skipped))
 
-    def _job(self, entry: Entry) -> Job:
+    def _job(self, entry: SubgoalRecord) -> AttemptContext:
         directory = self._folder.attempt(entry.id, entry.attempt)
-        return Job(self, entry, entry.attempt, entry.leg, directory, self._kit)
+        return AttemptContext(self, entry, entry.attempt, entry.leg, directory, self._deps)
 
-    def _kit(self, goal: Goal) -> dict[type, Any]:
+    def _deps(self, goal: Goal) -> dict[type, Any]:
         own, new = supplied(goal), NewText()
-        if (files := self.differences.get(edition_key(goal))) and files.changed:
+        if (files := self.differences.get(snapshot_key(goal))) and files.changed:
             own, new = [*own, search_new], NewText(lambda: files.passages)
-        tools = {tool.name: tool for tool in (*own, *self.parts.tools)}
+        tools = {tool.name: tool for tool in (*own, *self.roles.tools)}
         threads = Threads(self._saver, self._thread)
         toolbox = Toolbox(list(tools.values()), spare=[write_file, read_file])
         return {Library: self._library, Toolbox: toolbox, Threads: threads, NewText: new}

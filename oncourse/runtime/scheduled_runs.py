@@ -1,6 +1,6 @@
 """Starting the runs that schedules call for."""
 
-from oncourse.ledger.database import redone
+from oncourse.ledger.database import retry_transaction
 from oncourse.memory.membership import Schedule, schedules_of
 from oncourse.records.errors import OncourseError, blame
 from oncourse.runtime.home import Home
@@ -30,14 +30,14 @@ def start_due(home: Home) -> list[str]:
     return started
 
 
-@redone
+@retry_transaction
 def _start(home: Home, schedule: Schedule) -> str | None:
     with home.store.transaction():
         if schedule not in _due(home):
             return None  # Another process was quicker.
-        board = home.ledger(schedule.run).state.board
+        plan = home.ledger(schedule.run).state.plan
         home.new_folder(run_id := home.new_id())
-        home.create(run_id, board.goal, board.setup)
+        home.create(run_id, plan.goal, plan.setup)
         return run_id
 
 

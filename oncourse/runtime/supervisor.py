@@ -12,15 +12,15 @@ from oncourse.ledger.lease import this_process
 from oncourse.ledger.ledger import Ledger
 from oncourse.records.errors import InputError, OncourseError, blame
 from oncourse.records.setup import Recipe
-from oncourse.runtime.folder import Folder
+from oncourse.runtime.folder import RunFolder
 from oncourse.runtime.goal_file import GoalFile
 from oncourse.runtime.home import Home
 from oncourse.runtime.pause_watch import can_go_on, open_pauses
-from oncourse.runtime.run_cache import Shelf
-from oncourse.runtime.run_process import GRACE_SECONDS, Job, Sitter
+from oncourse.runtime.run_cache import RunCache
+from oncourse.runtime.run_process import GRACE_SECONDS, Job, RunProcess
 from oncourse.runtime.scheduled_runs import start_due
 from oncourse.text.bounded import line
-from oncourse.views.next_command import next_step, when
+from oncourse.views.next_command import explain, when
 
 # Seconds before the next try of a run whose sitting failed once, twice, and so on.
 _BACKOFF = (5, 30, 120, 600, 3_600)
@@ -60,10 +60,10 @@ def _standing(ledger: Ledger) -> str:
     if (status := Run(ledger).status) != "paused":
         return status
     with ledger.store.lock:
-        return f"paused. {line(next_step(ledger, 'this server')[0], 300)}"
+        return f"paused. {line(explain(ledger, 'this server')[0], 300)}"
 
 
-class Keeper:
+class Supervisor:
     """`own_code` names the agent for runs that remember none. `tell` gets a line for the log.
 
     With `slots` it is a worker's, and takes up to so many of each run's attempts from their queue.
@@ -78,8 +78,8 @@ class Keeper:
         slots: int = 0,
     ) -> None:
         self._slots = slots
-        self.shelf = Shelf(home)
-        self.sitters: dict[str, Sitter] = {}
+        self.shelf = RunCache(home)
+        self.processes: dict[str, RunProcess] = {}
         self.troubles: dict[str, Trouble] = {}
         self.schedule_error: str | None = None
         self._home, self._own_code, self._max_runs, self._tell = home, own_code, max_runs, tell
@@ -91,20 +91,20 @@ class Keeper:
 
     @property
     def is_full(self) -> bool:
-        return len(self.sitters) >= self._max_runs
+        return len(self.processes) >= self._max_runs
 
     def tick(self) -> None:
         """Look at everything once."""
         with self._lock:
             self._start_scheduled()
             self.shelf.look()
-            for run in [run for run, sitter in self.sitters.items() if sitter.is_over()]:
-                self._part_with(run, self.sitters.pop(run))
+            for run in [run for run, process in self.processes.items() if process.is_over()]:
+                self._part_with(run, self.processes.pop(run))
             for run in self._goal_files.keys() & self.shelf.endings.keys():
                 for each in (self._goal_files, self._quiet, self.troubles):
                     each.pop(run, None)
             for run in self.shelf.unended():
-                if run in self.sitters or (run in self._unreadable and self._is_resting(run, 0)):
+                if run in self.processes or (run in self._unreadable and self._is_resting(run, 0)):
                     continue
                 try:
                     self._tend(run)
@@ -129,7 +129,7 @@ class Keeper:
         unchanged = quiet and (quiet.head, quiet.goal_file) == (head, stamp)
         if quiet and unchanged and not (quiet.wakes and quiet.wakes <= self._home.clock.now()):
             return
-        ledger, folder = self.shelf.ledger(run), Folder(self._home.path, run)
+        ledger, folder = self.shelf.ledger(run), RunFolder(self._home.path, run)
         file = self._goal_files.setdefault(run, GoalFile(folder, ledger))
         edited = file.is_edited() and not file.problem()
         if not (edited or can_go_on(ledger)):
@@ -143,8 +143,8 @@ class Keeper:
         if not self._has_room(ledger, driven):
             return
         # Asked again, since the process that had the lease may have just left nothing to do.
-        if can_go_on(ledger) and not self._is_resting(run, ledger.state.last_news):
-            self.sitters[run] = Sitter(self._job(run))
+        if can_go_on(ledger) and not self._is_resting(run, ledger.state.last_input):
+            self.processes[run] = RunProcess(self._job(run))
             self._tell(f"{run}: going on")
 
     def _has_room(self, ledger: Ledger, driven: bool) -> bool:
@@ -157,8 +157,8 @@ class Keeper:
             return not self.is_full and bool(Queue(ledger, "attempt").waiting())
         # Helping with runs that others plan must not leave this one with no planner at all.
         planned = (
-            ledger.store.lease(run).holder() in (None, this_process(sitter.pid))
-            for run, sitter in self.sitters.items()
+            ledger.store.lease(run).holder() in (None, this_process(process.pid))
+            for run, process in self.processes.items()
         )
         return sum(planned) < self._max_runs
 
@@ -170,15 +170,15 @@ class Keeper:
         trouble = self.troubles.get(run)
         return bool(trouble and trouble.position >= news and self._home.clock.now() < trouble.retry)
 
-    def _part_with(self, run: str, sitter: Sitter) -> None:
+    def _part_with(self, run: str, process: RunProcess) -> None:
         self.shelf.look()
         if run not in self.shelf.heads:
             return  # A fork that was refused. Whoever asked for it is told why.
-        if not sitter.error or time.monotonic() - sitter.began > _SOUND_SECONDS:
+        if not process.error or time.monotonic() - process.began > _SOUND_SECONDS:
             self.troubles.pop(run, None)
         try:
-            if sitter.error:
-                self._failed(run, sitter.error)
+            if process.error:
+                self._failed(run, process.error)
             else:
                 self._tell(f"{run}: {_standing(self.shelf.ledger(run))}")
         except OncourseError as error:
@@ -199,25 +199,25 @@ class Keeper:
     def fork(self, parent: str, checkpoint: str | None, goal: str | None, run: str) -> None:
         """Return once the new run exists. It goes on from there like any other."""
         with self._lock:
-            if self._stopped or run in self.sitters or run in self.shelf.heads:
+            if self._stopped or run in self.processes or run in self.shelf.heads:
                 raise InputError(f"The id {run!r} is in use. Pick another.")
             job = replace(self._job(run), parent=parent, checkpoint=checkpoint, goal=goal)
-            sitter = self.sitters[run] = Sitter(job)
+            process = self.processes[run] = RunProcess(job)
         while True:
-            over = self._stopped or self.sitters.get(run) is not sitter
+            over = self._stopped or self.processes.get(run) is not process
             self.shelf.look()
             if run in self.shelf.heads:
                 return self._tell(f"{run}: forked from {parent}")
             if over:
-                raise InputError(sitter.error or "The fork was stopped before it was made.")
+                raise InputError(process.error or "The fork was stopped before it was made.")
             time.sleep(0.05)
 
     def stop(self) -> None:
         """End every sitting. Their runs are left interrupted, for the next keeper."""
         with self._lock:
             self._stopped = True
-            for sitter in self.sitters.values():
-                sitter.ask_to_stop()
+            for process in self.processes.values():
+                process.ask_to_stop()
             deadline = time.monotonic() + GRACE_SECONDS
-            for sitter in self.sitters.values():
-                sitter.end(deadline)
+            for process in self.processes.values():
+                process.end(deadline)

@@ -4,14 +4,14 @@ import asyncio
 import time
 from dataclasses import replace
 
-from oncourse.agent.launcher import Driver
+from oncourse.agent.launcher import Launcher
 from oncourse.agent.toolset import connected
 from oncourse.ledger.database import LeaseLostError
 from oncourse.ledger.ledger import Ledger
 from oncourse.ledger.postgres.queues import Claim, Queue
 from oncourse.records.errors import RunBusyError
-from oncourse.runtime.consumer import POLL_SECONDS, Hand
-from oncourse.runtime.folder import Folder
+from oncourse.runtime.consumer import POLL_SECONDS, QueueConsumer
+from oncourse.runtime.folder import RunFolder
 from oncourse.runtime.pause_watch import can_go_on
 from oncourse.runtime.queued_pool import SharedSitting
 
@@ -19,18 +19,18 @@ from oncourse.runtime.queued_pool import SharedSitting
 _IDLE_SECONDS = 30.0
 
 
-async def work_on(driver: Driver, ledger: Ledger, slots: int) -> None:
+async def work_on(driver: Launcher, ledger: Ledger, slots: int) -> None:
     """Return once the run has nothing for this process, or has been given another agent."""
     # Before anything is taken, so that a machine which lacks a key or a source uses no attempt.
     driver.check(ledger)
     driver = replace(driver, unattended=True, stands_in=False)
-    folder, planners = Folder(ledger.store.home, ledger.run_id), Queue(ledger, "planner")
+    folder, planners = RunFolder(ledger.store.home, ledger.run_id), Queue(ledger, "planner")
     folder.make()
     lease = ledger.store.lease(ledger.run_id)
-    agents = ledger.state.board.setup.recipe, driver.recipe
+    agents = ledger.state.plan.setup.recipe, driver.recipe
 
     def is_current() -> bool:
-        return ledger.state.board.setup.recipe in agents
+        return ledger.state.plan.setup.recipe in agents
 
     async def plan(claim: Claim) -> None:
         try:
@@ -42,12 +42,14 @@ async def work_on(driver: Driver, ledger: Ledger, slots: int) -> None:
             planners.release(claim, done=True)
 
     quiet = {"sleeps": False, "on_pause": None, "on_progress": lambda: None}
-    async with connected(driver.casting.toolsets):
+    async with connected(driver.resolver.toolsets):
         sitting = SharedSitting(
-            driver.parts, ledger, folder, driver.checkpointer, stands_in=False, **quiet
+            driver.roles, ledger, folder, driver.checkpointer, stands_in=False, **quiet
         )
         await sitting.read_sources()
-        hand = Hand(ledger, sitting.attempt, lambda _, in_hand: (slots - in_hand) * is_current())
+        hand = QueueConsumer(
+            ledger, sitting.attempt, lambda _, in_hand: (slots - in_hand) * is_current()
+        )
         with planners.member.present():
             tasks, needed_at = {asyncio.create_task(hand.run())}, time.monotonic()
             try:

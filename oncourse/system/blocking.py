@@ -7,12 +7,12 @@ from contextlib import suppress
 from contextvars import copy_context
 from typing import Any, TypeVar
 
-from oncourse.system.threads import Daemons, running_loop
+from oncourse.system.threads import DaemonThreadPool, running_loop
 
 T = TypeVar("T")
 
 
-def finish(work: Coroutine[Any, Any, T]) -> T:
+def run_sync(work: Coroutine[Any, Any, T]) -> T:
     """Run `work` to its end. Ctrl-C cancels it, and is raised once it has stopped."""
     if not running_loop():
         return _run(work)
@@ -36,5 +36,5 @@ def finish(work: Coroutine[Any, Any, T]) -> T:
 def _run(work: Coroutine[Any, Any, T]) -> T:
     with asyncio.Runner() as runner:
         # LangGraph runs a user's sync nodes and tools here, and the usual pool waits for hung ones.
-        runner.get_loop().set_default_executor(Daemons())
+        runner.get_loop().set_default_executor(DaemonThreadPool())
         return runner.run(work)

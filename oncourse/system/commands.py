@@ -69,7 +69,7 @@ async def run_command(
         except asyncio.CancelledError:
             with suppress(ProcessLookupError):
                 reaper.terminate()
-            await to_the_end(reaper.wait())
+            await uncancellable(reaper.wait())
             raise
 
 
@@ -83,7 +83,7 @@ def _tail(output: IO[bytes], kept: int) -> str:
     return scrub(output.read().decode(errors="replace"))[-kept:]
 
 
-async def to_the_end(work: Awaitable[T]) -> T:
+async def uncancellable(work: Awaitable[T]) -> T:
     """Finish work that must not be left half done. A cancellation is raised afterwards."""
     task = asyncio.ensure_future(work)
     cancelled: asyncio.CancelledError | None = None
@@ -98,7 +98,7 @@ async def to_the_end(work: Awaitable[T]) -> T:
 
 
 @asynccontextmanager
-async def alone(path: Path) -> AsyncIterator[None]:
+async def file_lock(path: Path) -> AsyncIterator[None]:
     """Hold an OS lock on a folder or a file.
 
     Processes started meanwhile inherit it, so after a crash it is free only once they are gone.

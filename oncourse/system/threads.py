@@ -28,7 +28,7 @@ def _opened(outcome: _Outcome) -> Any:
     return value
 
 
-class Daemons(ThreadPoolExecutor):
+class DaemonThreadPool(ThreadPoolExecutor):
     """A daemon thread for each job, so that a hung one blocks neither the rest nor the exit.
 
     None is used twice, since a user's function may leave a closed event loop set on it.
@@ -48,7 +48,7 @@ class Daemons(ThreadPoolExecutor):
         return future
 
 
-_daemons = Daemons()
+_daemons = DaemonThreadPool()
 
 
 async def in_thread(function: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:

@@ -91,7 +91,7 @@ def overlap(wanted: str, text: str) -> float:
     return len(distinct.intersection(words(text))) / len(distinct) if distinct else 0.0
 
 
-class _Known(dict[str, str]):
+class _StemCache(dict[str, str]):
     """The words of each token seen. Indexing looks up millions, and this beats `lru_cache`."""
 
     def __missing__(self, token: str) -> str:
@@ -104,7 +104,7 @@ class _Known(dict[str, str]):
         return found
 
 
-_known = _Known()
+_known = _StemCache()
 
 
 def _parse(token: str) -> list[str]:

@@ -4,10 +4,10 @@ import json
 from collections.abc import Callable, Iterator
 
 from oncourse.ledger.ledger import Ledger
-from oncourse.ledger.plan_state import Board
+from oncourse.ledger.plan_state import PlanState
 from oncourse.records.errors import InputError
 from oncourse.report.citations import place, quotes_under
-from oncourse.report.layout import Prose, findings_for, lay_out
+from oncourse.report.layout import ReportText, findings_for, lay_out
 from oncourse.report.spreadsheet import BOM, as_csv
 from oncourse.report.table import table_csv
 from oncourse.views.report_page import report_page
@@ -21,53 +21,53 @@ def exported(ledger: Ledger, form: str) -> str:
 
 
 def _html(ledger: Ledger) -> str:
-    board = ledger.state.board
-    report = ledger.text(board.ending.output) if board.ending else lay_out(board, Prose())
+    plan = ledger.state.plan
+    report = ledger.text(plan.ending.output) if plan.ending else lay_out(plan, ReportText())
     return report_page(ledger, report)
 
 
 def _table(ledger: Ledger) -> str:
-    if not ledger.state.board.goal.columns:
+    if not ledger.state.plan.goal.columns:
         raise InputError(
             f"Run {ledger.run_id} has no table, since its goal has no `columns`. "
             "Use --format csv for its findings."
         )
-    return table_csv(ledger.state.board)
+    return table_csv(ledger.state.plan)
 
 
 def _jsonl(ledger: Ledger) -> str:
-    board = ledger.state.board
+    plan = ledger.state.plan
     records = (
         {
             "id": finding.id,
             "subgoal": finding.subgoal,
-            "item": board.entries[finding.subgoal].spec.item,
+            "item": plan.entries[finding.subgoal].spec.item,
             "claim": finding.claim,
             "fields": finding.fields,
             "cites": [item for item in finding.evidence if isinstance(item, str)],
             "evidence": [
                 quote.model_dump(mode="json", exclude={"stored", "start", "link"})
-                for quote in quotes_under(board, finding.evidence)
+                for quote in quotes_under(plan, finding.evidence)
             ],
         }
-        for finding in findings_for(board, None)
+        for finding in findings_for(plan, None)
     )
     # As ASCII, since many readers also end a line at U+2028.
     return "".join(json.dumps(record) + "\n" for record in records)
 
 
 def _csv(ledger: Ledger) -> str:
-    return BOM + as_csv(_rows(ledger.state.board))
+    return BOM + as_csv(_rows(ledger.state.plan))
 
 
-def _rows(board: Board) -> Iterator[list[str]]:
+def _rows(plan: PlanState) -> Iterator[list[str]]:
     yield ["id", "subgoal", "item", "claim", "cells", "cites", "sources", "quotes"]
-    for finding in findings_for(board, None):
+    for finding in findings_for(plan, None):
         quotes = [item for item in finding.evidence if not isinstance(item, str)]
         yield [
             finding.id,
             finding.subgoal,
-            board.entries[finding.subgoal].spec.item or "",
+            plan.entries[finding.subgoal].spec.item or "",
             finding.claim,
             "\n".join(f"{name}: {value}" for name, value in finding.fields.items()),
             "\n".join(item for item in finding.evidence if isinstance(item, str)),

@@ -49,7 +49,7 @@ def when(moment: datetime) -> str:
     return f"{moment.astimezone():%Y-%m-%d %H:%M:%S %Z}"
 
 
-def next_step(ledger: Ledger, holder: str | None) -> tuple[str, str]:
+def explain(ledger: Ledger, holder: str | None) -> tuple[str, str]:
     """Why the run is as it is, and the next command. `holder` is who has the lease."""
     state, run = ledger.state, ledger.run_id
     pauses = open_pauses(ledger)
@@ -61,14 +61,14 @@ def next_step(ledger: Ledger, holder: str | None) -> tuple[str, str]:
         why = f": {line(state.closed.why, 300)}" if state.closed.why else "."
         return f"A person closed it on {when(state.closed.at)}{why}", do("report")
     if state.ending:
-        met, total = sum(each.met for each in state.board.assessment), len(state.board.criteria)
+        met, total = sum(each.met for each in state.plan.assessment), len(state.plan.criteria)
         noun = "criterion" if total == 1 else "criteria"
         return f"It ended with {met} of {total} {noun} met.", do("report")
     asking = next((pause for kind in _ASKS for pause in pauses if pause.kind == kind), None)
     answer = asking and answer_command(ledger, asking)
     served = not holder and server_lease(ledger.store.home).holder()
     waker = "`oncourse serve`" if served else holder
-    if not waker and ledger.store.db.has_workers(state.board.setup.recipe is None):
+    if not waker and ledger.store.db.has_workers(state.plan.setup.recipe is None):
         served = waker = "`oncourse worker`"
     go_on = do("log", "--since", "10m") if waker else do("resume")
     by_itself = f" {waker} will go on with it, or say in its log why it cannot." * bool(served)
@@ -86,7 +86,7 @@ def next_step(ledger: Ledger, holder: str | None) -> tuple[str, str]:
         return line(stuck.message, 2_000), do("answer", stuck.id, "go") if holder else do("resume")
     now = ledger.clock.now()
     timer = min((pause for pause in pauses if pause.until), key=_until, default=None)
-    untaken = state.has_unseen_news
+    untaken = state.has_new_input
     if untaken and state.steering:
         return f"It has a goal edit or a note to take in.{by_itself}", go_on
     ready = untaken or (timer is not None and _until(timer) <= now)

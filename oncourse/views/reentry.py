@@ -8,17 +8,17 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice, takewhile
 
 from oncourse.ledger.ledger import Ledger
-from oncourse.ledger.plan_state import Board, Entry
+from oncourse.ledger.plan_state import PlanState, SubgoalRecord
 from oncourse.ledger.state import RunState
 from oncourse.records import events as ev
 from oncourse.records.record import canonical
 from oncourse.report.drift_summary import drift_lines
-from oncourse.runtime.folder import Folder
+from oncourse.runtime.folder import RunFolder
 from oncourse.runtime.goal_file import GoalFile
 from oncourse.runtime.pause_watch import open_pauses
 from oncourse.text.bounded import count, line, paragraphs
 from oncourse.text.markdown import visible
-from oncourse.views.next_command import next_step, pause_in_full, when
+from oncourse.views.next_command import explain, pause_in_full, when
 from oncourse.views.status import status_of, subgoal_state
 
 SHOWN = 25
@@ -42,7 +42,7 @@ def next_command(ledger: Ledger) -> str:
     """The brief's last line alone."""
     holder = _holder(ledger)
     with ledger.store.lock:
-        return next_step(ledger, holder)[1]
+        return explain(ledger, holder)[1]
 
 
 def _holder(ledger: Ledger) -> str | None:
@@ -51,22 +51,22 @@ def _holder(ledger: Ledger) -> str | None:
 
 def _brief(ledger: Ledger, holder: str | None) -> str:
     with ledger.store.lock:
-        why, step = next_step(ledger, holder)
+        why, step = explain(ledger, holder)
         state, pauses = ledger.state, open_pauses(ledger)
-        board, status = state.board, status_of(state, holder is not None)
+        plan, status = state.plan, status_of(state, holder is not None)
         later = state.fork.later_effects if state.fork else []
-        skipped = (line(f"{uri}: {why}", 400) for uri, why in board.skipped.items())
+        skipped = (line(f"{uri}: {why}", 400) for uri, why in plan.skipped.items())
         return paragraphs(
             f"# {ledger.run_id}: {status}" + " (archived)" * state.archived,
-            f"Goal (version {board.version}): {line(board.goal.objective, 300)}",
+            f"Goal (version {plan.version}): {line(plan.goal.objective, 300)}",
             why,
             _part("Waiting for", (pause_in_full(ledger, each) for each in pauses), len(pauses)),
-            _part("Criteria", _criteria(board), len(board.assessment)),
-            _part(f"Subgoals: {counts(state)}", _subgoals(state), len(board.entries)),
-            _part("Drift", drift_lines(board)),
+            _part("Criteria", _criteria(plan), len(plan.assessment)),
+            _part(f"Subgoals: {counts(state)}", _subgoals(state), len(plan.entries)),
+            _part("Drift", drift_lines(plan)),
             _part("Changes, newest first", chain(_inbox(ledger), _changes(ledger))),
             _part("Effects, newest first", _effects(state), len(state.intents) + len(later)),
-            _part("Skipped sources", skipped, len(board.skipped)),
+            _part("Skipped sources", skipped, len(plan.skipped)),
             totals(state),
             f"Next: {step}\n",
         )
@@ -74,7 +74,7 @@ def _brief(ledger: Ledger, holder: str | None) -> str:
 
 def totals(state: RunState) -> str:
     """What the gate kept and refused, and the spend against the budget."""
-    spent, board = state.spent, state.board
+    spent, plan = state.spent, state.plan
     parts = [count(spent.calls, "model call")]
     if spent.calls:
         parts.append(count(spent.tokens, "token"))
@@ -86,10 +86,10 @@ def totals(state: RunState) -> str:
         parts.append(f"counting {count(spent.lost_calls, 'lost call')} at the worst case")
     limit = f"budget {state.budget}" if state.own_budget else f"default limit {state.budget}"
     # With no model at work and no budget set, there is no spend to speak of.
-    used = spent.calls or spent.lost_calls or state.own_budget or board.setup.windows
+    used = spent.calls or spent.lost_calls or state.own_budget or plan.setup.windows
     spend = f"\nSpent {', '.join(parts)} ({limit})." if used else " No model was called."
     return (
-        f"Kept {count(len(board.findings), 'finding')}, refused {len(board.rejected):,}. "
+        f"Kept {count(len(plan.findings), 'finding')}, refused {len(plan.rejected):,}. "
         f"Worked {_duration(state.worked)}.{spend}"
     )
 
@@ -103,26 +103,26 @@ def _duration(seconds: float) -> str:
 
 def counts(state: RunState) -> str:
     """Such as "4 running, 20 open, 3 done"."""
-    found = state.board.counts.copy()
+    found = state.plan.counts.copy()
     if state.closed:
         found["cancelled"] += sum(found.pop(status, 0) for status in ("paused", "running", "open"))
     return ", ".join(f"{found[s]:,} {s}" for s in _URGENCY if found[s])
 
 
-def most_urgent(board: Board, limit: int) -> list[Entry]:
+def most_urgent(plan: PlanState, limit: int) -> list[SubgoalRecord]:
     """Up to `limit` subgoals: all if they fit, or else first those that need a look."""
-    if len(board.entries) <= limit:
-        return sorted(board.entries.values(), key=lambda entry: _URGENCY.index(entry.status))
-    paused = (entry for waiting in board.waiting.values() for entry in waiting.values())
-    coming = (entry for entry in board.unfinished.values() if entry.status == "open")
+    if len(plan.entries) <= limit:
+        return sorted(plan.entries.values(), key=lambda entry: _URGENCY.index(entry.status))
+    paused = (entry for waiting in plan.waiting.values() for entry in waiting.values())
+    coming = (entry for entry in plan.unfinished.values() if entry.status == "open")
     share = max(limit // 3, 1)
     chosen = chain(
         islice(paused, share),
-        islice(board.running.values(), limit - share),
-        reversed(board.failed[-share:]),
-        islice(reversed(board.recent), share),
+        islice(plan.running.values(), limit - share),
+        reversed(plan.failed[-share:]),
+        islice(reversed(plan.recent), share),
         islice(coming, limit),
-        reversed(board.recent),
+        reversed(plan.recent),
     )
     entries = list(dict.fromkeys(chosen))[:limit]
     return sorted(entries, key=lambda entry: (_URGENCY.index(entry.status), entry.number))
@@ -138,14 +138,14 @@ def _part(title: str, items: Iterable[str], total: int | None = None) -> str:
     return "\n".join([f"## {title}", *lines]) if shown else ""
 
 
-def _criteria(board: Board) -> Iterator[str]:
-    for each, text in zip(board.assessment, board.goal.criteria, strict=False):
+def _criteria(plan: PlanState) -> Iterator[str]:
+    for each, text in zip(plan.assessment, plan.goal.criteria, strict=False):
         why = f" ({line(each.why, 300)})" if each.why else ""
         yield f"met: {line(text, 120)}" if each.met else f"UNMET: {line(text, 120)}{why}"
 
 
 def _subgoals(state: RunState) -> Iterator[str]:
-    for entry in most_urgent(state.board, SHOWN):
+    for entry in most_urgent(state.plan, SHOWN):
         shown = subgoal_state(state, entry)
         lines = [f"{line(entry.id, 220)} ({shown.status}): {line(shown.task, 100)}"]
         if shown.failure and entry.status != "done":
@@ -161,7 +161,7 @@ def _inbox(ledger: Ledger) -> Iterator[str]:
     """What a person has changed and the run has yet to take in."""
     state = ledger.state
     then = "an ended run does not take it" if state.ending else "it applies when the run goes on"
-    file = GoalFile(Folder(ledger.store.home, ledger.run_id), ledger)
+    file = GoalFile(RunFolder(ledger.store.home, ledger.run_id), ledger)
     if problem := file.problem():
         yield f"The edit to goal.md was not taken: {problem}"
     elif file.is_edited():
@@ -206,7 +206,7 @@ def _outcome(ledger: Ledger, edit: ev.GoalVersioned, step: ev.Stepped) -> Iterat
             lost = event.rejected
             yield f"withdrew {event.finding} ({lost.reason}): {line(lost.claim, 160)}"
         else:
-            task = ledger.state.board.entries[event.subgoal or ""].spec.task
+            task = ledger.state.plan.entries[event.subgoal or ""].spec.task
             yield line(f"cancelled {event.subgoal}: {task}", 200)
 
 

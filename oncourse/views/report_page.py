@@ -21,8 +21,8 @@ _MARK = re.compile(r"\[(\d{1,9})\]")
 
 def report_page(ledger: Ledger, report: str) -> str:
     """`report`, which is this run's, with the text around each quote taken from the ledger."""
-    board = ledger.state.board
-    body, quotes = split_sources(board, report)
+    plan = ledger.state.plan
+    body, quotes = split_sources(plan, report)
     stored = lru_cache(maxsize=16)(ledger.text)
     # Each source is unpacked once, in whatever order the report cites it.
     by_source = sorted(quotes, key=lambda number: quotes[number].stored)
@@ -30,7 +30,7 @@ def report_page(ledger: Ledger, report: str) -> str:
     sources = "".join(entries[number] for number in quotes)
     page = files(__package__).joinpath("report_page.html").read_text(encoding="utf-8")
     return Template(page).substitute(
-        title=_text(board.goal.objective),
+        title=_text(plan.goal.objective),
         run=_text(ledger.run_id),
         date=f"{ledger.state.updated:%Y-%m-%d}",
         body=report_markdown(quotes).render(body),

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, Literal, cast
 
-from oncourse.ledger.plan_state import Entry
+from oncourse.ledger.plan_state import SubgoalRecord
 from oncourse.ledger.state import RunState
 from oncourse.records.record import Record
 from oncourse.records.subgoal import Subgoal, SubgoalStatus
@@ -48,12 +48,12 @@ def status_of(state: RunState, driven: bool) -> RunStatus:
     return "running" if driven else "interrupted"
 
 
-def subgoal_state(state: RunState, entry: Entry) -> SubgoalState:
+def subgoal_state(state: RunState, entry: SubgoalRecord) -> SubgoalState:
     failed = next((result for result in reversed(entry.results) if result.failure), None)
     failure = failed and line(f"{failed.failure}: {failed.why}".rstrip(": "), 500)
-    closed = state.closed and entry.id in state.board.unfinished
+    closed = state.closed and entry.id in state.plan.unfinished
     return SubgoalState.model_construct(
-        **vars(state.board.subgoal(entry)),
+        **vars(state.plan.subgoal(entry)),
         status="cancelled" if closed else entry.status,
         attempts=entry.attempt,
         failure="the run was closed" if closed else failure or entry.why or None,
@@ -61,9 +61,9 @@ def subgoal_state(state: RunState, entry: Entry) -> SubgoalState:
     )
 
 
-def _next(state: RunState, entry: Entry) -> str | None:
-    board = state.board
-    if entry.id not in board.unfinished:
+def _next(state: RunState, entry: SubgoalRecord) -> str | None:
+    plan = state.plan
+    if entry.id not in plan.unfinished:
         return None
     if entry.children:
         return f"finish {entry.waits_for} more of its {len(entry.children)} items"
@@ -74,6 +74,6 @@ def _next(state: RunState, entry: Entry) -> str | None:
     if entry.resuming:
         return f"go on with attempt {entry.attempt}"
     if entry.waits_for:
-        needed = (name for name in entry.spec.after if name in board.unfinished)
+        needed = (name for name in entry.spec.after if name in plan.unfinished)
         return f"wait for {line(', '.join(needed), 100)}"
     return f"start attempt {entry.attempt + 1}"

@@ -11,7 +11,7 @@ from langchain_core.messages import convert_to_openai_messages
 from oncourse.graphs.nodes import scope_of
 from oncourse.journal.outputs import jsonable, load
 from oncourse.ledger.ledger import Ledger
-from oncourse.ledger.plan_state import Board, Entry
+from oncourse.ledger.plan_state import PlanState, SubgoalRecord
 from oncourse.memory.run_memory import recorded
 from oncourse.models.conversation import decode
 from oncourse.planner.view import VIEW_BYTES, build_view
@@ -39,44 +39,44 @@ def trajectories(ledger: Ledger, discount: float = 1.0) -> Iterator[Json]:
         raise InputError(f"A discount is from 0 to 1, not {discount}.")
     with ledger.store.lock:
         state = ledger.refresh()
-        end, scores = state.position, _scores(ledger, state.board, discount)
+        end, scores = state.position, _scores(ledger, state.plan, discount)
     return _records(ledger, end, scores)
 
 
-def _scores(ledger: Ledger, board: Board, discount: float) -> dict[int, Json]:
+def _scores(ledger: Ledger, plan: PlanState, discount: float) -> dict[int, Json]:
     """For each event that is a step: its place in its episode, its reward and its return."""
     attempts: dict[tuple[str, int], _Episode] = defaultdict(_Episode)
     decisions: dict[int, float] = {}
     kinds = ["planned", "model_call", "tool_call", "delivered"]
     for event in ledger.store.events(ledger.run_id, kinds=kinds):
         if isinstance(event, ev.Planned):
-            added = (board.entries[each.id] for each in event.add)
-            decisions[event.id] = sum(_stands(board, e) for a in added for e in a.children or [a])
+            added = (plan.entries[each.id] for each in event.add)
+            decisions[event.id] = sum(_stands(plan, e) for a in added for e in a.children or [a])
         elif event.subgoal and event.attempt:
             episode = attempts[event.subgoal, event.attempt]
             if not isinstance(event, ev.ModelCalled):
                 episode.own_calls.append(event.id)
             elif event.role == "executor":
                 episode.model_calls.append(event.id)
-    if decisions and board.ending and board.ending.status == "completed":
+    if decisions and plan.ending and plan.ending.status == "completed":
         decisions[max(decisions)] += 1
     scores = _returns(list(decisions), list(decisions.values()), discount, {})
     for (subgoal, attempt), episode in attempts.items():
-        entry = board.entries[subgoal]
+        entry = plan.entries[subgoal]
         # An attempt that the gate has not ruled on has no reward yet, not a reward of nothing.
         if attempt <= len(entry.results) and episode.steps:
             result = entry.results[attempt - 1]
             rewards = [0.0] * len(episode.steps)
-            rewards[-1] = float(not result.failure and _stands(board, entry))
+            rewards[-1] = float(not result.failure and _stands(plan, entry))
             refused = Counter(each.reason for each in result.rejected)
             gate = {"outcome": result.failure or "done", "kept": len(result.accepted)}
             scores |= _returns(episode.steps, rewards, discount, gate | {"refused": dict(refused)})
     return scores
 
 
-def _stands(board: Board, entry: Entry) -> bool:
+def _stands(plan: PlanState, entry: SubgoalRecord) -> bool:
     """Whether a subgoal was accepted, and a later goal has not withdrawn all of its findings."""
-    return entry.status == "done" and bool(board.findings_of(entry) or not entry.findings)
+    return entry.status == "done" and bool(plan.findings_of(entry) or not entry.findings)
 
 
 def _returns(
@@ -95,7 +95,7 @@ def _records(ledger: Ledger, end: int, scores: dict[int, Json]) -> Iterator[Json
     started = next(events)
     assert isinstance(started, ev.Started)
     # Folded again from the start, to show a function planner's view as it then was.
-    board, asked = Board(started), None
+    plan, asked = PlanState(started), None
     for event in events:
         if event.id > end:
             return
@@ -105,32 +105,32 @@ def _records(ledger: Ledger, end: int, scores: dict[int, Json]) -> Iterator[Json
             yield {
                 "run": ledger.run_id,
                 "event": event.id,
-                "goal_version": board.version,
+                "goal_version": plan.version,
                 **(
-                    _decision(ledger, board, event, asked)
+                    _decision(ledger, plan, event, asked)
                     if isinstance(event, ev.Planned)
-                    else _step(ledger, board, event)
+                    else _step(ledger, plan, event)
                 ),
                 **scores[event.id],
             }
         asked = None if isinstance(event, ev.Planned) else asked
-        board.apply(event)
+        plan.apply(event)
 
 
 def _decision(
-    ledger: Ledger, board: Board, event: ev.Planned, asked: ev.ModelCalled | None
+    ledger: Ledger, plan: PlanState, event: ev.Planned, asked: ev.ModelCalled | None
 ) -> Json:
-    plan = [subgoal.model_dump(exclude_defaults=True) for subgoal in event.add]
+    added = [subgoal.model_dump(exclude_defaults=True) for subgoal in event.add]
     if asked:
         seen = _exchange(ledger, asked)
     else:
-        memory = next(iter(recorded(ledger, scope_of("plan", board))), None)
-        seen = {"view": build_view(board, [], VIEW_BYTES, memory).text}
-    return {"role": "planner", **seen, "plan": {"add": plan, "why": event.why}}
+        memory = next(iter(recorded(ledger, scope_of("plan", plan))), None)
+        seen = {"view": build_view(plan, [], VIEW_BYTES, memory).text}
+    return {"role": "planner", **seen, "plan": {"add": added, "why": event.why}}
 
 
-def _step(ledger: Ledger, board: Board, event: ev.Event) -> Json:
-    task = board.entries[event.subgoal or ""].spec.task
+def _step(ledger: Ledger, plan: PlanState, event: ev.Event) -> Json:
+    task = plan.entries[event.subgoal or ""].spec.task
     record: Json = {"role": "executor", "subgoal": event.subgoal, "attempt": event.attempt}
     record["task"] = task
     if isinstance(event, ev.ModelCalled):

@@ -3,13 +3,13 @@
 from typing import Any
 
 from oncourse.agent.run import Run
-from oncourse.ledger.database import redone
+from oncourse.ledger.database import retry_transaction
 from oncourse.ledger.ledger import Ledger
 from oncourse.records.errors import InputError
 from oncourse.records.goal import Goal
 from oncourse.records.record import Record
 from oncourse.runtime import pause_watch
-from oncourse.runtime.folder import Folder
+from oncourse.runtime.folder import RunFolder
 
 
 class ConflictError(InputError):
@@ -20,7 +20,7 @@ class Sent(Record, defer_build=False):
     """What a request sends. Built at once, or FastAPI warns on the first request."""
 
 
-class Answer(Sent):
+class PauseAnswer(Sent):
     pause: str
     value: Any
 
@@ -45,7 +45,7 @@ class Fork(Sent):
 
 def written_goal(ledger: Ledger, text: str) -> Goal:
     """Read as the run's `goal.md` is: never as a file's name, and a setting left out is unset."""
-    return Goal(**dict(Goal.parse(text, base=Folder(ledger.store.home, ledger.run_id).path)))
+    return Goal(**dict(Goal.parse(text, base=RunFolder(ledger.store.home, ledger.run_id).path)))
 
 
 def amend(ledger: Ledger, amendment: Amendment) -> None:
@@ -60,7 +60,7 @@ def amend(ledger: Ledger, amendment: Amendment) -> None:
     Run(ledger).amend(goal, amendment.why.strip() or "edited on the page")
 
 
-@redone
+@retry_transaction
 def resume(ledger: Ledger) -> None:
     """End the pauses that wait for a resume. The keeper, or whoever drives the run, goes on."""
     with ledger.transaction() as state:

@@ -48,7 +48,7 @@ def token_of(home: Path) -> str:
         return token
 
 
-class Door:
+class AuthMiddleware:
     """Stands before every route."""
 
     def __init__(self, app: ASGIApp, token: str) -> None:

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from pydantic import Field
 
 from oncourse.ledger.ledger import Ledger
-from oncourse.ledger.plan_state import Entry
+from oncourse.ledger.plan_state import SubgoalRecord
 from oncourse.ledger.state import RunState
 from oncourse.records import events as ev
 from oncourse.records.artifact import Accepted, Quote, Rejected, stated
@@ -19,7 +19,7 @@ from oncourse.text.bounded import clip
 from oncourse.views.status import subgoal_state
 from oncourse.views.transcript import headline
 from oncourse.web.actions import Sent
-from oncourse.web.timeline import History
+from oncourse.web.timeline import Timeline
 
 T = TypeVar("T")
 Json = dict[str, Any]
@@ -52,7 +52,7 @@ class Window(Sent, extra="ignore"):
 def subgoals(ledger: Ledger, window: Window) -> Json:
     """The plan's own subgoals; or one, or its items; or those of any depth that a filter finds."""
     state = ledger.state
-    entries: Iterable[Entry] = state.board.entries.values()
+    entries: Iterable[SubgoalRecord] = state.plan.entries.values()
     if window.id is not None:
         entries = [_entry(state, window.id)]
     elif window.subgoal is not None:
@@ -66,17 +66,17 @@ def subgoals(ledger: Ledger, window: Window) -> Json:
     return window.of(list(entries), lambda entry: _subgoal(state, entry))
 
 
-def _entry(state: RunState, name: str) -> Entry:
-    if name not in state.board.entries:
+def _entry(state: RunState, name: str) -> SubgoalRecord:
+    if name not in state.plan.entries:
         raise InputError(f"This run has no subgoal {name[:200]!r}.")
-    return state.board.entries[name]
+    return state.plan.entries[name]
 
 
-def _status(state: RunState, entry: Entry) -> str:
-    return "cancelled" if state.closed and entry.id in state.board.unfinished else entry.status
+def _status(state: RunState, entry: SubgoalRecord) -> str:
+    return "cancelled" if state.closed and entry.id in state.plan.unfinished else entry.status
 
 
-def _subgoal(state: RunState, entry: Entry) -> Json:
+def _subgoal(state: RunState, entry: SubgoalRecord) -> Json:
     shown = subgoal_state(state, entry)
     names = ("id", "status", "serves", "executor", "attempts", "failure", "next")
     return {name: getattr(shown, name) for name in names} | {
@@ -86,12 +86,12 @@ def _subgoal(state: RunState, entry: Entry) -> Json:
         "after": shown.after[:_EDGES],
         "parent": entry.parent and entry.parent.id,
         "items": dict(Counter(_status(state, child) for child in entry.children)),
-        "findings": len(state.board.findings_of(entry)),
+        "findings": len(state.plan.findings_of(entry)),
     }
 
 
 def attempts(ledger: Ledger, window: Window) -> Json:
-    legs = History.of(ledger).legs
+    legs = Timeline.of(ledger).legs
     if window.subgoal is not None:
         legs = [leg for leg in legs if leg.subgoal == window.subgoal]
     return window.of(legs, asdict)
@@ -99,25 +99,25 @@ def attempts(ledger: Ledger, window: Window) -> Json:
 
 def checkpoints(ledger: Ledger, window: Window) -> Json:
     return window.of(
-        History.of(ledger).checkpoints,
+        Timeline.of(ledger).checkpoints,
         lambda each: {"id": str(each[0]), "at": each[1], "summary": clip(each[2], _TEXT)},
     )
 
 
 def findings(ledger: Ledger, window: Window) -> Json:
-    board = ledger.state.board
-    found: Iterable[Accepted] = board.findings.values()
+    plan = ledger.state.plan
+    found: Iterable[Accepted] = plan.findings.values()
     if window.subgoal is not None:
-        found = board.findings_of(_entry(ledger.state, window.subgoal))
+        found = plan.findings_of(_entry(ledger.state, window.subgoal))
     if window.id is not None:
-        found = [board.findings[window.id]] if window.id in board.findings else []
+        found = [plan.findings[window.id]] if window.id in plan.findings else []
     if window.search:
         found = (each for each in found if window.finds(each.id, stated(each)))
     return window.of(list(found), _claim)
 
 
 def rejected(ledger: Ledger, window: Window) -> Json:
-    found: Iterable[Rejected] = ledger.state.board.rejected
+    found: Iterable[Rejected] = ledger.state.plan.rejected
     if window.subgoal is not None:
         entry = _entry(ledger.state, window.subgoal)
         names = {each.id for each in (entry, *entry.children)}
@@ -165,7 +165,7 @@ def goals(ledger: Ledger, window: Window) -> Json:
     made = {e.version: e for e in state.changes if isinstance(e, ev.GoalVersioned)}
 
     def version(index: int) -> Json:
-        event, versions = made.get(index + 1), state.board.goals
+        event, versions = made.get(index + 1), state.plan.goals
         old, new = (versions[n].markdown.splitlines() for n in (max(index - 1, 0), index))
         lines = []
         for what, a, b, c, d in SequenceMatcher(None, old, new).get_opcodes():
@@ -174,7 +174,7 @@ def goals(ledger: Ledger, window: Window) -> Json:
         at, why = (event.at, clip(event.why, _TEXT)) if event else (state.started, "")
         return {"version": index + 1, "at": at, "why": why, "lines": lines}
 
-    return window.of(range(state.board.version), version)
+    return window.of(range(state.plan.version), version)
 
 
 LISTS = {

@@ -10,13 +10,13 @@ from oncourse.records import events as ev
 from oncourse.records.errors import StorageError
 from oncourse.records.record import canonical
 from oncourse.report.drift_summary import streak
-from oncourse.runtime.folder import Folder
+from oncourse.runtime.folder import RunFolder
 from oncourse.runtime.goal_file import GoalFile
 from oncourse.runtime.pause_watch import can_go_on
 from oncourse.runtime.scheduled_runs import schedules
-from oncourse.runtime.supervisor import Keeper
+from oncourse.runtime.supervisor import Supervisor
 from oncourse.text.bounded import clip, line, size
-from oncourse.views.next_command import PAUSE_SHOWN, advice, next_step
+from oncourse.views.next_command import PAUSE_SHOWN, advice, explain
 from oncourse.views.status import status_of
 
 Json = dict[str, Any]
@@ -26,8 +26,8 @@ _HERE = "this server"
 
 
 class Overviews:
-    def __init__(self, keeper: Keeper) -> None:
-        self._keeper, self._shelf = keeper, keeper.shelf
+    def __init__(self, supervisor: Supervisor) -> None:
+        self._supervisor, self._shelf = supervisor, supervisor.shelf
         # Rows of ended runs, whose ledgers are not kept open.
         self._rows: dict[str, Json] = {}
 
@@ -47,7 +47,7 @@ class Overviews:
             "offset": offset,
             "total": len(chosen),
             "schedules": schedules(shelf.home)[:limit],
-            "schedule_error": self._keeper.schedule_error,
+            "schedule_error": self._supervisor.schedule_error,
         }
 
     def _listed(self, run: str) -> Json:
@@ -67,28 +67,28 @@ class Overviews:
         if ledger.state.ending:
             return None
         holder = ledger.store.lease(ledger.run_id).holder()
-        return holder and (_HERE if ledger.run_id in self._keeper.sitters else holder)
+        return holder and (_HERE if ledger.run_id in self._supervisor.processes else holder)
 
     def _row(self, ledger: Ledger, holder: str | None) -> Json:
         with ledger.store.lock:
             due = not holder and can_go_on(ledger)
-            state, board = ledger.refresh(), ledger.state.board
-            trouble = self._keeper.troubles.get(ledger.run_id) if due else None
+            state, plan = ledger.refresh(), ledger.state.plan
+            trouble = self._supervisor.troubles.get(ledger.run_id) if due else None
             asking = not state.ending and any(not p.pause.until for p in state.pauses.values())
             if trouble:
                 why = trouble.message
             elif due:
-                full = self._keeper.is_full and ledger.run_id not in self._keeper.sitters
+                full = self._supervisor.is_full and ledger.run_id not in self._supervisor.processes
                 why = (
                     "It waits for another run to stop (--max-runs)." if full else "It is starting."
                 )
             else:
-                why = next_step(ledger, holder or (_HERE if state.idle else None))[0]
+                why = explain(ledger, holder or (_HERE if state.idle else None))[0]
             return {
                 "id": ledger.run_id,
                 "status": status_of(state, holder is not None),
                 "ended": bool(state.ending),
-                "objective": line(board.goal.objective, 300),
+                "objective": line(plan.goal.objective, 300),
                 "why": why,
                 "needs_person": asking or bool(trouble),
                 "trouble": trouble and {"message": trouble.message, "retry": trouble.retry},
@@ -96,46 +96,46 @@ class Overviews:
                 "updated": state.updated,
                 "position": state.position,
                 "subgoals": _counts(state),
-                "findings": len(board.findings),
-                "rejected": len(board.rejected),
+                "findings": len(plan.findings),
+                "rejected": len(plan.rejected),
                 "usage": state.spent.model_copy(update={"time": state.worked}),
             }
 
     def whole(self, ledger: Ledger) -> Json:
         holder = self._holder(ledger)
-        file = GoalFile(Folder(ledger.store.home, ledger.run_id), ledger)
+        file = GoalFile(RunFolder(ledger.store.home, ledger.run_id), ledger)
         with ledger.store.lock:
             row, state = self._row(ledger, holder), ledger.state
-            board, fork = state.board, state.fork
+            plan, fork = state.plan, state.fork
             pauses = [] if state.ending else list(state.pauses.values())
             # A person's come before timers, of which there may be thousands.
             pauses.sort(key=lambda paused: paused.pause.until is not None)
             return row | {
-                "goal": board.goal.model_dump(mode="json"),
-                "version": board.version,
+                "goal": plan.goal.model_dump(mode="json"),
+                "version": plan.version,
                 "checkpoint": str(state.step),
                 "document": state.latest_goal.markdown,
                 "edit": state.latest_edit,
                 "goal_file_error": file.problem(),
                 "inbox": [] if state.ending else list(islice(_inbox(state), _SHOWN)),
-                "notes": [clip(text, 2_000) for text in board.notes[-_SHOWN:]],
+                "notes": [clip(text, 2_000) for text in plan.notes[-_SHOWN:]],
                 "criteria": list(_criteria(state)),
                 "pauses": [_pause(ledger, paused) for paused in pauses[:_SHOWN]],
                 "open_pauses": len(pauses),
                 "resumable": any(paused.pause.kind == "user" for paused in pauses),
                 "budget": state.budget,
                 "budget_is_default": not state.own_budget,
-                "roles": board.setup.roles,
+                "roles": plan.setup.roles,
                 "fork": fork and {"parent": fork.parent, "checkpoint": fork.checkpoint},
                 "drift": [
-                    dict(vars(each), refused=dict(each.refused)) for each in board.drift.periods
+                    dict(vars(each), refused=dict(each.refused)) for each in plan.drift.periods
                 ],
-                "streak": streak(board),
+                "streak": streak(plan),
             }
 
 
 def _counts(state: RunState) -> dict[str, int]:
-    counts = state.board.counts.copy()
+    counts = state.plan.counts.copy()
     if state.closed:
         counts["cancelled"] += sum(counts.pop(each, 0) for each in ("paused", "running", "open"))
     return dict(+counts)
@@ -148,16 +148,16 @@ def _inbox(state: RunState) -> Iterator[Json]:
 
 
 def _criteria(state: RunState) -> Iterator[Json]:
-    board = state.board
-    assessed = {each.criterion: each for each in board.assessment}
-    for name, text in zip(board.criteria, board.goal.criteria, strict=True):
+    plan = state.plan
+    assessed = {each.criterion: each for each in plan.assessment}
+    for name, text in zip(plan.criteria, plan.goal.criteria, strict=True):
         last = assessed.get(name)
         yield {
             "text": text,
             "met": last.met if last else None,
             "why": clip(last.why, 1_000) if last else "",
-            "findings": sum(len(board.serving.get(each, ())) for each in (name, None)),
-            "neglected_for": 0 if last and last.met else board.drift.neglect(name),
+            "findings": sum(len(plan.serving.get(each, ())) for each in (name, None)),
+            "neglected_for": 0 if last and last.met else plan.drift.neglect(name),
         }
 
 

@@ -16,7 +16,7 @@ from oncourse.ledger.ledger import Ledger
 from oncourse.records.artifact import MAX_TEXT
 from oncourse.records.errors import InputError, OncourseError
 from oncourse.runtime.run_cache import NoSuchRunError
-from oncourse.runtime.supervisor import Keeper
+from oncourse.runtime.supervisor import Supervisor
 from oncourse.web import actions, texts
 from oncourse.web.lists import LISTS, Window
 from oncourse.web.overview import Overviews
@@ -27,7 +27,7 @@ _PAGE = Path(__file__).parent / "page"
 _STATUSES = {NoSuchRunError: 404, actions.ConflictError: 409, InputError: 400, OncourseError: 500}
 
 
-def routes(keeper: Keeper) -> FastAPI:
+def routes(supervisor: Supervisor) -> FastAPI:
     app = FastAPI(
         openapi_url=None,
         max_body_size=MAX_BODY,
@@ -37,8 +37,8 @@ def routes(keeper: Keeper) -> FastAPI:
             (OncourseError, RequestValidationError, HTTPException), _refusal
         ),
     )
-    overviews = Overviews(keeper)
-    Open = Annotated[Ledger, Depends(keeper.shelf.ledger)]
+    overviews = Overviews(supervisor)
+    Open = Annotated[Ledger, Depends(supervisor.shelf.ledger)]
 
     @app.get("/")
     def page() -> Response:
@@ -76,7 +76,7 @@ def routes(keeper: Keeper) -> FastAPI:
         return _read(LISTS[name], ledger, window)
 
     @app.post("/api/runs/{run}/answer")
-    def answer(ledger: Open, body: actions.Answer) -> Response:
+    def answer(ledger: Open, body: actions.PauseAnswer) -> Response:
         Run(ledger).answer(body.pause, body.value)
         return overview(ledger)
 
@@ -98,15 +98,15 @@ def routes(keeper: Keeper) -> FastAPI:
     @app.post("/api/runs/{run}/resume")
     def resume(ledger: Open) -> Response:
         actions.resume(ledger)
-        keeper.try_again(ledger.run_id)
+        supervisor.try_again(ledger.run_id)
         return overview(ledger)
 
     @app.post("/api/runs/{run}/fork")
     def fork(ledger: Open, body: actions.Fork) -> Response:
-        new = body.id or keeper.shelf.home.new_id()
+        new = body.id or supervisor.shelf.home.new_id()
         checkpoint = None if body.checkpoint is None else str(body.checkpoint)
-        keeper.fork(ledger.run_id, checkpoint, body.goal, new)
-        return overview(keeper.shelf.ledger(new))
+        supervisor.fork(ledger.run_id, checkpoint, body.goal, new)
+        return overview(supervisor.shelf.ledger(new))
 
     app.mount("/page", StaticFiles(directory=_PAGE))
     return app

@@ -14,8 +14,8 @@ from oncourse.ledger.lease import server_lease
 from oncourse.records.errors import InputError, OncourseError
 from oncourse.records.setup import Recipe
 from oncourse.runtime.home import Home
-from oncourse.runtime.supervisor import Keeper
-from oncourse.web.auth import Door, token_of
+from oncourse.runtime.supervisor import Supervisor
+from oncourse.web.auth import AuthMiddleware, token_of
 from oncourse.web.routes import routes
 
 TICK_SECONDS = 0.5
@@ -32,9 +32,9 @@ def serve_home(
     max_runs: int,
 ) -> None:
     """Serve until SIGTERM, SIGHUP or Ctrl-C. `announce` gets the address, and `tell` the log."""
-    keeper = Keeper(home, own_code, max_runs, tell)
+    supervisor = Supervisor(home, own_code, max_runs, tell)
     with _listen(port) as listener, ExitStack() as leases:
-        keeper.shelf.look()
+        supervisor.shelf.look()
         token = token_of(home.path)
         _allow_more_files()
         known = _make_known(home, leases)
@@ -44,7 +44,7 @@ def serve_home(
             if signal.getsignal(each) != signal.SIG_IGN:
                 signal.signal(each, lambda number, _: stops.append(number))
         config = uvicorn.Config(
-            Door(routes(keeper), token),
+            AuthMiddleware(routes(supervisor), token),
             # Its access log would have the token of each address.
             access_log=False,
             log_level="error",
@@ -63,11 +63,11 @@ def serve_home(
                 if not page.is_alive():
                     raise OncourseError("The page's server stopped. Start `oncourse serve` again.")
                 known = known or _make_known(home, leases)
-                keeper.tick()
+                supervisor.tick()
                 time.sleep(TICK_SECONDS)
         finally:
             server.should_exit = True
-            keeper.stop()
+            supervisor.stop()
             page.join()
     tell("Stopped; nothing is lost. Its runs go on when it is started again.")
 

@@ -10,7 +10,7 @@ from oncourse.records.artifact import Citation
 from oncourse.records.errors import InputError, StorageError
 from oncourse.records.events import ModelCalled
 from oncourse.report.citations import split_sources
-from oncourse.report.layout import Prose, lay_out
+from oncourse.report.layout import ReportText, lay_out
 from oncourse.views.report_page import report_markdown
 from oncourse.views.transcript import event_at, parts_of
 from oncourse.web.lists import event_line, quoted
@@ -51,9 +51,9 @@ def whole_event(ledger: Ledger, number: str) -> Json:
 
 def report(ledger: Ledger) -> Json:
     """The report, or the accepted work so far, as a tree: the page is never sent markup."""
-    board = ledger.state.board
-    text = ledger.text(board.ending.output) if board.ending else lay_out(board, Prose())
-    body, quotes = split_sources(board, text)
+    plan = ledger.state.plan
+    text = ledger.text(plan.ending.output) if plan.ending else lay_out(plan, ReportText())
+    body, quotes = split_sources(plan, text)
     shown = body if len(body) <= _REPORT else body[:_REPORT].rpartition("\n")[0]
     root = SyntaxTreeNode(report_markdown(quotes).parse(shown))
     cited: dict[int, Json] = {}

@@ -8,7 +8,7 @@ from oncourse.ledger.ledger import Ledger
 from oncourse.records import events as ev
 
 _KINDS = ("dispatched", "waiting", "merged", "cancelled", "checkpoint", "closed")
-_kept: "WeakKeyDictionary[Ledger, History]" = WeakKeyDictionary()
+_kept: "WeakKeyDictionary[Ledger, Timeline]" = WeakKeyDictionary()
 
 
 @dataclass(slots=True)
@@ -24,7 +24,7 @@ class Leg:
     refused: int = 0
 
 
-class History:
+class Timeline:
     def __init__(self) -> None:
         self.legs: list[Leg] = []
         self.checkpoints: list[tuple[int, datetime, str]] = []
@@ -32,9 +32,9 @@ class History:
         self._position = 0
 
     @staticmethod
-    def of(ledger: Ledger) -> "History":
+    def of(ledger: Ledger) -> "Timeline":
         """As of the ledger's state. Call it with the store's lock held."""
-        history, last = _kept.setdefault(ledger, History()), ledger.state.position
+        history, last = _kept.setdefault(ledger, Timeline()), ledger.state.position
         for event in ledger.store.events(ledger.run_id, after=history._position, kinds=_KINDS):
             if event.id > last:
                 break
@@ -55,7 +55,7 @@ class History:
             case ev.Merged(result=result) if leg := self._end(name, event, event.next):
                 leg.kept, leg.refused = len(result.accepted), len(result.rejected)
             case ev.Cancelled():
-                entry = ledger.state.board.entries[name]
+                entry = ledger.state.plan.entries[name]
                 for each in (entry, *entry.children):
                     self._end(each.id, event, "cancelled")
             case ev.Closed():

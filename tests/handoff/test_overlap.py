@@ -1,7 +1,7 @@
 import pytest
 
 from oncourse.handoff.claims.claim_checks import doubts
-from oncourse.handoff.judges.lexical_judge import overlap_judge
+from oncourse.handoff.judges.lexical_judge import lexical_judge
 from oncourse.records.case import Case, Evidence
 from oncourse.records.goal import Goal
 from oncourse.records.subgoal import Subgoal
@@ -22,7 +22,7 @@ def judge(kind, text, *quotes, task="Find which coating extends cycle life", not
     case = Case(kind=kind, goal=GOAL, subgoal=subgoal, text=text, evidence=evidence, note=note)
     if doubts(case):  # It weighs none of them.
         return "unsupported"
-    verdict = overlap_judge(case)
+    verdict = lexical_judge(case)
     return "ok" if verdict.ok else verdict.reason
 
 
@@ -112,7 +112,7 @@ def test_work_that_a_constraint_forbids_in_the_same_words_is_refused():
 def test_a_question_that_asks_for_a_figure_needs_one(criterion, claim, ruling):
     work = [Evidence(text=text, uri="a") for text in (claim, "The lottery paid 40 winners.")]
     case = Case(kind="criterion", goal=Goal(objective=criterion), text=criterion, evidence=work)
-    assert (overlap_judge(case).reason or "ok") == ruling
+    assert (lexical_judge(case).reason or "ok") == ruling
 
 
 def test_a_subgoal_is_done_with_work_or_with_nothing_found():
@@ -144,4 +144,4 @@ def test_a_criterion_is_met_only_if_the_work_covers_it(criterion, ruling):
 def test_an_unmet_criterion_names_what_is_missing():
     evidence = [Evidence(text=TRUE, uri="f1")]
     case = Case(kind="criterion", goal=GOAL, text="The price of alumina?", evidence=evidence)
-    assert overlap_judge(case).why == "The accepted work does not mention: price."
+    assert lexical_judge(case).why == "The accepted work does not mention: price."

@@ -14,7 +14,7 @@ from oncourse.ledger.postgres.queues import Queue
 from oncourse.records import events as ev
 from oncourse.records.usage import Usage
 from oncourse.runtime.home import Home
-from oncourse.runtime.postgres_saver import SharedSaver
+from oncourse.runtime.postgres_saver import FencedPostgresSaver
 from tests.executors import coding
 from tests.ledger.test_stores import SETUP, notes
 from tests.postgres.server import Cable, sql
@@ -143,14 +143,14 @@ def test_time_spent_waiting_for_the_server_is_no_timeout(postgres, url, caplog):
 
 def test_whoever_lost_a_lease_can_write_nothing(url):
     ledger = Home(url).create("r", GOAL, SETUP)
-    SharedSaver(ledger).set_up()
+    FencedPostgresSaver(ledger).set_up()
     config = {"configurable": {"thread_id": "t", "checkpoint_ns": "", "checkpoint_id": "1"}}
     writes = [
         lambda mine: mine.append(ev.Noted(text="note")),
         lambda mine: mine.put(str(time.time())),
-        lambda mine: SharedSaver(mine).delete_thread("t"),
-        lambda mine: SharedSaver(mine).put(config, empty_checkpoint(), {}, {}),
-        lambda mine: SharedSaver(mine).put_writes(config, [("c", 1)], str(time.time())),
+        lambda mine: FencedPostgresSaver(mine).delete_thread("t"),
+        lambda mine: FencedPostgresSaver(mine).put(config, empty_checkpoint(), {}, {}),
+        lambda mine: FencedPostgresSaver(mine).put_writes(config, [("c", 1)], str(time.time())),
         lambda mine: Queue(mine, "attempt").offer({str(time.time()): 1}),
         lambda mine: mine.check_lease(),
     ]

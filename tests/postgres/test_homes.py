@@ -14,7 +14,7 @@ from oncourse.ledger.address import Address
 from oncourse.ledger.postgres.queues import Queue
 from oncourse.records.setup import Recipe
 from oncourse.runtime.home import Home
-from oncourse.runtime.supervisor import Keeper
+from oncourse.runtime.supervisor import Supervisor
 from oncourse.system.secrets import scrub
 from oncourse.tools import write_file
 from tests.postgres.fleet import scribe
@@ -162,7 +162,7 @@ def test_an_edit_of_goal_md_counts_on_a_machine_that_does_not_have_the_planner(o
     file.write_text(file.read_text().replace("lasts longest", "lasts best"))
     os.utime(file, (0, 0))
     with (home := Home(url)).store.lease("r").held():
-        Keeper(home, Recipe(), 1, print).tick()
+        Supervisor(home, Recipe(), 1, print).tick()
 
     assert [event.why for event in run.events(kind="goal_edited")] == ["goal.md was edited"]
     assert "lasts best" in (run.folder / "goal.md").read_text()

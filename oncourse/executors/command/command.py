@@ -72,7 +72,7 @@ class Command(Executor):
 
         async def launch() -> tuple[int, str]:
             attempt.proceed()
-            argv = [await attempt.insist("command", "program", find), *self._argv[1:]]
+            argv = [await attempt.pause_on_failure("command", "program", find), *self._argv[1:]]
             return await run_command(argv, brief.directory, stdin=orders, env=env)
 
         return Artifact(files=await place.work(brief, launch))

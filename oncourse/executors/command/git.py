@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from oncourse.records.errors import OncourseError
-from oncourse.system.commands import alone, environment, held_locks, to_the_end
+from oncourse.system.commands import environment, file_lock, held_locks, uncancellable
 from oncourse.system.threads import in_thread
 from oncourse.text.bounded import line
 
@@ -55,7 +55,7 @@ def _call(folder: Path, *arguments: str) -> str:
 
 
 async def _git(folder: Path, *arguments: str) -> str:
-    return await to_the_end(in_thread(_call, folder, *arguments))
+    return await uncancellable(in_thread(_call, folder, *arguments))
 
 
 async def _ask(folder: Path, *arguments: str) -> str | None:
@@ -130,12 +130,12 @@ class Worktree:
     async def make(self, commit: str) -> None:
         await self.remove()
         # Git reads every worktree's files here, and fails on one that is half made.
-        async with alone(await self.repository.lock("worktrees")):
+        async with file_lock(await self.repository.lock("worktrees")):
             await _git(self.repository.root, "worktree", "add", "--detach", str(self.path), commit)
 
     async def remove(self) -> None:
         await in_thread(shutil.rmtree, self.path, ignore_errors=True)
-        async with alone(await self.repository.lock("worktrees")):
+        async with file_lock(await self.repository.lock("worktrees")):
             await _ask(self.repository.root, "worktree", "remove", "-f", "-f", str(self.path))
 
     async def commit(self, parent: str, message: str) -> str:

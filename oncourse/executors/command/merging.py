@@ -11,7 +11,7 @@ from oncourse.executors.workplace import Verify, recall
 from oncourse.journal.journal import Journal
 from oncourse.records.brief import Brief
 from oncourse.records.record import digest
-from oncourse.system.commands import alone, to_the_end
+from oncourse.system.commands import file_lock, uncancellable
 from oncourse.system.secrets import scrub
 from oncourse.text.bounded import line
 
@@ -34,8 +34,10 @@ class InWorktree(OwnDirectory):
     @asynccontextmanager
     async def opened(self) -> AsyncIterator[Path]:
         self._hide_home()
-        async with alone(self.directory):
-            self._base = await self.journal.insist("command", "tip", self._tip, on=GitError)
+        async with file_lock(self.directory):
+            self._base = await self.journal.pause_on_failure(
+                "command", "tip", self._tip, on=GitError
+            )
             work = await recall(self.journal, "commit")
             # After a crash, a finished command's files may still be waiting to be committed.
             waiting = not work and await recall(self.journal, self._command)
@@ -68,7 +70,7 @@ class InWorktree(OwnDirectory):
                 "printed": output,
             }
 
-        await to_the_end(self.journal.once("commit", commit))
+        await uncancellable(self.journal.once("commit", commit))
         self._folder.mkdir(parents=True, exist_ok=True)
         return []
 
@@ -83,11 +85,11 @@ class InWorktree(OwnDirectory):
 
     async def accept(self, verify: Verify) -> str | None:
         async def merge(_: str) -> str | None:
-            async with alone(self.directory), alone(await self._repository.lock("merge")):
+            async with file_lock(self.directory), file_lock(await self._repository.lock("merge")):
                 return await self._merge(await recall(self.journal, "commit"), verify)
 
         # What git refuses, such as a person's uncommitted edit in the way, no retry can mend.
-        return await self.journal.insist("merge", "merge", merge, on=GitError)
+        return await self.journal.pause_on_failure("merge", "merge", merge, on=GitError)
 
     async def _merge(self, work: dict[str, str], verify: Verify) -> str | None:
         while True:
@@ -121,7 +123,7 @@ class InWorktree(OwnDirectory):
                 self._folder.mkdir(parents=True, exist_ok=True)
             yield
         finally:
-            await to_the_end(self._tree.remove())
+            await uncancellable(self._tree.remove())
 
     async def _branch(self) -> str:
         """The branch that the run began on, even if a person has switched since."""

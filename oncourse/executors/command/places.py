@@ -10,7 +10,7 @@ from oncourse.executors.workplace import Workplace
 from oncourse.journal.journal import Journal
 from oncourse.records.brief import Brief
 from oncourse.records.errors import OncourseError
-from oncourse.system.commands import alone, to_the_end
+from oncourse.system.commands import file_lock, uncancellable
 from oncourse.system.threads import in_thread
 from oncourse.text.bounded import line
 
@@ -30,7 +30,7 @@ class OwnDirectory(Workplace):
 
     @asynccontextmanager
     async def opened(self) -> AsyncIterator[Path]:
-        async with alone(self.directory):
+        async with file_lock(self.directory):
             yield self.directory
 
     async def work(self, brief: Brief, launch: Launch) -> list[str]:
@@ -62,7 +62,7 @@ class OwnDirectory(Workplace):
             after = await in_thread(_stamps, folder, home)
             return sorted(name for name in before | after if before.get(name) != after.get(name))
 
-        names: list[str] = await to_the_end(self.journal.once("touched", compare))
+        names: list[str] = await uncancellable(self.journal.once("touched", compare))
         return names
 
 
@@ -80,8 +80,8 @@ class InPlace(OwnDirectory):
             if not self._folder.is_dir():
                 raise OncourseError(f"its cwd, {self._folder}, is not a folder. Make it")
 
-        await self.journal.insist("command", "folder", exists)
-        async with alone(self._folder):
+        await self.journal.pause_on_failure("command", "folder", exists)
+        async with file_lock(self._folder):
             yield self._folder
 
     async def work(self, brief: Brief, launch: Launch) -> list[str]:

@@ -15,14 +15,14 @@ from langgraph.types import Command
 
 from oncourse.adapters.langchain_tools import (
     ENCLOSING,
-    Enclosing,
+    EnclosingCall,
     changes_things,
     enclosing,
     value_of,
 )
 from oncourse.journal import authorship, outputs, traces
 from oncourse.journal.attempt import WITHIN, Attempt
-from oncourse.ledger.database import redone
+from oncourse.ledger.database import retry_transaction
 from oncourse.models import prices
 from oncourse.models.chat_model import BYTES_PER_TOKEN, unpriced
 from oncourse.models.conversation import encode
@@ -41,7 +41,7 @@ class Observer(BaseCallbackHandler):
 
     def __init__(self, attempt: Attempt) -> None:
         self._attempt, self._loop = attempt, asyncio.get_running_loop()
-        self._tools: dict[UUID, tuple[Enclosing, bool, int]] = {}
+        self._tools: dict[UUID, tuple[EnclosingCall, bool, int]] = {}
         self._models: dict[UUID, tuple[str, int, int]] = {}
 
     def on_tool_start(
@@ -52,7 +52,7 @@ class Observer(BaseCallbackHandler):
         name, arguments = serialized["name"], about.get("inputs")
         effect = changes_things(about.get("metadata")) or self._needed_approval(name)
         arguments = {"input": input_str} if arguments is None else outputs.jsonable(arguments)
-        ENCLOSING.set(call := Enclosing(name, arguments, enclosing(), self._loop))
+        ENCLOSING.set(call := EnclosingCall(name, arguments, enclosing(), self._loop))
         if effect:
             call.disown()
         self._tools[run_id] = call, effect, time.time_ns()
@@ -79,7 +79,7 @@ class Observer(BaseCallbackHandler):
 
     def on_retriever_start(self, serialized: Any, query: str, *, run_id: UUID, **_: Any) -> None:
         if not WITHIN.get():
-            call = Enclosing("retriever", {"query": query}, enclosing(), self._loop)
+            call = EnclosingCall("retriever", {"query": query}, enclosing(), self._loop)
             self._tools[run_id] = call, False, time.time_ns()
 
     def on_retriever_end(self, documents: Sequence[Document], *, run_id: UUID, **_: Any) -> None:
@@ -96,7 +96,7 @@ class Observer(BaseCallbackHandler):
             return
         attempt, ledger = self._attempt, self._attempt.ledger
 
-        @redone
+        @retry_transaction
         @ledger.transaction()
         def record() -> ToolCalled:
             called = ToolCalled(
@@ -127,7 +127,7 @@ class Observer(BaseCallbackHandler):
         with attempt.ledger.store.lock:
             attempt.proceed(name)
             state = attempt.ledger.state
-            if state.budget.dollars and prices.cost(name, state.board.setup.prices) is None:
+            if state.budget.dollars and prices.cost(name, state.plan.setup.prices) is None:
                 raise attempt.hold_run("user", unpriced(name), "run")
             # Its worst case is not ours to know, so the call needs only that something is left.
             if shortfall := attempt.meter.shortfall(Usage(calls=1), closing=False):
@@ -150,7 +150,7 @@ class Observer(BaseCallbackHandler):
             "output_tokens": size(text) // BYTES_PER_TOKEN,
         }
 
-        @redone
+        @retry_transaction
         @attempt.ledger.transaction()
         def record() -> ModelCalled:
             called = ModelCalled(
@@ -161,7 +161,7 @@ class Observer(BaseCallbackHandler):
                 input=[],
                 output=attempt.ledger.put(text),
                 status="ok",
-                usage=prices.settled(name, attempt.ledger.state.board.setup.prices, tokens),
+                usage=prices.settled(name, attempt.ledger.state.plan.setup.prices, tokens),
                 reservation=0,
                 worked=attempt.meter.worked(),
             )

@@ -11,7 +11,7 @@ from langgraph.errors import GraphInterrupt
 from langgraph.pregel import Pregel
 from langgraph.types import Command
 
-from oncourse.adapters.langchain_tools import apart
+from oncourse.adapters.langchain_tools import isolated
 from oncourse.executors.executor import Executor
 from oncourse.executors.langgraph.graph_answer import artifact_of
 from oncourse.executors.langgraph.graph_calls import Observer
@@ -19,7 +19,7 @@ from oncourse.executors.langgraph.graph_journal import GraphAttempt
 from oncourse.executors.langgraph.graph_pauses import Interrupts
 from oncourse.journal.attempt import CURRENT, Attempt, current
 from oncourse.journal.journal import Parked
-from oncourse.journal.retries import persist
+from oncourse.journal.retries import with_retries
 from oncourse.prompts import prompt
 from oncourse.records.artifact import Artifact
 from oncourse.records.brief import Brief
@@ -65,11 +65,11 @@ class GraphExecutor(Executor):
     async def run(self, brief: Brief, attempt: Attempt) -> Artifact:
         # Or the observer would take the judge's calls for the graph's own.
         check = attempt.check
-        attempt.check = lambda *about: apart(check(*about))
-        values = await persist(
+        attempt.check = lambda *about: isolated(check(*about))
+        values = await with_retries(
             attempt,
             f"The {brief.subgoal.executor} executor",
-            lambda: apart(self._drive(brief, attempt)),
+            lambda: isolated(self._drive(brief, attempt)),
             is_model=False,
             tries=1,
         )

@@ -7,7 +7,7 @@ from itertools import count
 from langchain_core.runnables import ensure_config
 
 from oncourse.journal.attempt import WITHIN, Attempt
-from oncourse.ledger.database import redone
+from oncourse.ledger.database import retry_transaction
 from oncourse.records.events import Recorded
 from oncourse.records.record import digest
 
@@ -52,7 +52,7 @@ class GraphAttempt(Attempt):
         slot = self._holders.get(name)
         return slot is not None and (name in self._mine or not slot.startswith(f"{_task()}/"))
 
-    @redone
+    @retry_transaction
     def _note(self, slot: str, name: str, held: bool) -> None:
         with self.ledger.transaction():
             output = self.ledger.put(json.dumps([slot, name, held]))

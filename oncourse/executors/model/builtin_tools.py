@@ -7,7 +7,7 @@ from typing import Any
 from langchain_core.utils.function_calling import convert_to_openai_function
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from oncourse.executors.model.pager import Desk
+from oncourse.executors.model.pager import PassagePager
 from oncourse.models.conversation import Json
 from oncourse.records.artifact import Accepted, Artifact, Finding, Quote, stated
 from oncourse.records.brief import Brief
@@ -71,12 +71,12 @@ class Finish(BaseModel):
     blocker: str | None = Field(None, description="what makes the subgoal impossible")
     nothing_found: str | None = None
 
-    def artifact(self, desk: Desk) -> Artifact:
+    def artifact(self, pager: PassagePager) -> Artifact:
         findings = [
             Finding(
                 claim=found.claim,
                 evidence=[
-                    *map(desk.quote, found.passages),
+                    *map(pager.quote, found.passages),
                     *(Quote(text=words.text, uri=words.uri) for words in found.quotes),
                     *found.findings,
                 ],

@@ -10,7 +10,7 @@ from langchain_core.messages import HumanMessage
 from oncourse.executors.executor import Executor, GoalChanged
 from oncourse.executors.model import builtin_tools
 from oncourse.executors.model.notes import take_notes
-from oncourse.executors.model.pager import Desk
+from oncourse.executors.model.pager import PassagePager
 from oncourse.executors.model.protocols import (
     Call,
     Calling,
@@ -23,7 +23,7 @@ from oncourse.journal import outputs
 from oncourse.journal.attempt import Attempt
 from oncourse.journal.journal import StuckError
 from oncourse.journal.tool import Tool
-from oncourse.journal.tool_calls import Used, use
+from oncourse.journal.tool_calls import ToolOutcome, call_tool
 from oncourse.models.chat_model import TRIES, UNUSABLE, Model, correction, problem_with
 from oncourse.models.conversation import Conversation, Json
 from oncourse.models.providers import calls_tools
@@ -91,7 +91,7 @@ class _Work:
             {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
             for tool in tools
         ] + builtin_tools.specs(brief, native, plain=self.small and "write_file" not in self.tools)
-        self.desk = Desk()
+        self.pager = PassagePager()
         self.room = self.model.room
         self.conversations = 0
         self.conversation = self._open("")
@@ -102,7 +102,7 @@ class _Work:
             await self._read_item(self.brief.subgoal.item)
         unusable = 0
         for turn in range(1, self.loop.max_turns + 1):
-            if self.attempt.ledger.state.board.goal.text != self.brief.goal.text:
+            if self.attempt.ledger.state.plan.goal.text != self.brief.goal.text:
                 raise GoalChanged
             if self.free < 6 * _SMALLEST_PAGE:
                 raise StuckError(
@@ -135,11 +135,11 @@ class _Work:
                 continue
             unusable = 0
             self.conversation.add(message)
-            seen = len(self.desk.seen)
+            seen = len(self.pager.seen)
             outcomes = await self._act(calls)
             if isinstance(outcomes, Artifact):
                 return outcomes
-            self.circling = self.small and self._repeats(calls[0]) and len(self.desk.seen) == seen
+            self.circling = self.small and self._repeats(calls[0]) and len(self.pager.seen) == seen
             await self._show(calls, outcomes)
         raise StuckError(f"It did not finish within its {self.loop.max_turns} turns.")
 
@@ -160,7 +160,7 @@ class _Work:
 
     def _useful(self, last: bool) -> list[Json]:
         """The tools that can do some good in this turn."""
-        idle = () if self.desk.has_more else ("page",)
+        idle = () if self.pager.has_more else ("page",)
         return [s for s in self.specs if s["name"] == "finish" or not (last or s["name"] in idle)]
 
     def _repeats(self, call: Call) -> bool:
@@ -190,22 +190,22 @@ class _Work:
                 raise used
             try:
                 if call.name == "finish" and len(calls) == 1:
-                    return builtin_tools.Finish.model_validate(call.arguments).artifact(self.desk)
+                    return builtin_tools.Finish.model_validate(call.arguments).artifact(self.pager)
                 outcomes.append(self._outcome(call, used, limit))
             except ValueError as error:
                 outcomes.append(_failed(problem_with(error)))
         return outcomes + [_failed("too many calls at once")] * len(calls[most:])
 
-    async def _use(self, call: Call) -> Used | Outcome | None:
+    async def _use(self, call: Call) -> ToolOutcome | Outcome | None:
         if (tool := self.tools.get(call.name)) is None:
             return None
         try:
             arguments = tool.checked(call.arguments)
         except ValueError as error:
             return _failed(problem_with(error))
-        return await use(self.attempt, tool, arguments)
+        return await call_tool(self.attempt, tool, arguments)
 
-    def _outcome(self, call: Call, used: Used | Outcome | None, limit: int) -> Outcome:
+    def _outcome(self, call: Call, used: ToolOutcome | Outcome | None, limit: int) -> Outcome:
         if isinstance(used, Outcome):
             return used
         if used is None:
@@ -220,12 +220,12 @@ class _Work:
                 text="Done." if value is None else outputs.as_text(value),
             )
         ]
-        return Outcome(self.desk.add(f"{call.name}:{used.call.output}", sources, limit))
+        return Outcome(self.pager.add(f"{call.name}:{used.call.output}", sources, limit))
 
     def _builtin(self, call: Call, limit: int) -> str:
         if call.name == "page":
             page = builtin_tools.Page.model_validate(call.arguments)
-            return self.desk.page(page.start, page.find, limit)
+            return self.pager.page(page.start, page.find, limit)
         if call.name == "findings":
             start = builtin_tools.Findings.model_validate(call.arguments).start
             return builtin_tools.list_findings(self.brief.findings, start, limit)
@@ -258,7 +258,7 @@ class _Work:
             self.model, self.attempt, self.brief, self.conversation, self.room, self.free // 4
         )
         self.conversation = self._open(paragraphs(notes, latest))
-        self.desk.seen.clear()
+        self.pager.seen.clear()
 
 
 def _failed(problem: str) -> Outcome:

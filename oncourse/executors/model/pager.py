@@ -25,7 +25,7 @@ class _Passage:
         return self.source.text[self.start : self.end]
 
 
-class Desk:
+class PassagePager:
     """All that one attempt has been handed. A passage keeps its number for the whole attempt."""
 
     def __init__(self) -> None:

@@ -23,7 +23,7 @@ _ABSENCE_NOTE = (
 
 
 @dataclass(frozen=True)
-class Sifted:
+class CheckedCells:
     """A finding's cells: those that code lets through, and for each other its value and why not."""
 
     kept: dict[str, str] = field(default_factory=dict)
@@ -31,7 +31,7 @@ class Sifted:
 
 
 @dataclass(frozen=True)
-class Sieve:
+class CellChecker:
     """Checks one attempt's cells. `infers`: the judge understands a quote, as a model does."""
 
     columns: Sequence[str]
@@ -57,8 +57,8 @@ class Sieve:
                 )
         return finding
 
-    def sift(self, cells: Mapping[str, str], evidence: Sequence[Evidence]) -> Sifted:
-        sifted = Sifted()
+    def sift(self, cells: Mapping[str, str], evidence: Sequence[Evidence]) -> CheckedCells:
+        checked = CheckedCells()
         own = [each for each in evidence if self.infers or not self._of_another_row(each)]
         for name, given in cells.items():
             column, value = named(name, self.columns) or name, " ".join(given.split())
@@ -70,10 +70,10 @@ class Sieve:
             elif _is_absence(value) and (why or spelling(value) == NOT_REPORTED):
                 value, why = NOT_REPORTED, self._reported(column, own)
             if why:
-                sifted.refused[column] = value, why
+                checked.refused[column] = value, why
             else:
-                sifted.kept[column] = value
-        return sifted
+                checked.kept[column] = value
+        return checked
 
     def _is_item(self, reading: Reading) -> bool:
         return self.subgoal.item in (reading.source.uri, *reading.call.input.values())

@@ -16,7 +16,7 @@ _PHRASE_WORDS = 5
 
 
 @dataclass(frozen=True)
-class Traced:
+class Located:
     """A finding's evidence: `cited` as it is stored, and `shown` as a judge sees it."""
 
     cited: list[Citation | str]
@@ -24,11 +24,11 @@ class Traced:
 
 
 @dataclass(frozen=True)
-class Untraced:
+class NotLocated:
     why: str
 
 
-class Shelf:
+class EvidenceIndex:
     """What one attempt may cite."""
 
     def __init__(
@@ -44,16 +44,16 @@ class Shelf:
             for name in dict.fromkeys(names):
                 self._by_name.setdefault(name, []).append(reading)
 
-    def trace(self, finding: Finding) -> Traced | Untraced:
+    def trace(self, finding: Finding) -> Located | NotLocated:
         if not finding.claim.strip():
-            return Untraced("it makes no claim")
+            return NotLocated("it makes no claim")
         if not finding.evidence:
-            return Untraced("it cites nothing")
-        traced = Traced([], [])
+            return NotLocated("it cites nothing")
+        traced = Located([], [])
         for item in dict.fromkeys(finding.evidence):
             if isinstance(item, str):
                 if item not in self._standing:
-                    return Untraced(f"{line(item, 80)} is not an accepted finding")
+                    return NotLocated(f"{line(item, 80)} is not an accepted finding")
                 traced.cited.append(item)
                 traced.shown.append(Evidence.of(self._standing[item]))
             elif located := self._locate(item):
@@ -61,11 +61,11 @@ class Shelf:
                 traced.shown.append(located[1])
             elif item.uri in self._own and item.uri not in self._by_name:
                 why = "is the executor's own work, which is no evidence; quote a source"
-                return Untraced(f"{line(item.uri, 200)} {why}")
+                return NotLocated(f"{line(item.uri, 200)} {why}")
             elif item.uri not in self._by_name:
-                return Untraced(f"this attempt did not read {line(item.uri, 200)}")
+                return NotLocated(f"this attempt did not read {line(item.uri, 200)}")
             else:
-                return Untraced(f"the quote is not in {line(item.uri, 200)}")
+                return NotLocated(f"the quote is not in {line(item.uri, 200)}")
         return traced
 
     def _locate(self, quote: Quote) -> tuple[Citation, Evidence] | None:

@@ -32,23 +32,23 @@ def doubts(case: Case) -> list[Doubt]:
 def _doubts(case: Case) -> Iterator[Doubt]:
     figures = None
     for statement in statements(case):
-        if statement.said and statement.text in statement.grounds.sentences:
+        if statement.said and statement.text in statement.evidence.sentences:
             continue
         if _only_asks(statement, case):
             yield Doubt(Grade.UNFOUND, "it repeats the question, and gives no answer")
-        figures = figures or Figures(statement.grounds, case.text)
+        figures = figures or Figures(statement.evidence, case.text)
         gravest = Grade.UNFOUND if statement.builds_on else Grade.ALTERED
         for check in (figures.doubts, names.doubts, negation.doubts):
             yield from (Doubt(min(grade, gravest), why) for grade, why in check(statement))
-        if part := unworded(statement, statement.grounds.known, _SAME_WORDS):
+        if part := unworded(statement, statement.evidence.known, _SAME_WORDS):
             yield Doubt(Grade.REWORDED, f"the words of “{line(part, 80)}” are not the evidence's")
 
 
 def _only_asks(statement: Statement, case: Case) -> bool:
-    grounds = statement.grounds
+    evidence = statement.evidence
     if statement.text.endswith("?"):
-        return statement.said <= grounds.asked_words
-    return any(echoes(question, case.text) for question in grounds.asked.splitlines())
+        return statement.said <= evidence.asked_words
+    return any(echoes(question, case.text) for question in evidence.asked.splitlines())
 
 
 def unworded(statement: Statement, known: set[str], least: float) -> str:

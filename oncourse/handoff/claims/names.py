@@ -36,7 +36,7 @@ def doubts(statement: Statement) -> Iterator[Doubt]:
     swaps = [_swap(statement, sentence) for sentence in statement.closest]
     if swaps and all(swaps):
         yield min(filter(None, swaps))
-    for name in names(statement.text) if statement.said - statement.grounds.known else ():
+    for name in names(statement.text) if statement.said - statement.evidence.known else ():
         if not _is_known(name, statement):
             yield Doubt(Grade.UNFOUND, f"the name {name} is not in the evidence")
 
@@ -44,10 +44,10 @@ def doubts(statement: Statement) -> Iterator[Doubt]:
 def _is_known(name: str, statement: Statement) -> bool:
     """A surname stands for the whole name, "Swedish" for "Sweden" and "UK" for its words."""
     parts = [word for word in words(name) if len(word) > 1]
-    found = [statement.knows(p) or is_akin(p, statement.grounds.known) for p in parts]
+    found = [statement.knows(p) or is_akin(p, statement.evidence.known) for p in parts]
     if not parts or 2 * sum(found) >= len(parts):
         return True
-    return _abbreviates(name, statement.grounds.text)
+    return _abbreviates(name, statement.evidence.text)
 
 
 def is_akin(word: str, known: set[str]) -> bool:
@@ -69,7 +69,7 @@ def _abbreviates(name: str, text: str) -> bool:
 
 def _swap(statement: Statement, sentence: str) -> Doubt | None:
     """Whether the statement is `sentence` with something else where that has a name or number."""
-    has = statement.grounds.labelled(sentence)
+    has = statement.evidence.labelled(sentence)
     new = {word for word in statement.said - has if not word[0].isdigit()}
     if not new or len(statement.said) - len(new) < 2:
         return None
@@ -103,7 +103,7 @@ def _replaced(statement: Statement, put: str, taken: str, sentence: str) -> Doub
     named = gained.intersection(words(" ".join(names(statement.text))))
     if named and not all(token[0].isdigit() for token in lost):
         # "The Company" may well be the name that the source gave earlier.
-        referred = taken.split()[0].casefold() in _ARTICLES and named <= statement.grounds.known
+        referred = taken.split()[0].casefold() in _ARTICLES and named <= statement.evidence.known
         return None if referred else Doubt(Grade.SWAPPED, why)
     # "The coating" may stand for any name, and "three" for "3".
     described = put.split()[0].casefold() in _ARTICLES or any(t[0].isdigit() for t in lost)

@@ -41,7 +41,7 @@ _OPPOSITES = [[set(words(side)) for side in pair.split("/")] for pair in _OPPOSE
 def doubts(statement: Statement) -> Iterator[Doubt]:
     if not (closest := statement.closest):
         return
-    labels = statement.grounds.label_words
+    labels = statement.evidence.label_words
     opposed = [_opposed(statement, sentence) for sentence in closest]
     if all(opposed):
         same = statement.said - opposed[0] <= labels.union(words(closest[0]))
@@ -89,7 +89,7 @@ def _moved(statement: Statement) -> list[str]:
 
 def _opposed(statement: Statement, sentence: str) -> set[str]:
     """The statement's words whose opposite the sentence has instead."""
-    said, stated = statement.said, statement.grounds.words_of[sentence]
+    said, stated = statement.said, statement.evidence.words_of[sentence]
     if len(said & stated) < 2:
         return set()
     for pair in _OPPOSITES:

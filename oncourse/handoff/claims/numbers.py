@@ -7,7 +7,7 @@ from functools import cache, cached_property
 from itertools import combinations
 
 from oncourse.handoff.claims.negation import denies
-from oncourse.handoff.claims.statement import Doubt, Grade, Grounds, Statement, share
+from oncourse.handoff.claims.statement import Doubt, EvidenceText, Grade, Statement, share
 from oncourse.text.figures import MEASURES, YEAR, Number, dates, numbers, values
 from oncourse.text.words import words
 
@@ -33,31 +33,31 @@ _VERSION = re.compile(r"\b([A-Z][a-z]+|version) (\d+\.\d+)")
 class Figures:
     """The numbers and dates of one case's evidence, to hold its statements against."""
 
-    def __init__(self, grounds: Grounds, claim: str) -> None:
-        self._grounds, self._claim = grounds, claim
+    def __init__(self, evidence: EvidenceText, claim: str) -> None:
+        self._evidence, self._claim = evidence, claim
         # Each number of a statement is looked for in the same few sentences.
         self._values = cache(values)
 
     @cached_property
     def _quoted(self) -> list[Number]:
-        return list(dict.fromkeys(n._replace(start=0) for n in numbers(self._grounds.quotes)))
+        return list(dict.fromkeys(n._replace(start=0) for n in numbers(self._evidence.quotes)))
 
     @cached_property
     def _around(self) -> list[Number]:
-        text = f"{self._grounds.quotes}\n{self._grounds.context}"
+        text = f"{self._evidence.quotes}\n{self._evidence.context}"
         return list(dict.fromkeys(n._replace(start=0) for n in numbers(text)))
 
     @cached_property
     def _in_quotes(self) -> set[Decimal]:
-        return values(self._grounds.quotes)
+        return values(self._evidence.quotes)
 
     @cached_property
     def _known(self) -> set[Decimal]:
-        return values(self._grounds.text)
+        return values(self._evidence.text)
 
     @cached_property
     def _asked(self) -> set[Decimal]:
-        return values(self._grounds.asked)
+        return values(self._evidence.asked)
 
     @cached_property
     def _claimed(self) -> set[Decimal]:
@@ -85,7 +85,7 @@ class Figures:
     def _versions(self, statement: Statement) -> Iterator[Doubt]:
         """Python 3.1 is not Python 3.10, though the numbers are equal."""
         claimed = [each for each in _VERSION.findall(statement.text) if words(each[0])]
-        quoted = _VERSION.findall(self._grounds.quotes) if claimed else []
+        quoted = _VERSION.findall(self._evidence.quotes) if claimed else []
         for name, digits in claimed:
             same = [d for n, d in quoted if n == name and Decimal(d) == Decimal(digits)]
             if same and digits not in same:
@@ -133,8 +133,8 @@ class Figures:
         said = {word for word in statement.said if not word[0].isdigit()}
         said -= set(words(number.written))
         least, rival = 1 if quoted else _SAME, None
-        for sentence in self._grounds.closest(said)[:_COMBINED] if len(said) > 1 else ():
-            has = self._grounds.labelled(sentence)
+        for sentence in self._evidence.closest(said)[:_COMBINED] if len(said) > 1 else ():
+            has = self._evidence.labelled(sentence)
             if share(said, has) < least or number.readings & self._values(sentence):
                 return None
             for other in numbers(sentence):
@@ -166,14 +166,14 @@ class Figures:
     def _dates(self, statement: Statement) -> Iterator[Doubt]:
         if not (claimed := list(dates(statement.text))):
             return
-        grounds = self._grounds
-        known = list(dates(f"{grounds.text}\n{grounds.asked if statement.may_borrow else ''}"))
+        evidence = self._evidence
+        known = list(dates(f"{evidence.text}\n{evidence.asked if statement.may_borrow else ''}"))
         for date in claimed:
             if any(map(date.fits, known)):
                 continue
             said = statement.said - set(words(date.written))
             rivals = [
-                (share(said, grounds.labelled(sentence)), other.written)
+                (share(said, evidence.labelled(sentence)), other.written)
                 for sentence in statement.closest
                 for other in dates(sentence)
                 if not any(map(other.fits, claimed))

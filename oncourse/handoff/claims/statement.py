@@ -43,7 +43,7 @@ class Doubt(NamedTuple):
     why: str
 
 
-class Grounds:
+class EvidenceText:
     """What one case's claim may draw on."""
 
     def __init__(self, case: Case) -> None:
@@ -115,7 +115,7 @@ class Statement:
     """One sentence of a claim."""
 
     text: str
-    grounds: Grounds
+    evidence: EvidenceText
 
     @cached_property
     def said(self) -> set[str]:
@@ -124,7 +124,7 @@ class Statement:
     @cached_property
     def closest(self) -> list[str]:
         """The few sentences of the evidence that it most likely came from."""
-        found = self.grounds.closest(self.said)
+        found = self.evidence.closest(self.said)
         return sorted(found, key=lambda text: (self.text not in text, len(text)))[:_CLOSEST]
 
     @cached_property
@@ -133,17 +133,17 @@ class Statement:
 
         Not if they state the whole of it: then it is the very thing to check.
         """
-        return share(self.said, self.grounds.asked_words) < _RESTATED
+        return share(self.said, self.evidence.asked_words) < _RESTATED
 
     @cached_property
     def builds_on(self) -> bool:
         """Whether it draws on other findings to speak of its own subject, not to repeat them."""
-        grounds = self.grounds
-        return grounds.only_findings and bool((self.said & grounds.asked_words) - grounds.known)
+        evidence = self.evidence
+        return evidence.only_findings and bool((self.said & evidence.asked_words) - evidence.known)
 
     def knows(self, word: str) -> bool:
-        grounds = self.grounds
-        return word in grounds.known or (self.may_borrow and word in grounds.asked_words)
+        evidence = self.evidence
+        return word in evidence.known or (self.may_borrow and word in evidence.asked_words)
 
 
 def statements(case: Case) -> Iterator[Statement]:
@@ -156,9 +156,9 @@ def statements(case: Case) -> Iterator[Statement]:
         claim = re.sub(rf"(?im){name}: {NOT_REPORTED}\b|^{name}: (?:(?:yes|no)$)?", "\n", claim)
     if NOT_REPORTED in claim.casefold():
         claim = _EMPTY_CELL.sub("", claim)
-    grounds = Grounds(case)
+    evidence = EvidenceText(case)
     for text in dict.fromkeys(split(claim)):
-        yield Statement(text, grounds)
+        yield Statement(text, evidence)
 
 
 def split(text: str) -> list[str]:

@@ -9,7 +9,7 @@ from oncourse.models.chat_model import Model
 from oncourse.records.case import Case, Evidence, Verdict
 
 
-class Foresight(ModelJudge):
+class BatchedJudge(ModelJudge):
     """The judge of one attempt. `done` is the case that will come last, less the new findings.
 
     The early verdict stands only if the judge accepts every finding, and that case turns out as

@@ -88,7 +88,7 @@ def _new(text: str, known: set[str]) -> list[str]:
 
 def _unsupported(case: Case) -> Verdict | None:
     for statement in statements(case) if needs_support(case) else ():
-        known = statement.grounds.known
+        known = statement.evidence.known
         if not unworded(statement, known, _SUPPORTED_SHARE):
             continue
         pool = _content(" ".join(_sources(statement)))[:_POOL]
@@ -99,7 +99,7 @@ def _unsupported(case: Case) -> Verdict | None:
 
 
 def _sources(statement: Statement) -> list[str]:
-    found = statement.grounds.sentences
+    found = statement.evidence.sentences
     return [found[n] for n in best(statement.text, found, 3)] or found[:3]
 
 

@@ -53,7 +53,7 @@ def _as_verdict(ruling: Any) -> Verdict:
 
 
 @dataclass(frozen=True)
-class Panel:
+class JudgeChain:
     judge: Judge
     checks: Sequence[Judge] = ()
 
@@ -61,7 +61,9 @@ class Panel:
         """A verdict for each case, with a reason code on each refusal. Pauses if it has none."""
         if not cases:
             return []
-        return await journal.insist("judge", name, lambda name: self._rule(journal, name, cases))
+        return await journal.pause_on_failure(
+            "judge", name, lambda name: self._rule(journal, name, cases)
+        )
 
     async def _rule(self, journal: Journal, name: str, cases: Sequence[Case]) -> list[Verdict]:
         verdicts = [Verdict(True)] * len(cases)

@@ -49,7 +49,7 @@ _NOUN = re.compile(
 )
 
 
-def overlap_judge(case: Case) -> Verdict:
+def lexical_judge(case: Case) -> Verdict:
     """Rule on `case` by the words that its parts share. Code has checked a claim's support."""
     match case.kind:
         case "finding":

@@ -12,7 +12,7 @@ from oncourse.models.chat_model import DeclinedError, Model
 from oncourse.models.conversation import Json
 from oncourse.models.shortlist import BATCH_BYTES, LINE_BYTES, batches, shortlist
 from oncourse.prompts import prompt
-from oncourse.prompts.goal_prompt import charter
+from oncourse.prompts.goal_prompt import goal_prompt
 from oncourse.records.case import Case, Evidence, Verdict
 from oncourse.text.bounded import clip, paragraphs, size
 
@@ -106,7 +106,7 @@ class ModelJudge:
         left = min(room, BATCH_BYTES) - size(_json(fields)) - 200
         if sum(size(_json(claim)) + 2 for claim in claims) > left:
             kept = await shortlist(
-                self.model, journal, name, charter(case.goal), case.text, claims, left * 9 // 10
+                self.model, journal, name, goal_prompt(case.goal), case.text, claims, left * 9 // 10
             )
             fields["note"] += f" The {len(kept)} most telling of {len(claims)} items are shown."
             claims = [clip(claims[n], LINE_BYTES) for n in kept]
@@ -115,7 +115,7 @@ class ModelJudge:
 
 def _system(cases: Sequence[Case]) -> str:
     rules = [prompt(f"rule_{kind}") for kind in sorted({case.kind for case in cases})]
-    return paragraphs(prompt("judge", rules=paragraphs(*rules)), charter(cases[0].goal))
+    return paragraphs(prompt("judge", rules=paragraphs(*rules)), goal_prompt(cases[0].goal))
 
 
 def _fields(case: Case) -> Json:

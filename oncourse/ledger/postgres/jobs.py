@@ -24,7 +24,7 @@ def manager(connection: Connection) -> "JobManager":
     return JobManager(cast(Any, _Connector(connection)))
 
 
-def at_once(call: Coroutine[Any, Any, T]) -> T:
+def run_now(call: Coroutine[Any, Any, T]) -> T:
     """The result of a manager's call. On this connector none ever waits, so none needs a loop."""
     try:
         call.send(None)

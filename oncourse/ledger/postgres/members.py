@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Literal
 
-from oncourse.ledger.database import redone
+from oncourse.ledger.database import retry_transaction
 from oncourse.ledger.lease import busy, this_process
 from oncourse.ledger.postgres.connection import Connection, application
-from oncourse.ledger.postgres.jobs import at_once, manager
+from oncourse.ledger.postgres.jobs import manager, run_now
 from oncourse.records.errors import InputError, StorageError
 
 # Whose attempts a process offers to take: no other's, those of runs that remember their agent, any.
@@ -75,7 +75,7 @@ class Member:
         # A connection and a thread of its own: neither a lock nor busy code may make it miss.
         own = Connection(self.connection.address, quiet=True)
         self._beat(own)
-        sweep(own)
+        remove_dead(own)
         self._gone = threading.Event()
         self._beating = threading.Thread(
             target=self._go_on, args=(own, self._gone), name="oncourse-heartbeat", daemon=True
@@ -91,15 +91,15 @@ class Member:
                     # What cut this process off may have silenced the others too.
                     outages, calm = own.outages, time.monotonic() + seconds * _BEATS_MISSED
                 if time.monotonic() > calm:
-                    sweep(own)
+                    remove_dead(own)
             except StorageError as error:
                 _log.warning("A heartbeat was missed. %s", error)
         own.close()
 
-    @redone
+    @retry_transaction
     def _beat(self, own: Connection) -> None:
         with own.transaction():
-            at_once(manager(own).update_heartbeat(self.worker(own)))
+            run_now(manager(own).update_heartbeat(self.worker(own)))
 
     def worker(self, connection: Connection) -> int:
         """Its number, for the length of a transaction. Once taken for dead, it gets a new one."""
@@ -108,7 +108,7 @@ class Member:
             connection.rows(
                 "INSERT INTO members VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
                 *(self._token, this_process(), application(os.getpid()), self._takes),
-                *(heartbeat() * _BEATS_MISSED, at_once(manager(connection).register_worker())),
+                *(heartbeat() * _BEATS_MISSED, run_now(manager(connection).register_worker())),
             )
         return int(found[0][0])
 
@@ -125,7 +125,7 @@ class Member:
         return bool(self.connection.rows(query, "all" if for_own_code else "recipes"))
 
 
-def sweep(connection: Connection) -> None:
+def remove_dead(connection: Connection) -> None:
     """Take the silent for dead: end their leases, and put their jobs back in the queues."""
     # One that froze in mid-transaction has locks, which go only with its connections.
     connection.rows(
@@ -136,7 +136,7 @@ def sweep(connection: Connection) -> None:
     _remove(connection, f"NOT {_ALIVE}")
 
 
-@redone
+@retry_transaction
 def _remove(connection: Connection, where: str, *values: object) -> None:
     jobs = manager(connection)
     with connection.transaction():
@@ -149,10 +149,10 @@ def _remove(connection: Connection, where: str, *values: object) -> None:
         if not (dead := connection.rows(query, *values)):
             return
         for (worker,) in dead:
-            at_once(jobs.unregister_worker(worker))
+            run_now(jobs.unregister_worker(worker))
         # Each member has a patience of its own, so the stalled jobs are those with no worker left.
-        for job in at_once(jobs.get_stalled_jobs(seconds_since_heartbeat=_FOR_EVER)):
-            at_once(jobs.retry_job(job))
+        for job in run_now(jobs.get_stalled_jobs(seconds_since_heartbeat=_FOR_EVER)):
+            run_now(jobs.retry_job(job))
         connection.rows("DELETE FROM commits WHERE at < now() - interval '30 days'")
 
 
@@ -177,7 +177,7 @@ class RunLease:
                 if holder := self.holder():
                     patience = heartbeat() * _BEATS_MISSED
                     raise busy(self._run, holder, f" If it has died, try again in {patience:g} s.")
-                sweep(self._connection)
+                remove_dead(self._connection)
                 time.sleep(0.05)
             try:
                 yield fence
@@ -185,12 +185,12 @@ class RunLease:
                 with suppress(StorageError):  # It ends with the membership instead.
                     self._release(fence)
 
-    @redone
+    @retry_transaction
     def _take(self) -> int | None:
         with self._connection.transaction():
             return self._member.lease(self._name)
 
-    @redone
+    @retry_transaction
     def _release(self, fence: int) -> None:
         with self._connection.transaction():
             self._connection.rows("DELETE FROM leases WHERE fence = ?", fence)

@@ -7,10 +7,10 @@ from typing import Literal, cast
 
 from procrastinate.jobs import Job, Status
 
-from oncourse.ledger.database import LeaseLostError, redone
+from oncourse.ledger.database import LeaseLostError, retry_transaction
 from oncourse.ledger.ledger import Ledger
 from oncourse.ledger.postgres.backend import Postgres
-from oncourse.ledger.postgres.jobs import at_once, manager
+from oncourse.ledger.postgres.jobs import manager, run_now
 from oncourse.records.record import digest
 
 
@@ -33,7 +33,7 @@ class Queue:
         self._kind, self._name = kind, f"{kind} {ledger.run_id}"
         self._jobs = manager(self._connection)
 
-    @redone
+    @retry_transaction
     def offer(self, legs: Mapping[str, int]) -> None:
         """Queue a job for each subgoal's leg, unless it has one."""
         with self._connection.transaction(self._name, self._ledger.fence):
@@ -46,7 +46,7 @@ class Queue:
                 )
             ]
             if jobs:
-                at_once(self._jobs.batch_defer_jobs_async(jobs))
+                run_now(self._jobs.batch_defer_jobs_async(jobs))
 
     def _job(self, subgoal: str, leg: int) -> Job:
         return Job(
@@ -64,31 +64,31 @@ class Queue:
         query = "SELECT id FROM procrastinate_jobs WHERE queue_name = ? AND status = 'todo'"
         return [number for (number,) in self._connection.rows(query, self._name)]
 
-    @redone
+    @retry_transaction
     def take(self) -> Claim | None:
         """The next job, if there is one. The member must be present."""
         with self._connection.transaction(None, self._ledger.fence):
             worker = self.member.worker(self._connection)
-            if not (job := at_once(self._jobs.fetch_job([self._name], worker))):
+            if not (job := run_now(self._jobs.fetch_job([self._name], worker))):
                 return None
             fence = self.member.lease(f"job {job.id}")
             assert fence, "a job returns to its queue in the transaction that ends its lease"
             subgoal = str(job.task_kwargs["subgoal"]).encode().decode("unicode_escape")
             return Claim(job, fence, subgoal, int(str(job.task_kwargs["leg"])))
 
-    @redone
+    @retry_transaction
     def release(self, claim: Claim, done: bool) -> None:
         """Finish the job, or give it back. If its lease was lost, it is another's by now."""
         with suppress(LeaseLostError), self._connection.transaction(None, claim.fence):
             self._connection.rows("DELETE FROM leases WHERE fence = ?", claim.fence)
             if done:
-                at_once(self._jobs.finish_job(claim.job, Status.SUCCEEDED, delete_job=True))
+                run_now(self._jobs.finish_job(claim.job, Status.SUCCEEDED, delete_job=True))
             else:
-                at_once(self._jobs.retry_job(claim.job))
+                run_now(self._jobs.retry_job(claim.job))
 
-    @redone
+    @retry_transaction
     def clear(self) -> None:
         """Delete the jobs that nobody has taken, once the run has ended."""
         with self._connection.transaction():
             for number in self.waiting():
-                at_once(self._jobs.cancel_job_by_id_async(number, delete_job=True))
+                run_now(self._jobs.cancel_job_by_id_async(number, delete_job=True))

@@ -32,7 +32,7 @@ _SCHEME = re.compile(r"[a-z][a-z0-9+.-]*:(?!\d+(?:[/?#]|$))", re.IGNORECASE)
 ip_filter.logger.addHandler(logging.NullHandler())
 
 
-class Body(NamedTuple):
+class Download(NamedTuple):
     """What a site sent, and the URL that it came from after any redirects."""
 
     url: str
@@ -91,7 +91,7 @@ class Downloader:
     seconds: float
     max_bytes: int
 
-    async def get(self, url: str) -> Body:
+    async def get(self, url: str) -> Download:
         """Raises `ToolError`, and never an error with a status: a site must not hold the run."""
         hops: list[httpx2.URL] = []
         try:
@@ -116,7 +116,7 @@ class Downloader:
 
     async def _follow(
         self, client: httpx2.AsyncClient, url: httpx2.URL, hops: list[httpx2.URL]
-    ) -> Body:
+    ) -> Download:
         request = client.build_request("GET", url)
         # Not `follow_redirects`, which reads each redirect's body whole, whatever its size.
         while len(hops) <= MAX_REDIRECTS:
@@ -127,7 +127,7 @@ class Downloader:
             hops.append(request.url)
         raise ToolError(f"it is past the limit of {MAX_REDIRECTS} redirects. Use another source")
 
-    async def _read(self, response: httpx2.Response) -> Body:
+    async def _read(self, response: httpx2.Response) -> Download:
         if not response.is_success:
             status = response.status_code
             said = f"{status} {httpx2.codes.get_reason_phrase(status)}".strip()
@@ -141,7 +141,7 @@ class Downloader:
             if len(data) > self.max_bytes:
                 raise ToolError(too_big)
         url = str(response.url.copy_with(fragment=None))
-        return Body(url, response.headers.get("content-type", ""), bytes(data))
+        return Download(url, response.headers.get("content-type", ""), bytes(data))
 
 
 def _as_url(typed: str) -> httpx2.URL:

@@ -9,7 +9,7 @@ import trafilatura
 from lxml import etree, html
 from w3lib.encoding import html_to_unicode
 
-from oncourse.tools.browse.download import Body
+from oncourse.tools.browse.download import Download
 from oncourse.tools.sources.documents import EXPONENT, STRUCK
 from oncourse.tools.sources.readers import Document, UnreadableError, read_document
 
@@ -17,7 +17,7 @@ from oncourse.tools.sources.readers import Document, UnreadableError, read_docum
 MAX_HTML_BYTES = 10_000_000
 
 
-def read_body(body: Body) -> Document:
+def read_body(body: Download) -> Document:
     """Raises `UnreadableError`."""
     kind = body.content_type.partition(";")[0].strip().lower() or "text/html"
     # Many sites send a PDF as application/octet-stream.

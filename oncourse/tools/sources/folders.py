@@ -11,7 +11,7 @@ _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 _HIDDEN = re.compile(r"(?i)\.|~\$|(?:thumbs\.db|desktop\.ini)$")
 
 
-class Entry(NamedTuple):
+class SourceFile(NamedTuple):
     """Something in a source folder. `problem` says why it must not be opened."""
 
     uri: str
@@ -21,7 +21,7 @@ class Entry(NamedTuple):
 
 def scan(
     roots: Sequence[Path], ignored: Collection[Path], allowed: Sequence[Path]
-) -> Iterator[Entry]:
+) -> Iterator[SourceFile]:
     """Every visible file under `roots` (resolved folders or files), once each, in a fixed order.
 
     Links may lead only to places under `allowed`.
@@ -35,7 +35,7 @@ def scan(
             prefix = f"{name}/" if len(roots) > 1 else ""
             entries = _walk(root, prefix, allowed, ignored)
         else:
-            entries = iter([Entry(name, root)])
+            entries = iter([SourceFile(name, root)])
         for entry in entries:
             if entry.path not in seen:
                 seen.add(entry.path)
@@ -49,7 +49,7 @@ def printable(name: str) -> str:
 
 def _walk(
     root: Path, prefix: str, allowed: Sequence[Path], ignored: Collection[Path]
-) -> Iterator[Entry]:
+) -> Iterator[SourceFile]:
     pending = [(root, prefix)]
     while pending:
         folder, prefix = pending.pop()
@@ -57,7 +57,7 @@ def _walk(
             with os.scandir(folder) as listing:
                 children = sorted(listing, key=lambda child: child.name)
         except OSError:
-            yield Entry(prefix or "./", folder, "unreadable: the folder cannot be listed")
+            yield SourceFile(prefix or "./", folder, "unreadable: the folder cannot be listed")
             continue
         for child in children:
             path, uri = Path(child.path), prefix + child.name
@@ -66,13 +66,15 @@ def _walk(
             if child.is_dir(follow_symlinks=False):
                 pending.append((path, f"{uri}/"))
             elif not child.is_symlink():
-                yield Entry(uri, path)
+                yield SourceFile(uri, path)
             # A folder from someone else must not bring this machine's other files into a prompt.
             elif not any(Path(os.path.realpath(path)).is_relative_to(other) for other in allowed):
-                yield Entry(uri, path, "a link that leaves the sources; add its target to them")
+                yield SourceFile(
+                    uri, path, "a link that leaves the sources; add its target to them"
+                )
             # A linked folder is reached by its real name, so loops cannot arise.
             elif not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir can raise)
-                yield Entry(uri, path)
+                yield SourceFile(uri, path)
 
 
 def _unique(name: str, taken: set[str]) -> str:

@@ -16,7 +16,7 @@ from oncourse.records.artifact import Source
 from oncourse.records.errors import InputError, StorageError, ToolError
 from oncourse.records.record import digest
 from oncourse.system.secrets import scrub
-from oncourse.tools.sources.folders import Entry, printable, scan
+from oncourse.tools.sources.folders import SourceFile, printable, scan
 from oncourse.tools.sources.index import FORMAT, Index, create
 from oncourse.tools.sources.readers import Document, UnreadableError, is_supported, read_document
 
@@ -196,7 +196,7 @@ def _acquire(lock: FileLock) -> bool:
     return True
 
 
-def _stamp(entry: Entry) -> str:
+def _stamp(entry: SourceFile) -> str:
     """What differs once a file has changed. The change time catches a backdated edit."""
     try:
         status = entry.path.stat()
@@ -205,13 +205,13 @@ def _stamp(entry: Entry) -> str:
     return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {entry.problem}"
 
 
-def _read(entry: Entry) -> Document:
+def _read(entry: SourceFile) -> Document:
     if entry.problem:
         raise UnreadableError(entry.problem)
     return read_document(entry.path)
 
 
-def _read_ahead(entries: Sequence[Entry]) -> Generator[Future[Document], None, None]:
+def _read_ahead(entries: Sequence[SourceFile]) -> Generator[Future[Document], None, None]:
     """Each file's reading in order, with only the next few under way."""
     due: deque[Future[Document]] = deque()
     with ThreadPoolExecutor(_READERS) as pool:
@@ -222,7 +222,7 @@ def _read_ahead(entries: Sequence[Entry]) -> Generator[Future[Document], None, N
         yield from due
 
 
-def _ingest(index: Index, entry: Entry, stamp: str, reading: Future[Document]) -> None:
+def _ingest(index: Index, entry: SourceFile, stamp: str, reading: Future[Document]) -> None:
     try:
         document = reading.result()
     except UnreadableError as error:
