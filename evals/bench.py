@@ -17,9 +17,10 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage
 
 from oncourse import Agent, Artifact, Goal, InputError, OncourseError, Run
+from oncourse.journal.messages import decode, encode
 from oncourse.models import providers
 from oncourse.models.chat_model import Reply
-from oncourse.models.conversation import Conversation, decode, encode
+from oncourse.models.conversation import Conversation
 from oncourse.records.errors import describe
 from oncourse.records.record import canonical, digest
 from oncourse.records.result import Delivery

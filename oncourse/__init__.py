@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from oncourse.adapters.mcp import MCPServer as MCPServer
+    from oncourse.adapters.tool_decorator import tool as tool
     from oncourse.agent.agent import Agent as Agent
     from oncourse.agent.roles import ModelExecutor as ModelExecutor
     from oncourse.agent.run import Run as Run
@@ -14,7 +15,6 @@ if TYPE_CHECKING:
     from oncourse.journal.pauses import ask as ask
     from oncourse.journal.pauses import wait_for as wait_for
     from oncourse.journal.pauses import wait_until as wait_until
-    from oncourse.journal.tool import tool as tool
     from oncourse.records.artifact import Artifact as Artifact
     from oncourse.records.artifact import Finding as Finding
     from oncourse.records.artifact import Quote as Quote
@@ -45,7 +45,7 @@ _MODULES = {
     "agent.run": ["Run"],
     "adapters.mcp": ["MCPServer"],
     "journal.pauses": ["ask", "wait_for", "wait_until"],
-    "journal.tool": ["tool"],
+    "adapters.tool_decorator": ["tool"],
     "executors.command.command": ["Command"],
     "records.artifact": ["Artifact", "Finding", "Quote", "Source"],
     "records.brief": ["Brief", "View"],

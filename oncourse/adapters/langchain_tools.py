@@ -5,8 +5,6 @@ import inspect
 import keyword
 import re
 from collections.abc import Awaitable, Callable, Mapping
-from contextvars import ContextVar
-from dataclasses import dataclass
 from typing import Annotated, Any, TypeVar
 
 from langchain_core.documents import Document
@@ -16,8 +14,8 @@ from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_function
 from pydantic import WithJsonSchema
 
-from oncourse.models.conversation import Json
 from oncourse.records.artifact import Source
+from oncourse.records.record import Json
 
 T = TypeVar("T")
 
@@ -30,38 +28,6 @@ def isolated(work: Awaitable[T]) -> asyncio.Task[T]:
         return await work
 
     return asyncio.create_task(alone())
-
-
-@dataclass
-class EnclosingCall:
-    """A LangChain tool call in a user's graph, as the code inside it sees it."""
-
-    name: str
-    arguments: Json
-    outer: "EnclosingCall | None"
-    # The graph's own, to which an async tool's client may be bound.
-    loop: asyncio.AbstractEventLoop
-    quotable: bool = True
-    open: bool = True
-    # It is an oncourse tool, so the journal has the call already.
-    journaled: bool = False
-
-    def disown(self) -> None:
-        """What it returns is made of a model's words or of journaled results: no source itself."""
-        self.quotable = False
-        if self.outer:
-            self.outer.disown()
-
-
-ENCLOSING: ContextVar[EnclosingCall | None] = ContextVar("enclosing", default=None)
-
-
-def enclosing() -> EnclosingCall | None:
-    """The innermost LangChain tool call under way around the calling code."""
-    call = ENCLOSING.get()
-    while call and not call.open:
-        call = call.outer
-    return call
 
 
 def changes_things(metadata: Mapping[str, Any] | None) -> bool:

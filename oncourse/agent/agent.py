@@ -11,18 +11,16 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph.state import CompiledStateGraph
 
 from oncourse.agent import recipes
-from oncourse.agent.goal_input import GoalLike, read_goal, ready
+from oncourse.agent.goal_input import GoalLike
 from oncourse.agent.graph_node import as_graph
-from oncourse.agent.launcher import Launcher, find_checkpoint
-from oncourse.agent.roles import ModelChoice, RoleResolver
+from oncourse.agent.launcher import Launcher
+from oncourse.agent.roles import ModelChoice
 from oncourse.agent.run import Run
 from oncourse.agent.series import Series
-from oncourse.agent.settings import Settings
+from oncourse.agent.settings import CONCURRENCY, MAX_ATTEMPTS, TIMEOUT
 from oncourse.graphs.attempt_graph import attempt_graph
-from oncourse.graphs.context import Roles
 from oncourse.graphs.planner_graph import planner_graph
 from oncourse.ledger.ledger import Ledger
-from oncourse.models.chat_model import Model
 from oncourse.records.brief import View
 from oncourse.records.budget import Budget
 from oncourse.records.case import Case
@@ -31,9 +29,8 @@ from oncourse.records.errors import InputError
 from oncourse.records.setup import Recipe
 from oncourse.records.subgoal import Subgoal
 from oncourse.records.usage import Price
-from oncourse.runtime.home import Home
 from oncourse.runtime.pause_watch import OnPause
-from oncourse.runtime.replay import Replay, replay
+from oncourse.runtime.replay import Replay
 from oncourse.system.blocking import run_sync
 from oncourse.system.threads import running_loop
 
@@ -58,34 +55,35 @@ class Agent:
         budget: Budget | str | float | None = None,
         prices: Mapping[str, Price] | None = None,
         home: str | os.PathLike[str] | None = None,
-        concurrency: int = 4,
-        max_attempts: int = 3,
-        timeout: float | timedelta | str = 1_800,
+        concurrency: int = CONCURRENCY,
+        max_attempts: int = MAX_ATTEMPTS,
+        timeout: float | timedelta | str = TIMEOUT,
         review_plan: bool = False,
         on_pause: OnPause | None = None,
         clock: Clock | None = None,
     ) -> None:
-        defaults = {"model": None, **(Agent.__init__.__kwdefaults__ or {})}
-        self._given = {k: v for k, v in locals().items() if k in defaults and v is not defaults[k]}
-        said = recipes.sayable(self._given)
-        self._recipe = None if said is None else Recipe(arguments=said)
-        if not isinstance(checkpointer, BaseCheckpointSaver | None):
-            raise InputError(
-                f"The checkpointer cannot be {type(checkpointer).__name__}. Give a LangGraph "
-                "saver; one from `from_conn_string` must be entered with `with` first."
-            )
-        if not (on_pause is None or isinstance(on_pause, str) or callable(on_pause)):
-            raise InputError("`on_pause` is a shell command as text, or a function of a pause.")
-        self._home = Home(home, clock)
-        self._settings = Settings.checked(
-            budget=budget,
-            prices=prices or {},
-            concurrency=concurrency,
-            max_attempts=max_attempts,
-            timeout=timeout,
-            review_plan=review_plan,
-        )
-        self._resolver, self._roles = self._cast(Model)
+        arguments = {
+            "model": model,
+            "planner": planner,
+            "executors": executors,
+            "judge": judge,
+            "checks": checks,
+            "tools": tools,
+            "checkpointer": checkpointer,
+            "budget": budget,
+            "prices": prices,
+            "home": home,
+            "concurrency": concurrency,
+            "max_attempts": max_attempts,
+            "timeout": timeout,
+            "review_plan": review_plan,
+            "on_pause": on_pause,
+            "clock": clock,
+        }
+        # Only those given: on a resume, the rest are as the run remembers them.
+        defaults = Agent.__init__.__kwdefaults__ or {}
+        self._launcher = Launcher({n: v for n, v in arguments.items() if v is not defaults.get(n)})
+        self._home = self._launcher.home
 
     def run(self, goal: GoalLike, run_id: str | None = None, *, wait: bool = False) -> Run:
         """Start a run, and return when it has ended or nothing can go on.
@@ -116,7 +114,7 @@ class Agent:
 
     def get(self, run_id: str) -> Run:
         """A view of a run in this agent's home."""
-        return self._home.get(run_id)
+        return Run(self._home.ledger(run_id))
 
     def series(self, name: str) -> Series:
         """A view of a series in this agent's home: its memory and its schedule."""
@@ -124,15 +122,14 @@ class Agent:
 
     async def arun(self, goal: GoalLike, run_id: str | None = None, *, wait: bool = False) -> Run:
         """`run`, for async code."""
-        prepared = ready(read_goal(goal), self._home.path)
-        return await self._driver().start(prepared, run_id, wait)
+        return await self._launcher.start(goal, run_id, wait)
 
     async def aresume(self, run_id: str, *, wait: bool = False) -> Run:
         """`resume`, for async code."""
         ledger = self._home.ledger(run_id)
         if ledger.state.ending:
             return Run(ledger)
-        return await self._for(ledger)._driver().resume(ledger, wait)
+        return await self._for(ledger).resume(ledger, wait)
 
     async def afork(
         self,
@@ -145,19 +142,12 @@ class Agent:
     ) -> Run:
         """`fork`, for async code."""
         parent = self._home.ledger(run_id)
-        cut = find_checkpoint(parent, checkpoint, default=-1)
-        before = parent.state.latest_goal
-        edited = None if goal is None else ready(read_goal(goal), self._home.path, before)
-        return await self._for(parent)._driver().fork(parent, cut, edited, new_id, wait)
+        return await self._for(parent).fork(parent, checkpoint, goal, new_id, wait)
 
     async def areplay(self, run_id: str, checkpoint: str | int | None = None) -> Replay:
         """`replay`, for async code."""
         ledger = self._home.ledger(run_id)
-        start = find_checkpoint(ledger, checkpoint, default=0)
-        agent = self._for(ledger)
-        return await replay(
-            lambda recorded: agent._cast(lambda _, role: recorded(role))[1], ledger, start
-        )
+        return await self._for(ledger).replay(ledger, checkpoint)
 
     async def aget(self, run_id: str) -> Run:
         """`get`, for async code."""
@@ -169,7 +159,7 @@ class Agent:
 
         Each pause is an interrupt, and the value that you resume with answers it.
         """
-        return as_graph(self, self._home)
+        return as_graph(self._home, self.arun, self.aresume)
 
     def draw(self) -> str:
         """The planner graph and the attempt graph, as Mermaid diagrams in Markdown."""
@@ -180,54 +170,35 @@ class Agent:
         )
 
     def _finish(self, twin: Callable[..., Coroutine[Any, Any, Run]], *args: Any, wait: bool) -> Run:
-        if (loop := running_loop()) and getattr(self._given.get("checkpointer"), "loop", 0) is loop:
+        if (loop := running_loop()) and getattr(self._launcher.checkpointer, "loop", 0) is loop:
             raise InputError(
                 "The checkpointer needs the event loop that this call would block. Use "
                 f"`await agent.{twin.__name__}(...)`."
             )
         return run_sync(twin(*args, wait=wait))
 
-    def _cast(self, make: Callable[[ModelChoice, str], Model]) -> tuple[RoleResolver, Roles]:
-        get = self._given.get
-        resolver = RoleResolver(get("model"), make)
-        roles = get("planner"), get("executors"), get("judge")
-        return resolver, resolver.roles(*roles, get("checks", ()), get("tools", ()))
-
-    def _driver(self) -> Launcher:
-        get = self._given.get
-        return Launcher(
-            self._home,
-            self._roles,
-            self._resolver,
-            self._settings,
-            self._recipe,
-            get("checkpointer"),
-            get("on_pause"),
-        )
-
-    def _for(self, ledger: Ledger) -> "Agent":
+    def _for(self, ledger: Ledger) -> Launcher:
         """This agent, or if it was given no role and no code, the one that the run remembers."""
-        recipe = self._recipe
-        if recipe is None or recipe.agent or any(role in self._given for role in recipes.ROLES):
-            return self
-        return remembered(ledger, recipe)
+        own = self._launcher
+        if own.recipe is None or any(role in own.arguments for role in recipes.ROLES):
+            return own
+        return remembered(ledger, own.recipe)
 
 
-def from_recipe(recipe: Recipe, **place: Any) -> Agent:
-    """The agent that a recipe describes. `place` may give its `home` and `clock`."""
+def from_recipe(recipe: Recipe, **place: Any) -> Launcher:
+    """The launcher that a recipe describes. `place` may give its `home` and `clock`."""
     given: dict[str, Any] = {}
     if recipe.agent:
         base = recipes.import_agent(recipe.agent, recipe.directory or str(Path.cwd()))
         if not isinstance(base, Agent):
             raise InputError(f"{recipe.agent} is {type(base).__name__}, not an Agent.")
-        given = base._given
-    agent = Agent(**given | recipe.arguments | {k: v for k, v in place.items() if v is not None})
-    agent._recipe = recipe
-    return agent
+        given = dict(base._launcher.arguments)
+    place = {name: value for name, value in place.items() if value is not None}
+    return Launcher(given | recipe.arguments | place, recipe)
 
 
-def remembered(ledger: Ledger, changes: Recipe) -> Agent:
-    """The agent of a run's last sitting, with `changes` laid over it."""
+def remembered(ledger: Ledger, changes: Recipe) -> Launcher:
+    """The launcher that last drove a run, with `changes` laid over it."""
     before = ledger.state.plan.setup.recipe
     if before is None and not changes.agent:
         raise InputError(

@@ -5,9 +5,11 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from oncourse.ledger.ledger import Ledger
 from oncourse.records.errors import InputError
 from oncourse.records.goal import MAX_CHARACTERS, Goal
 from oncourse.records.goal_body import Body
+from oncourse.runtime.folder import RunFolder
 from oncourse.runtime.goal_file import library_for
 
 GoalLike = Goal | str | os.PathLike[str]
@@ -62,3 +64,8 @@ def ready(goal: Goal, home: Path, before: Goal | None = None) -> Goal:
         )
     library_for(goal, home).check()
     return goal
+
+
+def written_goal(ledger: Ledger, text: str) -> Goal:
+    """Read as the run's `goal.md` is: never as a file's name, and a setting left out is unset."""
+    return Goal(**dict(Goal.parse(text, base=RunFolder(ledger.store.home, ledger.run_id).path)))

@@ -1,7 +1,8 @@
 """An agent as a node in the user's own LangGraph graph."""
 
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 from langchain_core.runnables import RunnableConfig, RunnableLambda
 from langgraph._internal._constants import CONFIG_KEY_CHECKPOINTER, NULL_TASK_ID, RESUME
@@ -11,6 +12,7 @@ from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Command, interrupt
 
 from oncourse.agent.goal_input import read_goal
+from oncourse.agent.run import Run
 from oncourse.records.errors import InputError
 from oncourse.records.events import Recorded
 from oncourse.records.record import digest
@@ -18,8 +20,8 @@ from oncourse.runtime.checkpointer import Checkpointer
 from oncourse.runtime.home import Home
 from oncourse.system.blocking import run_sync
 
-if TYPE_CHECKING:
-    from oncourse.agent.agent import Agent
+Start = Callable[[Any, str], Awaitable[Run]]
+Resume = Callable[[str], Awaitable[Run]]
 
 _NODE = "research"
 _MADE = "graph-"
@@ -42,11 +44,11 @@ class NodeOutput(TypedDict):
     report: str
 
 
-def as_graph(agent: "Agent", home: Home) -> CompiledStateGraph[Any, Any, Any, Any]:
+def as_graph(home: Home, start: Start, resume: Resume) -> CompiledStateGraph[Any, Any, Any, Any]:
     """A graph of one node, which takes a step for each pause of a run, until the run ends."""
 
     async def research(state: NodeState, config: RunnableConfig) -> Command[str]:
-        return await _Visit(agent, home, state, config).take()
+        return await _Visit(home, state, config).take(start, resume)
 
     def blocking(state: NodeState, config: RunnableConfig) -> Command[str]:
         return run_sync(research(state, config))
@@ -59,10 +61,8 @@ def as_graph(agent: "Agent", home: Home) -> CompiledStateGraph[Any, Any, Any, An
 class _Visit:
     """One task of the graph. LangGraph runs it again from its top on each resume or retry."""
 
-    def __init__(
-        self, agent: "Agent", home: Home, state: NodeState, config: RunnableConfig
-    ) -> None:
-        self._agent, self._home, self._state = agent, home, state
+    def __init__(self, home: Home, state: NodeState, config: RunnableConfig) -> None:
+        self._home, self._state = home, state
         self._where = config["configurable"]
         path, goal = self._where["checkpoint_ns"], state.get("goal")
         # A retry keeps the id of the parent's task, but not ours, and adds a count between them.
@@ -87,7 +87,7 @@ class _Visit:
             return _MADE + self._visit
         raise InputError(f"The id {given!r} is in use by a run with another goal. Pick another id.")
 
-    async def take(self) -> Command[str]:
+    async def take(self, start: Start, resume: Resume) -> Command[str]:
         try:
             value = interrupt(None)
         except GraphInterrupt as unanswered:
@@ -96,9 +96,9 @@ class _Visit:
             return Command(goto=_NODE, update={"run_id": self._id, "refused": self._answer(value)})
         # What to ask, if anything, is known only once the run has gone as far as it can.
         if self._id in self._home.ids():
-            run = await self._agent.aresume(self._id)
+            run = await resume(self._id)
         elif (goal := self._state.get("goal")) is not None:
-            run = await self._agent.arun(goal, self._id)
+            run = await start(goal, self._id)
         else:
             raise InputError("`agent.graph` needs a `goal` in its state.")
         if not (pauses := run.pauses):
@@ -118,7 +118,7 @@ class _Visit:
             ledger = self._home.ledger(self._id)
             for shown in ledger.under(self._prefix, Recorded)[-1:]:
                 try:
-                    self._agent.get(self._id).answer(pause := ledger.text(shown.output), value)
+                    Run(ledger).answer(pause := ledger.text(shown.output), value)
                 except InputError as error:
                     return {pause: str(error)}
         return {}

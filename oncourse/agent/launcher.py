@@ -1,15 +1,15 @@
-"""Getting a run under way: what is checked first, the lease, and the sitting."""
+"""An agent's arguments, checked and resolved, and the steps that get a run under way."""
 
-import asyncio
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from contextvars import copy_context
-from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
-from langchain_core.runnables.config import var_child_runnable_config
 from langgraph.checkpoint.base import BaseCheckpointSaver
 
+from oncourse.adapters.langchain_tools import isolated
+from oncourse.agent import recipes
+from oncourse.agent.goal_input import GoalLike, read_goal, ready
 from oncourse.agent.roles import OFFLINE, RoleResolver
 from oncourse.agent.run import Run
 from oncourse.agent.settings import Settings
@@ -18,7 +18,7 @@ from oncourse.graphs.context import Roles
 from oncourse.journal import traces
 from oncourse.ledger.lease import this_process
 from oncourse.ledger.ledger import Ledger
-from oncourse.models.chat_model import unpriced
+from oncourse.models.chat_model import Model, unpriced
 from oncourse.models.prices import cost
 from oncourse.planner import plan_checks
 from oncourse.planner.planners import FixedPlanner
@@ -29,90 +29,107 @@ from oncourse.records.goal import Goal
 from oncourse.records.setup import Recipe, Setup
 from oncourse.records.subgoal import Plan
 from oncourse.runtime import pause_watch
-from oncourse.runtime.checkpointer import open_checkpointer
+from oncourse.runtime.attempt_runner import AttemptRunner
+from oncourse.runtime.checkpointer import open_checkpointers
 from oncourse.runtime.folder import RunFolder
 from oncourse.runtime.fork import fork, goal_at
 from oncourse.runtime.goal_file import GoalFile, library_for
 from oncourse.runtime.home import Home
+from oncourse.runtime.replay import Replay, replay
 from oncourse.runtime.runner import Runner
 from oncourse.system.secrets import guard
 from oncourse.tools.web_tools import check_web
-from oncourse.views.reentry import reentry_brief
+from oncourse.views.reentry import write_progress
 
 
-@dataclass(frozen=True)
 class Launcher:
-    home: Home
-    roles: Roles
-    resolver: RoleResolver
-    settings: Settings
-    recipe: Recipe | None
-    checkpointer: BaseCheckpointSaver[Any] | None
-    on_pause: pause_watch.OnPause | None
-    # No person asked for this sitting, so it ends no pause that waits for one to resume.
-    unattended: bool = False
-    # On a shared home, it takes the attempts that no worker does.
-    stands_in: bool = True
+    """What `Agent`, the CLI and the server all start runs with.
 
-    def make(self, goal: Goal, run_id: str) -> Ledger:
-        """A run for another process to drive."""
-        setup = self._setup(goal.budget)
-        self._check_start(goal)
+    Args:
+        arguments: Those of `Agent`'s arguments that were given.
+        recipe: How a run can make this launcher again. By default it is the arguments themselves,
+            if none is code.
+    """
+
+    def __init__(self, arguments: Mapping[str, Any], recipe: Recipe | None = None) -> None:
+        self.arguments, self.recipe = arguments, recipe or recipes.recipe_of(arguments)
+        self.checkpointer = arguments.get("checkpointer")
+        if not isinstance(self.checkpointer, BaseCheckpointSaver | None):
+            raise InputError(
+                f"The checkpointer cannot be {type(self.checkpointer).__name__}. Give a LangGraph "
+                "saver; one from `from_conn_string` must be entered with `with` first."
+            )
+        self._on_pause = on_pause = arguments.get("on_pause")
+        if not (on_pause is None or isinstance(on_pause, str) or callable(on_pause)):
+            raise InputError("`on_pause` is a shell command as text, or a function of a pause.")
+        self.home = Home(arguments.get("home"), arguments.get("clock"))
+        self.settings = Settings.checked(arguments)
+        self.resolver = RoleResolver(arguments.get("model"))
+        self.roles = self.resolver.roles(arguments)
+
+    def make(self, goal: GoalLike, run_id: str) -> Ledger:
+        """Make a run for another process to drive."""
+        goal, setup = self._prepare(goal)
         self.home.new_folder(run_id)
         return self.home.create(run_id, goal, setup)
 
-    def check(self, ledger: Ledger) -> None:
-        """Raise if this machine lacks a key or a source that the run needs."""
-        self._setup(ledger.state.own_budget)
-        self._check_sources(ledger.state.latest_goal)
+    async def start(self, goal: GoalLike, run_id: str | None, wait: bool) -> Run:
+        goal, setup = self._prepare(goal)
+        return await self._begin(
+            run_id, partial(self.home.create, goal=goal, setup=setup), setup, wait
+        )
 
-    async def start(self, goal: Goal, run_id: str | None, wait: bool) -> Run:
-        setup = self._setup(goal.budget)
-        self._check_start(goal)
-        run_id = self.home.new_id() if run_id is None else run_id
-        async with connected(self.resolver.toolsets):
-            folder = self.home.new_folder(run_id)
-            with self.home.store.lease(run_id).held() as fence:
-                ledger = self.home.create(run_id, goal, setup)
-                await self._sit(ledger.fenced(fence), folder, setup, wait)
-        return await self._leave(ledger, wait)
+    async def fork(
+        self, parent: Ledger, checkpoint: Any, goal: GoalLike | None, run_id: str | None, wait: bool
+    ) -> Run:
+        cut = find_checkpoint(parent, checkpoint, default=-1)
+        before = parent.state.latest_goal
+        edited = None if goal is None else ready(read_goal(goal), self.home.path, before)
+        chosen = edited or goal_at(parent, cut)
+        setup = self.setup(chosen.budget)
+        self._check_sources(chosen)
+        return await self._begin(run_id, partial(fork, parent, cut, edited), setup, wait)
 
-    async def resume(self, ledger: Ledger, wait: bool) -> Run:
+    async def resume(
+        self, ledger: Ledger, wait: bool, unattended: bool = False, consumes: bool = True
+    ) -> Run:
+        """Go on with a run.
+
+        If no person asked for that, it is `unattended`, and ends no pause that waits for a resume.
+        `consumes` is `Runner`'s.
+        """
         folder = RunFolder(self.home.path, ledger.run_id)
         folder.make()
         with ledger.store.lease(ledger.run_id).held() as fence:
             if ledger.refresh().ending:
                 return Run(ledger)
-            setup = self._setup(ledger.state.own_budget)
+            setup = self.setup(ledger.state.own_budget)
             await GoalFile(folder, ledger).settle()
             self._check_sources(ledger.state.latest_goal)
             async with connected(self.resolver.toolsets):
-                await self._sit(ledger.fenced(fence), folder, setup, wait)
-        return await self._leave(ledger, wait)
+                await self._drive(ledger.fenced(fence), setup, wait, unattended, consumes)
+        return await self._finish(ledger, wait, unattended, consumes)
 
-    async def fork(
-        self, parent: Ledger, cut: Stepped, goal: Goal | None, run_id: str | None, wait: bool
-    ) -> Run:
-        chosen = goal or goal_at(parent, cut)
-        setup = self._setup(chosen.budget)
-        self._check_sources(chosen)
-        run_id = self.home.new_id() if run_id is None else run_id
+    async def replay(self, ledger: Ledger, checkpoint: Any) -> Replay:
+        def roles(recorded: Callable[[str], Model]) -> Roles:
+            resolver = RoleResolver(self.arguments.get("model"), lambda _, role: recorded(role))
+            return resolver.roles(self.arguments)
+
+        return await replay(roles, ledger, find_checkpoint(ledger, checkpoint, default=0))
+
+    async def work_on(self, ledger: Ledger, slots: int) -> None:
+        """Take a run's jobs from their queues, as `oncourse worker` does."""
+        from oncourse.runtime.worker import work_on
+
+        # Before any is taken, so that a machine which lacks a key or a source uses no attempt.
+        self.setup(ledger.state.own_budget)
+        self._check_sources(ledger.state.latest_goal)
+        resume = partial(self.resume, ledger, wait=False, unattended=True, consumes=False)
         async with connected(self.resolver.toolsets):
-            folder = self.home.new_folder(run_id)
-            with self.home.store.lease(run_id).held() as fence:
-                ledger = fork(parent, cut, folder, run_id, goal)
-                await self._sit(ledger.fenced(fence), folder, setup, wait)
-        return await self._leave(ledger, wait)
+            with self._attempt_runner(ledger) as attempts:
+                await work_on(attempts, self.recipe, resume, slots)
 
-    async def _leave(self, ledger: Ledger, wait: bool) -> Run:
-        """Whoever answered while the lease was still held counts on its holder to go on."""
-        needs_resume = any(pause.kind == "user" for pause in pause_watch.open_pauses(ledger))
-        if ledger.state.has_new_input and not needs_resume:
-            with suppress(RunBusyError):
-                return await self.resume(ledger, wait)
-        return Run(ledger)
-
-    def _setup(self, budget: Budget | None) -> Setup:
+    def setup(self, budget: Budget | None) -> Setup:
         """Connect each model, which fails now rather than hours in if a key is missing."""
         guard()
         windows = self.resolver.connect()
@@ -120,14 +137,19 @@ class Launcher:
             for model in self.resolver.models:
                 if cost(model.name, self.settings.prices) is None:
                     raise InputError(unpriced(model.name))
-        executors = {name: each.description for name, each in self.roles.executors.items()}
         return Setup(
             roles=self.resolver.names,
             windows=windows,
-            executors=executors,
+            executors={name: each.description for name, each in self.roles.executors.items()},
             recipe=self.recipe,
             **vars(self.settings),
         )
+
+    def _prepare(self, given: GoalLike) -> tuple[Goal, Setup]:
+        goal = ready(read_goal(given), self.home.path)
+        setup = self.setup(goal.budget)
+        self._check_start(goal)
+        return goal, setup
 
     def _check_sources(self, goal: Goal) -> None:
         check_web(goal, self.roles.tools, self.resolver.names["executor"] == OFFLINE)
@@ -147,54 +169,69 @@ class Launcher:
             ):
                 raise InputError(f"The plan cannot run: {problem}.")
 
+    async def _begin(
+        self, run_id: str | None, make: Callable[[str], Ledger], setup: Setup, wait: bool
+    ) -> Run:
+        """Make a run under its lease, and drive it."""
+        run_id = self.home.new_id() if run_id is None else run_id
+        async with connected(self.resolver.toolsets):
+            self.home.new_folder(run_id)
+            with self.home.store.lease(run_id).held() as fence:
+                ledger = make(run_id)
+                await self._drive(ledger.fenced(fence), setup, wait)
+        return await self._finish(ledger, wait)
+
+    async def _finish(self, ledger: Ledger, *options: bool) -> Run:
+        """Whoever answered while the lease was still held counts on its holder to go on."""
+        needs_resume = any(pause.kind == "user" for pause in pause_watch.open_pauses(ledger))
+        if ledger.state.has_new_input and not needs_resume:
+            with suppress(RunBusyError):
+                return await self.resume(ledger, *options)
+        return Run(ledger)
+
     @contextmanager
-    def _sitting(self, ledger: Ledger, folder: RunFolder, **options: Any) -> Iterator[Runner]:
-        if ledger.store.shared:
-            from oncourse.runtime.queued_pool import SharedSitting
+    def _attempt_runner(self, ledger: Ledger) -> Iterator[AttemptRunner]:
+        folder = RunFolder(ledger.store.home, ledger.run_id)
+        folder.make()
+        with open_checkpointers(self.checkpointer, ledger, folder.checkpoints) as checkpointer:
+            yield AttemptRunner(self.roles, ledger, checkpointer)
 
-            options["stands_in"] = self.stands_in
-            yield SharedSitting(self.roles, ledger, folder, self.checkpointer, **options)
-        else:
-            with open_checkpointer(self.checkpointer, folder.checkpoints) as saver:
-                yield Runner(self.roles, ledger, folder, saver, **options)
-
-    async def _sit(self, ledger: Ledger, folder: RunFolder, setup: Setup, wait: bool) -> None:
+    async def _drive(
+        self,
+        ledger: Ledger,
+        setup: Setup,
+        wait: bool,
+        unattended: bool = False,
+        consumes: bool = True,
+    ) -> None:
         # The cooldown of a model that has been swapped out holds nothing any more.
         dropped = {*ledger.state.plan.setup.roles.values()} - {m.name for m in self.resolver.models}
         ledger.append(Opened(setup=setup, shared=ledger.store.shared))
         for pause in pause_watch.open_pauses(ledger):
-            lifted = pause.kind == "user" and not self.unattended
+            lifted = pause.kind == "user" and not unattended
             if lifted or ledger.state.raised[pause.id].subject in dropped:
                 pause_watch.answer(ledger, pause, "resume")
 
-        def show(holder: str | None) -> None:
-            folder.write("progress.md", reentry_brief(ledger, holder))
-
-        async def sit() -> None:
-            with (
-                traces.run(ledger) as span,
-                self._sitting(
-                    ledger,
-                    folder,
+        async def drive() -> None:
+            with traces.run(ledger) as span, self._attempt_runner(ledger) as attempts:
+                await Runner(
+                    attempts,
                     sleeps=wait,
-                    on_pause=self.on_pause,
-                    on_progress=lambda: show(this_process()),
-                ) as sitting,
-            ):
-                await sitting.drive()
+                    consumes=consumes,
+                    on_pause=self._on_pause,
+                    on_progress=lambda: write_progress(ledger, this_process()),
+                ).drive()
                 span.rested()
 
-        # Called from a node of the user's graph, it must not inherit that graph's config.
-        context = copy_context()
-        context.run(var_child_runnable_config.set, None)
         try:
-            await asyncio.create_task(sit(), context=context)
+            # Called from a node of the user's graph, it must not inherit that graph's config.
+            await isolated(drive())
         except BaseException:
             with suppress(StorageError):  # The first error is the one to tell.
-                show(None)
+                write_progress(ledger, None)
             raise
         ledger.driven = False
-        show(None)
+        write_progress(ledger, None)
 
 
 def find_checkpoint(ledger: Ledger, checkpoint: Any, default: int) -> Stepped:

@@ -10,6 +10,7 @@ from pydantic_core import to_jsonable_python
 
 from oncourse.records.budget import Budget
 from oncourse.records.errors import InputError, blame
+from oncourse.records.setup import Recipe
 from oncourse.records.usage import Price
 
 # These say where a run is kept, not what it does.
@@ -17,8 +18,8 @@ PLACE = ("home", "clock")
 ROLES = ("model", "planner", "executors", "judge")
 
 
-def sayable(arguments: Mapping[str, Any]) -> dict[str, Any] | None:
-    """An agent's arguments as JSON, or None if any of them is code."""
+def recipe_of(arguments: Mapping[str, Any]) -> Recipe | None:
+    """An agent's arguments as a recipe, or None if any of them is code."""
 
     def plain(value: Any) -> bool:
         if isinstance(value, Mapping):
@@ -26,7 +27,7 @@ def sayable(arguments: Mapping[str, Any]) -> dict[str, Any] | None:
         return isinstance(value, str | int | float | Budget | Price)
 
     said = {name: value for name, value in arguments.items() if name not in PLACE}
-    return to_jsonable_python(said, exclude_none=True) if plain(said) else None
+    return Recipe(arguments=to_jsonable_python(said, exclude_none=True)) if plain(said) else None
 
 
 def import_agent(spec: str, directory: str) -> Any:

@@ -83,14 +83,10 @@ class RoleResolver:
     models: list[Model] = field(default_factory=list)
     toolsets: list[Toolset] = field(default_factory=list)
 
-    def roles(
-        self,
-        planner: Any,
-        executors: Mapping[str, Any] | None,
-        judge: Any,
-        checks: Sequence[Callable[..., Any]],
-        tools: Sequence[Any],
-    ) -> Roles:
+    def roles(self, arguments: Mapping[str, Any]) -> Roles:
+        """The roles for these arguments of `Agent`."""
+        planner, executors, judge = map(arguments.get, ("planner", "executors", "judge"))
+        checks, tools = arguments.get("checks", ()), arguments.get("tools", ())
         names = list(executors) if isinstance(executors, Mapping) else []
         if executors is not None and not (names and all(isinstance(n, str) for n in names)):
             raise InputError('`executors` maps names to executors, as in {"default": reader}.')

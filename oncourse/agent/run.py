@@ -22,12 +22,11 @@ from oncourse.records.errors import InputError
 from oncourse.records.goal import Goal
 from oncourse.records.pause import Pause, checked_answer
 from oncourse.records.usage import Usage
-from oncourse.report.layout import findings_for
 from oncourse.runtime import pause_watch
 from oncourse.runtime.folder import RunFolder
 from oncourse.runtime.goal_file import GoalFile
 from oncourse.runtime.mirror import catch_up
-from oncourse.views.reentry import reentry_brief
+from oncourse.views.reentry import write_progress
 from oncourse.views.status import Checkpoint, RunStatus, SubgoalState, status_of, subgoal_state
 
 MAX_ANSWER = 1_000_000
@@ -62,8 +61,7 @@ class Run:
             catch_up(ledger, self._folder)
             if not (file := GoalFile(self._folder, ledger)).is_edited():
                 file.sync(at_once=True)
-            holder = ledger.store.lease(self.id).holder()
-            self._folder.write("progress.md", reentry_brief(ledger, holder))
+            write_progress(ledger, ledger.store.lease(self.id).holder())
         return self._folder.path
 
     @property
@@ -95,7 +93,7 @@ class Run:
     def findings(self) -> list[Accepted]:
         """The accepted findings that still stand, in the plan's order."""
         with self._now() as state:
-            return findings_for(state.plan, None)
+            return state.plan.findings_for()
 
     @property
     def rejected(self) -> list[Rejected]:
@@ -152,7 +150,7 @@ class Run:
                 if given.value != value and given.by == "person":
                     raise InputError(f"Pause {pause_id} was already answered {given.value!r}.")
                 return
-            self._check_open(state)
+            check_open(self._ledger)
             if pause_id not in state.pauses:
                 raise InputError(f"Pause {pause_id} needs no answer now: the plan has moved on.")
             pause_watch.answer(self._ledger, paused.pause, "person", value)
@@ -161,30 +159,30 @@ class Run:
     def amend(self, goal: GoalLike, why: str = "") -> None:
         """Give the run a new version of its goal. Settings that it leaves out stay as they are."""
         with self._now() as state:
-            self._check_open(state)
+            check_open(self._ledger)
         given, why = read_goal(goal), _text(why or "amended", "reason")
         self._folder.make()
         file = GoalFile(self._folder, self._ledger)
         # An earlier edit of goal.md goes first, and a later one must start from this version.
         file.sync(at_once=True)
         edited = ready(given, self._ledger.store.home, state.latest_goal)
-        with self._ledger.transaction() as state:
-            self._check_open(state)
+        with self._ledger.transaction():
+            check_open(self._ledger)
             self._ledger.append(ev.GoalEdited(goal=edited, why=why))
         file.sync()
 
     @retry_transaction
     def note(self, text: str) -> None:
         """Tell the planner something. It plans again with the note in view."""
-        with self._ledger.transaction() as state:
-            self._check_open(state)
+        with self._ledger.transaction():
+            check_open(self._ledger)
             self._ledger.append(ev.Noted(text=_text(text, "note")))
 
     @retry_transaction
     def pause(self) -> None:
         """Stop once the calls in flight have finished. `resume` goes on."""
-        with self._ledger.transaction() as state:
-            self._check_open(state)
+        with self._ledger.transaction():
+            check_open(self._ledger)
             journal = Journal(self._ledger, Meter(self._ledger), "person")
             journal.hold_run("user", "A person paused the run.", "run")
 
@@ -195,12 +193,12 @@ class Run:
         """End the run for good. Nothing wakes it, but it can be forked."""
         if status not in ("abandoned", "superseded"):
             raise InputError(f"A run is closed as abandoned or superseded, not {status!r}.")
-        with self._ledger.transaction() as state:
-            self._check_open(state)
+        with self._ledger.transaction():
+            check_open(self._ledger)
             self._ledger.append(ev.Closed(status=status, why=why and _text(why, "reason")))
             leave(self._ledger.store, self.id)
         self._folder.make()
-        self._folder.write("progress.md", reentry_brief(self._ledger, None))
+        write_progress(self._ledger, None)
 
     def archive(self) -> None:
         """Leave an ended run out of lists, and delete its scratch files. Its record stays whole."""
@@ -212,16 +210,9 @@ class Run:
             self._ledger.append(ev.Archived(key="archived"))
             self._folder.tidy()
             if self._ledger.store.shared:
-                from oncourse.runtime.queued_pool import tidy
+                from oncourse.runtime.postgres_saver import delete_scratch
 
-                tidy(self._ledger)
-
-    def _check_open(self, state: RunState) -> None:
-        if state.ending:
-            raise InputError(
-                f"Run {self.id} has ended ({state.ending}) and cannot be changed. To go on from "
-                f"it, use `oncourse fork {self.id}`."
-            )
+                delete_scratch(self._ledger)
 
 
 def _text(text: str, what: str) -> str:
@@ -240,3 +231,18 @@ def _storable(value: Any) -> Any:
             f"An answer may have {MAX_ANSWER:,} characters. Give a file's path instead."
         )
     return value
+
+
+def summary_of(run: Run) -> dict[str, Any]:
+    """A run as `--json` prints it."""
+    names = ("id", "status", "subgoals", "findings", "rejected", "pauses", "usage")
+    return {name: getattr(run, name) for name in names}
+
+
+def check_open(ledger: Ledger) -> None:
+    """Raise if the run has ended."""
+    if ending := ledger.state.ending:
+        raise InputError(
+            f"Run {ledger.run_id} has ended ({ending}) and cannot be changed. To go on from "
+            f"it, use `oncourse fork {ledger.run_id}`."
+        )

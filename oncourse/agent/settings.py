@@ -1,5 +1,6 @@
 """An agent's plain settings, checked once."""
 
+from collections.abc import Mapping
 from datetime import timedelta
 from typing import Any
 
@@ -11,14 +12,16 @@ from oncourse.records.errors import InputError
 from oncourse.records.record import Record
 from oncourse.records.usage import Price
 
+CONCURRENCY, MAX_ATTEMPTS, TIMEOUT = 4, 3, 1_800
+
 
 class Settings(Record):
-    concurrency: int = Field(ge=1, le=10_000)
-    max_attempts: int = Field(ge=1)
-    timeout: float = Field(gt=0, allow_inf_nan=False)
-    budget: Budget | None
-    prices: dict[str, Price]
-    review_plan: bool
+    concurrency: int = Field(CONCURRENCY, ge=1, le=10_000)
+    max_attempts: int = Field(MAX_ATTEMPTS, ge=1)
+    timeout: float = Field(TIMEOUT, gt=0, allow_inf_nan=False)
+    budget: Budget | None = None
+    prices: dict[str, Price] = {}
+    review_plan: bool = False
 
     @field_validator("timeout", mode="before")
     @classmethod
@@ -26,8 +29,11 @@ class Settings(Record):
         return Budget(time=value).time if isinstance(value, str | timedelta) else value
 
     @classmethod
-    def checked(cls, budget: Any, **given: Any) -> "Settings":
+    def checked(cls, arguments: Mapping[str, Any]) -> "Settings":
+        given = {name: value for name, value in arguments.items() if name in cls.model_fields}
         try:
-            return cls(budget=None if budget is None else Budget.parse(budget), **given)
+            if "budget" in given:
+                given["budget"] = Budget.parse(given["budget"])
+            return cls(**given)
         except ValidationError as error:
             raise InputError(f"The agent cannot take {problem_with(error)}.") from None

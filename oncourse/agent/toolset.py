@@ -7,8 +7,9 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any
 
 from oncourse.adapters.mcp import MCPServer
+from oncourse.adapters.tool_decorator import tool
 from oncourse.executors.model.builtin_tools import NAMES
-from oncourse.journal.tool import Tool, tool
+from oncourse.journal.tool import Tool
 from oncourse.records.errors import InputError
 
 _MCP_CLIENTS = ("fastmcp.", "langchain.mcp.")

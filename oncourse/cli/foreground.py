@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 
 import typer
 
-from oncourse.agent.run import Run
+from oncourse.agent.run import Run, summary_of
 from oncourse.cli.output import say, say_json, tell
 from oncourse.cli.progress import watching
 from oncourse.cli.screen import show_answer, show_brief
@@ -25,7 +25,6 @@ from oncourse.text.bounded import paragraphs
 from oncourse.text.markdown import inline
 from oncourse.views.next_command import command
 from oncourse.views.reentry import brief_of, totals
-from oncourse.views.status import summary_of
 
 _STOPS = [getattr(signal, n) for n in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, n)]
 _EXITS = {"completed": 0, "incomplete": 4, "abandoned": 4, "superseded": 4}

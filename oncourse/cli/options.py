@@ -5,11 +5,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from oncourse.cli.output import results_only
 from oncourse.records.errors import InputError
 from oncourse.text.bounded import count
 
 if TYPE_CHECKING:
     from oncourse.ledger.ledger import Ledger
+    from oncourse.records.setup import Recipe
+    from oncourse.runtime.home import Home
 
 
 def _folder(path: str | None) -> str | None:
@@ -28,6 +31,12 @@ HomePath = Annotated[
         metavar="HOME",
         callback=_folder,
         help="A folder or a Postgres URL for runs. $ONCOURSE_HOME or ./.oncourse by default.",
+    ),
+]
+HostedAgent = Annotated[
+    str | None,
+    typer.Option(
+        "--agent", metavar="MODULE:NAME", help="The Agent for runs that Python code started."
     ),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
@@ -50,3 +59,17 @@ def after_run(words: list[str], *names: str) -> tuple[str | None, list[str]]:
     if len(words) < len(names):
         raise InputError(f"{wanted} `oncourse status` shows the command to type.")
     raise InputError(f"{wanted} Put quotes around text that has spaces.")
+
+
+def hosted(home: str | None, agent: str | None) -> "tuple[Home, Recipe]":
+    """The home that `serve` or `worker` looks after, and the recipe of its `--agent`."""
+    from oncourse.records.setup import Recipe
+    from oncourse.runtime.home import Home
+
+    if not agent:
+        return Home(home), Recipe()
+    from oncourse.agent.agent import from_recipe
+
+    recipe = Recipe(agent=agent, directory=str(Path.cwd()))
+    with results_only():
+        return from_recipe(recipe, home=home).home, recipe

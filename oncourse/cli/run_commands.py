@@ -46,7 +46,7 @@ def run(
     GOAL is a goal file, or a sentence in quotes. Ctrl-C stops the run, and `oncourse resume` goes
     on. It exits 0 completed, 1 error, 2 bad input, 3 paused or 4 incomplete.
     """
-    from oncourse.agent.goal_input import read_goal, ready
+    from oncourse.agent.goal_input import read_goal
 
     wanted = read_goal(goal)
     if sources:
@@ -61,20 +61,20 @@ def run(
     with results_only():
         made = from_recipe(flags.recipe_of(context.params), home=home)
         if not (agent or wanted.sources or wanted.web):
-            made._driver()._setup(wanted.budget)  # A missing key is the first thing to fix.
+            made.setup(wanted.budget)  # A missing key is the first thing to fix.
             raise InputError(
                 "The goal gives nothing to read. Pass --sources DIR, or put `sources: [DIR]` or "
                 "`web: true` in its front matter."
             )
-        run_id = made._home.new_id() if new_id is None else new_id
+        run_id = made.home.new_id() if new_id is None else new_id
         if detach:
-            ledger = made._driver().make(ready(wanted, made._home.path), run_id)
+            ledger = made.make(wanted, run_id)
         else:
-            stop = sit(made._home.address, run_id, made.arun(wanted, run_id, wait=not no_wait))
+            stop = sit(made.home.address, run_id, made.start(wanted, run_id, wait=not no_wait))
     if detach:
         hand_over(ledger, as_json)
     else:
-        conclude(made._home.address, run_id, as_json, stop)
+        conclude(made.home.address, run_id, as_json, stop)
 
 
 def resume(
@@ -109,7 +109,7 @@ def resume(
         else:
             from oncourse.agent.agent import remembered
 
-            work = remembered(ledger, recipe).aresume(ledger.run_id, wait=not no_wait)
+            work = remembered(ledger, recipe).resume(ledger, wait=not no_wait)
             stop = sit(ledger.store.address, ledger.run_id, work)
     conclude(ledger.store.address, ledger.run_id, as_json, stop)
 
@@ -144,14 +144,13 @@ def fork(
     """
     from oncourse.agent.agent import remembered
     from oncourse.cli.foreground import conclude, sit
-    from oncourse.runtime.home import Home
 
     recipe = flags.recipe_of(context.params)
     with results_only():
         parent = _ledger(run_id, home, recipe)
-        new_id = Home(parent.store.address).new_id() if new_id is None else new_id
         made = remembered(parent, recipe)
-        work = made.afork(parent.run_id, checkpoint, goal, new_id, wait=not no_wait)
+        new_id = made.home.new_id() if new_id is None else new_id
+        work = made.fork(parent, checkpoint, goal, new_id, wait=not no_wait)
         stop = sit(parent.store.address, new_id, work)
     conclude(parent.store.address, new_id, as_json, stop)
 
@@ -170,12 +169,13 @@ def replay(
     comes out otherwise, it shows the first difference and exits 1.
     """
     from oncourse.agent.agent import remembered
+    from oncourse.system.blocking import run_sync
     from oncourse.text.bounded import count
 
     recipe = flags.recipe_of(context.params)
     with results_only():
         ledger = _ledger(run_id, home, recipe)
-        replayed = remembered(ledger, recipe).replay(ledger.run_id, checkpoint)
+        replayed = run_sync(remembered(ledger, recipe).replay(ledger, checkpoint))
     steps = count(replayed.steps, "step")
     if as_json:
         say_json(replayed)
@@ -191,5 +191,5 @@ def _ledger(run_id: str | None, home: str | None, recipe: "Recipe") -> "Ledger":
     if recipe.agent and not home:
         from oncourse.agent.agent import from_recipe
 
-        return from_recipe(recipe)._home.ledger(run_id)
+        return from_recipe(recipe).home.ledger(run_id)
     return ledger_of(run_id, home)

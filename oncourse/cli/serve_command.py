@@ -2,12 +2,11 @@
 
 from contextlib import ExitStack
 from importlib.util import find_spec
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from oncourse.cli.options import AsJson, HomePath
+from oncourse.cli.options import AsJson, HomePath, HostedAgent, hosted
 from oncourse.cli.output import results_only, say, say_json, tell
 from oncourse.records.errors import InputError
 
@@ -17,12 +16,7 @@ def serve(
         int,
         typer.Option("--port", metavar="N", min=0, max=65535, help="0 takes any free port."),
     ] = 8765,
-    agent: Annotated[
-        str | None,
-        typer.Option(
-            "--agent", metavar="MODULE:NAME", help="The Agent for runs that Python code started."
-        ),
-    ] = None,
+    agent: HostedAgent = None,
     max_runs: Annotated[
         int, typer.Option("--max-runs", metavar="N", min=1, help="Runs to drive at once.")
     ] = 8,
@@ -36,17 +30,9 @@ def serve(
     """
     if not (find_spec("fastapi") and find_spec("uvicorn")):
         raise InputError("`oncourse serve` needs an extra: pip install 'oncourse[web]'")
-    from oncourse.records.setup import Recipe
-    from oncourse.runtime.home import Home
     from oncourse.web.server import serve_home
 
-    place = Home(home)
-    recipe = Recipe(agent=agent, directory=agent and str(Path.cwd()))
-    if agent:
-        from oncourse.agent.agent import from_recipe
-
-        with results_only():
-            place = from_recipe(recipe, home=home)._home
+    place, recipe = hosted(home, agent)
 
     with ExitStack() as rest:
 

@@ -19,8 +19,7 @@ def status(run_id: RunId = None, home: HomePath = None, as_json: AsJson = False)
     ledger = ledger_of(run_id, home)
     _fetch_files(ledger)
     if as_json:
-        from oncourse.agent.run import Run
-        from oncourse.views.status import summary_of
+        from oncourse.agent.run import Run, summary_of
 
         say_json(summary_of(Run(ledger)))
     else:

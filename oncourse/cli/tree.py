@@ -14,8 +14,8 @@ from oncourse.ledger.ledger import Ledger
 from oncourse.ledger.plan_state import SubgoalRecord
 from oncourse.ledger.state import RunState
 from oncourse.records import events as ev
-from oncourse.text.bounded import line
-from oncourse.views.next_command import answer_command, when
+from oncourse.text.bounded import line, when
+from oncourse.views.next_command import answer_command
 from oncourse.views.reentry import counts, most_urgent, totals
 from oncourse.views.status import subgoal_state
 from oncourse.views.transcript import call_of, headline

@@ -3,12 +3,11 @@
 import signal
 import time
 from contextlib import suppress
-from pathlib import Path
 from typing import Annotated, cast
 
 import typer
 
-from oncourse.cli.options import AsJson, HomePath
+from oncourse.cli.options import AsJson, HomePath, HostedAgent, hosted
 from oncourse.cli.output import results_only, say, say_json, tell
 from oncourse.records.errors import InputError
 
@@ -16,12 +15,7 @@ _TICK_SECONDS = 0.5
 
 
 def worker(
-    agent: Annotated[
-        str | None,
-        typer.Option(
-            "--agent", metavar="MODULE:NAME", help="The Agent for runs that Python code started."
-        ),
-    ] = None,
+    agent: HostedAgent = None,
     concurrency: Annotated[
         int, typer.Option("--concurrency", metavar="N", min=1, help="Attempts of one run at once.")
     ] = 8,
@@ -36,16 +30,8 @@ def worker(
     It takes planners and attempts from their queues, and takes over from processes that have died.
     Start one on each machine. Ctrl-C hands its work back.
     """
-    from oncourse.records.setup import Recipe
-    from oncourse.runtime.home import Home
 
-    place = Home(home)
-    recipe = Recipe(agent=agent, directory=agent and str(Path.cwd()))
-    if agent:
-        from oncourse.agent.agent import from_recipe
-
-        with results_only():
-            place = from_recipe(recipe, home=home)._home
+    place, recipe = hosted(home, agent)
     if not place.address.is_postgres:
         raise InputError(
             f"Workers need a home in Postgres, and {place.address} is a folder. Pass --home "
@@ -53,11 +39,11 @@ def worker(
         )
     store = place.store
 
+    from oncourse.agent.hosting import supervisor_for
     from oncourse.ledger.lease import this_process
     from oncourse.ledger.postgres.backend import Postgres
-    from oncourse.runtime.supervisor import Supervisor
 
-    supervisor = Supervisor(place, recipe, max_runs, tell, slots=concurrency)
+    supervisor = supervisor_for(place, recipe, max_runs, tell, slots=concurrency)
     # Raised and not just noted, since it may be waiting for the server to come back.
     for each in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(each) != signal.SIG_IGN:

@@ -1,7 +1,6 @@
 """The anchor step: taking in a person's goal edits and notes."""
 
-from oncourse.graphs.context import Decision
-from oncourse.graphs.nodes import StepContext
+from oncourse.graphs.context import Decision, StepContext
 from oncourse.handoff.rejudging import narrows, unfit
 from oncourse.planner.criteria import carried_ids
 from oncourse.planner.planning import off_goal
@@ -10,14 +9,14 @@ from oncourse.records.goal import Goal
 from oncourse.text.bounded import count
 
 
-async def anchor(turn: StepContext) -> Decision:
+async def anchor(step: StepContext) -> Decision:
     """Each edit becomes a version, but earlier work is judged only against the last."""
-    plan = turn.plan
-    notes = [ev.NoteTaken(text=e.text) for e in turn.news.steering if isinstance(e, ev.Noted)]
+    plan = step.plan
+    notes = [ev.NoteTaken(text=e.text) for e in step.pending.steering if isinstance(e, ev.Noted)]
     versions: list[ev.GoalVersioned] = []
     goal, ids = plan.goal, plan.criteria
     last = max(map(max, plan.criteria_ids))
-    for edit in turn.news.steering:
+    for edit in step.pending.steering:
         if isinstance(edit, ev.GoalEdited) and edit.goal != goal:
             ids = carried_ids(goal.criteria, ids, edit.goal.criteria, last)
             goal, last = edit.goal, max(last, *ids)
@@ -28,7 +27,7 @@ async def anchor(turn: StepContext) -> Decision:
     cancelled: list[ev.Cancelled] = []
     if versions:
         if narrows(plan.goal, goal):
-            withdrawn, cancelled = await _withdrawn(turn, goal), await _cancelled(turn, goal, ids)
+            withdrawn, cancelled = await _withdrawn(step, goal), await _cancelled(step, goal, ids)
         said.append(
             f"goal version {versions[-1].version}: kept "
             f"{count(len(plan.findings) - len(withdrawn), 'finding')}, withdrew {len(withdrawn)}, "
@@ -38,18 +37,18 @@ async def anchor(turn: StepContext) -> Decision:
     return Decision(events, "; ".join(said) or "the goal is unchanged")
 
 
-async def _withdrawn(turn: StepContext, goal: Goal) -> list[ev.Withdrawn]:
-    findings = list(turn.plan.findings.values())
-    refused = await unfit(turn.rule, "findings", turn.plan, goal, findings)
+async def _withdrawn(step: StepContext, goal: Goal) -> list[ev.Withdrawn]:
+    findings = list(step.plan.findings.values())
+    refused = await unfit(step.rule, "findings", step.plan, goal, findings)
     return [
         ev.Withdrawn(subgoal=rejected.subgoal, finding=name, rejected=rejected)
         for name, rejected in refused.items()
     ]
 
 
-async def _cancelled(turn: StepContext, goal: Goal, criteria: list[int]) -> list[ev.Cancelled]:
+async def _cancelled(step: StepContext, goal: Goal, criteria: list[int]) -> list[ev.Cancelled]:
     """Unfinished subgoals that the goal no longer wants, and lost ones that it no longer misses."""
-    plan = turn.plan
+    plan = step.plan
     subgoals = [
         plan.subgoal(entry, criteria)
         for entry in plan.entries.values()
@@ -60,7 +59,7 @@ async def _cancelled(turn: StepContext, goal: Goal, criteria: list[int]) -> list
         )
     ]
     serving = [subgoal for subgoal in subgoals if subgoal.serves != []]
-    refused = await off_goal(turn.rule, "subgoals", goal, serving)
+    refused = await off_goal(step.rule, "subgoals", goal, serving)
     return [
         ev.Cancelled(subgoal=subgoal.id, why="the goal no longer calls for it")
         for subgoal in subgoals

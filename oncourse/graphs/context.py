@@ -1,4 +1,4 @@
-"""What the planner graph runs on: a live sitting, or a replay."""
+"""What the graphs' steps are given, and what they return."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
@@ -7,13 +7,17 @@ from typing import Any
 
 from oncourse.executors.executor import Executor
 from oncourse.handoff.judges.judge_chain import JudgeChain
+from oncourse.journal.journal import Journal
 from oncourse.journal.meter import Meter
 from oncourse.journal.tool import Tool
 from oncourse.ledger.ledger import Ledger
+from oncourse.ledger.plan_state import PlanState
 from oncourse.ledger.state import PendingEvents
-from oncourse.memory.source_snapshots import Difference
+from oncourse.memory.run_memory import RunMemory
 from oncourse.models.chat_model import Model
 from oncourse.planner.planners import Planner
+from oncourse.planner.scheduler import next_step
+from oncourse.records.case import Case, Verdict
 from oncourse.records.events import Event
 from oncourse.records.memory import Review
 
@@ -40,29 +44,48 @@ class Decision:
 
 @dataclass(eq=False)
 class RunContext(ABC):
+    """What the planner graph runs against: a live runner, or a replay."""
+
     roles: Roles
     ledger: Ledger
-
-    def __post_init__(self) -> None:
-        self.meter = Meter(self.ledger)
-        self.differences: dict[str, Difference] = {}
+    meter: Meter
+    memory: RunMemory
 
     @abstractmethod
-    async def news(self) -> PendingEvents:
+    def pending(self) -> PendingEvents:
         """The input of the next step."""
 
     @abstractmethod
-    async def commit(self, node: str, news: PendingEvents, decision: Decision) -> None:
-        """Make a step's changes, all or none."""
+    async def commit(self, node: str, pending: PendingEvents, decision: Decision) -> None:
+        """Store a step's changes, all or none."""
 
     @abstractmethod
     async def wait(self, until: Callable[[], bool]) -> None:
-        """Keep attempts going until something holds. Parks the graph if nothing can go on."""
+        """Keep attempts going until a condition holds. Interrupts the graph if none can go on."""
 
     @abstractmethod
     async def match(self, glob: str) -> list[str]:
         """The sources that a glob matches."""
 
-    @abstractmethod
-    async def edition(self) -> str:
-        """Store the sources as they are now, and return the name of that edition."""
+    def due(self) -> str:
+        """The name of the step that is due."""
+        return next_step(self.ledger.state.plan, self.pending())
+
+
+@dataclass(frozen=True)
+class StepContext:
+    """What one step of the planner graph works with."""
+
+    run: RunContext
+    plan: PlanState
+    pending: PendingEvents
+    journal: Journal
+
+    async def rule(self, name: str, cases: Sequence[Case]) -> list[Verdict]:
+        return await self.run.roles.judges.rule(self.journal, name, cases)
+
+
+def scope_of(name: str, plan: PlanState) -> str:
+    """The prefix of a step's journal keys."""
+    # Not the step's number: merges may come between a pause and the second try.
+    return f"{name}.{plan.version}.{len(plan.notes)}.{plan.plans}"

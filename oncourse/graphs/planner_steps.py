@@ -2,16 +2,14 @@
 
 from itertools import pairwise, starmap
 
-from oncourse.graphs.context import Decision
-from oncourse.graphs.nodes import StepContext
+from oncourse.graphs.context import Decision, StepContext
 from oncourse.handoff.rejudging import narrows, unfit
 from oncourse.journal.attempt import attempt_name
 from oncourse.ledger.drift import ASK_AFTER
 from oncourse.ledger.plan_state import PlanState, SubgoalRecord
-from oncourse.memory import run_memory
 from oncourse.planner import assessment
 from oncourse.planner.planning import PlanningRound
-from oncourse.planner.scheduler import to_start
+from oncourse.planner.scheduler import next_step, to_start
 from oncourse.records import events as ev
 from oncourse.records.result import Result
 from oncourse.report.drift_summary import streak
@@ -24,12 +22,12 @@ from oncourse.tools.source_tools import read, search
 _PLAN_SHOWN = 40
 
 
-async def plan(turn: StepContext) -> Decision:
-    stage, goal = turn.stage, turn.plan.goal
+async def plan(step: StepContext) -> Decision:
+    run, goal = step.run, step.plan.goal
     query = "\n".join([goal.objective, *goal.done_when])
-    recalled = await run_memory.recalled(stage, turn.journal, query)
+    recalled = await run.memory.recall(step.journal, query)
     events = await PlanningRound(
-        stage.roles.planner, turn.plan, turn.journal, turn.rule, stage.match, recalled
+        run.roles.planner, step.plan, step.journal, step.rule, run.match, recalled
     ).events()
     planned = events[0]
     assert isinstance(planned, ev.Planned)
@@ -37,17 +35,19 @@ async def plan(turn: StepContext) -> Decision:
     summary = (
         f"planned {count(len(planned.add), 'subgoal')}: {names}" if names else "planned nothing"
     )
-    return Decision(events, summary + f"; cancelled {len(events) - 1}" * (len(events) > 1))
+    if cancelled := events[1:]:
+        summary += f"; cancelled {len(cancelled)}"
+    return Decision(events, summary)
 
 
-async def dispatch(turn: StepContext) -> Decision:
-    plan = turn.plan
+async def dispatch(step: StepContext) -> Decision:
+    plan = step.plan
     if plan.drift.streak >= ASK_AFTER:
         # The answer comes back as a note, which ends the streak.
         question = f"{streak(plan)} What should change? Your answer goes to the planner as a note."
-        turn.journal.pause(f"drift.{plan.version}.{len(plan.notes)}", "question", question)
+        step.journal.pause(f"drift.{plan.version}.{len(plan.notes)}", "question", question)
     if plan.setup.review_plan and not plan.approved:
-        if turn.journal.pause(turn.journal.name, "approval", _plan_for_review(plan)).value:
+        if step.journal.pause(step.journal.name, "approval", _plan_for_review(plan)).value:
             return Decision([ev.Reviewed(approved=True)], "the plan was approved")
         why = "a person refused the plan"
         cancelled = [ev.Cancelled(subgoal=name, why=why) for name in plan.unfinished]
@@ -73,24 +73,30 @@ def _plan_for_review(plan: PlanState) -> str:
     return "\n".join([f"Run this plan? {count(total, 'subgoal')}, up to {tries} each.", *lines])
 
 
-async def merge(turn: StepContext) -> Decision:
+async def wait(step: StepContext) -> None:
+    """Return when any attempt ends, a person steers, or a pause is over."""
+    state = step.run.ledger.state
+    await step.run.wait(lambda: next_step(state.plan, state.pending()) != "wait")
+
+
+async def merge(step: StepContext) -> Decision:
     """Take in the attempts that ended or parked, and release those whose pause is over."""
-    plan, answers = turn.plan, turn.stage.ledger.state.answers
+    plan, answers = step.plan, step.run.ledger.state.answers
     events: list[ev.Event] = []
     released: dict[str, None] = {}
     said: list[str] = []
-    for news in turn.news.attempts:
-        if isinstance(news, ev.Answered):
-            released |= dict.fromkeys(plan.waiting.get(news.pause, ()))
-        elif not (entry := plan.running.get(news.subgoal or "")):
+    for event in step.pending.attempts:
+        if isinstance(event, ev.Answered):
+            released |= dict.fromkeys(plan.waiting.get(event.pause, ()))
+        elif not (entry := plan.running.get(event.subgoal or "")):
             continue  # It was cancelled meanwhile.
-        elif isinstance(news, ev.AttemptParked):
-            events.append(ev.Waiting(subgoal=entry.id, attempt=entry.attempt, pauses=news.pauses))
+        elif isinstance(event, ev.AttemptParked):
+            events.append(ev.Waiting(subgoal=entry.id, attempt=entry.attempt, pauses=event.pauses))
             said.append(f"{entry.id} paused")
-            if any(p in answers and answers[p].id <= turn.news.position for p in news.pauses):
+            if any(p in answers and answers[p].id <= step.pending.position for p in event.pauses):
                 released[entry.id] = None
         else:
-            events.append(merged := await _merged(turn, entry, news))
+            events.append(merged := await _merged(step, entry, event))
             kept, refused = len(merged.result.accepted), len(merged.result.rejected)
             said.append(f"{entry.id} {merged.next} (kept {kept}, refused {refused})")
     events += [ev.Released(subgoal=name) for name in released]
@@ -98,14 +104,14 @@ async def merge(turn: StepContext) -> Decision:
     return Decision(events, line("; ".join(said), 200) or "a pause ended")
 
 
-async def _merged(turn: StepContext, entry: SubgoalRecord, ended: ev.AttemptEnded) -> ev.Merged:
-    plan = turn.plan
-    result = Result.model_validate_json(turn.stage.ledger.text(ended.output))
+async def _merged(step: StepContext, entry: SubgoalRecord, ended: ev.AttemptEnded) -> ev.Merged:
+    plan = step.plan
+    result = Result.model_validate_json(step.run.ledger.text(ended.output))
     # Any version since counts: one that was undone may have withdrawn what this result cites.
     if any(starmap(narrows, pairwise(plan.goals[result.goal_version - 1 :]))):
-        result = await _judged_again(turn, entry, result, f"late{ended.id}")
+        result = await _judged_again(step, entry, result, f"late{ended.id}")
     last = result.failure == "blocked" or entry.attempt >= plan.setup.max_attempts
-    last = last or (not result.accepted and _could_not_read(turn, entry))
+    last = last or (not result.accepted and _could_not_read(step, entry))
     return ev.Merged(
         subgoal=entry.id,
         attempt=entry.attempt,
@@ -114,20 +120,20 @@ async def _merged(turn: StepContext, entry: SubgoalRecord, ended: ev.AttemptEnde
     )
 
 
-def _could_not_read(turn: StepContext, entry: SubgoalRecord) -> bool:
+def _could_not_read(step: StepContext, entry: SubgoalRecord) -> bool:
     """Whether its item is a skipped file, and it tried only tools that will say so again."""
-    if entry.spec.item not in turn.plan.skipped:
+    if entry.spec.item not in step.plan.skipped:
         return False
-    calls = turn.stage.ledger.under(f"tool:{attempt_name(entry.id, entry.attempt)}:", ev.ToolCalled)
+    calls = step.run.ledger.under(f"tool:{attempt_name(entry.id, entry.attempt)}:", ev.ToolCalled)
     return bool(calls) and all(call.tool in (read.name, search.name) for call in calls)
 
 
 async def _judged_again(
-    turn: StepContext, entry: SubgoalRecord, result: Result, name: str
+    step: StepContext, entry: SubgoalRecord, result: Result, name: str
 ) -> Result:
     """A result whose gate ruled just before the goal changed."""
-    plan = turn.plan
-    refused = await unfit(turn.rule, name, plan, plan.goal, result.accepted)
+    plan = step.plan
+    refused = await unfit(step.rule, name, plan, plan.goal, result.accepted)
     accepted = [finding for finding in result.accepted if finding.id not in refused]
     emptied = refused and not (
         accepted or plan.findings_of(entry) or result.files or result.verified
@@ -143,18 +149,18 @@ async def _judged_again(
     )
 
 
-async def assess(turn: StepContext) -> Decision:
-    criteria = await assessment.assess(turn.plan, turn.rule)
+async def assess(step: StepContext) -> Decision:
+    criteria = await assessment.assess(step.plan, step.rule)
     met = sum(each.met for each in criteria)
     return Decision([ev.Assessed(criteria=criteria)], f"{met} of {len(criteria)} criteria met")
 
 
-async def report(turn: StepContext) -> Decision:
-    plan, model = turn.plan, turn.stage.roles.writer
+async def report(step: StepContext) -> Decision:
+    plan, model = step.plan, step.run.roles.writer
     prose = ReportText()
     if model:
-        prose = await write_prose(plan, Writer(model, turn.journal, plan.goal, turn.rule))
-    review = await run_memory.review(turn.stage, turn.journal)
-    output = turn.stage.ledger.put(b"".join(map(as_stored, in_pieces(plan, prose, review))))
+        prose = await write_prose(plan, Writer(model, step.journal, plan.goal, step.rule))
+    review = await step.run.memory.review(step.journal)
+    output = step.run.ledger.put(b"".join(map(as_stored, in_pieces(plan, prose, review))))
     ended = ev.Ended(status="completed" if is_complete(plan) else "incomplete", output=output)
     return Decision([ended], f"ended {ended.status}", review)

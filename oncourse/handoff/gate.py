@@ -82,10 +82,10 @@ class Gate:
 
     async def findings(self, findings: list[Finding]) -> tuple[list[Accepted], list[Rejected]]:
         """Those that may be merged, and what was refused of the rest."""
-        shelf = EvidenceIndex(self.readings, self.standing, self.own)
+        index = EvidenceIndex(self.readings, self.standing, self.own)
         infers = self.judges.judge.weighs >= Grade.SWAPPED
         checker = CellChecker(self.goal.columns, self.subgoal, self.readings, infers)
-        drafts = [self._checked(checker.anchored(finding), shelf, checker) for finding in findings]
+        drafts = [self._checked(checker.anchored(finding), index, checker) for finding in findings]
         whole = [draft for draft in drafts if draft.claim]
         cases = [self._whole(draft) for draft in whole]
         for draft, verdict in zip(whole, await self._ask("findings", cases), strict=True):
@@ -113,12 +113,12 @@ class Gate:
             for refusal in draft.refusals
         ]
 
-    def _checked(self, finding: Finding, shelf: EvidenceIndex, checker: CellChecker) -> "_Draft":
+    def _checked(self, finding: Finding, index: EvidenceIndex, checker: CellChecker) -> "_Draft":
         """A finding after its quotes and cells are traced to their sources."""
-        traced, untraced = shelf.trace(finding), None
+        traced, untraced = index.trace(finding), None
         if isinstance(traced, NotLocated):
             untraced = Verdict(False, "no_evidence", traced.why)
-            traced = _real_part(finding, shelf)
+            traced = _real_part(finding, index)
         checked = checker.sift(finding.fields if traced.cited else {}, traced.shown)
         draft = _Draft(finding, traced, finding.claim, checked.kept)
         for name, (value, why) in checked.refused.items():
@@ -260,11 +260,11 @@ def _only_findings(delivery: Delivery) -> bool:
     return not (files or delivery.artifact.blocker) and delivery.verified is None
 
 
-def _real_part(finding: Finding, shelf: EvidenceIndex) -> Located:
+def _real_part(finding: Finding, index: EvidenceIndex) -> Located:
     """The evidence that holds, for the cells of a finding that also cites some that does not."""
     real = Located([], [])
     for item in dict.fromkeys(finding.evidence if finding.fields else ()):
-        if isinstance(traced := shelf.trace(Finding(claim="cells", evidence=[item])), Located):
+        if isinstance(traced := index.trace(Finding(claim="cells", evidence=[item])), Located):
             real.cited.extend(traced.cited)
             real.shown.extend(traced.shown)
     return real

@@ -2,12 +2,10 @@
 
 from collections.abc import Sequence
 
-from oncourse.graphs.context import RunContext
 from oncourse.handoff.gate import Gate
-from oncourse.journal.attempt import attempt_name
+from oncourse.handoff.judges.judge_chain import JudgeChain
 from oncourse.journal.authorship import quotable
 from oncourse.journal.journal import Journal
-from oncourse.ledger.plan_state import SubgoalRecord
 from oncourse.memory.run_memory import with_quotes
 from oncourse.records.events import Delivered
 from oncourse.records.result import Delivery
@@ -18,15 +16,14 @@ def delivered_key(name: str) -> str:
 
 
 def gate_for(
-    stage: RunContext,
-    entry: SubgoalRecord,
-    attempt: int,
+    judges: JudgeChain,
+    journal: Journal,
     version: int | None = None,
     standing: Sequence[str] | None = None,
 ) -> tuple[Gate, Delivery]:
     """An attempt's gate and delivery: as things are now, or as `version` and `standing` say."""
-    ledger, name = stage.ledger, attempt_name(entry.id, attempt)
-    plan = ledger.state.plan
+    ledger, name, plan = journal.ledger, journal.name, journal.ledger.state.plan
+    entry = plan.entries[journal.subgoal or ""]
     delivered = ledger.get(delivered_key(name), Delivered)
     assert delivered, "the gate runs only after a delivery"
     delivery = Delivery.model_validate_json(ledger.text(delivered.output))
@@ -38,8 +35,8 @@ def gate_for(
     version = version or plan.version
     readings, own = quotable(ledger, name)
     gate = Gate(
-        judges=stage.roles.judges,
-        journal=Journal(ledger, stage.meter, name, entry.id, attempt),
+        judges=judges,
+        journal=journal,
         goal=plan.goals[version - 1],
         goal_version=version,
         subgoal=plan.subgoal(entry, plan.criteria_ids[version - 1]),

@@ -2,10 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 
-from oncourse.handoff.claims.claim_checks import SUPPORT_CHECKED
 from oncourse.ledger.plan_state import PlanState
 from oncourse.records.artifact import Accepted, Citation, Quote, Rejected, stated
-from oncourse.records.case import Case, Evidence, Rule, Verdict
+from oncourse.records.case import SUPPORT_CHECKED, Case, Evidence, Rule, Verdict
 from oncourse.records.goal import Goal
 
 

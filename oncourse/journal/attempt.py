@@ -1,5 +1,6 @@
 """The journal of the attempt that the calling code runs in."""
 
+import asyncio
 import json
 import threading
 from collections import Counter
@@ -8,7 +9,7 @@ from contextvars import ContextVar
 from itertools import count
 from typing import Any, TypeVar
 
-from oncourse.journal.journal import Journal
+from oncourse.journal.journal import Journal, Parked
 from oncourse.journal.meter import Meter
 from oncourse.ledger.ledger import Ledger
 from oncourse.records.case import Verdict
@@ -30,21 +31,48 @@ def attempt_name(subgoal: str, attempt: int) -> str:
     return f"{json.dumps(subgoal)}.{attempt}"
 
 
+def attempt_journal(ledger: Ledger, meter: Meter, subgoal: str, attempt: int) -> Journal:
+    return Journal(ledger, meter, attempt_name(subgoal, attempt), subgoal, attempt)
+
+
 class Attempt(Journal):
     """One pass of an executor from its top. Each pass counts its calls afresh."""
 
-    def __init__(
-        self, ledger: Ledger, meter: Meter, subgoal: str, attempt: int, check: ActionCheck
-    ) -> None:
-        super().__init__(ledger, meter, attempt_name(subgoal, attempt), subgoal, attempt)
+    def __init__(self, of: Journal, check: ActionCheck) -> None:
+        super().__init__(of.ledger, of.meter, of.name, of.subgoal, of.attempt)
         self.check = check
-        self.goal_version = ledger.state.plan.version
+        self.goal_version = of.ledger.state.plan.version
         self.deps: dict[type, Any] = {}
         self.calling: set[str] = set()
         self._claimed: set[str] = set()
         # For each identity, the first occurrence that may be free.
         self._free: Counter[str] = Counter()
         self._lock = threading.Lock()
+
+    @property
+    def owner(self) -> str:
+        """Names whose effects these are, in their keys. It is the same for each retry."""
+        return json.dumps(self.subgoal)
+
+    async def run(self, work: Callable[[], Awaitable[T]]) -> T:
+        """Run a user's code, with its tool calls and pauses going to this journal.
+
+        Raises `Parked` if it paused, even if it caught that: what it did next lacked the answer.
+        """
+        token = CURRENT.set(self)
+        try:
+            value = await work()
+            if not self.awaited:
+                return value
+        except (Exception, Parked, BaseExceptionGroup):
+            if not self.awaited:
+                raise
+        finally:
+            CURRENT.reset(token)
+        # Calls made in parallel with the one that paused get to record their results.
+        while self.calling:
+            await asyncio.sleep(0.01)
+        raise Parked
 
     def claim(self, identity: str) -> str:
         """A name for this occurrence among identical calls, which parallel calls cannot swap."""

@@ -1,14 +1,12 @@
 """Whether an effect may run: the action check, approvals, and intents with no receipt."""
 
 import asyncio
-import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from oncourse.journal.attempt import Attempt
 from oncourse.journal.journal import Parked, pause_id
-from oncourse.ledger.ledger import Ledger
 from oncourse.records.case import Verdict
 from oncourse.records.events import Intended, ToolCalled
 from oncourse.records.record import canonical, digest
@@ -47,16 +45,12 @@ class AlreadyDone:
 
 def receipt_key(attempt: Attempt, effect: str) -> str:
     """It has the subgoal but not the attempt's number, so that a retry gets the receipt."""
-    return _receipts(attempt.subgoal) + effect
+    return f"receipt:{attempt.owner}:{effect}"
 
 
-def receipts(ledger: Ledger, subgoal: str) -> list[ToolCalled]:
-    """The effects that a subgoal has had."""
-    return ledger.under(_receipts(subgoal), ToolCalled)
-
-
-def _receipts(subgoal: str | None) -> str:
-    return f"receipt:{json.dumps(subgoal)}:"
+def receipts(attempt: Attempt) -> list[ToolCalled]:
+    """The effects of this attempt and of earlier ones."""
+    return attempt.ledger.under(receipt_key(attempt, ""), ToolCalled)
 
 
 def idempotency_key(attempt: Attempt, key: str) -> str:
@@ -124,7 +118,7 @@ def _needs_approval(attempt: Attempt, tool: ToolSpec) -> str | None:
     state = attempt.ledger.state
     if tool.name in state.guarded_tools:
         return f"The run that this was forked from went on to call {tool.name}. Call it here too?"
-    mine = _receipts(attempt.subgoal)
+    mine = receipt_key(attempt, "")
     # Besides a retry, a restart can reword a call: its text has the time in it, say.
     if not tool.repeatable and any(
         each.attempt != attempt.attempt or not attempt.has_claimed(each.effect.removeprefix(mine))

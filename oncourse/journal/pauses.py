@@ -1,7 +1,6 @@
 """Pausing from inside an executor. The executor starts again from its top once there is an answer,
 and its earlier calls return what they did before."""
 
-import json
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -42,5 +41,5 @@ def _pause(caller: str, kind: PauseKind, message: str, identity: str, **details:
         raise InputError(f"{caller} takes a text of 1 to {MAX_TEXT:,} characters.")
     name = attempt.claim(f"{kind}:{digest(identity)[:16]}")
     # A result is delivered once, like the effect that ordered it, so a retry must get it too.
-    scope = json.dumps(attempt.subgoal) if kind == "result" else attempt.name
+    scope = attempt.owner if kind == "result" else attempt.name
     return attempt.pause(f"{scope}:{name}", kind, message, **details)

@@ -1,13 +1,12 @@
-"""The `@tool` decorator, and a tool's description for models."""
+"""`Tool`: a function whose calls are journaled, with its description for models."""
 
 import inspect
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property, partial, update_wrapper
 from types import MethodType, SimpleNamespace
-from typing import Any, Generic, ParamSpec, Protocol, TypeVar, cast, get_type_hints, overload
+from typing import Any, Generic, ParamSpec, TypeVar, cast, get_type_hints
 
-from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_function
 from pydantic import (
     BaseModel,
@@ -19,13 +18,13 @@ from pydantic import (
     create_model,
 )
 
-from oncourse.adapters import langchain_tools
 from oncourse.journal import outputs
 from oncourse.journal.attempt import WITHIN, Attempt, current
 from oncourse.journal.effects import ToolSpec
+from oncourse.journal.enclosing import enclosing
 from oncourse.journal.tool_calls import KEY_PARAMETER, ToolOutcome, call_tool, result_of
-from oncourse.models.conversation import Json
 from oncourse.records.errors import InputError
+from oncourse.records.record import Json
 from oncourse.system.threads import block_on
 
 P = ParamSpec("P")
@@ -52,7 +51,7 @@ class Tool(ToolSpec, Generic[P, R]):
     ) -> None:
         code, fixed = _unwrapped(function)
         update_wrapper(self, code, updated=())
-        self.function, self._schema = function, schema
+        self.function, self.schema = function, schema
         self.name = self.__name__ = name or getattr(code, "__name__", type(code).__name__)
         self.description = self.__doc__ = inspect.getdoc(code) or self.name
         self.effect, self.approval, self.repeatable = effect, approval, repeatable
@@ -88,7 +87,7 @@ class Tool(ToolSpec, Generic[P, R]):
         arguments = dict(bound.arguments)
         if self._rest:
             arguments |= arguments.pop(self._rest)
-        if around := langchain_tools.enclosing():
+        if around := enclosing():
             around.disown()
             if around.name == self.name and not WITHIN.get():
                 around.journaled = True
@@ -104,7 +103,7 @@ class Tool(ToolSpec, Generic[P, R]):
     @cached_property
     def parameters(self) -> Json:
         """The JSON schema of its arguments."""
-        schema: Json = self._schema or convert_to_openai_function(self._shape)["parameters"]
+        schema: Json = self.schema or convert_to_openai_function(self._shape)["parameters"]
         asked = {name: each for name, each in schema["properties"].items() if name != KEY_PARAMETER}
         required = [name for name in schema.get("required", ()) if name in asked]
         return (
@@ -184,61 +183,3 @@ def _for_model(attempt: Attempt, used: ToolOutcome) -> str:
     value, readings = outputs.load(attempt.ledger, used.call)
     shown = [f"Source: {r.source.uri}\n{r.source.text}" for r in readings if not r.plain]
     return "\n\n".join(shown) or ("Done." if value is None else outputs.as_text(value))
-
-
-class _Decorator(Protocol):
-    @overload
-    def __call__(self, function: BaseTool, /) -> Tool[..., Any]: ...
-    @overload
-    def __call__(self, function: Callable[P, R], /) -> Tool[P, R]: ...
-
-
-@overload
-def tool(
-    function: BaseTool, /, *, effect: bool = False, approval: bool = False, repeatable: bool = False
-) -> Tool[..., Any]: ...
-@overload
-def tool(
-    function: Callable[P, R],
-    /,
-    *,
-    effect: bool = False,
-    approval: bool = False,
-    repeatable: bool = False,
-) -> Tool[P, R]: ...
-@overload
-def tool(
-    *, effect: bool = False, approval: bool = False, repeatable: bool = False
-) -> _Decorator: ...
-def tool(
-    function: Any = None,
-    /,
-    *,
-    effect: bool = False,
-    approval: bool = False,
-    repeatable: bool = False,
-) -> Any:
-    """Make a function or a LangChain tool a tool whose calls are journaled, and so not repeated.
-
-    `effect`: it changes the world, so it is checked against the goal first and runs once.
-    `approval`: a person must approve each call. `repeatable`: a retry may call it with new
-    arguments unasked. Either makes it an effect. An `idempotency_key` parameter is filled in.
-    """
-    if function is None:
-        return partial(tool, effect=effect, approval=approval, repeatable=repeatable)
-    more: dict[str, Any] = {}
-    if isinstance(function, Tool):
-        more = {"name": function.name, "schema": function._schema, "quotable": function.quotable}
-        more["local"] = function.local
-        effect, approval = effect or function.effect, approval or function.approval
-        function, repeatable = function.function, repeatable or function.repeatable
-    elif isinstance(function, BaseTool):
-        more = {"schema": langchain_tools.schema_of(function)}
-        effect = effect or langchain_tools.is_effect(function)
-        function = langchain_tools.as_function(function)
-    elif not callable(function) or isinstance(function, type):
-        raise InputError(
-            f"A tool cannot be {type(function).__name__}. Give a function or a LangChain tool."
-        )
-    effect = effect or approval or repeatable
-    return Tool(function, effect=effect, approval=approval, repeatable=repeatable, **more)

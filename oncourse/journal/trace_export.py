@@ -8,8 +8,6 @@ from typing import Any
 
 from opentelemetry import trace
 
-from oncourse.journal.traces import has_provider
-
 
 @contextmanager
 def exporting(tell: Callable[[str], None]) -> Iterator[None]:
@@ -67,3 +65,9 @@ def _exporter(name: str) -> Any:
             "gRPC needs a package: pip install opentelemetry-exporter-otlp-proto-grpc"
         )
     raise LookupError(f"no exporter {name!r} is installed. Set OTEL_TRACES_EXPORTER to otlp.")
+
+
+def has_provider() -> bool:
+    """Whether anything in this process takes spans."""
+    unset = trace.ProxyTracerProvider | trace.NoOpTracerProvider
+    return not isinstance(trace.get_tracer_provider(), unset)

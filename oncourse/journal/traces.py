@@ -13,8 +13,9 @@ from opentelemetry.trace import SpanKind, StatusCode
 
 from oncourse.journal import outputs
 from oncourse.journal.journal import Journal, Parked
+from oncourse.journal.messages import decode
+from oncourse.journal.trace_export import has_provider
 from oncourse.ledger.ledger import Ledger
-from oncourse.models.conversation import decode
 from oncourse.records.errors import describe
 from oncourse.records.events import AttemptEnded, ModelCalled, ToolCalled
 from oncourse.records.record import canonical
@@ -27,12 +28,6 @@ _CAPTURE = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
 _LONGEST = 100_000
 _ROLES = {"system": "system", "human": "user", "ai": "assistant", "tool": "tool"}
 _FINISHES = {"ok": "stop", "cut_off": "length", "overflow": "length", "refused": "content_filter"}
-
-
-def has_provider() -> bool:
-    """Whether anything in this process takes spans."""
-    unset = trace.ProxyTracerProvider | trace.NoOpTracerProvider
-    return not isinstance(trace.get_tracer_provider(), unset)
 
 
 @dataclass(frozen=True)

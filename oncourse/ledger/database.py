@@ -8,12 +8,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from functools import wraps
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, ParamSpec, Protocol, TypeVar
 
-from oncourse.ledger.address import Address
-from oncourse.records.errors import InputError, StorageError
+from oncourse.records.errors import StorageError
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -91,33 +89,6 @@ class Database(ABC):
     @abstractmethod
     def having_words(self, words: Sequence[str], last: int, limit: int, order: str) -> list[int]:
         """The entries up to `last` that have every word: the first `limit`, ASC or DESC."""
-
-
-def connect(address: Address) -> Database:
-    """Open a home's database, and make or migrate it if need be."""
-    if not address.is_postgres:
-        from oncourse.ledger.sqlite import SQLite
-
-        return SQLite(Path(address.name))
-    _need_extra()
-    from oncourse.ledger.postgres.backend import Postgres
-
-    return Postgres(address)
-
-
-def exists(address: Address) -> bool:
-    """Whether a home has been made there. Looking makes nothing."""
-    if not address.is_postgres:
-        return Path(address.name, "ledger.db").exists()
-    _need_extra()
-    from oncourse.ledger.postgres.backend import has_home
-
-    return has_home(address)
-
-
-def _need_extra() -> None:
-    if not (find_spec("psycopg") and find_spec("procrastinate")):
-        raise InputError("A home in Postgres needs an extra: pip install 'oncourse[postgres]'")
 
 
 def check_format(place: object, version: int, known: int) -> int:

@@ -1,13 +1,13 @@
 """The board: goal, subgoals and findings, folded from plan events at a flat cost for each."""
 
 from collections import Counter, OrderedDict, deque
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from oncourse.ledger.drift import RETHINK_AFTER, Drift
 from oncourse.ledger.merged_results import FindingIndex, MergedResults
 from oncourse.records import events as ev
-from oncourse.records.artifact import Accepted, Rejected, stated
+from oncourse.records.artifact import Accepted, Citation, Rejected, stated
 from oncourse.records.goal import Goal
 from oncourse.records.record import digest
 from oncourse.records.result import Assessment, Result
@@ -131,6 +131,26 @@ class PlanState:
         """The standing findings of a subgoal, or of its children."""
         ids = (name for each in entry.children or [entry] for name in each.findings)
         return [self.findings[name] for name in ids if name in self.findings]
+
+    def findings_for(self, criterion: int | None = None) -> list[Accepted]:
+        """A criterion's findings, or all, in the plan's order rather than that of finishing."""
+        return [
+            finding
+            for entry in self.entries.values()
+            if not entry.parent and (criterion is None or entry.serves(criterion))
+            for finding in self.findings_of(entry)
+        ]
+
+    def quotes_under(self, evidence: Iterable[Citation | str]) -> list[Citation]:
+        """The quotes that evidence comes down to, through any findings that it cites."""
+        found: dict[Citation | str, None] = {}
+        due = list(evidence)[::-1]
+        while due:
+            if (item := due.pop()) not in found:
+                found[item] = None
+                if isinstance(item, str):
+                    due += reversed((self.findings.get(item) or self.withdrawn[item]).evidence)
+        return [item for item in found if isinstance(item, Citation)]
 
     def apply(self, event: ev.Event) -> None:
         """Take one event into account."""

@@ -98,7 +98,7 @@ class RunState:
         """Whether an answer or a person's steering came after the run went idle."""
         return self.idle and self.last_input > self._idled
 
-    def news(self) -> PendingEvents:
+    def pending(self) -> PendingEvents:
         return PendingEvents(
             self.position,
             tuple(self.steering),

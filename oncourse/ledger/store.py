@@ -10,7 +10,8 @@ import deflate
 from pydantic import ValidationError
 
 from oncourse.ledger.address import Address
-from oncourse.ledger.database import connect, storing
+from oncourse.ledger.backends import connect
+from oncourse.ledger.database import storing
 from oncourse.records.errors import InputError, StorageError
 from oncourse.records.events import KINDS, Event
 from oncourse.records.record import digest

@@ -1,10 +1,8 @@
 """A run's use of its series' memory. Each read is journaled, and sees memory as the run began."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from typing import Any
 
-from oncourse.graphs.context import RunContext
-from oncourse.handoff.claims.claim_checks import SUPPORT_CHECKED
 from oncourse.journal.journal import Journal
 from oncourse.journal.outputs import Reading
 from oncourse.ledger.ledger import Ledger
@@ -16,14 +14,11 @@ from oncourse.memory.membership import SeriesHistory, history_of
 from oncourse.memory.source_snapshots import Difference, SourceSnapshot
 from oncourse.memory.support import SourceTexts
 from oncourse.records.artifact import Artifact, Citation, Quote, Source, stated
-from oncourse.records.case import Case, Evidence
+from oncourse.records.case import SUPPORT_CHECKED, Case, Evidence, Verdict
 from oncourse.records.events import Merged, Recorded, ToolCalled
 from oncourse.records.goal import Goal
-from oncourse.records.memory import Memory, Recalled, Review, Sighting, StoredMemory
+from oncourse.records.memory import LISTED, Memory, Recalled, Review, Sighting, StoredMemory
 from oncourse.records.record import canonical, digest
-from oncourse.report.changes import LISTED
-from oncourse.report.citations import quotes_under
-from oncourse.report.layout import findings_for
 from oncourse.system.threads import in_thread
 
 # Together they are one batch for a model judge.
@@ -31,32 +26,95 @@ _FINDINGS, _LESSONS = 9, 3
 _SOURCES_NAMED = 20
 
 
-def snapshot_key(goal: Goal) -> str:
+def _snapshot_key(goal: Goal) -> str:
     return digest(canonical([goal.series, goal.sources]))[:12]
 
 
-async def recalled(stage: RunContext, journal: Journal, query: str) -> Recalled:
-    """The part of memory that bears on `query`, less what the goal as it is now refuses."""
-    ledger, plan = stage.ledger, stage.ledger.state.plan
-    goal, name = plan.goal, f"memory.{plan.version}"
-    if not goal.series:
-        return Recalled()
-    files = await _first_look(stage, goal)
+class RunMemory:
+    """Reads a series' memory for one run.
 
-    async def read() -> Any:
-        asked = ledger.store, _past(ledger, goal), query, ledger.clock.now()
-        found = [*recall.recall(*asked, _FINDINGS), *recall.lessons(*asked, _LESSONS)]
-        unfit = await _unfit(stage, journal, name, goal, found)
-        found = [each for each in found if each.id not in unfit]
-        sources = SourceTexts(ledger, files)
-        stands = {each.id: all(map(sources.still_has, each.evidence)) for each in found}
-        return Recalled(
-            entries=[each.public() for each in found if stands[each.id]],
-            outdated=[each.public() for each in found if sources.lost(each)],
-            changed=files.changed[:_SOURCES_NAMED],
-        ).model_dump(mode="json", exclude_defaults=True)
+    Args:
+        rule: The judges, which rule on entries that were accepted under another goal.
+        snapshot: Stores the sources as they are now, and returns that snapshot's hash.
+    """
 
-    return Recalled.model_validate(await journal.once(name, read))
+    def __init__(
+        self,
+        rule: Callable[[Journal, str, Sequence[Case]], Awaitable[list[Verdict]]],
+        snapshot: Callable[[Ledger], Awaitable[str]],
+    ) -> None:
+        self._rule, self._snapshot = rule, snapshot
+        self._differences: dict[str, Difference] = {}
+
+    def difference(self, goal: Goal) -> Difference | None:
+        """How the sources changed since the last run, once this run has recalled anything."""
+        return self._differences.get(_snapshot_key(goal))
+
+    async def recall(self, journal: Journal, query: str) -> Recalled:
+        """The entries that bear on `query`, less those that the current goal refuses."""
+        ledger, plan = journal.ledger, journal.ledger.state.plan
+        goal, name = plan.goal, f"memory.{plan.version}"
+        if not goal.series:
+            return Recalled()
+        files = await self._at_start(journal, goal)
+
+        async def read() -> Any:
+            asked = ledger.store, _past(ledger, goal), query, ledger.clock.now()
+            found = [*recall.recall(*asked, _FINDINGS), *recall.lessons(*asked, _LESSONS)]
+            unfit = await self._unfit(journal, name, goal, found)
+            found = [each for each in found if each.id not in unfit]
+            sources = SourceTexts(ledger, files)
+            stands = {each.id: all(map(sources.still_has, each.evidence)) for each in found}
+            return Recalled(
+                entries=[each.public() for each in found if stands[each.id]],
+                outdated=[each.public() for each in found if sources.lost(each)],
+                changed=files.changed[:_SOURCES_NAMED],
+            ).model_dump(mode="json", exclude_defaults=True)
+
+        return Recalled.model_validate(await journal.once(name, read))
+
+    async def review(self, journal: Journal) -> Review | None:
+        """What an ending run adds to memory, and how that differs from what was there."""
+        ledger, goal = journal.ledger, journal.ledger.state.plan.goal
+        if not goal.series:
+            return None
+
+        async def make() -> Any:
+            # The next run looks for what is new since this one began, in case this one missed it.
+            first = (await self._at_start(journal, goal)).new.name
+            sources = SourceTexts(ledger, _difference(ledger, goal, await self._snapshot(ledger)))
+            made = await in_thread(_compared, ledger, sources)
+            replaced = [old for each in made.sightings for old in each.replaces]
+            told = [*replaced[:LISTED], *made.gone[:LISTED]]
+            unfit = await self._unfit(journal, "changes", goal, told)
+            drafts, mended = lessons.draw(ledger)
+            verdicts = await self._rule(journal, "lessons", [each.case for each in drafts])
+            learnt = [
+                _entry(ledger, kind="lesson", key=each.key, claim=each.claim, detail=each.detail)
+                for each, verdict in zip(drafts, verdicts, strict=True)
+                if verdict.ok
+            ]
+            rest = {"unfit": unfit, "lessons": learnt, "mended": mended, "edition": first}
+            return made.model_copy(update=rest).model_dump(mode="json", exclude_defaults=True)
+
+        return Review.model_validate(await journal.once("review", make))
+
+    async def _at_start(self, journal: Journal, goal: Goal) -> Difference:
+        """The sources as this run first saw them, compared with what the last run saw."""
+        if (name := _snapshot_key(goal)) not in self._differences:
+            ledger = journal.ledger
+            shared = Journal(ledger, journal.meter, "series")
+            snapshot = await shared.once(name, lambda: self._snapshot(ledger))
+            self._differences[name] = _difference(ledger, goal, snapshot)
+        return self._differences[name]
+
+    async def _unfit(
+        self, journal: Journal, name: str, goal: Goal, entries: Sequence[StoredMemory]
+    ) -> list[str]:
+        """The ids of those that were accepted for another goal, and that this one refuses."""
+        others = [each for each in entries if each.goal != digest(goal.text)]
+        verdicts = await self._rule(journal, name, [_case(goal, each) for each in others])
+        return [each.id for each, verdict in zip(others, verdicts, strict=True) if not verdict.ok]
 
 
 def recorded(ledger: Ledger, scope: str) -> list[Recalled]:
@@ -90,41 +148,6 @@ def with_quotes(ledger: Ledger, attempt: str, artifact: Artifact) -> tuple[Artif
     return artifact.model_copy(update={"findings": findings}), [_reading(ledger, q) for q in used]
 
 
-async def review(stage: RunContext, journal: Journal) -> Review | None:
-    """What an ending run adds to its series' memory, and how that differs from what was there."""
-    ledger, goal = stage.ledger, stage.ledger.state.plan.goal
-    if not goal.series:
-        return None
-
-    async def make() -> Any:
-        # The next run looks for what is new since this one began, in case this one missed it.
-        first = (await _first_look(stage, goal)).new.name
-        sources = SourceTexts(ledger, _difference(ledger, goal, await stage.edition()))
-        made = await in_thread(_compared, ledger, sources)
-        replaced = [old for each in made.sightings for old in each.replaces]
-        told = [*replaced[:LISTED], *made.gone[:LISTED]]
-        unfit = await _unfit(stage, journal, "changes", goal, told)
-        drafts, mended = lessons.draw(ledger)
-        verdicts = await stage.roles.judges.rule(journal, "lessons", [each.case for each in drafts])
-        learnt = [
-            _entry(ledger, kind="lesson", key=each.key, claim=each.claim, detail=each.detail)
-            for each, verdict in zip(drafts, verdicts, strict=True)
-            if verdict.ok
-        ]
-        rest = {"unfit": unfit, "lessons": learnt, "mended": mended, "edition": first}
-        return made.model_copy(update=rest).model_dump(mode="json", exclude_defaults=True)
-
-    return Review.model_validate(await journal.once("review", make))
-
-
-async def _first_look(stage: RunContext, goal: Goal) -> Difference:
-    """The goal's folders as this run first saw them, beside what the run before it saw."""
-    if (name := snapshot_key(goal)) not in stage.differences:
-        edition = await Journal(stage.ledger, stage.meter, "series").once(name, stage.edition)
-        stage.differences[name] = _difference(stage.ledger, goal, edition)
-    return stage.differences[name]
-
-
 def _compared(ledger: Ledger, sources: SourceTexts) -> Review:
     sources.read_calls()
     past = _past(ledger, ledger.state.plan.goal)
@@ -139,8 +162,8 @@ def _sightings(ledger: Ledger, sources: SourceTexts) -> Iterator[Sighting]:
         if isinstance(event, Merged)
         for finding in event.result.accepted
     }
-    for finding in findings_for(plan, None):
-        quotes = quotes_under(plan, finding.evidence)
+    for finding in plan.findings_for():
+        quotes = plan.quotes_under(finding.evidence)
         entry = _entry(
             ledger,
             key="",
@@ -167,15 +190,6 @@ def _entry(ledger: Ledger, **fields: Any) -> StoredMemory:
     return StoredMemory.model_validate(usual | {"first_seen": now, "last_seen": now} | fields)
 
 
-async def _unfit(
-    stage: RunContext, journal: Journal, name: str, goal: Goal, entries: Sequence[StoredMemory]
-) -> list[str]:
-    """The ids of those that were accepted for another goal, and that this one refuses."""
-    others = [each for each in entries if each.goal != digest(goal.text)]
-    verdicts = await stage.roles.judges.rule(journal, name, [_case(goal, e) for e in others])
-    return [each.id for each, verdict in zip(others, verdicts, strict=True) if not verdict.ok]
-
-
 def _case(goal: Goal, entry: Memory) -> Case:
     if entry.kind == "lesson":
         text = f"{entry.claim}\n{entry.detail}".strip()
@@ -191,9 +205,9 @@ def _past(ledger: Ledger, goal: Goal) -> SeriesHistory:
     return history_of(ledger.store, goal.series or "", ledger.run_id)
 
 
-def _difference(ledger: Ledger, goal: Goal, edition: str) -> Difference:
+def _difference(ledger: Ledger, goal: Goal, snapshot: str) -> Difference:
     return Difference(
-        SourceSnapshot(ledger, _past(ledger, goal).edition), SourceSnapshot(ledger, edition)
+        SourceSnapshot(ledger, _past(ledger, goal).edition), SourceSnapshot(ledger, snapshot)
     )
 
 

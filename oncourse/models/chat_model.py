@@ -12,10 +12,11 @@ from pydantic import BaseModel, ValidationError
 
 from oncourse.journal import traces
 from oncourse.journal.journal import Journal, StuckError
+from oncourse.journal.messages import decode, encode
 from oncourse.journal.retries import may_be_billed, with_retries
 from oncourse.ledger.database import retry_transaction
 from oncourse.models import prices, providers
-from oncourse.models.conversation import Conversation, decode, encode, schema_of
+from oncourse.models.conversation import Conversation, schema_of
 from oncourse.records.errors import describe
 from oncourse.records.events import ModelCalled, ModelFailed, Reserved
 from oncourse.records.record import digest

@@ -1,27 +1,16 @@
 """An append-only conversation with a model, in the form that the ledger stores."""
 
-import json
 from functools import cache
-from typing import Any
 
-from langchain_core.messages import (
-    AIMessage,
-    BaseMessage,
-    HumanMessage,
-    SystemMessage,
-    messages_from_dict,
-)
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 from langchain_core.utils.function_calling import convert_to_openai_function
 from pydantic import BaseModel
-from pydantic_core import to_jsonable_python
 
-from oncourse.records.record import canonical, digest
+from oncourse.journal.messages import encode
+from oncourse.records.record import Json, canonical, digest
 from oncourse.system.secrets import scrub
 from oncourse.text.bounded import size
 
-Json = dict[str, Any]
-
-_KEPT = ("content", "tool_calls", "invalid_tool_calls", "tool_call_id", "additional_kwargs")
 _OVERHEAD = 24
 
 
@@ -72,26 +61,6 @@ class Conversation:
     def _keep(self, text: str) -> None:
         self.hashes.append(digest(text))
         self.unsaved[self.hashes[-1]] = text
-
-
-def encode(message: BaseMessage) -> str:
-    """A message as JSON, without the ids and counts that differ between equal replies."""
-    fields = vars(message)
-    data = {name: value for name in _KEPT if (value := fields.get(name))}
-    if fields.get("status") == "error":
-        data["status"] = "error"
-    # Providers read these two to tell their own content blocks from another's.
-    origin = {"model_provider", "output_version"} & message.response_metadata.keys()
-    if origin:
-        data["response_metadata"] = {name: message.response_metadata[name] for name in origin}
-    kind = "ai" if isinstance(message, AIMessage) else message.type
-    return canonical({"type": kind, "data": to_jsonable_python(data, fallback=str)})
-
-
-def decode(text: str) -> BaseMessage:
-    stored = json.loads(text)
-    stored["data"].setdefault("content", "")
-    return messages_from_dict([stored])[0]
 
 
 @cache

@@ -12,18 +12,18 @@ StepName = Literal["anchor", "plan", "dispatch", "wait", "merge", "assess", "rep
 MAX_STALLS = 3
 
 
-def next_step(plan: PlanState, news: PendingEvents) -> StepName:
+def next_step(plan: PlanState, pending: PendingEvents) -> StepName:
     """The one step that is due. It depends on nothing but the record, so a resume agrees."""
-    if plan.ending or news.closed:
+    if plan.ending or pending.closed:
         return "end"
-    if news.steering:
+    if pending.steering:
         return "anchor"
-    if news.held:
-        return "merge" if news.attempts else "wait"
+    if pending.held:
+        return "merge" if pending.attempts else "wait"
     # Before merging, so that a plan cut short by a crash sees the same view and reuses its calls.
     if plan.wants_plan and (plan.progressed or plan.stalls < MAX_STALLS):
         return "plan"
-    if news.attempts:
+    if pending.attempts:
         return "merge"
     if plan.ready and len(plan.running) < plan.setup.concurrency:
         return "dispatch"

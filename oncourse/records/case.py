@@ -14,6 +14,9 @@ CaseKind = Literal[
     "finding", "action", "proposal", "blocker", "subgoal_done", "criterion", "sentence"
 ]
 
+# The note on a finding that is judged again, whose quotes no longer come with their context.
+SUPPORT_CHECKED = "Its support was checked before. Rule on whether it fits the goal as it is now."
+
 
 class Evidence(Record):
     """A quote with the text around it, or an accepted claim with its id as `uri`."""

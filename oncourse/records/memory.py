@@ -7,6 +7,9 @@ from oncourse.records.artifact import Citation
 from oncourse.records.record import Record
 from oncourse.text.cells import states
 
+# How many findings of each kind (new, changed, gone) a report lists.
+LISTED = 50
+
 
 class Memory(Record):
     """A finding or a lesson from an earlier run of a series. `run` is the first that had it.

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from oncourse.records.memory import Memory, Review, Sighting
+from oncourse.records.memory import LISTED, Memory, Review, Sighting
 from oncourse.report.citations import Citations
 from oncourse.text.bounded import count, line, paragraphs
 from oncourse.text.markdown import inline
 
 HEADING = "## What changed"
-LISTED = 50
 _FILES_NAMED = 5
 
 

@@ -15,18 +15,6 @@ _ENTRY = re.compile(r"^\[(\d+)\] (.*\n> .*)$", re.MULTILINE)
 _LONGEST_RUN = 3
 
 
-def quotes_under(plan: PlanState, evidence: Iterable[Citation | str]) -> list[Citation]:
-    """The quotes that evidence comes down to, through any findings that it cites."""
-    found: dict[Citation | str, None] = {}
-    due = list(evidence)[::-1]
-    while due:
-        if (item := due.pop()) not in found:
-            found[item] = None
-            if isinstance(item, str):
-                due += reversed((plan.findings.get(item) or plan.withdrawn[item]).evidence)
-    return [item for item in found if isinstance(item, Citation)]
-
-
 def place(quote: Citation) -> str:
     """Such as ", page 3", to follow a source's name."""
     where = f", page {quote.page}" if quote.page else f", line {quote.line}" * bool(quote.line)
@@ -43,7 +31,7 @@ class Citations:
 
     def marks(self, evidence: Iterable[Citation | str]) -> str:
         """Such as "[1][2]", or "[3]–[400]" for a long run."""
-        entries = map(_entry, quotes_under(self._plan, evidence))
+        entries = map(_entry, self._plan.quotes_under(evidence))
         numbers = sorted({self._numbers.setdefault(e, len(self._numbers) + 1) for e in entries})
         marks = ""
         for _, pairs in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0]):
@@ -61,7 +49,7 @@ def split_sources(plan: PlanState, report: str) -> tuple[str, dict[int, Citation
     """A report without its list of sources, and the quote that each number stands for."""
     body, _, listed = report.partition(f"\n{HEADING}\n")
     evidence = (item for finding in plan.findings.values() for item in finding.evidence)
-    known = {_entry(quote): quote for quote in quotes_under(plan, evidence)}
+    known = {_entry(quote): quote for quote in plan.quotes_under(evidence)}
     entries = _ENTRY.findall(listed)
     # One that another version of oncourse wrote may read otherwise, and is then left whole.
     if not all(entry in known for _, entry in entries):

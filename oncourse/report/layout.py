@@ -45,23 +45,13 @@ async def write_prose(plan: PlanState, writer: Writer) -> ReportText:
     sections: dict[int, list[Sentence]] = {}
     if len(plan.criteria) > 1:
         for name, text in zip(plan.criteria, plan.goal.criteria, strict=True):
-            sections[name] = await writer.answer(f"section{name}", text, findings_for(plan, name))
+            sections[name] = await writer.answer(f"section{name}", text, plan.findings_for(name))
     if sections and writer.model.window <= SMALL_WINDOW:
         # Asked to join several answers, a small model gives the first and drops the rest.
         return ReportText(sections=sections)
     cited = {f.id: f for each in sections.values() for sentence in each for f in sentence.findings}
-    chosen = list(cited.values()) or findings_for(plan, None)
+    chosen = list(cited.values()) or plan.findings_for()
     return ReportText(await writer.answer("answer", plan.goal.objective, chosen), sections)
-
-
-def findings_for(plan: PlanState, criterion: int | None) -> list[Accepted]:
-    """A criterion's findings, or all, in the plan's order rather than the order of finishing."""
-    return [
-        finding
-        for entry in plan.entries.values()
-        if not entry.parent and (criterion is None or entry.serves(criterion))
-        for finding in plan.findings_of(entry)
-    ]
 
 
 def is_complete(plan: PlanState) -> bool:
@@ -127,7 +117,7 @@ class _Layout:
         """With no writer: for each criterion, its conclusion or else its first finding."""
         lines, used = [], set[str]()
         for number, (name, text) in self.criteria:
-            serving = findings_for(self.plan, name)
+            serving = self.plan.findings_for(name)
             findings = [finding for finding in serving if finding.id not in self.table.findings]
             fresh = [finding for finding in findings if finding.id not in used] or findings
             state = self.states.get(name)
@@ -155,7 +145,7 @@ class _Layout:
     def sections(self, prose: ReportText) -> Iterator[str]:
         listed = set(self.table.findings)
         for number, (name, text) in self.criteria:
-            findings = findings_for(self.plan, name)
+            findings = self.plan.findings_for(name)
             in_table = sum(finding.id in self.table.findings for finding in findings)
             searched = [e for e in self._entries(name) if e.results[-1].nothing_found]
             written, made = prose.sections.get(name, []), self._made(name)
@@ -176,7 +166,7 @@ class _Layout:
             yield "\n".join(f"- Nothing was found for: {_task(entry)}" for entry in searched)
             if not (findings or made or searched):
                 yield "No evidence was accepted."
-        if rest := [each for each in findings_for(self.plan, None) if each.id not in listed]:
+        if rest := [each for each in self.plan.findings_for() if each.id not in listed]:
             yield f"## Findings for earlier versions of the goal\n\n{self._bullets(rest)}"
 
     def _entries(self, criterion: int) -> list[SubgoalRecord]:

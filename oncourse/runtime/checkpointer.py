@@ -1,7 +1,7 @@
 """Any LangGraph checkpointer, sync or async, as an async one that is given no key."""
 
 import sqlite3
-from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -14,9 +14,9 @@ from langgraph.checkpoint.base import (
     get_checkpoint_metadata,
 )
 from langgraph.checkpoint.sqlite import SqliteSaver
-from langgraph.graph.state import CompiledStateGraph
 
 from oncourse.ledger.database import storing
+from oncourse.ledger.ledger import Ledger
 from oncourse.system.secrets import mask, scrub
 
 Writes = Sequence[tuple[str, Any]]
@@ -109,26 +109,24 @@ class Checkpointer(BaseCheckpointSaver[Any]):
 
 
 @contextmanager
-def open_checkpointer(
-    given: BaseCheckpointSaver[Any] | None, default: Path
-) -> Iterator[Checkpointer]:
-    """The user's saver, or SQLite at `default`."""
+def open_checkpointers(
+    given: BaseCheckpointSaver[Any] | None, ledger: Ledger, file: Path
+) -> Iterator[Callable[[Ledger], Checkpointer]]:
+    """Gives the checkpointer for a lease's ledger: the user's, the home's Postgres, or `file`."""
     if given is not None:
-        yield Checkpointer(given, "the checkpointer")
-        return
-    with storing(default):
-        connection = sqlite3.connect(default, check_same_thread=False)
-    with closing(connection):
-        with storing(default):
-            # A checkpoint lost to a power cut only makes a node run twice, which is harmless.
-            connection.execute("PRAGMA synchronous = NORMAL")
-        yield Checkpointer(SqliteSaver(connection), default)
+        checkpointer = Checkpointer(given, "the checkpointer")
+        yield lambda _: checkpointer
+    elif ledger.store.shared:
+        from oncourse.runtime.postgres_saver import FencedPostgresSaver
 
-
-async def run_thread(
-    graph: CompiledStateGraph[Any, Any, Any, Any], thread: str, context: Any, afresh: bool = False
-) -> None:
-    """Continue a thread from its last checkpoint, or start it if it has nothing left to run."""
-    config: RunnableConfig = {"configurable": {"thread_id": thread}, "recursion_limit": 10**9}
-    continues = not afresh and (await graph.aget_state(config)).next
-    await graph.ainvoke(None if continues else {}, config, context=context, durability="sync")
+        FencedPostgresSaver(ledger).set_up()
+        yield lambda fenced: Checkpointer(FencedPostgresSaver(fenced), "the checkpointer")
+    else:
+        with storing(file):
+            connection = sqlite3.connect(file, check_same_thread=False)
+        with closing(connection):
+            with storing(file):
+                # A checkpoint lost to a power cut only makes a node run twice, which is harmless.
+                connection.execute("PRAGMA synchronous = NORMAL")
+            checkpointer = Checkpointer(SqliteSaver(connection), file)
+            yield lambda _: checkpointer

@@ -1,15 +1,17 @@
-"""A hand: takes one run's attempts from their queue, and works on each under a lease of its own."""
+"""Taking one run's attempts from their queue, and running each under a lease of its own."""
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from contextlib import suppress
-from contextvars import copy_context
 
 from oncourse.ledger.database import DroppedError, LeaseLostError
+from oncourse.ledger.lease import this_process
 from oncourse.ledger.ledger import Ledger
 from oncourse.ledger.plan_state import SubgoalRecord
-from oncourse.ledger.postgres.queues import Claim, Queue
+from oncourse.records.events import Taken
+from oncourse.runtime.attempt_runner import AttemptRunner
+from oncourse.runtime.queues import Claim, Queue
 
 POLL_SECONDS = 0.2
 
@@ -17,22 +19,21 @@ _log = logging.getLogger("oncourse")
 
 
 class QueueConsumer:
-    """`work` gets a subgoal and the ledger as its lease sees it.
+    """`share` says how many more jobs to take, given those that wait and the number taken.
 
-    `share` says, given the jobs that wait and the number in hand, how many more to take.
+    `changed` is set whenever a leg is over.
     """
 
     def __init__(
         self,
-        ledger: Ledger,
-        work: Callable[[SubgoalRecord, Ledger], Awaitable[None]],
+        attempts: AttemptRunner,
         share: Callable[[list[int], int], int],
+        changed: asyncio.Event,
     ) -> None:
-        self._ledger, self._work, self._share = ledger, work, share
-        self._queue = Queue(ledger, "attempt")
+        self._attempts, self._share, self._changed = attempts, share, changed
+        self._ledger = attempts.ledger
+        self._queue = Queue(self._ledger, "attempt")
         self._tasks: dict[asyncio.Task[None], Claim] = {}
-        # From outside any node: an attempt that took the planner's config would pause it.
-        self._context = copy_context()
         self.wake = asyncio.Event()
 
     @property
@@ -62,7 +63,7 @@ class QueueConsumer:
 
     def _take(self) -> bool:
         if claim := self._queue.take():
-            task = asyncio.create_task(self._see_through(claim), context=self._context.copy())
+            task = asyncio.create_task(self._run_job(claim))
             task.add_done_callback(lambda _: self.wake.set())
             self._tasks[task] = claim
         return claim is not None
@@ -78,7 +79,7 @@ class QueueConsumer:
         entry = state.plan.entries.get(claim.subgoal)
         return bool(entry and (state.closed or entry.status == "cancelled"))
 
-    async def _see_through(self, claim: Claim) -> None:
+    async def _run_job(self, claim: Claim) -> None:
         self._ledger.refresh()
         try:
             while entry := self._due(claim):
@@ -86,6 +87,14 @@ class QueueConsumer:
                     return await self._work(entry, self._ledger.fenced(claim.fence))
         except LeaseLostError:
             self._lost(claim)
+
+    async def _work(self, entry: SubgoalRecord, ledger: Ledger) -> None:
+        await self._attempts.sources.index(recorded=False)
+        context = self._attempts.context(entry, ledger)
+        while not (context.is_over() or ledger.state.ending):
+            ledger.append(Taken(subgoal=entry.id, attempt=context.attempt, by=this_process()))
+            await self._attempts.run(context)
+            self._changed.set()
 
     def _drop_unwanted(self) -> None:
         live = False

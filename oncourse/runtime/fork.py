@@ -10,12 +10,11 @@ from oncourse.records import events as ev
 from oncourse.records.goal import Goal
 from oncourse.runtime import pause_watch
 from oncourse.runtime.folder import RunFolder
+from oncourse.runtime.mirror import publish
 
 
 @retry_transaction
-def fork(
-    parent: Ledger, cut: ev.Stepped, folder: RunFolder, run_id: str, goal: Goal | None
-) -> Ledger:
+def fork(parent: Ledger, cut: ev.Stepped, goal: Goal | None, run_id: str) -> Ledger:
     """Make the new run, with the parent's accepted files. The parent is only read."""
     store = parent.store
     later = _later_effects(parent, cut)
@@ -31,7 +30,7 @@ def fork(
             if pause.tool:
                 pause_watch.answer(ledger, pause, "fork")
         # Inside the transaction, so that no run exists without its files.
-        _copy_files(ledger, RunFolder(store.home, parent.run_id), folder)
+        _copy_files(ledger, RunFolder(store.home, parent.run_id), RunFolder(store.home, run_id))
     return ledger
 
 
@@ -58,9 +57,7 @@ def _later_effects(parent: Ledger, cut: ev.Stepped) -> list[tuple[str, dict[str,
 
 def _copy_files(ledger: Ledger, parent: RunFolder, folder: RunFolder) -> None:
     for event in ledger.store.events(ledger.run_id, kinds=["merged"]):
-        assert isinstance(event, ev.Merged)
-        for name, stored in event.result.files.items():
-            folder.publish(name, ledger.store.data(stored))
+        publish(ledger, folder, event)
     for entry in ledger.state.plan.unfinished.values():
         directory = parent.attempt(entry.id, entry.attempt)
         if (entry.status == "running" or entry.resuming) and directory.is_dir():

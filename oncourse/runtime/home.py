@@ -3,13 +3,12 @@
 import os
 import re
 import secrets
-from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 
-from oncourse.agent.run import Run
 from oncourse.ledger.address import Address
-from oncourse.ledger.database import exists, retry_transaction
+from oncourse.ledger.backends import exists
+from oncourse.ledger.database import retry_transaction
 from oncourse.ledger.ledger import Ledger
 from oncourse.ledger.store import Store
 from oncourse.memory.membership import enrol
@@ -46,9 +45,6 @@ class Home:
         """The ids of its runs, oldest first."""
         return self.store.runs() if self.exists() else []
 
-    def runs(self) -> Iterator[Run]:
-        return map(self.get, self.ids())
-
     def ledger(self, run_id: str | None) -> Ledger:
         """A run's ledger; with no id, the latest run's."""
         if not (ids := self.ids()):
@@ -56,9 +52,6 @@ class Home:
         if run_id is not None:
             _check_is_text(run_id)
         return Ledger(self.store, ids[-1] if run_id is None else run_id, self.clock)
-
-    def get(self, run_id: str | None) -> Run:
-        return Run(self.ledger(run_id))
 
     def new_id(self) -> str:
         return f"{self.clock.now():%Y%m%d-%H%M}-{secrets.token_hex(3)}"

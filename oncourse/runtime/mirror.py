@@ -1,4 +1,4 @@
-"""On a shared home, each machine's folder for a run is a copy that is filled from the ledger."""
+"""Copying accepted files and the report from the ledger into a run's folder."""
 
 from pathlib import Path
 
@@ -6,9 +6,24 @@ from filelock import FileLock
 
 from oncourse.ledger.database import storing
 from oncourse.ledger.ledger import Ledger
-from oncourse.records.events import Merged
+from oncourse.records.events import Ended, Event, Merged
 from oncourse.report.table import table_csv
 from oncourse.runtime.folder import RunFolder
+
+
+def has_files(event: Event) -> bool:
+    return isinstance(event, Ended) or (isinstance(event, Merged) and bool(event.result.files))
+
+
+def publish(ledger: Ledger, folder: RunFolder, event: Event) -> None:
+    """Write the files that an event accepts, or the report that it ends with."""
+    if isinstance(event, Merged):
+        for name, stored in event.result.files.items():
+            folder.publish(name, ledger.store.data(stored))
+    elif isinstance(event, Ended):
+        folder.write("report.md", ledger.store.data(event.output))
+        if ledger.state.plan.goal.columns:
+            folder.write("table.csv", table_csv(ledger.state.plan))
 
 
 def catch_up(ledger: Ledger, folder: RunFolder) -> None:
@@ -23,13 +38,9 @@ def catch_up(ledger: Ledger, folder: RunFolder) -> None:
         if position == done:
             return
         for event in store.events(ledger.run_id, after=done, kinds=["merged"]):
-            assert isinstance(event, Merged)
-            for name, stored in event.result.files.items():
-                folder.publish(name, store.data(stored))
+            publish(ledger, folder, event)
         if ending and ending.id > done:
-            folder.write("report.md", store.data(ending.output))
-            if state.plan.goal.columns:
-                folder.write("table.csv", table_csv(state.plan))
+            publish(ledger, folder, ending)
         folder.write(mark, f"{position} {at.timestamp()}")
 
 

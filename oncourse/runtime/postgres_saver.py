@@ -11,6 +11,7 @@ from oncourse.ledger.database import retry_transaction
 from oncourse.ledger.ledger import Ledger
 from oncourse.ledger.postgres.backend import Postgres
 from oncourse.ledger.postgres.connection import Sql
+from oncourse.runtime.queues import Queue
 
 _HAS_TABLES = (
     "SELECT 1 FROM pg_tables WHERE schemaname = 'oncourse' AND tablename = 'checkpoint_migrations'"
@@ -72,3 +73,10 @@ class FencedPostgresSaver(BaseCheckpointSaver[str]):
         query = "SELECT DISTINCT thread_id FROM checkpoints WHERE starts_with(thread_id, ?)"
         for (thread,) in self._connection.rows(query, f"{self._ledger.run_id}@"):
             self.delete_thread(thread)
+
+
+def delete_scratch(ledger: Ledger) -> None:
+    """Delete an ended run's checkpoints and queued jobs."""
+    FencedPostgresSaver(ledger).delete_run()
+    Queue(ledger, "attempt").clear()
+    Queue(ledger, "planner").clear()

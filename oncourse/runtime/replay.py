@@ -10,14 +10,16 @@ from itertools import islice, zip_longest
 from langgraph.checkpoint.memory import InMemorySaver
 
 from oncourse.graphs.context import Decision, Roles, RunContext
-from oncourse.graphs.planner_graph import run_planner
 from oncourse.handoff.delivery import unmerged
 from oncourse.handoff.gate_setup import gate_for
+from oncourse.journal.attempt import attempt_journal
 from oncourse.journal.journal import Journal, Parked
+from oncourse.journal.meter import Meter
 from oncourse.journal.readable import readable
 from oncourse.ledger.ledger import Ledger
 from oncourse.ledger.state import PendingEvents, RunState
 from oncourse.ledger.store import Store
+from oncourse.memory.run_memory import RunMemory
 from oncourse.models.chat_model import Model
 from oncourse.models.conversation import Conversation
 from oncourse.models.providers import UNKNOWN_WINDOW
@@ -25,14 +27,14 @@ from oncourse.records import events as ev
 from oncourse.records.clock import Clock
 from oncourse.records.record import Record, digest
 from oncourse.records.result import Result
-from oncourse.runtime.checkpointer import Checkpointer
+from oncourse.runtime.graph_threads import run_planner
 from oncourse.system.secrets import scrub
 from oncourse.text.bounded import clip
 
 _DIFF_LINES = 40
 
 # Fills the roles, given a maker of the model for each.
-Cast = Callable[[Callable[[str], Model]], Roles]
+MakeRoles = Callable[[Callable[[str], Model]], Roles]
 
 
 class Replay(Record):
@@ -72,7 +74,7 @@ class RecordedModel(Model):
         raise Diverged(f"the {self.role}'s request differs from event {near[-1].id}", before, now)
 
 
-class _Scratch(Ledger):
+class _ReadOnlyLedger(Ledger):
     """Reads a run's journal, but folds only the events that it is fed, and stores nothing."""
 
     def __init__(self, store: Store, run_id: str) -> None:
@@ -102,12 +104,14 @@ class _Scratch(Ledger):
         return self._texts[name] if name in self._texts else super().text(name)
 
 
-class _Replaying(RunContext):
-    ledger: _Scratch
+class _Replayer(RunContext):
+    ledger: _ReadOnlyLedger
 
-    def __init__(self, cast: Cast, run: Ledger, start: ev.Stepped) -> None:
-        scratch = _Scratch(run.store, run.run_id)
-        super().__init__(cast(lambda role: RecordedModel(role, scratch.state)), scratch)
+    def __init__(self, make_roles: MakeRoles, run: Ledger, start: ev.Stepped) -> None:
+        scratch = _ReadOnlyLedger(run.store, run.run_id)
+        roles = make_roles(lambda role: RecordedModel(role, scratch.state))
+        memory = RunMemory(roles.judges.rule, _no_snapshot)
+        super().__init__(roles, scratch, Meter(scratch), memory)
         self._unread = run.store.events(run.run_id, after=scratch.state.position)
         # Recorded events up to the end of the next step, not yet folded.
         self._ahead: deque[ev.Event] = deque()
@@ -134,18 +138,18 @@ class _Replaying(RunContext):
         self._fold(self.step.id)
         self._read_step()
 
-    async def news(self) -> PendingEvents:
+    def pending(self) -> PendingEvents:
         if not self.step:
             return PendingEvents(self.ledger.state.position, (), (), held=False, closed=True)
         self._fold(self.step.position)
-        return self.ledger.state.news()
+        return self.ledger.state.pending()
 
-    async def commit(self, node: str, news: PendingEvents, decision: Decision) -> None:
+    async def commit(self, node: str, pending: PendingEvents, decision: Decision) -> None:
         assert self.step
         if node != self.step.node:
             raise Diverged(f"the next step is {node}, where the run took {self.step.node}")
         if node == "merge":
-            for event in news.attempts:
+            for event in pending.attempts:
                 if isinstance(event, ev.AttemptEnded):
                     await self._gate_again(event)
         recorded = [event for event in self._ahead if isinstance(event, ev.PlanEvent)]
@@ -160,7 +164,8 @@ class _Replaying(RunContext):
         entry = self.ledger.state.plan.running.get(ended.subgoal or "")
         if not entry or before.failure in ("error", "timeout"):
             return
-        gate, delivery = gate_for(self, entry, entry.attempt, before.goal_version, ended.standing)
+        journal = attempt_journal(self.ledger, self.meter, entry.id, entry.attempt)
+        gate, delivery = gate_for(self.roles.judges, journal, before.goal_version, ended.standing)
         try:
             now = await gate.rule(delivery)
         except Parked:
@@ -188,8 +193,9 @@ class _Replaying(RunContext):
     async def match(self, glob: str) -> list[str]:
         raise Diverged(f"the planner asks for the sources {glob}, which the run did not list")
 
-    async def edition(self) -> str:
-        raise Diverged("it reads its series' memory where the run did not")
+
+async def _no_snapshot(ledger: Ledger) -> str:
+    raise Diverged("it reads its series' memory where the run did not")
 
 
 def _json(record: Record, *without: str) -> str:
@@ -197,20 +203,19 @@ def _json(record: Record, *without: str) -> str:
     return scrub(json.dumps(fields, indent=1, ensure_ascii=False))
 
 
-async def replay(cast: Cast, run: Ledger, start: ev.Stepped) -> Replay:
+async def replay(make_roles: MakeRoles, run: Ledger, start: ev.Stepped) -> Replay:
     """Replay a run from just after the checkpoint `start` to its last."""
-    stage = _Replaying(cast, run, start)
-    saver = Checkpointer(InMemorySaver(), "memory")
+    replayer = _Replayer(make_roles, run, start)
     try:
-        await run_planner(saver, run.run_id, stage)
-        if stage.step:
+        await run_planner(InMemorySaver(), run.run_id, replayer)
+        if replayer.step:
             raise Diverged("the run ends early")
     except Diverged as diverged:
         what, *texts = diverged.args
-        where = f"At checkpoint {stage.step.step}" if stage.step else "At the end"
+        where = f"At checkpoint {replayer.step.step}" if replayer.step else "At the end"
         difference = "\n".join([f"{where}, {what.rstrip('.')}.", *_diff(texts)])
-        return Replay(identical=False, difference=difference, steps=stage.agreed)
-    return Replay(identical=True, difference=None, steps=stage.agreed)
+        return Replay(identical=False, difference=difference, steps=replayer.agreed)
+    return Replay(identical=True, difference=None, steps=replayer.agreed)
 
 
 def _diff(texts: Sequence[str]) -> Iterable[str]:

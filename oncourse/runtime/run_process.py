@@ -11,16 +11,18 @@ import signal
 import threading
 import time
 import traceback
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection
+from typing import Any
 
 from oncourse.ledger.address import Address
 from oncourse.records.clock import Clock
 from oncourse.records.errors import OncourseError, RunBusyError, blame
 from oncourse.records.setup import Recipe
-from oncourse.runtime.home import Home
+from oncourse.system.blocking import run_sync
 from oncourse.system.secrets import scrub
 
 # For a sitting to stop, before it leaves as a crash would. The ledger is safe at any moment.
@@ -44,16 +46,18 @@ class Job:
     slots: int = 0
 
 
+Drive = Callable[[Job], Coroutine[Any, Any, None]]
+
+
 class RunProcess:
     """The server's handle on that process. It stops when the line between them is closed."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, drive: Drive, preload: list[str]) -> None:
         # Forked from a process that has loaded LangGraph once, and has no open file or thread.
         context = multiprocessing.get_context("forkserver")
-        shift = ["oncourse.runtime.worker"] * job.home.is_postgres
-        context.set_forkserver_preload([__name__, "oncourse.agent.agent", *shift])
+        context.set_forkserver_preload([__name__, *preload])
         self._line, theirs = context.Pipe()
-        self._process = context.Process(target=_sit, args=(job, theirs))
+        self._process = context.Process(target=_main, args=(drive, job, theirs))
         # Ctrl-C is held back from the new processes until they can ignore it. Starting the
         # tracker would let it through again.
         resource_tracker.ensure_running()
@@ -88,12 +92,10 @@ class RunProcess:
         self._process.join()
 
 
-def _sit(job: Job, line: Connection) -> None:
-    from oncourse.system.blocking import run_sync
-
+def _main(drive: Drive, job: Job, line: Connection) -> None:
     said = None
     try:
-        run_sync(_until_dismissed(job, line))
+        run_sync(_until_dismissed(drive(job), line))
     except RunBusyError:
         pass  # Another process was quicker.
     except asyncio.CancelledError:
@@ -102,18 +104,18 @@ def _sit(job: Job, line: Connection) -> None:
     except (Exception, SystemExit) as error:
         said = scrub(blame(error))
         if not isinstance(error, OncourseError):
-            _tell(traceback.format_exc().rstrip())
+            tell(traceback.format_exc().rstrip())
     with suppress(OSError):
         line.send(said)
 
 
-def _tell(text: str) -> None:
+def tell(text: str) -> None:
     with suppress(OSError):
         os.write(2, f"{scrub(text)}\n".encode(errors="replace"))
 
 
-async def _until_dismissed(job: Job, line: Connection) -> None:
-    loop, work = asyncio.get_running_loop(), asyncio.create_task(_drive(job))
+async def _until_dismissed(job: Coroutine[Any, Any, None], line: Connection) -> None:
+    loop, work = asyncio.get_running_loop(), asyncio.create_task(job)
 
     def dismiss(*_: object) -> None:
         with suppress(RuntimeError):  # The loop has closed, and the work with it.
@@ -132,26 +134,3 @@ async def _until_dismissed(job: Job, line: Connection) -> None:
     signal.signal(signal.SIGTERM, dismiss)
     threading.Thread(target=follow_server, daemon=True).start()
     await work
-
-
-async def _drive(job: Job) -> None:
-    from oncourse.agent.agent import remembered
-    from oncourse.journal.trace_export import exporting
-    from oncourse.web.actions import written_goal
-
-    ledger = Home(job.home, job.clock).ledger(job.parent or job.run)
-    own = ledger.state.plan.setup.recipe
-    if directory := (own or job.own_code).directory:
-        with suppress(OSError):  # Loading the agent names a folder that is gone.
-            os.chdir(directory)
-    agent = remembered(ledger, Recipe() if own else job.own_code)
-    with exporting(_tell):
-        if job.parent:
-            goal = None if job.goal is None else written_goal(ledger, job.goal)
-            await agent.afork(job.parent, job.checkpoint, goal, job.run)
-        elif job.slots:
-            from oncourse.runtime.worker import work_on
-
-            await work_on(agent._driver(), ledger, job.slots)
-        else:
-            await replace(agent._driver(), unattended=True).resume(ledger, wait=False)

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from oncourse.agent.run import Run
 from oncourse.ledger.lease import this_process
 from oncourse.ledger.ledger import Ledger
 from oncourse.records.errors import InputError, OncourseError, blame
@@ -19,8 +18,7 @@ from oncourse.runtime.pause_watch import can_go_on, open_pauses
 from oncourse.runtime.run_cache import RunCache
 from oncourse.runtime.run_process import GRACE_SECONDS, Job, RunProcess
 from oncourse.runtime.scheduled_runs import start_due
-from oncourse.text.bounded import line
-from oncourse.views.next_command import explain, when
+from oncourse.text.bounded import when
 
 # Seconds before the next try of a run whose sitting failed once, twice, and so on.
 _BACKOFF = (5, 30, 120, 600, 3_600)
@@ -56,13 +54,6 @@ def _stamp(path: str) -> tuple[int, int] | None:
     return stat.st_ctime_ns, time.monotonic_ns() if time.time() - stat.st_ctime < 2 else 0
 
 
-def _standing(ledger: Ledger) -> str:
-    if (status := Run(ledger).status) != "paused":
-        return status
-    with ledger.store.lock:
-        return f"paused. {line(explain(ledger, 'this server')[0], 300)}"
-
-
 class Supervisor:
     """`own_code` names the agent for runs that remember none. `tell` gets a line for the log.
 
@@ -75,10 +66,12 @@ class Supervisor:
         own_code: Recipe,
         max_runs: int,
         tell: Callable[[str], None],
-        slots: int = 0,
+        slots: int,
+        start: Callable[[Job], RunProcess],
+        describe: Callable[[Ledger], str],
     ) -> None:
-        self._slots = slots
-        self.shelf = RunCache(home)
+        self._slots, self._start, self._describe = slots, start, describe
+        self.cache = RunCache(home)
         self.processes: dict[str, RunProcess] = {}
         self.troubles: dict[str, Trouble] = {}
         self.schedule_error: str | None = None
@@ -97,13 +90,13 @@ class Supervisor:
         """Look at everything once."""
         with self._lock:
             self._start_scheduled()
-            self.shelf.look()
+            self.cache.look()
             for run in [run for run, process in self.processes.items() if process.is_over()]:
                 self._part_with(run, self.processes.pop(run))
-            for run in self._goal_files.keys() & self.shelf.endings.keys():
+            for run in self._goal_files.keys() & self.cache.endings.keys():
                 for each in (self._goal_files, self._quiet, self.troubles):
                     each.pop(run, None)
-            for run in self.shelf.unended():
+            for run in self.cache.unended():
                 if run in self.processes or (run in self._unreadable and self._is_resting(run, 0)):
                     continue
                 try:
@@ -124,12 +117,12 @@ class Supervisor:
             self.schedule_error = str(error)
 
     def _tend(self, run: str) -> None:
-        head, stamp = self.shelf.heads[run], _stamp(f"{self._home.path}/runs/{run}/goal.md")
+        head, stamp = self.cache.heads[run], _stamp(f"{self._home.path}/runs/{run}/goal.md")
         quiet = self._quiet.get(run)
         unchanged = quiet and (quiet.head, quiet.goal_file) == (head, stamp)
         if quiet and unchanged and not (quiet.wakes and quiet.wakes <= self._home.clock.now()):
             return
-        ledger, folder = self.shelf.ledger(run), RunFolder(self._home.path, run)
+        ledger, folder = self.cache.ledger(run), RunFolder(self._home.path, run)
         file = self._goal_files.setdefault(run, GoalFile(folder, ledger))
         edited = file.is_edited() and not file.problem()
         if not (edited or can_go_on(ledger)):
@@ -144,7 +137,7 @@ class Supervisor:
             return
         # Asked again, since the process that had the lease may have just left nothing to do.
         if can_go_on(ledger) and not self._is_resting(run, ledger.state.last_input):
-            self.processes[run] = RunProcess(self._job(run))
+            self.processes[run] = self._start(self._job(run))
             self._tell(f"{run}: going on")
 
     def _has_room(self, ledger: Ledger, driven: bool) -> bool:
@@ -152,7 +145,7 @@ class Supervisor:
         if not self._slots:
             return not (driven or self.is_full)
         if driven:
-            from oncourse.ledger.postgres.queues import Queue
+            from oncourse.runtime.queues import Queue
 
             return not self.is_full and bool(Queue(ledger, "attempt").waiting())
         # Helping with runs that others plan must not leave this one with no planner at all.
@@ -171,8 +164,8 @@ class Supervisor:
         return bool(trouble and trouble.position >= news and self._home.clock.now() < trouble.retry)
 
     def _part_with(self, run: str, process: RunProcess) -> None:
-        self.shelf.look()
-        if run not in self.shelf.heads:
+        self.cache.look()
+        if run not in self.cache.heads:
             return  # A fork that was refused. Whoever asked for it is told why.
         if not process.error or time.monotonic() - process.began > _SOUND_SECONDS:
             self.troubles.pop(run, None)
@@ -180,7 +173,7 @@ class Supervisor:
             if process.error:
                 self._failed(run, process.error)
             else:
-                self._tell(f"{run}: {_standing(self.shelf.ledger(run))}")
+                self._tell(f"{run}: {self._describe(self.cache.ledger(run))}")
         except OncourseError as error:
             self._failed(run, str(error))
 
@@ -188,7 +181,7 @@ class Supervisor:
         failures = self.troubles[run].failures if run in self.troubles else 0
         delay = _BACKOFF[min(failures, len(_BACKOFF) - 1)]
         retry = self._home.clock.now() + timedelta(seconds=delay)
-        self.troubles[run] = Trouble(message, retry, failures + 1, self.shelf.heads[run])
+        self.troubles[run] = Trouble(message, retry, failures + 1, self.cache.heads[run])
         self._tell(f"{run}: cannot go on; next try at {when(retry)}. {message}")
 
     def try_again(self, run: str) -> None:
@@ -199,14 +192,14 @@ class Supervisor:
     def fork(self, parent: str, checkpoint: str | None, goal: str | None, run: str) -> None:
         """Return once the new run exists. It goes on from there like any other."""
         with self._lock:
-            if self._stopped or run in self.processes or run in self.shelf.heads:
+            if self._stopped or run in self.processes or run in self.cache.heads:
                 raise InputError(f"The id {run!r} is in use. Pick another.")
             job = replace(self._job(run), parent=parent, checkpoint=checkpoint, goal=goal)
-            process = self.processes[run] = RunProcess(job)
+            process = self.processes[run] = self._start(job)
         while True:
             over = self._stopped or self.processes.get(run) is not process
-            self.shelf.look()
-            if run in self.shelf.heads:
+            self.cache.look()
+            if run in self.cache.heads:
                 return self._tell(f"{run}: forked from {parent}")
             if over:
                 raise InputError(process.error or "The fork was stopped before it was made.")

@@ -1,6 +1,7 @@
 """Keeping text within a size, and saying what was left out."""
 
 from collections.abc import Iterable
+from datetime import datetime
 
 
 def size(text: str) -> int:
@@ -45,3 +46,8 @@ def paragraphs(*parts: str) -> str:
 def count(number: int, noun: str) -> str:
     """Such as "1 finding" or "2,000 findings"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def when(moment: datetime) -> str:
+    """A moment in local time, with its zone."""
+    return f"{moment.astimezone():%Y-%m-%d %H:%M:%S %Z}"

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from oncourse.adapters.tool_decorator import tool
 from oncourse.journal.attempt import current
-from oncourse.journal.tool import tool
 from oncourse.records.artifact import Source
 from oncourse.text.passages import best
 from oncourse.tools.sources.library import Library

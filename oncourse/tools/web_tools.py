@@ -6,10 +6,10 @@ from typing import Any
 
 from langchain_core.runnables import Runnable
 
+from oncourse.adapters.tool_decorator import tool
 from oncourse.journal.attempt import current
-from oncourse.journal.tool import Tool, tool
+from oncourse.journal.tool import Tool
 from oncourse.records.artifact import Source
-from oncourse.records.brief import Brief
 from oncourse.records.errors import InputError, ToolError
 from oncourse.records.goal import Goal
 from oncourse.system.threads import block_on
@@ -47,7 +47,7 @@ def web_tools(
     @tool
     def web_search(query: str) -> list[Source]:
         """Search the web, and get each result's URL and a snippet. Fetch a page to read it."""
-        domains = Domains.of(current("web_search").need(Brief).goal)
+        domains = Domains.of(current("web_search").need(Goal))
         if not 0 < len(query.strip()) <= MAX_QUERY:
             raise ToolError(f"A query takes 1 to {MAX_QUERY:,} characters. Give a few words.")
         if search is None:
@@ -62,7 +62,7 @@ def web_tools(
         from oncourse.tools.browse.pages import read_body
 
         attempt = current("fetch")
-        domains = Domains.of(attempt.need(Brief).goal)
+        domains = Domains.of(attempt.need(Goal))
         downloader = Downloader(domains, private or PrivateHosts.of(None), timeout, max_bytes)
         body = block_on(downloader.get(url))
         fetched = attempt.ledger.clock.now()

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from oncourse.ledger.ledger import Ledger
 from oncourse.ledger.plan_state import PlanState
 from oncourse.records.errors import InputError
-from oncourse.report.citations import place, quotes_under
-from oncourse.report.layout import ReportText, findings_for, lay_out
+from oncourse.report.citations import place
+from oncourse.report.layout import ReportText, lay_out
 from oncourse.report.spreadsheet import BOM, as_csv
 from oncourse.report.table import table_csv
 from oncourse.views.report_page import report_page
@@ -47,10 +47,10 @@ def _jsonl(ledger: Ledger) -> str:
             "cites": [item for item in finding.evidence if isinstance(item, str)],
             "evidence": [
                 quote.model_dump(mode="json", exclude={"stored", "start", "link"})
-                for quote in quotes_under(plan, finding.evidence)
+                for quote in plan.quotes_under(finding.evidence)
             ],
         }
-        for finding in findings_for(plan, None)
+        for finding in plan.findings_for()
     )
     # As ASCII, since many readers also end a line at U+2028.
     return "".join(json.dumps(record) + "\n" for record in records)
@@ -62,7 +62,7 @@ def _csv(ledger: Ledger) -> str:
 
 def _rows(plan: PlanState) -> Iterator[list[str]]:
     yield ["id", "subgoal", "item", "claim", "cells", "cites", "sources", "quotes"]
-    for finding in findings_for(plan, None):
+    for finding in plan.findings_for():
         quotes = [item for item in finding.evidence if not isinstance(item, str)]
         yield [
             finding.id,

@@ -12,7 +12,7 @@ from oncourse.records.errors import InputError
 from oncourse.records.pause import Pause
 from oncourse.records.record import canonical
 from oncourse.runtime.pause_watch import open_pauses
-from oncourse.text.bounded import clip, count, line, size
+from oncourse.text.bounded import clip, count, line, size, when
 from oncourse.views.status import status_of
 
 # Bytes of one pause. A longer one names the command that shows it whole.
@@ -43,10 +43,6 @@ def answer_command(ledger: Ledger, pause: Pause) -> str | None:
         return None
     value = _ASKS[pause.kind][1]
     return command(ledger.store.address, "answer", ledger.run_id, pause.id, value)
-
-
-def when(moment: datetime) -> str:
-    return f"{moment.astimezone():%Y-%m-%d %H:%M:%S %Z}"
 
 
 def explain(ledger: Ledger, holder: str | None) -> tuple[str, str]:

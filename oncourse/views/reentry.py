@@ -16,9 +16,9 @@ from oncourse.report.drift_summary import drift_lines
 from oncourse.runtime.folder import RunFolder
 from oncourse.runtime.goal_file import GoalFile
 from oncourse.runtime.pause_watch import open_pauses
-from oncourse.text.bounded import count, line, paragraphs
+from oncourse.text.bounded import count, line, paragraphs, when
 from oncourse.text.markdown import visible
-from oncourse.views.next_command import explain, pause_in_full, when
+from oncourse.views.next_command import explain, pause_in_full
 from oncourse.views.status import status_of, subgoal_state
 
 SHOWN = 25
@@ -28,9 +28,10 @@ _URGENCY = ("paused", "running", "failed", "open", "cancelled", "done")
 _MARKUP = re.compile(r"(?<!\\)(\\*)(<|(?<=\])[(:])")
 
 
-def reentry_brief(ledger: Ledger, holder: str | None) -> str:
-    """The brief as Markdown, for `progress.md`. `holder` is who has the lease."""
-    return _MARKUP.sub(r"\1\1\\\2", visible(_brief(ledger, holder)))
+def write_progress(ledger: Ledger, holder: str | None) -> None:
+    """Write the brief to the run's `progress.md`. `holder` is who has the lease."""
+    markdown = _MARKUP.sub(r"\1\1\\\2", visible(_brief(ledger, holder)))
+    RunFolder(ledger.store.home, ledger.run_id).write("progress.md", markdown)
 
 
 def brief_of(ledger: Ledger) -> str:

@@ -1,16 +1,13 @@
 """Where a run and its subgoals stand, as `Run` shows it."""
 
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, Literal, cast
+from typing import Literal, cast
 
 from oncourse.ledger.plan_state import SubgoalRecord
 from oncourse.ledger.state import RunState
 from oncourse.records.record import Record
 from oncourse.records.subgoal import Subgoal, SubgoalStatus
 from oncourse.text.bounded import line
-
-if TYPE_CHECKING:
-    from oncourse.agent.run import Run
 
 RunStatus = Literal[
     "running", "interrupted", "paused", "completed", "incomplete", "abandoned", "superseded"
@@ -32,12 +29,6 @@ class SubgoalState(Subgoal):
     attempts: int
     failure: str | None
     next: str | None
-
-
-def summary_of(run: "Run") -> dict[str, Any]:
-    """A run as `--json` prints it."""
-    names = ("id", "status", "subgoals", "findings", "rejected", "pauses", "usage")
-    return {name: getattr(run, name) for name in names}
 
 
 def status_of(state: RunState, driven: bool) -> RunStatus:

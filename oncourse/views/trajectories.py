@@ -4,21 +4,19 @@ import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from langchain_core.messages import convert_to_openai_messages
 
-from oncourse.graphs.nodes import scope_of
+from oncourse.graphs.context import scope_of
+from oncourse.journal.messages import decode
 from oncourse.journal.outputs import jsonable, load
 from oncourse.ledger.ledger import Ledger
 from oncourse.ledger.plan_state import PlanState, SubgoalRecord
 from oncourse.memory.run_memory import recorded
-from oncourse.models.conversation import decode
 from oncourse.planner.view import VIEW_BYTES, build_view
 from oncourse.records import events as ev
 from oncourse.records.errors import InputError
-
-Json = dict[str, Any]
+from oncourse.records.record import Json
 
 
 @dataclass

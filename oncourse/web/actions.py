@@ -2,14 +2,13 @@
 
 from typing import Any
 
-from oncourse.agent.run import Run
+from oncourse.agent.goal_input import written_goal
+from oncourse.agent.run import Run, check_open
 from oncourse.ledger.database import retry_transaction
 from oncourse.ledger.ledger import Ledger
 from oncourse.records.errors import InputError
-from oncourse.records.goal import Goal
 from oncourse.records.record import Record
 from oncourse.runtime import pause_watch
-from oncourse.runtime.folder import RunFolder
 
 
 class ConflictError(InputError):
@@ -43,11 +42,6 @@ class Fork(Sent):
     id: str | None = None
 
 
-def written_goal(ledger: Ledger, text: str) -> Goal:
-    """Read as the run's `goal.md` is: never as a file's name, and a setting left out is unset."""
-    return Goal(**dict(Goal.parse(text, base=RunFolder(ledger.store.home, ledger.run_id).path)))
-
-
 def amend(ledger: Ledger, amendment: Amendment) -> None:
     goal = written_goal(ledger, amendment.goal)
     if amendment.edit not in (None, ledger.refresh().latest_edit):
@@ -63,8 +57,8 @@ def amend(ledger: Ledger, amendment: Amendment) -> None:
 @retry_transaction
 def resume(ledger: Ledger) -> None:
     """End the pauses that wait for a resume. The keeper, or whoever drives the run, goes on."""
-    with ledger.transaction() as state:
-        Run(ledger)._check_open(state)
+    with ledger.transaction():
+        check_open(ledger)
         for pause in pause_watch.open_pauses(ledger):
             if pause.kind == "user":
                 pause_watch.answer(ledger, pause, "resume")

@@ -27,18 +27,18 @@ _HERE = "this server"
 
 class Overviews:
     def __init__(self, supervisor: Supervisor) -> None:
-        self._supervisor, self._shelf = supervisor, supervisor.shelf
+        self._supervisor, self._cache = supervisor, supervisor.cache
         # Rows of ended runs, whose ledgers are not kept open.
         self._rows: dict[str, Json] = {}
 
     def listed(self, offset: int, limit: int) -> Json:
         """Those that need a person, then the others under way, then the ended; newest first."""
-        shelf = self._shelf
-        shelf.look()
-        live = [self._listed(run) for run in reversed(shelf.unended())]
+        cache = self._cache
+        cache.look()
+        live = [self._listed(run) for run in reversed(cache.unended())]
         live.sort(key=lambda row: not row["needs_person"])
         seen = {row["id"] for row in live}
-        ended = [r for r in reversed(shelf.heads) if shelf.endings.get(r) == "ended"]
+        ended = [r for r in reversed(cache.heads) if cache.endings.get(r) == "ended"]
         chosen: list[Json | str] = [*live, *(run for run in ended if run not in seen)]
         window = chosen[offset : offset + limit]
         items = [self._listed(each) if isinstance(each, str) else each for each in window]
@@ -46,15 +46,15 @@ class Overviews:
             "items": items,
             "offset": offset,
             "total": len(chosen),
-            "schedules": schedules(shelf.home)[:limit],
+            "schedules": schedules(cache.home)[:limit],
             "schedule_error": self._supervisor.schedule_error,
         }
 
     def _listed(self, run: str) -> Json:
-        if (row := self._rows.get(run)) and row["position"] >= self._shelf.heads[run]:
+        if (row := self._rows.get(run)) and row["position"] >= self._cache.heads[run]:
             return row
         try:
-            ledger = self._shelf.ledger(run)
+            ledger = self._cache.ledger(run)
             row = self._row(ledger, self._holder(ledger))
         except StorageError as error:
             trouble = {"message": str(error), "retry": None}

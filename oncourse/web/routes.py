@@ -38,7 +38,7 @@ def routes(supervisor: Supervisor) -> FastAPI:
         ),
     )
     overviews = Overviews(supervisor)
-    Open = Annotated[Ledger, Depends(supervisor.shelf.ledger)]
+    Open = Annotated[Ledger, Depends(supervisor.cache.ledger)]
 
     @app.get("/")
     def page() -> Response:
@@ -103,10 +103,10 @@ def routes(supervisor: Supervisor) -> FastAPI:
 
     @app.post("/api/runs/{run}/fork")
     def fork(ledger: Open, body: actions.Fork) -> Response:
-        new = body.id or supervisor.shelf.home.new_id()
+        new = body.id or supervisor.cache.home.new_id()
         checkpoint = None if body.checkpoint is None else str(body.checkpoint)
         supervisor.fork(ledger.run_id, checkpoint, body.goal, new)
-        return overview(supervisor.shelf.ledger(new))
+        return overview(supervisor.cache.ledger(new))
 
     app.mount("/page", StaticFiles(directory=_PAGE))
     return app

@@ -10,11 +10,11 @@ from contextlib import ExitStack, suppress
 
 import uvicorn
 
+from oncourse.agent.hosting import supervisor_for
 from oncourse.ledger.lease import server_lease
 from oncourse.records.errors import InputError, OncourseError
 from oncourse.records.setup import Recipe
 from oncourse.runtime.home import Home
-from oncourse.runtime.supervisor import Supervisor
 from oncourse.web.auth import AuthMiddleware, token_of
 from oncourse.web.routes import routes
 
@@ -32,9 +32,9 @@ def serve_home(
     max_runs: int,
 ) -> None:
     """Serve until SIGTERM, SIGHUP or Ctrl-C. `announce` gets the address, and `tell` the log."""
-    supervisor = Supervisor(home, own_code, max_runs, tell)
+    supervisor = supervisor_for(home, own_code, max_runs, tell)
     with _listen(port) as listener, ExitStack() as leases:
-        supervisor.shelf.look()
+        supervisor.cache.look()
         token = token_of(home.path)
         _allow_more_files()
         known = _make_known(home, leases)

@@ -10,9 +10,9 @@ from contextlib import closing
 import pytest
 
 from oncourse import Subgoal, ask
+from oncourse.agent.run import summary_of
 from oncourse.ledger import snapshot
 from oncourse.ledger.state import RunState
-from oncourse.views.status import summary_of
 from tests.graphs.eventful import eventful_agent, eventful_run
 from tests.world import GOAL, agent, reader, subgoals
 

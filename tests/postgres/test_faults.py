@@ -10,11 +10,11 @@ from langgraph.checkpoint.base import empty_checkpoint
 from oncourse import StorageError, tool
 from oncourse.executors.command.git import Repository
 from oncourse.executors.command.places import OwnDirectory
-from oncourse.ledger.postgres.queues import Queue
 from oncourse.records import events as ev
 from oncourse.records.usage import Usage
 from oncourse.runtime.home import Home
 from oncourse.runtime.postgres_saver import FencedPostgresSaver
+from oncourse.runtime.queues import Queue
 from tests.executors import coding
 from tests.ledger.test_stores import SETUP, notes
 from tests.postgres.server import Cable, sql

@@ -11,9 +11,9 @@ import pytest
 from oncourse import Agent, Artifact, InputError, StorageError, ask
 from oncourse.cli import main
 from oncourse.ledger.address import Address
-from oncourse.ledger.postgres.queues import Queue
 from oncourse.records.setup import Recipe
 from oncourse.runtime.home import Home
+from oncourse.runtime.queues import Queue
 from oncourse.runtime.supervisor import Supervisor
 from oncourse.system.secrets import scrub
 from oncourse.tools import write_file

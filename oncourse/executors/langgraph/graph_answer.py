@@ -93,7 +93,7 @@ class _Read:
     """All that an attempt may cite, by sentence."""
 
     def __init__(self, brief: Brief, attempt: Attempt) -> None:
-        self._brief, self._ledger = brief, attempt.ledger
+        self._brief, self._attempt, self._ledger = brief, attempt, attempt.ledger
         self._readings = outputs.readings_of(attempt.ledger, attempt.name)
         self._uris = {reading.source.uri for reading in self._readings}
 
@@ -169,7 +169,7 @@ class _Read:
     def _calls(self) -> list[tuple[ToolCalled, set[tuple[str, ...]]]]:
         """The subgoal's calls in order, each with the phrases in its arguments."""
         subgoal = self._brief.subgoal.id
-        calls = receipts(self._ledger, subgoal)
+        calls = receipts(self._attempt)
         for number in range(1, self._brief.attempt + 1):
             calls += self._ledger.under(f"tool:{attempt_name(subgoal, number)}:", ToolCalled)
         calls.sort(key=lambda call: call.id)

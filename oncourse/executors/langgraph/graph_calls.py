@@ -13,19 +13,14 @@ from langchain_core.outputs import LLMResult
 from langgraph.errors import GraphBubbleUp
 from langgraph.types import Command
 
-from oncourse.adapters.langchain_tools import (
-    ENCLOSING,
-    EnclosingCall,
-    changes_things,
-    enclosing,
-    value_of,
-)
+from oncourse.adapters.langchain_tools import changes_things, value_of
 from oncourse.journal import authorship, outputs, traces
 from oncourse.journal.attempt import WITHIN, Attempt
+from oncourse.journal.enclosing import ENCLOSING, EnclosingCall, enclosing
+from oncourse.journal.messages import encode
 from oncourse.ledger.database import retry_transaction
 from oncourse.models import prices
 from oncourse.models.chat_model import BYTES_PER_TOKEN, unpriced
-from oncourse.models.conversation import encode
 from oncourse.records.errors import describe
 from oncourse.records.events import ModelCalled, Paused, ToolCalled
 from oncourse.records.usage import Usage

@@ -8,9 +8,9 @@ from langchain_core.utils.function_calling import convert_to_openai_function
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from oncourse.executors.model.pager import PassagePager
-from oncourse.models.conversation import Json
 from oncourse.records.artifact import Accepted, Artifact, Finding, Quote, stated
 from oncourse.records.brief import Brief
+from oncourse.records.record import Json
 from oncourse.text.bounded import line, size
 from oncourse.text.cells import NOT_REPORTED
 

@@ -25,12 +25,12 @@ from oncourse.journal.journal import StuckError
 from oncourse.journal.tool import Tool
 from oncourse.journal.tool_calls import ToolOutcome, call_tool
 from oncourse.models.chat_model import TRIES, UNUSABLE, Model, correction, problem_with
-from oncourse.models.conversation import Conversation, Json
+from oncourse.models.conversation import Conversation
 from oncourse.models.providers import calls_tools
 from oncourse.prompts import prompt
 from oncourse.records.artifact import Artifact, Source
 from oncourse.records.brief import Brief
-from oncourse.records.record import canonical
+from oncourse.records.record import Json, canonical
 from oncourse.records.setup import SMALL_WINDOW
 from oncourse.text.bounded import line, paragraphs, size
 

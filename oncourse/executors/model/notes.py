@@ -3,9 +3,10 @@
 from pydantic import BaseModel
 
 from oncourse.journal.attempt import Attempt
+from oncourse.journal.messages import encode
 from oncourse.journal.readable import readable
 from oncourse.models.chat_model import Model
-from oncourse.models.conversation import Conversation, encode
+from oncourse.models.conversation import Conversation
 from oncourse.prompts import prompt
 from oncourse.records.brief import Brief
 from oncourse.records.events import Reanchored

@@ -8,9 +8,9 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMe
 from pydantic import BaseModel
 
 from oncourse.models.chat_model import Reply
-from oncourse.models.conversation import Conversation, Json
+from oncourse.models.conversation import Conversation
 from oncourse.prompts import prompt
-from oncourse.records.record import canonical
+from oncourse.records.record import Json, canonical
 from oncourse.text.bounded import paragraphs
 
 

@@ -6,14 +6,12 @@ from collections.abc import Iterator
 from oncourse.handoff.claims import names, negation
 from oncourse.handoff.claims.numbers import Figures
 from oncourse.handoff.claims.statement import Doubt, Grade, Statement, share, statements
-from oncourse.records.case import Case
+from oncourse.records.case import SUPPORT_CHECKED, Case
 from oncourse.text.bounded import line
 from oncourse.text.figures import without_figures
 from oncourse.text.questions import echoes
 from oncourse.text.words import words
 
-# The note on a finding that is judged again, whose quotes no longer come with their context.
-SUPPORT_CHECKED = "Its support was checked before. Rule on whether it fits the goal as it is now."
 _SAME_WORDS = 0.5
 _CLAUSE = re.compile(r"[;,:] | (?:and|but|so|because|which) ")
 

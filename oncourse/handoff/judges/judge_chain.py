@@ -65,6 +65,15 @@ class JudgeChain:
             "judge", name, lambda name: self._rule(journal, name, cases)
         )
 
+    async def allows(self, journal: Journal, name: str, action: str) -> Verdict:
+        """The verdict on an effect that is about to run."""
+        state = journal.ledger.state
+        entry = state.plan.entries.get(journal.subgoal or "")
+        subgoal = state.plan.subgoal(entry) if entry else None
+        # An action cannot be withdrawn, so it is held to an edit that is not yet a version.
+        case = Case(kind="action", goal=state.latest_goal, subgoal=subgoal, text=action)
+        return (await self.rule(journal, name, [case]))[0]
+
     async def _rule(self, journal: Journal, name: str, cases: Sequence[Case]) -> list[Verdict]:
         verdicts = [Verdict(True)] * len(cases)
         if length := sum(map(_length, filter(needs_support, cases))):

@@ -9,11 +9,11 @@ from pydantic import BaseModel
 from oncourse.handoff.claims.statement import Grade
 from oncourse.journal.journal import Journal
 from oncourse.models.chat_model import DeclinedError, Model
-from oncourse.models.conversation import Json
 from oncourse.models.shortlist import BATCH_BYTES, LINE_BYTES, batches, shortlist
 from oncourse.prompts import prompt
 from oncourse.prompts.goal_prompt import goal_prompt
 from oncourse.records.case import Case, Evidence, Verdict
+from oncourse.records.record import Json
 from oncourse.text.bounded import clip, paragraphs, size
 
 BATCH = 12

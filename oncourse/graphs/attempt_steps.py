@@ -1,0 +1,209 @@
+"""The nodes of the attempt graph: run the executor, then rule on what it delivered."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, NoReturn
+
+from langgraph.graph import END
+from langgraph.runtime import Runtime
+from langgraph.types import Command, interrupt
+
+from oncourse.executors.executor import Executor, GoalChanged
+from oncourse.executors.workplace import Workplace
+from oncourse.graphs.context import Roles
+from oncourse.handoff import inheritance
+from oncourse.handoff.briefing import write_brief
+from oncourse.handoff.delivery import take_files, unmerged, verify, with_changes
+from oncourse.handoff.gate_setup import delivered_key, gate_for
+from oncourse.journal import traces
+from oncourse.journal.attempt import Attempt, attempt_journal, attempt_name
+from oncourse.journal.effects import receipts
+from oncourse.journal.journal import Journal, Parked
+from oncourse.journal.meter import Meter
+from oncourse.ledger.database import raise_if_disk_full
+from oncourse.ledger.ledger import Ledger
+from oncourse.ledger.plan_state import SubgoalRecord
+from oncourse.memory.run_memory import RunMemory
+from oncourse.records.brief import Brief
+from oncourse.records.errors import OncourseError, StorageError, blame
+from oncourse.records.events import AttemptEnded, AttemptParked, Delivered, Event
+from oncourse.records.goal import Goal
+from oncourse.records.result import Delivery, Failure, Result
+
+
+@dataclass(frozen=True)
+class AttemptContext:
+    """One leg of an attempt: from its dispatch until it ends or pauses.
+
+    `deps` gives what tools need, under a version of the goal.
+    """
+
+    roles: Roles
+    ledger: Ledger
+    meter: Meter
+    memory: RunMemory
+    entry: SubgoalRecord
+    attempt: int
+    leg: int
+    directory: Path
+    deps: Callable[[Goal], dict[type, Any]]
+
+    @property
+    def name(self) -> str:
+        return attempt_name(self.entry.id, self.attempt)
+
+    @property
+    def executor(self) -> Executor:
+        name = self.entry.spec.executor
+        if name not in self.roles.executors:
+            raise OncourseError(f"This agent has no executor called {name}.")
+        return self.roles.executors[name]
+
+    @property
+    def timeout(self) -> float:
+        return self.executor.timeout or self.ledger.state.plan.setup.timeout
+
+    def journal(self) -> Journal:
+        return attempt_journal(self.ledger, self.meter, self.entry.id, self.attempt)
+
+    def has_delivered(self) -> bool:
+        return self.ledger.get(delivered_key(self.name), Delivered) is not None
+
+    def ending(self) -> AttemptEnded | None:
+        return self.ledger.get(f"ended:{self.name}", AttemptEnded)
+
+    def is_over(self) -> bool:
+        """Whether this leg has ended or paused."""
+        return bool(self.ending() or self.ledger.get(f"parked:{self.name}:{self.leg}", Event))
+
+
+async def execute(state: Any, runtime: Runtime[AttemptContext]) -> Command[str]:
+    """Run the executor until it delivers or fails. A new version of the goal restarts it."""
+    context = runtime.context
+    outcome = "delivered" if context.has_delivered() else "again"
+    while outcome == "again":
+        with suppress(GoalChanged):
+            outcome = await _one_pass(context)
+    return Command(goto="gate" if outcome == "delivered" else END)
+
+
+async def gate(state: Any, runtime: Runtime[AttemptContext]) -> None:
+    """Rule on the delivery, and record the attempt's result."""
+    context = runtime.context
+    journal = context.journal()
+    ruling, delivery = gate_for(context.roles.judges, journal)
+    try:
+        with traces.gate(journal) as span:
+            result = await ruling.rule(delivery)
+            merges = delivery.changes and not result.failure
+            if merges and (why := await _accept(context, journal)):
+                result = unmerged(result, why)
+            span.ruled(result)
+    except Parked:
+        _park(context, journal)
+    _end(journal, result, list(ruling.standing))
+
+
+async def _one_pass(context: AttemptContext) -> Literal["delivered", "failed", "again"]:
+    """Run the executor from its top, to a delivery, a failure or a pause."""
+    ledger = context.ledger
+    attempt = Attempt(context.journal(), context.roles.judges.allows)
+    deadline, outages = asyncio.timeout(None), ledger.store.db.outages
+    failure: tuple[Failure, str] | None = None
+    try:
+        attempt.proceed()
+        context.directory.mkdir(parents=True, exist_ok=True)
+        place = context.executor.workplace(attempt, context.directory)
+        async with place.opened() as folder, deadline:
+            deadline.reschedule(asyncio.get_running_loop().time() + context.timeout)
+            delivery = await attempt.run(lambda: _deliver(context, attempt, place, folder))
+    except StorageError:
+        raise
+    except Parked:
+        pass
+    except Exception as error:
+        raise_if_disk_full(error)
+        failure = ("timeout", _too_long(context)) if deadline.expired() else ("error", blame(error))
+    finally:
+        attempt.stopped = True
+    if attempt.awaited:
+        _park(context, attempt)
+    if failure and failure[0] == "timeout" and ledger.store.db.outages != outages:
+        return "again"  # Its time went on waiting for the database.
+    if failure:
+        version = ledger.state.plan.version
+        _end(attempt, Result(goal_version=version, failure=failure[0], why=failure[1]), [])
+        return "failed"
+    attempt.record_text(Delivered, delivery, key=delivered_key(context.name))
+    return "delivered"
+
+
+async def _deliver(
+    context: AttemptContext, attempt: Attempt, place: Workplace, folder: Path
+) -> str:
+    """Brief the executor, run it, and return its `Delivery` as JSON."""
+    ledger, entry, directory = context.ledger, context.entry, context.directory
+    plan, done = ledger.state.plan, receipts(attempt)
+    version = plan.version
+    memory = await context.memory.recall(attempt, f"{entry.spec.task}\n{entry.spec.done_when}")
+    if plan.version != version:
+        raise GoalChanged
+    files = inheritance.inherited(plan, entry)
+    inheritance.lay_out(ledger, files, directory)
+    brief = write_brief(plan, entry, done, folder, context.executor.brief_bytes, memory)
+    brief = inheritance.mention(brief, files, directory)
+    attempt.deps = {Brief: brief, Workplace: place, **context.deps(brief.goal)}
+    artifact = await context.executor.run(brief, attempt)
+    if attempt.awaited:
+        raise Parked
+    delivery = take_files(ledger, artifact, folder, files)
+    delivery = with_changes(ledger, delivery, directory.name, await place.changes())
+    delivery = delivery.model_copy(update={"printed": place.printed})
+    if entry.spec.verify and not delivery.missing_files:
+        passed, output = await verify(ledger, entry.spec.verify, folder)
+        delivery = delivery.model_copy(update={"verified": passed, "verify_output": output})
+    inheritance.take_back(files, directory)
+    # What an executor appended to its artifact was never validated, and the gate must read it.
+    text = delivery.model_dump_json(warnings=False)
+    Delivery.model_validate_json(text)
+    return text
+
+
+async def _accept(context: AttemptContext, journal: Journal) -> str | None:
+    """Make accepted changes take effect, or say why they cannot."""
+    ledger, command = journal.ledger, context.entry.spec.verify
+
+    async def fails(folder: Path) -> str | None:
+        try:
+            async with asyncio.timeout(context.timeout):
+                passed, output = await verify(ledger, command, folder) if command else (True, "")
+        except TimeoutError:
+            passed, output = False, _too_long(context)
+        return None if passed else f"`{command}` failed:\n{output}"
+
+    return await context.executor.workplace(journal, context.directory).accept(fails)
+
+
+def _too_long(context: AttemptContext) -> str:
+    return f"it ran past {context.timeout:g} s"
+
+
+def _park(context: AttemptContext, journal: Journal) -> NoReturn:
+    pauses = list(journal.awaited)
+    journal.record(AttemptParked, key=f"parked:{context.name}:{context.leg}", pauses=pauses)
+    # The answer comes from the ledger, never from here: this only stops the graph.
+    interrupt(pauses)
+    raise AssertionError("an attempt's thread is never resumed with a value")
+
+
+def _end(journal: Journal, result: Result, standing: list[str]) -> None:
+    journal.record_text(
+        AttemptEnded,
+        result.model_dump_json(exclude_defaults=True),
+        key=f"ended:{journal.name}",
+        status=result.failure or "done",
+        standing=standing,
+    )

@@ -1,0 +1,80 @@
+"""Running one run's attempts in this process, whichever pool or queue they come from."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from oncourse.executors.langgraph.graph_executor import Threads, graph_thread
+from oncourse.executors.model.loop import Toolbox
+from oncourse.graphs.attempt_graph import attempt_graph
+from oncourse.graphs.attempt_steps import AttemptContext
+from oncourse.graphs.context import Roles
+from oncourse.journal import traces
+from oncourse.journal.journal import Stopped
+from oncourse.journal.meter import Meter
+from oncourse.ledger.ledger import Ledger
+from oncourse.ledger.plan_state import SubgoalRecord
+from oncourse.memory.run_memory import RunMemory
+from oncourse.records.goal import Goal
+from oncourse.runtime.checkpointer import Checkpointer
+from oncourse.runtime.folder import RunFolder
+from oncourse.runtime.graph_threads import run_thread
+from oncourse.runtime.run_sources import RunSources
+from oncourse.tools.file_tools import read_file, write_file
+from oncourse.tools.source_tools import NewText, search_new
+from oncourse.tools.sources.library import Library
+from oncourse.tools.supply import supplied
+
+
+class AttemptRunner:
+    """Runs the attempt graph, and holds what a run's attempts share."""
+
+    def __init__(
+        self, roles: Roles, ledger: Ledger, checkpointer: Callable[[Ledger], Checkpointer]
+    ) -> None:
+        self.roles, self.ledger, self.checkpointer = roles, ledger, checkpointer
+        self.folder = RunFolder(ledger.store.home, ledger.run_id)
+        self.meter = Meter(ledger)
+        self.sources = RunSources(ledger)
+        self.memory = RunMemory(roles.judges.rule, self.sources.snapshot)
+        # A user's saver may serve several homes, which may have runs of the same id.
+        self.thread = f"{ledger.run_id}@{ledger.state.started.timestamp()}"
+        self._graph = attempt_graph().compile(name="attempt")
+
+    def context(self, entry: SubgoalRecord, ledger: Ledger) -> AttemptContext:
+        """A subgoal's current leg, which writes only through `ledger`."""
+        directory = self.folder.attempt(entry.id, entry.attempt)
+        shared = self.roles, ledger, self.meter, self.memory
+        deps = partial(self.deps, ledger)
+        return AttemptContext(*shared, entry, entry.attempt, entry.leg, directory, deps)
+
+    def deps(self, ledger: Ledger, goal: Goal) -> dict[type, Any]:
+        """What tools and executors look up by type."""
+        own, new = supplied(goal), NewText()
+        if (files := self.memory.difference(goal)) and files.changed:
+            own, new = [*own, search_new], NewText(lambda: files.passages)
+        tools = {tool.name: tool for tool in (*own, *self.roles.tools)}
+        return {
+            Goal: goal,
+            Library: self.sources.library,
+            NewText: new,
+            Threads: Threads(self.checkpointer(ledger), self.thread),
+            Toolbox: Toolbox(list(tools.values()), spare=[write_file, read_file]),
+        }
+
+    async def run(self, context: AttemptContext) -> None:
+        """Run one leg, until the attempt ends or pauses."""
+        thread, entry = f"{self.thread}:{context.name}", context.entry
+        saver = self.checkpointer(context.ledger)
+        graph = self._graph.copy({"checkpointer": saver})
+        traced = traces.attempt(context.ledger, entry.id, context.attempt, entry.spec.executor)
+        with suppress(Stopped), traced as span:
+            # The ledger wins over a checkpoint that is newer than a restored backup.
+            await run_thread(graph, thread, context, afresh=not context.has_delivered())
+            span.left(context.ending)
+        if context.ending():
+            for each in (thread, graph_thread(thread)):
+                await saver.adelete_thread(each)
+            with suppress(OSError):  # It stays if the executor left files in it.
+                context.directory.rmdir()

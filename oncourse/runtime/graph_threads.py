@@ -1,0 +1,30 @@
+"""Running a graph on a LangGraph thread, from its last checkpoint."""
+
+from typing import Any
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base import BaseCheckpointSaver
+from langgraph.graph.state import CompiledStateGraph
+
+from oncourse.graphs.context import RunContext
+from oncourse.graphs.planner_graph import planner_graph
+
+
+async def run_thread(
+    graph: CompiledStateGraph[Any, Any, Any, Any], thread: str, context: Any, afresh: bool = False
+) -> None:
+    """Continue a thread from its last checkpoint, or start it if it has nothing left to run."""
+    config: RunnableConfig = {"configurable": {"thread_id": thread}, "recursion_limit": 10**9}
+    continues = not afresh and (await graph.aget_state(config)).next
+    await graph.ainvoke(None if continues else {}, config, context=context, durability="sync")
+
+
+async def run_planner(saver: BaseCheckpointSaver[Any], thread: str, run: RunContext) -> None:
+    """Run the planner graph until the run ends or pauses, emptying its thread now and then."""
+    graph = planner_graph().compile(saver, name="planner")
+    while True:
+        await run_thread(graph, thread, run)
+        interrupted = (await graph.aget_state({"configurable": {"thread_id": thread}})).next
+        if interrupted or run.due() == "end":
+            return
+        await saver.adelete_thread(thread)
