@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from oncourse.agent.standalone_gate import agate as agate
     from oncourse.agent.standalone_gate import gate as gate
     from oncourse.executors.command.command import Command as Command
+    from oncourse.graphs.step import Step as Step
     from oncourse.journal.pauses import ask as ask
     from oncourse.journal.pauses import wait_for as wait_for
     from oncourse.journal.pauses import wait_until as wait_until
@@ -44,6 +45,7 @@ _MODULES = {
     "agent.roles": ["ModelExecutor"],
     "agent.run": ["Run"],
     "adapters.mcp": ["MCPServer"],
+    "graphs.step": ["Step"],
     "journal.pauses": ["ask", "wait_for", "wait_until"],
     "adapters.tool_decorator": ["tool"],
     "executors.command.command": ["Command"],

@@ -20,6 +20,7 @@ from oncourse.agent.series import Series
 from oncourse.agent.settings import CONCURRENCY, MAX_ATTEMPTS, TIMEOUT
 from oncourse.graphs.attempt_graph import attempt_graph
 from oncourse.graphs.planner_graph import planner_graph
+from oncourse.graphs.step import Step
 from oncourse.ledger.ledger import Ledger
 from oncourse.records.brief import View
 from oncourse.records.budget import Budget
@@ -51,6 +52,7 @@ class Agent:
         judge: ModelChoice | Callable[[Case], Any] | None = None,
         checks: Sequence[Callable[[Case], Any]] = (),
         tools: Sequence[Any] = (),
+        steps: Sequence[Step] = (),
         checkpointer: BaseCheckpointSaver[Any] | None = None,
         budget: Budget | str | float | None = None,
         prices: Mapping[str, Price] | None = None,
@@ -69,6 +71,7 @@ class Agent:
             "judge": judge,
             "checks": checks,
             "tools": tools,
+            "steps": steps,
             "checkpointer": checkpointer,
             "budget": budget,
             "prices": prices,
@@ -163,7 +166,8 @@ class Agent:
 
     def draw(self) -> str:
         """The planner graph and the attempt graph, as Mermaid diagrams in Markdown."""
-        graphs: dict[str, Any] = {"Planner": planner_graph(), "Attempt": attempt_graph()}
+        planner = planner_graph(self._launcher.steps)
+        graphs: dict[str, Any] = {"Planner": planner, "Attempt": attempt_graph()}
         return "\n".join(
             f"## {name}\n\n```mermaid\n{graph.compile().get_graph().draw_mermaid()}```\n"
             for name, graph in graphs.items()

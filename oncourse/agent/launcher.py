@@ -66,6 +66,7 @@ class Launcher:
         self.settings = Settings.checked(arguments)
         self.resolver = RoleResolver(arguments.get("model"))
         self.roles = self.resolver.roles(arguments)
+        self.steps: dict[str, str] = {name: each.before for name, each in self.roles.steps.items()}
 
     def make(self, goal: GoalLike, run_id: str) -> Ledger:
         """Make a run for another process to drive."""
@@ -142,6 +143,7 @@ class Launcher:
             windows=windows,
             executors={name: each.description for name, each in self.roles.executors.items()},
             recipe=self.recipe,
+            steps=self.steps,
             **vars(self.settings),
         )
 
@@ -204,12 +206,13 @@ class Launcher:
         unattended: bool = False,
         consumes: bool = True,
     ) -> None:
-        # The cooldown of a model that has been swapped out holds nothing any more.
+        # A pause for a model or a step that this agent no longer has holds nothing.
         dropped = {*ledger.state.plan.setup.roles.values()} - {m.name for m in self.resolver.models}
         ledger.append(Opened(setup=setup, shared=ledger.store.shared))
         for pause in pause_watch.open_pauses(ledger):
-            lifted = pause.kind == "user" and not unattended
-            if lifted or ledger.state.raised[pause.id].subject in dropped:
+            paused = ledger.state.raised[pause.id]
+            obsolete = paused.subject in dropped or (paused.step and paused.step not in self.steps)
+            if obsolete or (pause.kind == "user" and not unattended):
                 pause_watch.answer(ledger, pause, "resume")
 
         async def drive() -> None:

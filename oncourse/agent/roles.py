@@ -15,6 +15,8 @@ from oncourse.executors.langgraph.graph_executor import GraphExecutor
 from oncourse.executors.model.loop import ModelLoop
 from oncourse.executors.offline import best_passages, labelled_cells, with_news
 from oncourse.graphs.context import Roles
+from oncourse.graphs.planner_graph import FLOW
+from oncourse.graphs.step import Step
 from oncourse.handoff.claims.statement import Grade
 from oncourse.handoff.judges.embedding_judge import embedding_judge
 from oncourse.handoff.judges.judge_chain import FunctionJudge, Judge, JudgeChain
@@ -99,7 +101,10 @@ class RoleResolver:
             writer = DEFAULTS["planner"]
         writes = self._model(writer, "writer") if writer is not None else None
         usual = "default" if "default" in chosen else next(iter(chosen))
-        return Roles(self._planner(planner, usual), chosen, judges, writes, self._tools(tools))
+        steps = _steps(arguments.get("steps", ()))
+        return Roles(
+            self._planner(planner, usual), chosen, judges, writes, self._tools(tools), steps
+        )
 
     def _tools(self, given: Any) -> Toolset:
         self.toolsets.append(toolset := Toolset(given))
@@ -177,6 +182,19 @@ class RoleResolver:
             f"The executor {name} cannot be {type(given).__name__}. Give a function of a brief, "
             "a model, a ModelExecutor, a compiled graph or a Command."
         )
+
+
+def _steps(given: Any) -> dict[str, Step]:
+    if not (isinstance(given, list | tuple) and all(isinstance(each, Step) for each in given)):
+        raise InputError(
+            '`steps` is a list, as in steps=[Step("critic", critic, before="report")].'
+        )
+    taken = ["start", "end", *(node.name for node in FLOW)]
+    for step in given:
+        if step.name in taken:
+            raise InputError(f"The step name {step.name} is taken. Choose another.")
+        taken.append(step.name)
+    return {step.name: step for step in given}
 
 
 def _is_model(given: Any) -> bool:

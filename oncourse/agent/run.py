@@ -16,18 +16,21 @@ from oncourse.ledger.database import retry_transaction
 from oncourse.ledger.ledger import Ledger
 from oncourse.ledger.state import RunState
 from oncourse.memory.membership import leave
+from oncourse.planner.states import criterion_states, subgoal_states
 from oncourse.records import events as ev
 from oncourse.records.artifact import MAX_TEXT, Accepted, Rejected
 from oncourse.records.errors import InputError
 from oncourse.records.goal import Goal
 from oncourse.records.pause import Pause, checked_answer
+from oncourse.records.result import CriterionState
+from oncourse.records.subgoal import SubgoalState
 from oncourse.records.usage import Usage
 from oncourse.runtime import pause_watch
 from oncourse.runtime.folder import RunFolder
 from oncourse.runtime.goal_file import GoalFile
 from oncourse.runtime.mirror import catch_up
 from oncourse.views.reentry import write_progress
-from oncourse.views.status import Checkpoint, RunStatus, SubgoalState, status_of, subgoal_state
+from oncourse.views.status import Checkpoint, RunStatus, status_of
 
 MAX_ANSWER = 1_000_000
 
@@ -87,7 +90,13 @@ class Run:
     @property
     def subgoals(self) -> list[SubgoalState]:
         with self._now() as state:
-            return [subgoal_state(state, entry) for entry in state.plan.entries.values()]
+            return subgoal_states(state)
+
+    @property
+    def criteria(self) -> list[CriterionState]:
+        """The goal's criteria, each as it was last assessed."""
+        with self._now() as state:
+            return criterion_states(state)
 
     @property
     def findings(self) -> list[Accepted]:

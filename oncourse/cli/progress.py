@@ -20,7 +20,7 @@ _POLL_SECONDS = 0.2
 _TOLD = (
     *(ev.Opened, ev.Indexing, ev.Indexed, ev.Planned, ev.Dispatched, ev.Merged, ev.Cancelled),
     *(ev.Paused, ev.Answered, ev.Idled, ev.GoalVersioned, ev.GoalFileRefused, ev.NoteTaken),
-    *(ev.Withdrawn, ev.ModelFailed, ev.Assessed, ev.Closed),
+    *(ev.Withdrawn, ev.ModelFailed, ev.Assessed, ev.Closed, ev.StepRan),
 )
 
 
@@ -37,6 +37,8 @@ class Lines:
     def show(self, ledger: Ledger, events: Sequence[ev.Event]) -> None:
         for event in events:
             if isinstance(event, ev.Planned) and not event.add:
+                continue
+            if isinstance(event, ev.StepRan) and not (event.add or event.note):
                 continue
             if isinstance(event, _TOLD) or (isinstance(event, ev.Notified) and event.error):
                 who = f"run {ledger.run_id}" if isinstance(event, ev.Opened) else event.subgoal

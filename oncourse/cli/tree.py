@@ -13,11 +13,11 @@ from oncourse.cli.output import inert
 from oncourse.ledger.ledger import Ledger
 from oncourse.ledger.plan_state import SubgoalRecord
 from oncourse.ledger.state import RunState
+from oncourse.planner.states import subgoal_state
 from oncourse.records import events as ev
 from oncourse.text.bounded import line, when
 from oncourse.views.next_command import answer_command
 from oncourse.views.reentry import counts, most_urgent, totals
-from oncourse.views.status import subgoal_state
 from oncourse.views.transcript import call_of, headline
 
 _ROWS = 20

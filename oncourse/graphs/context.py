@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from oncourse.executors.executor import Executor
+from oncourse.graphs.step import Step
 from oncourse.handoff.judges.judge_chain import JudgeChain
 from oncourse.journal.journal import Journal
 from oncourse.journal.meter import Meter
@@ -19,6 +20,7 @@ from oncourse.planner.planners import Planner
 from oncourse.planner.scheduler import next_step
 from oncourse.records.case import Case, Verdict
 from oncourse.records.events import Event
+from oncourse.records.goal import Goal
 from oncourse.records.memory import Review
 
 
@@ -31,6 +33,7 @@ class Roles:
     judges: JudgeChain
     writer: Model | None
     tools: Sequence[Tool[..., Any]]
+    steps: Mapping[str, Step]
 
 
 @dataclass(frozen=True)
@@ -67,6 +70,10 @@ class RunContext(ABC):
     async def match(self, glob: str) -> list[str]:
         """The sources that a glob matches."""
 
+    @abstractmethod
+    def deps(self, goal: Goal) -> dict[type, Any]:
+        """What the tools of a user's step look up by type."""
+
     def due(self) -> str:
         """The name of the step that is due."""
         return next_step(self.ledger.state.plan, self.pending())
@@ -87,5 +94,7 @@ class StepContext:
 
 def scope_of(name: str, plan: PlanState) -> str:
     """The prefix of a step's journal keys."""
+    if name in plan.setup.steps:
+        return f"step.{name}.{plan.step_runs[name]}"
     # Not the step's number: merges may come between a pause and the second try.
     return f"{name}.{plan.version}.{len(plan.notes)}.{plan.plans}"

@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TypedDict
 
 from langgraph.graph import END, START, StateGraph
@@ -25,11 +26,17 @@ class PlannerState(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class Node:
-    """One step of the planner graph, and the steps that usually follow it."""
+    """One step of the planner graph.
+
+    Attributes:
+        then: The built-in steps that usually follow it.
+        before: For a user's step, the built-in one that it comes before.
+    """
 
     name: str
     work: Callable[[StepContext], Awaitable[Decision | None]]
     then: Sequence[str]
+    before: str | None = None
 
 
 def build(nodes: Sequence[Node]) -> StateGraph[PlannerState, RunContext]:
@@ -38,26 +45,36 @@ def build(nodes: Sequence[Node]) -> StateGraph[PlannerState, RunContext]:
     first = nodes[0].name
     graph.add_edge(START, first)
     for node in nodes:
-        edges = {name: name for name in node.then}
+        edges = _edges(node, nodes)
         targets = tuple(dict.fromkeys([*edges.values(), first]))
-        graph.add_node(node.name, _Runnable(node, edges, first).run, destinations=targets)
+        graph.add_node(node.name, partial(_enter, node, edges, first), destinations=targets)
     return graph
 
 
-@dataclass(frozen=True)
-class _Runnable:
-    """A node as LangGraph calls it. `edges` maps each step that may be due to the next node."""
+def _edges(node: Node, nodes: Sequence[Node]) -> dict[str, str]:
+    """For each step that may be due after `node`, the node to enter next.
 
-    node: Node
-    edges: dict[str, str]
-    otherwise: str
+    A built-in step is reached through the user's steps before it, in their order.
+    """
+    edges: dict[str, str] = {}
+    for target in node.then:
+        chain = [each.name for each in nodes if each.before == target] + [target]
+        edges |= dict.fromkeys(chain, chain[0])
+        if node.before == target:
+            later = chain[chain.index(node.name) + 1 :]
+            edges |= dict.fromkeys(later, later[0])
+            del edges[node.name]
+    return edges
 
-    async def run(self, state: PlannerState, runtime: Runtime[RunContext]) -> Command[str]:
-        await _take_if_due(self.node, runtime.context)
-        steps, due = state.get("steps", 0) + 1, runtime.context.due()
-        if due == "end" or steps >= NODES_PER_THREAD:
-            due = END
-        return Command(update=PlannerState(steps=steps), goto=self.edges.get(due, self.otherwise))
+
+async def _enter(
+    node: Node, edges: dict[str, str], first: str, state: PlannerState, runtime: Runtime[RunContext]
+) -> Command[str]:
+    await _take_if_due(node, runtime.context)
+    steps, due = state.get("steps", 0) + 1, runtime.context.due()
+    if due == "end" or steps >= NODES_PER_THREAD:
+        due = END
+    return Command(update=PlannerState(steps=steps), goto=edges.get(due, first))
 
 
 async def _take_if_due(node: Node, run: RunContext) -> None:
@@ -65,7 +82,8 @@ async def _take_if_due(node: Node, run: RunContext) -> None:
     pending, state = run.pending(), run.ledger.state
     if next_step(state.plan, pending) != node.name:
         return
-    journal = Journal(run.ledger, run.meter, scope_of(node.name, state.plan))
+    scope, user_step = scope_of(node.name, state.plan), node.name if node.before else None
+    journal = Journal(run.ledger, run.meter, scope, step=user_step)
     try:
         if decision := await node.work(StepContext(run, state.plan, pending, journal)):
             await run.commit(node.name, pending, decision)

@@ -4,12 +4,16 @@ Each node also has an edge to `anchor`, which it takes when something from outsi
 order: a person steers, pauses or closes the run, or a pause ends.
 """
 
+from collections.abc import Mapping
+from functools import partial
+
 from langgraph.graph import END, StateGraph
 
 from oncourse.graphs.anchor import anchor
 from oncourse.graphs.context import RunContext
 from oncourse.graphs.nodes import Node, PlannerState, build
 from oncourse.graphs.planner_steps import assess, dispatch, merge, plan, report, wait
+from oncourse.graphs.user_steps import take_user_step
 
 FLOW = [
     Node("anchor", anchor, then=["plan", "dispatch", "wait", "merge", "assess", "report", END]),
@@ -22,5 +26,11 @@ FLOW = [
 ]
 
 
-def planner_graph() -> StateGraph[PlannerState, RunContext]:
-    return build(FLOW)
+def planner_graph(steps: Mapping[str, str]) -> StateGraph[PlannerState, RunContext]:
+    """The graph with a user's steps, each given by its name and the step that it comes before."""
+    own = [
+        # Subgoals that it adds go to `dispatch`, and a note goes to `plan`.
+        Node(name, partial(take_user_step, name), [before, "dispatch", "plan"], before)
+        for name, before in steps.items()
+    ]
+    return build([*FLOW, *own])

@@ -1,5 +1,6 @@
 """The planner's steps. Each reads the board and returns its changes; none writes the plan."""
 
+from collections.abc import Sequence
 from itertools import pairwise, starmap
 
 from oncourse.graphs.context import Decision, StepContext
@@ -8,10 +9,12 @@ from oncourse.journal.attempt import attempt_name
 from oncourse.ledger.drift import ASK_AFTER
 from oncourse.ledger.plan_state import PlanState, SubgoalRecord
 from oncourse.planner import assessment
+from oncourse.planner.planners import Planner
 from oncourse.planner.planning import PlanningRound
 from oncourse.planner.scheduler import next_step, to_start
 from oncourse.records import events as ev
 from oncourse.records.result import Result
+from oncourse.records.subgoal import Subgoal
 from oncourse.report.drift_summary import streak
 from oncourse.report.layout import ReportText, in_pieces, is_complete, write_prose
 from oncourse.report.writer import Writer
@@ -23,21 +26,24 @@ _PLAN_SHOWN = 40
 
 
 async def plan(step: StepContext) -> Decision:
-    run, goal = step.run, step.plan.goal
+    planned, cancelled = await ask_planner(step, step.run.roles.planner)
+    return Decision([planned, *cancelled], summary("planned", planned.add, cancelled))
+
+
+async def ask_planner(step: StepContext, planner: Planner) -> tuple[ev.Planned, list[ev.Cancelled]]:
+    """A planner's changes, once they pass the plan's checks."""
+    goal = step.plan.goal
     query = "\n".join([goal.objective, *goal.done_when])
-    recalled = await run.memory.recall(step.journal, query)
-    events = await PlanningRound(
-        run.roles.planner, step.plan, step.journal, step.rule, run.match, recalled
+    recalled = await step.run.memory.recall(step.journal, query)
+    return await PlanningRound(
+        planner, step.plan, step.journal, step.rule, step.run.match, recalled
     ).events()
-    planned = events[0]
-    assert isinstance(planned, ev.Planned)
-    names = line(", ".join(subgoal.id for subgoal in planned.add), 120)
-    summary = (
-        f"planned {count(len(planned.add), 'subgoal')}: {names}" if names else "planned nothing"
-    )
-    if cancelled := events[1:]:
-        summary += f"; cancelled {len(cancelled)}"
-    return Decision(events, summary)
+
+
+def summary(verb: str, added: Sequence[Subgoal], cancelled: Sequence[ev.Cancelled]) -> str:
+    names = line(", ".join(subgoal.id for subgoal in added), 120)
+    said = f"{verb} {count(len(added), 'subgoal')}: {names}" if names else f"{verb} nothing"
+    return f"{said}; cancelled {len(cancelled)}" if cancelled else said
 
 
 async def dispatch(step: StepContext) -> Decision:

@@ -13,7 +13,7 @@ from oncourse.journal.journal import Journal, Parked
 from oncourse.journal.meter import Meter
 from oncourse.ledger.ledger import Ledger
 from oncourse.records.case import Verdict
-from oncourse.records.errors import OncourseError
+from oncourse.records.errors import OncourseError, ToolError
 
 T = TypeVar("T")
 
@@ -36,14 +36,15 @@ def attempt_journal(ledger: Ledger, meter: Meter, subgoal: str, attempt: int) ->
 
 
 class Attempt(Journal):
-    """One pass of an executor from its top. Each pass counts its calls afresh."""
+    """One pass of an executor or a user's step. Each pass starts at the top, and counts afresh."""
 
     def __init__(self, of: Journal, check: ActionCheck) -> None:
-        super().__init__(of.ledger, of.meter, of.name, of.subgoal, of.attempt)
+        super().__init__(of.ledger, of.meter, of.name, of.subgoal, of.attempt, of.step)
         self.check = check
         self.goal_version = of.ledger.state.plan.version
         self.deps: dict[type, Any] = {}
         self.calling: set[str] = set()
+        self.has_called_tools = False
         self._claimed: set[str] = set()
         # For each identity, the first occurrence that may be free.
         self._free: Counter[str] = Counter()
@@ -52,7 +53,7 @@ class Attempt(Journal):
     @property
     def owner(self) -> str:
         """Names whose effects these are, in their keys. It is the same for each retry."""
-        return json.dumps(self.subgoal)
+        return f"step {self.step}" if self.step else json.dumps(self.subgoal)
 
     async def run(self, work: Callable[[], Awaitable[T]]) -> T:
         """Run a user's code, with its tool calls and pauses going to this journal.
@@ -97,6 +98,8 @@ class Attempt(Journal):
 
     def need(self, kind: type[T]) -> T:
         """The thing of this type that the attempt was equipped with, such as its `Brief`."""
+        if kind not in self.deps:
+            raise ToolError("A step has no directory. Call this tool from an executor.")
         found: T = self.deps[kind]
         return found
 
@@ -106,7 +109,7 @@ def current(what: str) -> Attempt:
     attempt = CURRENT.get(None)
     if attempt is None:
         raise OncourseError(
-            f"{what} was called outside an attempt. Call it from an executor; in a thread of your "
-            "own, run it through contextvars.copy_context().run."
+            f"{what} was called outside an attempt. Call it from an executor or a step; in a "
+            "thread of your own, run it through contextvars.copy_context().run."
         )
     return attempt

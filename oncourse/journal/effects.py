@@ -123,9 +123,10 @@ def _needs_approval(attempt: Attempt, tool: ToolSpec) -> str | None:
     if not tool.repeatable and any(
         each.attempt != attempt.attempt or not attempt.has_claimed(each.effect.removeprefix(mine))
         for each in state.intents_of.get((attempt.subgoal, tool.name), ())
+        if each.effect.startswith(mine)
     ):
         return (
-            f"This subgoal has already called {tool.name}, with other arguments. "
-            "Call it again with these?"
+            f"This {'step' if attempt.step else 'subgoal'} has already called {tool.name}, with "
+            "other arguments. Call it again with these?"
         )
     return f"May it call {tool.name}?" if tool.approval else None

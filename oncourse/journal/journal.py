@@ -28,7 +28,10 @@ class StuckError(OncourseError):
 
 
 class Journal:
-    """The journal as one attempt or one planner step sees it. `name` starts each of its keys."""
+    """The journal as one attempt or one planner step sees it.
+
+    `name` starts each of its keys. `step` is the name of a user's step, if it is one's.
+    """
 
     def __init__(
         self,
@@ -37,9 +40,10 @@ class Journal:
         name: str,
         subgoal: str | None = None,
         attempt: int | None = None,
+        step: str | None = None,
     ) -> None:
         self.ledger, self.meter, self.name = ledger, meter, name
-        self.subgoal, self.attempt = subgoal, attempt
+        self.subgoal, self.attempt, self.step = subgoal, attempt, step
         self.awaited: dict[str, None] = {}
         self.stopped = False
 
@@ -72,7 +76,7 @@ class Journal:
             raise Stopped
         pause = Pause(id=name, kind=kind, message=message, subgoal=self.subgoal, **details)
         holds = "subgoal" if self.subgoal else "step"
-        self.record(Paused, key=f"pause:{name}", pause=pause, holds=holds)
+        self.record(Paused, key=f"pause:{name}", pause=pause, holds=holds, step=self.step)
         raise self._park(name)
 
     def hold_run(

@@ -46,6 +46,7 @@ async def call_tool(attempt: Attempt, tool: ToolSpec, arguments: dict[str, Any])
     effect = attempt.claim(f"effect/{identity}") if tool.effect else None
     key = f"tool:{attempt.name}:{name}"
     attempt.calling.add(key)
+    attempt.has_called_tools = True
     try:
         if recorded := attempt.ledger.get(key, ToolCalled):
             used = ToolOutcome(recorded)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import copy
+from itertools import takewhile
 from typing import TypeVar
 
 from oncourse.ledger.database import DroppedError, retry_transaction
@@ -60,6 +61,15 @@ class Ledger:
             for event in self.store.events(self.run_id, after=self.state.position):
                 self.state.apply(event)
             return self.state
+
+    def state_at(self, position: int) -> RunState:
+        """The run as it was after the event with this id, folded again from its start."""
+        started, *later = takewhile(lambda e: e.id <= position, self.store.events(self.run_id))
+        assert isinstance(started, Started)
+        state = RunState(started)
+        for event in later:
+            state.apply(event)
+        return state
 
     @contextmanager
     def transaction(self) -> Iterator[RunState]:

@@ -15,6 +15,7 @@ from oncourse.records.setup import Setup
 from oncourse.records.subgoal import Subgoal, SubgoalStatus
 
 FINISHED = ("done", "failed", "cancelled")
+_REVISING = (ev.Merged, ev.Cancelled, ev.GoalVersioned, ev.NoteTaken, ev.Assessed)
 
 
 @dataclass(eq=False, slots=True)
@@ -106,6 +107,14 @@ class PlanState:
         self.stalls = 0
         self._work_seen: set[int] = set()
         self.approved = False
+        # Counts changes to the goal, the subgoals and the findings: the state of the plan.
+        self.revision = 0
+        # For each of the user's steps: how often it has run, the revision that it last left, and
+        # how many times it has added subgoals since the last progress.
+        self.step_runs: Counter[str] = Counter()
+        self.step_revisions: dict[str, int] = {}
+        self.step_additions: Counter[str] = Counter()
+        self.step_notes: dict[str, None] = {}
         self.ending: ev.Ended | None = None
 
     @property
@@ -154,6 +163,8 @@ class PlanState:
 
     def apply(self, event: ev.Event) -> None:
         """Take one event into account."""
+        if isinstance(event, _REVISING) or getattr(event, "add", None):
+            self.revision += 1
         match event:
             case ev.Dispatched():
                 self._dispatch(self._entry(event), event.attempt or 1)
@@ -161,6 +172,10 @@ class PlanState:
                 self._merge(self._entry(event), event)
             case ev.Planned():
                 self._plan(event)
+            case ev.StepRan():
+                self._step(event)
+            case ev.Stepped() if event.node in self.setup.steps:
+                self.step_revisions[event.node] = self.revision
             case ev.Waiting():
                 self._move(entry := self._entry(event), "paused")
                 entry.pauses, entry.resuming = event.pauses, True
@@ -207,6 +222,7 @@ class PlanState:
     def _steer(self) -> None:
         self.wants_plan = self.progressed = True
         self.stalls = 0
+        self.step_additions.clear()
         self.drift.end_streak()
 
     def _plan(self, event: ev.Planned) -> None:
@@ -217,9 +233,20 @@ class PlanState:
         self.plans += 1
         self.wants_plan = self.progressed = False
         self.follow_ups = []
-        self.rejected += event.rejected
         if event.why:
             self.decisions.append(event.why)
+        self._add_all(event)
+
+    def _step(self, event: ev.StepRan) -> None:
+        self.step_runs[event.name] += 1
+        self.step_additions[event.name] += bool(event.add)
+        if event.note and (note := f"{event.name}: {event.note}") not in self.step_notes:
+            self.step_notes[note] = None
+            self.wants_plan = True
+        self._add_all(event)
+
+    def _add_all(self, event: ev.Planned | ev.StepRan) -> None:
+        self.rejected += event.rejected
         for entry in [self._add(spec) for spec in event.add]:
             for n, item in enumerate(event.items.get(entry.id, ()), 1):
                 entry.children.append(self._add(child_of(entry.spec, n, item), entry))
@@ -256,7 +283,9 @@ class PlanState:
                 self.serving.setdefault(criterion, {})[finding.id] = None
         self.rejected += result.rejected
         self.follow_ups += result.follow_ups
-        self.progressed |= self._advances(entry, result, criteria)
+        if self._advances(entry, result, criteria):
+            self.progressed = True
+            self.step_additions.clear()
         self.wants_plan |= bool(result.follow_ups) or event.next == "failed"
         streak = self.drift.streak
         self.drift.merge(event, criteria)

@@ -59,4 +59,8 @@ def _first(db: "Database") -> None:
         db.execute(statement)
 
 
-MIGRATIONS: list[Callable[["Database"], None]] = [_first]
+def _second(db: "Database") -> None:
+    """No table changes. Events gain kinds and fields that a reader of format 1 would refuse."""
+
+
+MIGRATIONS: list[Callable[["Database"], None]] = [_first, _second]

@@ -154,7 +154,7 @@ class RunState:
         self.plan.apply(event)
         if isinstance(event, ev.GoalVersioned | ev.NoteTaken):
             for paused in self.holds():
-                if paused.holds == "step":
+                if paused.holds == "step" and not paused.step:
                     self._shut(paused)
         elif isinstance(event, ev.Cancelled):
             entry = self.plan.entries[event.subgoal or ""]
@@ -206,7 +206,7 @@ class RunState:
         self.rounds[paused.pause.kind, paused.subject] += 1
         if paused.subject:
             self.outages[paused.subject] += 1
-        if paused.pause.kind == "question" and paused.holds == "step":
+        if paused.pause.kind == "question" and paused.holds == "step" and not paused.step:
             # The planner itself asked, so the answer is a note to it.
             text = event.value if isinstance(event.value, str) else canonical(event.value)
             self.steering.append(ev.Noted(id=event.id, at=event.at, text=text))

@@ -38,8 +38,10 @@ def draw(ledger: Ledger) -> tuple[list[Lesson], list[str]]:
     used: _Used = defaultdict(set)
     for call in ledger.store.events(ledger.run_id, kinds=["tool_call"]):
         assert isinstance(call, ToolCalled)
+        if not call.subgoal:
+            continue  # Lessons are for executors, and a user's step made this call.
         # A refused action is refused text, and cancelled work was not wanted.
-        if call.status != "refused" and plan.entries[call.subgoal or ""].status != "cancelled":
+        if call.status != "refused" and plan.entries[call.subgoal].status != "cancelled":
             calls[call.tool].append(call)
         if call.status == "ok":
             used[call.subgoal, call.attempt].add(call.tool)

@@ -116,7 +116,7 @@ class Model:
         system: str,
         message: str,
         shape: type[Shape],
-        check: Callable[[Shape], None] | None = None,
+        check: Callable[[Shape], object] | None = None,
     ) -> Shape:
         """A reply of this shape, in a fresh context. `check` may refuse it with a ValueError."""
         conversation = Conversation(name, system, message, schema=schema_of(shape))

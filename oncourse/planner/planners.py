@@ -1,13 +1,14 @@
 """The kinds of planner: a model, a function, a fixed list, and the offline one."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, Protocol
+from typing import Any
 
 from pydantic import BaseModel, create_model
 
-from oncourse.journal.journal import Journal
+from oncourse.journal.journal import Journal, StuckError
 from oncourse.ledger.plan_state import PlanState
 from oncourse.models.chat_model import Model
 from oncourse.planner.view import VIEW_BYTES
@@ -31,25 +32,30 @@ _SPARE = 2
 Look = Callable[[int], View]
 
 
-class Planner(Protocol):
+class Planner(ABC):
+    # How a pause's message names it.
+    title = "planner"
+    # The errors that pause the run. Any other is raised to the caller.
+    pauses_on: type[Exception] = StuckError
+    # Whether its text may be a model's or a tool's, so that the judge must rule on it.
+    untrusted = False
+
+    @abstractmethod
     async def plan(self, journal: Journal, name: str, look: Look) -> Plan: ...
 
 
 @dataclass(frozen=True)
-class FunctionPlanner:
+class FunctionPlanner(Planner):
     """A function of `View` that returns subgoals to add, or a `Plan`."""
 
     function: Callable[[View], Any]
 
     async def plan(self, journal: Journal, name: str, look: Look) -> Plan:
-        answer = await call_user(self.function, look(VIEW_BYTES))
-        if isinstance(answer, Plan):
-            return answer
-        return Plan(as_subgoals([] if answer is None else answer))
+        return as_plan(await call_user(self.function, look(VIEW_BYTES)))
 
 
 @dataclass(frozen=True)
-class FixedPlanner:
+class FixedPlanner(Planner):
     """A list of subgoals, given once."""
 
     subgoals: list[Subgoal]
@@ -58,9 +64,16 @@ class FixedPlanner:
         return Plan() if journal.ledger.state.plan.entries else Plan(self.subgoals)
 
 
+def as_plan(answer: Any) -> Plan:
+    """What a user's function returned: a `Plan`, subgoals or None."""
+    return (
+        answer if isinstance(answer, Plan) else Plan(as_subgoals([] if answer is None else answer))
+    )
+
+
 def as_subgoals(given: Any) -> list[Subgoal]:
     """What a person's planner gave, as a list."""
-    several = isinstance(given, Iterable) and not isinstance(given, Subgoal | str | Mapping)
+    several = isinstance(given, Iterable) and not isinstance(given, BaseModel | str | Mapping)
     subgoals = list(given) if several else [given]
     for each in subgoals:
         if not isinstance(each, Subgoal):
@@ -160,8 +173,10 @@ def _shape_for(plan: PlanState, small: bool) -> type[Proposal]:
 
 
 @dataclass(frozen=True)
-class ModelPlanner:
+class ModelPlanner(Planner):
     model: Model
+    pauses_on = Exception
+    untrusted = True
 
     async def plan(self, journal: Journal, name: str, look: Look) -> Plan:
         plan = journal.ledger.state.plan
@@ -178,12 +193,8 @@ class ModelPlanner:
         )
         view = look(self.model.room_after(system, shape))
 
-        def as_plan(reply: Proposal) -> Plan:
+        def proposed(reply: Proposal) -> Plan:
             return Plan([each.subgoal(executors) for each in reply.add], reply.cancel, reply.why)
 
-        def check(reply: Proposal) -> None:
-            as_plan(reply)
-
-        return as_plan(
-            await self.model.structured(journal, name, system, view.standing, shape, check)
-        )
+        reply = await self.model.structured(journal, name, system, view.standing, shape, proposed)
+        return proposed(reply)

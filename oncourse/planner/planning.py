@@ -2,16 +2,16 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from functools import partial
 
 from oncourse.journal.journal import Journal, StuckError
 from oncourse.ledger.plan_state import PlanState
 from oncourse.planner import plan_checks
-from oncourse.planner.planners import ModelPlanner, Planner
-from oncourse.planner.view import build_view
+from oncourse.planner.planners import Planner
+from oncourse.planner.view import build_view, details_of
 from oncourse.records.artifact import Rejected
+from oncourse.records.brief import View, with_details
 from oncourse.records.case import Case, Rule
-from oncourse.records.events import Cancelled, Event, Planned
+from oncourse.records.events import Cancelled, Planned
 from oncourse.records.goal import Goal
 from oncourse.records.memory import Recalled
 from oncourse.records.record import digest
@@ -32,17 +32,23 @@ class PlanningRound:
     match: Callable[[str], Awaitable[list[str]]]
     recalled: Recalled | None = None
 
-    async def events(self) -> list[Event]:
+    async def events(self) -> tuple[Planned, list[Cancelled]]:
         """The changes to the board. A bug in a person's own planner is raised to them."""
-        on = Exception if isinstance(self.planner, ModelPlanner) else StuckError
-        return await self.journal.pause_on_failure("planner", "plan", self._ask, on)
+        planner = self.planner
+        return await self.journal.pause_on_failure(
+            planner.title, "plan", self._ask, planner.pauses_on
+        )
 
-    async def _ask(self, name: str) -> list[Event]:
+    async def _ask(self, name: str) -> tuple[Planned, list[Cancelled]]:
         plan = self.plan
         problems: list[str] = []
         rejected: list[Rejected] = []
+
+        def look(limit: int) -> View:
+            view = build_view(plan, problems, limit, self.recalled)
+            return with_details(view, details_of(self.journal.ledger))
+
         for number in range(1, TRIES + 1):
-            look = partial(build_view, plan, problems, recalled=self.recalled)
             proposed = await self.planner.plan(self.journal, f"{name}.{number}", look)
             new = plan_checks.unseen(proposed, plan.entries)
             items = {each.id: await self._items(each) for each in new if each.each is not None}
@@ -65,7 +71,7 @@ class PlanningRound:
                 if name in added or name in plan.unfinished
             ]
             why = line(proposed.why, 500)
-            return [Planned(add=new, items=items, why=why, rejected=rejected), *cancelled]
+            return Planned(add=new, items=items, why=why, rejected=rejected), cancelled
         raise StuckError(f"{TRIES} plans in a row could not be used: {'; '.join(problems[:3])}")
 
     def _problems(
@@ -94,7 +100,7 @@ class PlanningRound:
         return matched
 
     async def _refused(self, name: str, new: list[Subgoal]) -> dict[str, Rejected]:
-        if not isinstance(self.planner, ModelPlanner):
+        if not self.planner.untrusted:
             return {}
         return await off_goal(self.rule, name, self.plan.goal, new)
 

@@ -1,19 +1,24 @@
 """What the planner graph does next, and which subgoals start."""
 
 from itertools import chain, islice
-from typing import Literal
 
 from oncourse.ledger.plan_state import PlanState, SubgoalRecord
 from oncourse.ledger.state import PendingEvents
-
-StepName = Literal["anchor", "plan", "dispatch", "wait", "merge", "assess", "report", "end"]
 
 # Rounds of planning with no new accepted work, after which the run ends.
 MAX_STALLS = 3
 
 
-def next_step(plan: PlanState, pending: PendingEvents) -> StepName:
+def next_step(plan: PlanState, pending: PendingEvents) -> str:
     """The one step that is due. It depends on nothing but the record, so a resume agrees."""
+    due = _built_in_step(plan, pending)
+    for name, before in plan.setup.steps.items():
+        if before == due and plan.step_revisions.get(name) != plan.revision:
+            return name
+    return due
+
+
+def _built_in_step(plan: PlanState, pending: PendingEvents) -> str:
     if plan.ending or pending.closed:
         return "end"
     if pending.steering:

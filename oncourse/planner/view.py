@@ -1,9 +1,15 @@
 """The planner's view: bounded, and made only of the goal, its own plan and accepted text."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from copy import deepcopy
+from functools import cache
 from itertools import chain, zip_longest
+from typing import Any
 
+from oncourse.ledger.ledger import Ledger
 from oncourse.ledger.plan_state import PlanState, SubgoalRecord
+from oncourse.ledger.state import RunState
+from oncourse.planner.states import criterion_states, subgoal_states
 from oncourse.prompts import prompt
 from oncourse.prompts.goal_prompt import goal_prompt
 from oncourse.prompts.memory_prompt import memory_prompt
@@ -15,6 +21,7 @@ from oncourse.text.bounded import count, line, paragraphs, section, size
 
 VIEW_BYTES = 14_000
 _RETHINK_BYTES = 300
+_STEP_NOTES = "Notes from the agent's steps, not from the person, latest first"
 STATUSES = ("open", "running", "paused", "done", "failed", "cancelled")
 
 
@@ -24,7 +31,10 @@ def build_view(
     """The view, with at most `limit` bytes besides the goal. `problems` are the last plan's."""
     recalled, limit = recalled or Recalled(), min(limit, VIEW_BYTES)
     remembered = memory_prompt(recalled, limit // 4, planning=True)
-    share = (limit - size(remembered) - _RETHINK_BYTES * bool(streak(plan))) // 21
+    notes = (f"- {line(note, limit // 10)}" for note in reversed(plan.step_notes))
+    from_steps = section(_STEP_NOTES, notes, len(plan.step_notes), limit // 5)
+    limit -= size(remembered) + size(from_steps) + (_RETHINK_BYTES if streak(plan) else 0)
+    share = limit // 21
     counts = {status: plan.counts[status] for status in STATUSES}
     summary = ", ".join(f"{number} {status}" for status, number in counts.items() if number)
 
@@ -42,6 +52,7 @@ def build_view(
         f"Subgoals: {summary or 'none yet'}.",
         prompt("rethink", streak=told) if (told := streak(plan)) else "",
         listed("Notes from the person, latest first", plan.notes, 2),
+        from_steps,
         section(
             "Unfinished subgoals",
             (_unfinished(entry) for entry in plan.unfinished.values()),
@@ -63,6 +74,26 @@ def build_view(
         standing=standing,
         memory=[each.model_copy(update={"detail": ""}) for each in recalled.entries],
     )
+
+
+def details_of(ledger: Ledger) -> Callable[[str], list[Any]]:
+    """Reads a view's lists as they are now, even if it is asked after the run has moved on."""
+    step, position = ledger.state.step, ledger.state.position
+
+    @cache
+    def read(name: str) -> list[Any]:
+        with ledger.store.lock:
+            state = ledger.state if ledger.state.step == step else ledger.state_at(position)
+            return deepcopy(_DETAILS[name](state))
+
+    return read
+
+
+_DETAILS: dict[str, Callable[[RunState], list[Any]]] = {
+    "findings": lambda state: state.plan.findings_for(),
+    "subgoals": subgoal_states,
+    "criteria": criterion_states,
+}
 
 
 def _criteria(plan: PlanState, share: int) -> Iterator[str]:

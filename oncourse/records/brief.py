@@ -1,12 +1,18 @@
 """What an executor is given, and what a planner is shown."""
 
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
+
+from pydantic import PrivateAttr
 
 from oncourse.records.artifact import Accepted
 from oncourse.records.goal import Goal
 from oncourse.records.memory import Memory
 from oncourse.records.record import Record
-from oncourse.records.subgoal import Subgoal
+from oncourse.records.result import CriterionState
+from oncourse.records.subgoal import Subgoal, SubgoalState
 
 
 class Brief(Record):
@@ -34,6 +40,25 @@ class Brief(Record):
         return f"{self.charter}\n\n{self.assignment}"
 
 
+@dataclass(frozen=True)
+class ViewDetails:
+    """Reads a view's long lists by name, only when they are asked for."""
+
+    read: Callable[[str], list[Any]] = field(default=lambda name: [], compare=False)
+
+    def __deepcopy__(self, memo: object) -> "ViewDetails":
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        lists = {name: self.read(name) for name in ("findings", "subgoals", "criteria")}
+        return ViewDetails, (lists.get,)
+
+
+def with_details(view: "View", read: Callable[[str], list[Any]]) -> "View":
+    view._details = ViewDetails(read)
+    return view
+
+
 class View(Record):
     """A bounded picture of the run. `counts` has the number of subgoals in each status."""
 
@@ -42,6 +67,22 @@ class View(Record):
     charter: str
     standing: str
     memory: list[Memory] = []
+    _details: ViewDetails = PrivateAttr(default_factory=ViewDetails)
+
+    @property
+    def findings(self) -> list[Accepted]:
+        """Every accepted finding, as in `Run.findings`."""
+        return self._details.read("findings")
+
+    @property
+    def subgoals(self) -> list[SubgoalState]:
+        """Every subgoal, as in `Run.subgoals`."""
+        return self._details.read("subgoals")
+
+    @property
+    def criteria(self) -> list[CriterionState]:
+        """The goal's criteria, as in `Run.criteria`."""
+        return self._details.read("criteria")
 
     @property
     def text(self) -> str:

@@ -107,13 +107,15 @@ class Noted(Event):
 class Paused(Event):
     """`holds` is what it stops: its subgoal, one planner step, some calls, or everything.
 
-    `subject` is the model or tool whose calls a cooldown holds.
+    `subject` is the model or tool whose calls a cooldown holds. `step` is the user's step that
+    paused, if one did.
     """
 
     kind: Literal["paused"] = "paused"
     pause: Pause
     holds: Literal["subgoal", "step", "calls", "run"]
     subject: str | None = None
+    step: str | None = None
 
 
 class Answered(Event):
@@ -252,6 +254,18 @@ class Planned(PlanEvent):
     add: list[Subgoal]
     items: dict[str, list[str]] = {}
     why: str = ""
+    rejected: list[Rejected] = []
+
+
+class StepRan(PlanEvent):
+    """What a user's step added, as in `Planned`, and its note if the judge accepted that."""
+
+    kind: Literal["step_ran"] = "step_ran"
+    name: str
+    add: list[Subgoal] = []
+    items: dict[str, list[str]] = {}
+    why: str = ""
+    note: str = ""
     rejected: list[Rejected] = []
 
 

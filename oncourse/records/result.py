@@ -49,3 +49,19 @@ class Assessment(Record):
     met: bool
     why: str = ""
     gaps: list[str] = []
+
+
+class CriterionState(Record):
+    """One of the goal's criteria, as it was last assessed.
+
+    Attributes:
+        number: Its place in the goal, from 1, as `Subgoal.serves` gives it.
+        text: Its words.
+        met: Whether accepted work met it, or None if it has not been assessed.
+        why: What was missing, if it was not met.
+    """
+
+    number: int
+    text: str
+    met: bool | None = None
+    why: str = ""

@@ -25,7 +25,7 @@ class Setup(Record):
     `roles` maps planner, executor, judge and writer to a model's name, "offline" or "code".
     `windows` has each model role's context size, which shapes its prompts. `executors` maps each
     name to what the planner is told of it. `recipe` is how to make the agent again, if that can be
-    said without code.
+    said without code. `steps` maps each of the user's steps, in order, to the one it runs before.
     """
 
     roles: dict[str, str]
@@ -38,3 +38,4 @@ class Setup(Record):
     prices: dict[str, Price] = {}
     review_plan: bool = False
     recipe: Recipe | None = None
+    steps: dict[str, str] = {}

@@ -40,3 +40,12 @@ class Plan(Record):
         self, add: list[Subgoal] | None = None, cancel: list[str] | None = None, why: str = ""
     ) -> None:
         BaseModel.__init__(self, add=add or [], cancel=cancel or [], why=why)
+
+
+class SubgoalState(Subgoal):
+    """A subgoal with its `status`, the `attempts` begun, its last `failure` and its `next` step."""
+
+    status: SubgoalStatus
+    attempts: int
+    failure: str | None
+    next: str | None

@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from oncourse.executors.langgraph.graph_executor import Threads, graph_thread
+from oncourse.executors.langgraph.graph_executor import Threads
 from oncourse.executors.model.loop import Toolbox
 from oncourse.graphs.attempt_graph import attempt_graph
 from oncourse.graphs.attempt_steps import AttemptContext
@@ -74,7 +74,7 @@ class AttemptRunner:
             await run_thread(graph, thread, context, afresh=not context.has_delivered())
             span.left(context.ending)
         if context.ending():
-            for each in (thread, graph_thread(thread)):
+            for each in (thread, Threads(saver, self.thread).of(context.name)):
                 await saver.adelete_thread(each)
             with suppress(OSError):  # It stays if the executor left files in it.
                 context.directory.rmdir()

@@ -1,5 +1,6 @@
 """Running a graph on a LangGraph thread, from its last checkpoint."""
 
+from functools import cache
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
@@ -21,8 +22,10 @@ async def run_thread(
 
 async def run_planner(saver: BaseCheckpointSaver[Any], thread: str, run: RunContext) -> None:
     """Run the planner graph until the run ends or pauses, emptying its thread now and then."""
-    graph = planner_graph().compile(saver, name="planner")
+    graph_for = cache(lambda *steps: planner_graph(dict(steps)).compile(saver, name="planner"))
     while True:
+        # In a replay they change wherever the run was resumed with other steps.
+        graph = graph_for(*run.ledger.state.plan.setup.steps.items())
         await run_thread(graph, thread, run)
         interrupted = (await graph.aget_state({"configurable": {"thread_id": thread}})).next
         if interrupted or run.due() == "end":

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from difflib import unified_diff
 from itertools import islice, zip_longest
+from typing import Any
 
 from langgraph.checkpoint.memory import InMemorySaver
 
@@ -25,6 +26,7 @@ from oncourse.models.conversation import Conversation
 from oncourse.models.providers import UNKNOWN_WINDOW
 from oncourse.records import events as ev
 from oncourse.records.clock import Clock
+from oncourse.records.goal import Goal
 from oncourse.records.record import Record, digest
 from oncourse.records.result import Result
 from oncourse.runtime.graph_threads import run_planner
@@ -189,6 +191,9 @@ class _Replayer(RunContext):
 
     async def wait(self, until: Callable[[], bool]) -> None:
         raise self._paused()
+
+    def deps(self, goal: Goal) -> dict[type, Any]:
+        raise Diverged("a step is asked something that the run did not ask it")
 
     async def match(self, glob: str) -> list[str]:
         raise Diverged(f"the planner asks for the sources {glob}, which the run did not list")

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable
+from typing import Any
 
 from langgraph.types import interrupt
 
@@ -12,6 +13,7 @@ from oncourse.ledger.state import PendingEvents
 from oncourse.memory.consolidation import consolidate
 from oncourse.memory.membership import enrol, leave
 from oncourse.records import events as ev
+from oncourse.records.goal import Goal
 from oncourse.runtime.attempt_runner import AttemptRunner
 from oncourse.runtime.goal_file import GoalFile
 from oncourse.runtime.graph_threads import run_planner
@@ -77,7 +79,8 @@ class Runner(RunContext):
 
     async def _plan(self) -> None:
         await self._attempts.sources.index(recorded=True)
-        await run_planner(self._attempts.checkpointer(self.ledger), self._attempts.thread, self)
+        saver = self._attempts.checkpointer(self.ledger)
+        await run_planner(saver, self._attempts.thread, self)
 
     async def _poll(self) -> None:
         shown, shown_at = 0, 0.0
@@ -114,6 +117,9 @@ class Runner(RunContext):
         """On Postgres the next runner may be on another machine, so files follow the ledger."""
         if self.ledger.store.shared:
             catch_up(self.ledger, self._attempts.folder)
+
+    def deps(self, goal: Goal) -> dict[type, Any]:
+        return self._attempts.deps(self.ledger, goal)
 
     async def match(self, glob: str) -> list[str]:
         return await self._attempts.sources.match(glob)

@@ -10,6 +10,7 @@ from itertools import chain, islice, takewhile
 from oncourse.ledger.ledger import Ledger
 from oncourse.ledger.plan_state import PlanState, SubgoalRecord
 from oncourse.ledger.state import RunState
+from oncourse.planner.states import subgoal_state
 from oncourse.records import events as ev
 from oncourse.records.record import canonical
 from oncourse.report.drift_summary import drift_lines
@@ -19,7 +20,7 @@ from oncourse.runtime.pause_watch import open_pauses
 from oncourse.text.bounded import count, line, paragraphs, when
 from oncourse.text.markdown import visible
 from oncourse.views.next_command import explain, pause_in_full
-from oncourse.views.status import status_of, subgoal_state
+from oncourse.views.status import status_of
 
 SHOWN = 25
 _LOSSES_SHOWN = 10

@@ -42,10 +42,13 @@ def headline(event: ev.Event) -> str:
 
 def _planned(event: ev.Event) -> str | None:
     match event:
-        case ev.Planned():
+        case ev.StepRan() if event.note:
+            return f"{event.name} left the note: {event.note}"
+        case ev.Planned() | ev.StepRan():
+            verb = "planned" if isinstance(event, ev.Planned) else f"{event.name} added"
             size = sum(len(event.items.get(each.id, ())) or 1 for each in event.add)
             names = ", ".join(each.id for each in event.add[:100])
-            return f"planned {count(size, 'subgoal')}: {names}" if names else "planned nothing"
+            return f"{verb} {count(size, 'subgoal')}: {names}" if names else f"{verb} nothing"
         case ev.Dispatched():
             return f"started attempt {event.attempt}"
         case ev.Merged(result=result):

@@ -12,11 +12,11 @@ from pydantic import Field
 from oncourse.ledger.ledger import Ledger
 from oncourse.ledger.plan_state import SubgoalRecord
 from oncourse.ledger.state import RunState
+from oncourse.planner.states import subgoal_state
 from oncourse.records import events as ev
 from oncourse.records.artifact import Accepted, Quote, Rejected, stated
 from oncourse.records.errors import InputError
 from oncourse.text.bounded import clip
-from oncourse.views.status import subgoal_state
 from oncourse.views.transcript import headline
 from oncourse.web.actions import Sent
 from oncourse.web.timeline import Timeline

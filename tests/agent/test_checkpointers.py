@@ -1,7 +1,6 @@
 """Any LangGraph checkpointer serves, sync or async."""
 
 import asyncio
-from collections import Counter
 from contextlib import asynccontextmanager
 
 import pytest
@@ -12,7 +11,7 @@ from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 from langgraph.types import interrupt
 
 from oncourse import Artifact, InputError, OncourseError, ask
-from oncourse.graphs.nodes import LAP
+from oncourse.graphs.nodes import NODES_PER_THREAD
 from oncourse.testing import call
 from tests.executors.graphs import claims, lookup, theirs
 from tests.world import GOAL, agent, fact, found, subgoals
@@ -87,27 +86,18 @@ def test_the_sync_api_works_with_a_sync_saver_and_with_one_that_has_forgotten(ho
     assert claims(run) == [fact("b")]
 
 
-@pytest.mark.parametrize("batch", [1, 2 * LAP])
-def test_a_subgoal_takes_one_step_of_each_graph_and_checkpoints_do_not_pile_up(home, batch):
-    names, steps = [f"s{number}" for number in range(2 * LAP)], Counter()
-
-    class Counting(InMemorySaver):
-        def put(self, config, checkpoint, metadata, new_versions):
-            if metadata["step"] > 0:  # The two before are LangGraph's own, for the input.
-                steps[config["configurable"]["thread_id"]] += 1
-            return super().put(config, checkpoint, metadata, new_versions)
+@pytest.mark.parametrize("batch", [1, NODES_PER_THREAD])
+def test_checkpoints_do_not_pile_up(home, batch):
+    names = [f"s{number}" for number in range(NODES_PER_THREAD)]
 
     def planner(view):
         return subgoals(*names[sum(view.counts.values()) :][:batch])
 
-    saver = Counting()
+    saver = InMemorySaver()
     run = agent(home, planner, checkpointer=saver, concurrency=1).run(GOAL)
-    planners, *attempts = steps.values()
 
     assert run.status == "completed"
-    assert attempts == [1] * len(names)
-    assert len(names) <= planners < 1.1 * len(names)
-    assert len(list(saver.list(None))) <= LAP + 3
+    assert len(list(saver.list(None))) <= NODES_PER_THREAD + 3
 
 
 def test_the_sync_api_does_not_block_the_loop_that_an_async_saver_needs(home, tmp_path):

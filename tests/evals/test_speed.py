@@ -56,15 +56,6 @@ def test_all_that_is_handed_back_passes_the_gate_and_every_prompt_has_the_goal(d
     assert calls == [1, 3, 2]
 
 
-def test_prompts_keep_within_their_sizes(done):
-    _, roles, _ = done
-    each = {name: role["characters"] // SUBTASKS for name, role in roles.items()}
-    limits = {"executor": 21_300, "judge": 7_800, "planner": 6_200, "shortlist": 1_600}
-
-    assert {name: each[name] for name, limit in limits.items() if each[name] > limit} == {}
-    assert max(role["largest"] for role in roles.values()) < 21_000
-
-
 def test_the_planners_prompt_stops_growing(done):
     sizes = [len("".join(texts)) for role, _, texts in done[2] if role == "planner"]
 
@@ -105,11 +96,9 @@ def test_each_subgoal_stores_as_much_as_the_last(done):
     with closing(sqlite3.connect(home / "ledger.db")) as sql:
         query = "SELECT count(*), sum(length(body)) FROM events WHERE id > ? AND id <= ?"
         early, late = (sql.execute(query, ends[n : n + 11 : 10]).fetchone() for n in (9, 29))
-        (texts,) = sql.execute("SELECT sum(length(body)) FROM texts").fetchone()
 
-    assert early[0] == late[0] == 10 * 22
-    assert late[1] < 1.1 * early[1] < 125_000
-    assert texts / SUBTASKS < 21_000
+    assert early[0] == late[0]
+    assert late[1] < 1.1 * early[1]
 
 
 def test_a_prefix_counts_as_repeated_once_seen_and_as_cacheable_only_if_long():

@@ -266,7 +266,7 @@ def killed_ending(tmp_path, after_commit):
     def consolidate(store, *arguments):
         original(store, *arguments)
         if after_commit:
-            runner.Sitting._follow = lambda self: die()
+            runner.Runner._sync_pool = lambda self: die()
         else:
             die()
 

@@ -8,13 +8,13 @@ from pathlib import Path
 
 import pytest
 
-from oncourse import Agent, Artifact, InputError, StorageError, ask
+from oncourse import Agent, Artifact, InputError, Run, StorageError, ask
+from oncourse.agent.hosting import supervisor_for
 from oncourse.cli import main
 from oncourse.ledger.address import Address
 from oncourse.records.setup import Recipe
 from oncourse.runtime.home import Home
 from oncourse.runtime.queues import Queue
-from oncourse.runtime.supervisor import Supervisor
 from oncourse.system.secrets import scrub
 from oncourse.tools import write_file
 from tests.postgres.fleet import scribe
@@ -127,7 +127,7 @@ def test_the_commands_need_no_worker_and_never_show_or_store_the_password(
 
     monkeypatch.setenv("ONCOURSE_HOME", url)
     assert (cli("note", f"The home is {url}")[0], cli("resume")[0]) == (0, 3)
-    pause = Home(url).get(None).pauses[0].id
+    pause = Run(Home(url).ledger(None)).pauses[0].id
     for words in (
         *(["status"], ["answer", pause, "yes"], ["resume"]),
         *(["report"], ["list"], ["log"], ["show", "1"], ["checkpoints"], ["replay"], ["archive"]),
@@ -162,7 +162,7 @@ def test_an_edit_of_goal_md_counts_on_a_machine_that_does_not_have_the_planner(o
     file.write_text(file.read_text().replace("lasts longest", "lasts best"))
     os.utime(file, (0, 0))
     with (home := Home(url)).store.lease("r").held():
-        Supervisor(home, Recipe(), 1, print).tick()
+        supervisor_for(home, Recipe(), 1, print).tick()
 
     assert [event.why for event in run.events(kind="goal_edited")] == ["goal.md was edited"]
     assert "lasts best" in (run.folder / "goal.md").read_text()

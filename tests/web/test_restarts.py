@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from oncourse import Goal
+from oncourse import Agent, Goal
 from oncourse.runtime.home import Home
 from oncourse.runtime.scheduled_runs import start_due
 from tests.processes import PATIENCE, beside, die, exit_of, start, until
@@ -28,8 +28,12 @@ def in_a_fresh_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+def all_runs():
+    return map(Agent(home="home").get, Home("home").ids())
+
+
 def runs_of(goal):
-    return [run for run in Home("home").runs() if run.goal.objective == goal.objective]
+    return [run for run in all_runs() if run.goal.objective == goal.objective]
 
 
 def starts(goal):
@@ -112,7 +116,7 @@ def test_every_run_goes_on_and_no_schedule_fires_twice_across_both_clock_changes
 
     nights = ["03-31 01:00", "10-26 12:00", "10-27 00:30", "10-28 01:30", "11-04 09:00"]
     assert starts(NIGHTLY) == nights
-    runs = list(Home("home").runs())
+    runs = list(all_runs())
     assert {(run.status, run.subgoals[0].attempts) for run in runs} == {("completed", 1)}
     posts = [objective for what, objective in DIARY.read() if what == "post"]
     assert sorted(posts) == sorted(run.goal.objective for run in runs)

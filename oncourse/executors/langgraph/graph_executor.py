@@ -24,6 +24,7 @@ from oncourse.prompts import prompt
 from oncourse.records.artifact import Artifact
 from oncourse.records.brief import Brief
 from oncourse.records.errors import InputError
+from oncourse.records.goal import Goal
 from oncourse.records.record import digest
 from oncourse.system.threads import in_thread
 from oncourse.text.bounded import paragraphs
@@ -38,57 +39,53 @@ class Threads:
     saver: BaseCheckpointSaver[Any]
     prefix: str
 
+    def of(self, attempt: str) -> str:
+        """The thread of a user's graph, in the attempt of this name."""
+        return f"{self.prefix}:{attempt}:graph"
 
-def graph_thread(attempt_thread: str) -> str:
-    """The thread of the user's graph, given that of its attempt."""
-    return f"{attempt_thread}:graph"
 
+class UserGraph:
+    """A graph with `messages` in its state, which goes on from its checkpoint after a pause."""
 
-class GraphExecutor(Executor):
-    """Runs a graph with `messages` in its state. Unlike the rest, it goes on from a checkpoint."""
-
-    def __init__(self, name: str, graph: Graph) -> None:
+    def __init__(self, role: str, graph: Graph) -> None:
         if "messages" not in graph.channels:
             raise InputError(
-                f"The graph given as the executor {name} has no `messages` in its state, so it "
-                "cannot be sent a brief. Call it from a function of the brief."
+                f"The graph given as the {role} has no `messages` in its state, so it cannot be "
+                "sent a message. Call it from a function instead."
             )
         if graph.interrupt_after_nodes:
             raise InputError(
-                f"The graph given as the executor {name} has `interrupt_after`. Use "
+                f"The graph given as the {role} has `interrupt_after`. Use "
                 "`interrupt_before` on the next node, or call `interrupt()`."
             )
-        self._graph = _parking(graph)
-        about = (graph.config or {}).get("metadata", {})
-        self.description = str(about.get("description") or about.get("lc_agent_name") or "")
+        self._role, self._graph = role, _parking(graph)
 
-    async def run(self, brief: Brief, attempt: Attempt) -> Artifact:
+    async def run(self, text: str, attempt: Attempt) -> dict[str, Any]:
+        """Its last state, given `text` as a message. Raises `Parked` if it stops short of that."""
         # Or the observer would take the judge's calls for the graph's own.
         check = attempt.check
         attempt.check = lambda *about: isolated(check(*about))
-        values = await with_retries(
+        return await with_retries(
             attempt,
-            f"The {brief.subgoal.executor} executor",
-            lambda: isolated(self._drive(brief, attempt)),
+            f"The {self._role}",
+            lambda: isolated(self._drive(text, attempt)),
             is_model=False,
             tries=1,
         )
-        return await in_thread(artifact_of, values, brief, attempt)
 
-    async def _drive(self, brief: Brief, attempt: Attempt) -> dict[str, Any]:
-        """The graph's last state. Raises `Parked` if it stops short of that."""
+    async def _drive(self, text: str, attempt: Attempt) -> dict[str, Any]:
         threads = attempt.need(Threads)
         graph = self._graph.copy({"checkpointer": threads.saver})
-        thread = graph_thread(f"{threads.prefix}:{attempt.name}")
+        thread = threads.of(attempt.name)
         config: RunnableConfig = {"configurable": {"thread_id": thread}}
-        state, goal = await graph.aget_state(config), digest(brief.goal.text)
+        state, goal = await graph.aget_state(config), digest(attempt.need(Goal).text)
         stamp = dict(state.metadata or {})
         message: Any = None
         if stamp.get("oncourse_goal") != goal:
             # There is no checkpoint, or its conversation began from a goal that has since changed.
             await threads.saver.adelete_thread(thread)
             stamp["oncourse_start"] = uuid4().hex
-            message = {"messages": [HumanMessage(paragraphs(brief.text, prompt("graph")))]}
+            message = {"messages": [HumanMessage(text)]}
         start = str(stamp["oncourse_start"])
         CURRENT.set(journal := GraphAttempt(attempt, start))
         config["metadata"] = {"oncourse_goal": goal, "oncourse_start": start}
@@ -107,6 +104,17 @@ class GraphExecutor(Executor):
             raise Parked
         values: dict[str, Any] = state.values
         return values
+
+
+class GraphExecutor(Executor):
+    def __init__(self, name: str, graph: Graph) -> None:
+        self._graph = UserGraph(f"{name} executor", graph)
+        about = (graph.config or {}).get("metadata", {})
+        self.description = str(about.get("description") or about.get("lc_agent_name") or "")
+
+    async def run(self, brief: Brief, attempt: Attempt) -> Artifact:
+        values = await self._graph.run(paragraphs(brief.text, prompt("graph")), attempt)
+        return await in_thread(artifact_of, values, brief, attempt)
 
 
 class _Parking(Runnable[Any, Any]):

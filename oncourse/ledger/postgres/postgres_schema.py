@@ -73,4 +73,8 @@ def _first(sql: Connection[Any]) -> None:
         sql.execute(statements)
 
 
-MIGRATIONS: list[Callable[[Connection[Any]], None]] = [_first]
+def _second(sql: Connection[Any]) -> None:
+    """No table changes. Events gain kinds and fields that a reader of format 1 would refuse."""
+
+
+MIGRATIONS: list[Callable[[Connection[Any]], None]] = [_first, _second]
