@@ -30,6 +30,7 @@ from oncourse.models.chat_model import BYTES_PER_TOKEN, UNUSABLE, correction, pr
 from oncourse.models.conversation import Conversation
 from oncourse.models.providers import calls_tools, reply_tokens, window_of
 from oncourse.prompts.goal_prompt import goal_prompt
+from oncourse.records.events import ToolCalled
 
 Orders = dict[int, Order]
 
@@ -80,17 +81,19 @@ class Trader(Executor):
         quarter = int(brief.subgoal.id)
 
         def before_turn(turn: int) -> None:
-            if turn > self.turns or receipts(attempt.ledger, brief.subgoal.id):
+            if turn > self.turns or receipts(attempt):
                 raise _QuarterOverError
 
         earlier = range(self.market.first, quarter)
-        orders = _orders([r for n in earlier for r in receipts(attempt.ledger, str(n))])
+        orders = _orders(
+            [r for n in earlier for r in attempt.ledger.under(f'receipt:"{n}":', ToolCalled)]
+        )
         model = Guided(self.chat, [_read_briefing(quarter)], "trade", before_turn=before_turn)
         # One turn over, since the loop's last is only for finishing.
         loop = model.loop(tools_for(self.market, quarter, orders), self.turns + 1)
         with suppress(_QuarterOverError):
             await loop.run(brief, attempt)
-        if not (placed := receipts(attempt.ledger, brief.subgoal.id)):
+        if not (placed := receipts(attempt)):
             raise OncourseError("No order was placed. Call `trade`.")
         name = f"order-{quarter}.txt"
         (brief.directory / name).write_text(f"Quarter {quarter}: {PLACED} {placed[0].input}")
@@ -125,7 +128,7 @@ def with_long_context(bench: Bench, name: str, market: Market) -> tuple[Orders, 
     system, window = f"{_SYSTEM}\n\n{goal_prompt(market.goal)}", window_of(bench.chat)
     room = (window - reply_tokens(window)) * BYTES_PER_TOKEN
     orders: Orders = {}
-    spent, desk = cost() | {"forgotten": 0}, PassagePager()
+    spent, pager = cost() | {"forgotten": 0}, PassagePager()
     history: list[list[BaseMessage]] = []
 
     def conversation(tools: Sequence[Tool[..., Any]]) -> Conversation:
@@ -145,7 +148,7 @@ def with_long_context(bench: Bench, name: str, market: Market) -> tuple[Orders, 
 
     def act(call: Call, quarter: int, trade: Tool[..., Any]) -> Outcome:
         if call.name == "briefing":
-            return Outcome(desk.add(str(quarter), [market.briefing(quarter, orders)], PAGE_BYTES))
+            return Outcome(pager.add(str(quarter), [market.briefing(quarter, orders)], PAGE_BYTES))
         try:
             if call.name != "trade":
                 raise ValueError("there is no such tool. Use briefing, trade")

@@ -131,13 +131,13 @@ def read_off(
     bench: Bench, name: str, question: str, sources: Sequence[Source], spent: Row
 ) -> tuple[str, list[Quote]]:
     """One call for a short answer. It cites by number, just as an oncourse executor does."""
-    desk = PassagePager()
-    message = f"{desk.add(name, sources, PAGE_BYTES)}\n\nQuestion: {question}"
+    pager = PassagePager()
+    message = f"{pager.add(name, sources, PAGE_BYTES)}\n\nQuestion: {question}"
     conversation = Conversation("answer", _READER, message, schema=schema_of(Answer))
     for _ in range(TRIES):
         try:
             given = Answer.model_validate(bench.ask(name, conversation, spent).json())
-            return given.answer, [desk.quote(number) for number in dict.fromkeys(given.passages)]
+            return given.answer, [pager.quote(number) for number in dict.fromkeys(given.passages)]
         except ValueError as error:
             conversation.add(HumanMessage(correction(problem_with(error))))
     return "", []

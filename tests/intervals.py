@@ -13,7 +13,7 @@ window.setInterval = (work, milliseconds) => realSetInterval(work, Math.min(mill
 
 
 def shorten_for_runs():
-    patch("oncourse.graphs.sitting.POLL_SECONDS", 0.05).start()
+    patch("oncourse.runtime.runner.POLL_SECONDS", 0.05).start()
 
 
 def shorten_for_servers():

@@ -13,7 +13,7 @@ from fpdf import FPDF
 
 from oncourse import Agent, Artifact, Finding, Goal, Quote, Subgoal, ToolError, tool
 from oncourse.cli import main
-from oncourse.runtime import runner
+from oncourse.runtime import run_sources
 from oncourse.tools import read, search
 from tests.tables.reviews import (
     EACH,
@@ -91,7 +91,7 @@ def test_an_offline_answer_from_a_typeset_page_has_whole_words(home):
 
 def test_indexing_shows_its_progress(home, tmp_path, monkeypatch, capsys):
     # As if each file took two seconds.
-    monkeypatch.setattr(runner, "time", Mock(wraps=time, monotonic=count(step=2).__next__))
+    monkeypatch.setattr(run_sources, "time", Mock(wraps=time, monotonic=count(step=2).__next__))
     options = ["--sources", str(papers(tmp_path / "in")), "--model", "offline", "--home", str(home)]
     with pytest.raises(SystemExit):
         main(["run", "How many cycles did carbon last?", *options])

@@ -3,9 +3,9 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from oncourse.tools.library import Library
 
 from oncourse.records.errors import InputError, StorageError, ToolError
-from oncourse.tools.library import Library
 from tests.programs import python
 
 

@@ -11,6 +11,7 @@ import pytest
 from playwright.sync_api import Error, expect, sync_playwright
 
 from evals.page import LEAN
+from oncourse import Agent
 from oncourse.agent.agent import from_recipe
 from oncourse.records.setup import Recipe
 from tests import intervals
@@ -32,7 +33,9 @@ class Site:
     def agent(self, name):
         """One of the lab's, named so that the server can load it too."""
         recipe = Recipe(agent=f"tests.web.lab:{name}", directory=str(Path(__file__).parents[2]))
-        return from_recipe(recipe, home=self.home)
+        made = Agent(home=self.home)
+        made._launcher = from_recipe(recipe, home=self.home)
+        return made
 
     def run(self, name, goal=GOAL):
         return self.agent(name).run(goal, f"{name}-{next(_ids)}")
