@@ -55,7 +55,7 @@ class Store:
         if self.rows("SELECT 1 FROM runs WHERE lower(id) = lower(?)", run):
             raise InputError(f"The id {run!r} is in use. Resume that run, or pick another id.")
 
-    def add_run(self, run: str, history_of: str | None = None, up_to: int = 0) -> None:
+    def add_run(self, run: str, past_of: str | None = None, up_to: int = 0) -> None:
         """Register a run, with a copy of another's events up to an id if asked."""
         with self.transaction():
             self.check_unused(run)
@@ -63,7 +63,7 @@ class Store:
             self.rows(
                 f"INSERT INTO events SELECT {_RUN}, id, at, kind, key, subgoal, attempt, body "
                 f"FROM events WHERE run = {_RUN} AND id <= ?",
-                *(run, history_of, up_to),
+                *(run, past_of, up_to),
             )
 
     def append(self, run: str, events: Sequence[Event], at: datetime) -> list[Event]:

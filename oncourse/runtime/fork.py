@@ -21,7 +21,7 @@ def fork(parent: Ledger, cut: ev.Stepped, goal: Goal | None, run_id: str) -> Led
     forked = ev.Forked(parent=parent.run_id, checkpoint=str(cut.step), later_effects=later)
     edits = [ev.GoalEdited(goal=goal, why=f"forked from {parent.run_id}")] if goal else []
     with store.transaction():
-        store.add_run(run_id, history_of=parent.run_id, up_to=cut.id)
+        store.add_run(run_id, past_of=parent.run_id, up_to=cut.id)
         store.append(run_id, [forked, *edits], parent.clock.now())
         ledger = Ledger(store, run_id, parent.clock)
         join(store, run_id, ledger.state.plan.goal.series, parent.run_id)

@@ -6,6 +6,7 @@ import pytest
 from oncourse.tools.library import Library
 
 from oncourse.records.errors import InputError, StorageError, ToolError
+from oncourse.system.secrets import guard
 from tests.programs import python
 
 
