@@ -9,33 +9,31 @@ if TYPE_CHECKING:
     from oncourse.agent.agent import Agent as Agent
     from oncourse.agent.roles import ModelExecutor as ModelExecutor
     from oncourse.agent.run import Run as Run
-    from oncourse.agent.standalone_gate import agate as agate
-    from oncourse.agent.standalone_gate import gate as gate
+    from oncourse.agent.standalone_gate import agate as agate, gate as gate
     from oncourse.executors.command.command import Command as Command
     from oncourse.graphs.step import Step as Step
-    from oncourse.journal.pauses import ask as ask
-    from oncourse.journal.pauses import wait_for as wait_for
-    from oncourse.journal.pauses import wait_until as wait_until
-    from oncourse.records.artifact import Artifact as Artifact
-    from oncourse.records.artifact import Finding as Finding
-    from oncourse.records.artifact import Quote as Quote
-    from oncourse.records.artifact import Source as Source
-    from oncourse.records.brief import Brief as Brief
-    from oncourse.records.brief import View as View
+    from oncourse.journal.pauses import ask as ask, wait_for as wait_for, wait_until as wait_until
+    from oncourse.records.artifact import (
+        Artifact as Artifact,
+        Finding as Finding,
+        Quote as Quote,
+        Source as Source,
+    )
+    from oncourse.records.brief import Brief as Brief, View as View
     from oncourse.records.budget import Budget as Budget
-    from oncourse.records.case import Case as Case
-    from oncourse.records.case import Verdict as Verdict
-    from oncourse.records.errors import ActionRefusedError as ActionRefusedError
-    from oncourse.records.errors import InputError as InputError
-    from oncourse.records.errors import OncourseError as OncourseError
-    from oncourse.records.errors import RunBusyError as RunBusyError
-    from oncourse.records.errors import StorageError as StorageError
-    from oncourse.records.errors import ToolError as ToolError
+    from oncourse.records.case import Case as Case, Verdict as Verdict
+    from oncourse.records.errors import (
+        ActionRefusedError as ActionRefusedError,
+        InputError as InputError,
+        OncourseError as OncourseError,
+        RunBusyError as RunBusyError,
+        StorageError as StorageError,
+        ToolError as ToolError,
+    )
     from oncourse.records.events import Event as Event
     from oncourse.records.goal import Goal as Goal
     from oncourse.records.pause import Pause as Pause
-    from oncourse.records.subgoal import Plan as Plan
-    from oncourse.records.subgoal import Subgoal as Subgoal
+    from oncourse.records.subgoal import Plan as Plan, Subgoal as Subgoal
     from oncourse.records.usage import Price as Price
 
 # Imported on first use, so that `oncourse --help` does not wait for LangGraph.

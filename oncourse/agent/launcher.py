@@ -99,13 +99,12 @@ class Launcher:
         If no person asked for that, it is `unattended`, and ends no pause that waits for a resume.
         `consumes` is `Runner`'s.
         """
-        folder = RunFolder(self.home.path, ledger.run_id)
-        folder.make()
+        RunFolder(self.home.path, ledger.run_id).make()
         with ledger.store.lease(ledger.run_id).held() as fence:
             if ledger.refresh().ending:
                 return Run(ledger)
             setup = self.setup(ledger.state.own_budget)
-            await GoalFile(folder, ledger).settle()
+            await GoalFile(ledger).settle()
             self._check_sources(ledger.state.latest_goal)
             async with connected(self.resolver.toolsets):
                 await self._drive(ledger.fenced(fence), setup, wait, unattended, consumes)

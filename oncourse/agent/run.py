@@ -62,7 +62,7 @@ class Run:
         """
         if (ledger := self._ledger).store.shared:
             catch_up(ledger, self._folder)
-            if not (file := GoalFile(self._folder, ledger)).is_edited():
+            if not (file := GoalFile(ledger)).is_edited():
                 file.sync(at_once=True)
             write_progress(ledger, ledger.store.lease(self.id).holder())
         return self._folder.path
@@ -171,7 +171,7 @@ class Run:
             check_open(self._ledger)
         given, why = read_goal(goal), _text(why or "amended", "reason")
         self._folder.make()
-        file = GoalFile(self._folder, self._ledger)
+        file = GoalFile(self._ledger)
         # An earlier edit of goal.md goes first, and a later one must start from this version.
         file.sync(at_once=True)
         edited = ready(given, self._ledger.store.home, state.latest_goal)

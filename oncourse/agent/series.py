@@ -111,7 +111,7 @@ class Series:
 
 
 def _test(history: bool) -> str:
-    return entries.UNEXPIRED + " AND ended IS NULL" * (not history)
+    return entries.UNEXPIRED if history else f"{entries.UNEXPIRED} AND ended IS NULL"
 
 
 def _words(text: str) -> list[str]:

@@ -1,5 +1,8 @@
 """The flags that put an agent together, and the recipe that they add up to."""
 
+from collections.abc import Callable
+from functools import wraps
+from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -28,85 +31,85 @@ def _duration(text: str | None) -> str | None:
     raise BadParameter("write a length of time, like 90 (seconds), 20m or 2h")
 
 
-Model = Annotated[
-    str | None,
-    Option("--model", metavar="M", help="provider:name or offline, for each role not given."),
-]
-Planner = Annotated[
-    str | None, Option("--planner", metavar="M", help="The model that plans and writes.")
-]
-Executor = Annotated[
-    str | None, Option("--executor", metavar="M", help="The model that works on subgoals.")
-]
-Judge = Annotated[str | None, Option("--judge", metavar="M", help="The model that judges.")]
+def _flag(kind: type, name: str, metavar: str, about: str, **more: Any) -> Any:
+    return Annotated[kind | None, Option(name, metavar=metavar, help=about, **more)]
+
+
 AgentName = Annotated[
     str | None,
     Option("--agent", metavar="MODULE:NAME", help="Your own Agent. Other flags are laid over it."),
 ]
-Budget = Annotated[
-    str | None,
-    Option(
+# By their parameters' names. None is the default of each, and means "not given".
+_AGENT_FLAGS = {
+    "model": _flag(str, "--model", "M", "provider:name or offline, for each role not given."),
+    "planner": _flag(str, "--planner", "M", "The model that plans and writes."),
+    "executor": _flag(str, "--executor", "M", "The model that works on subgoals."),
+    "judge": _flag(str, "--judge", "M", "The model that judges."),
+    "agent": AgentName,
+    "budget": _flag(
+        str,
         "--budget",
-        metavar="LIMIT",
-        help="The total: 20 (dollars), '2M tokens', '500 calls', 8h or '$20, 8h'.",
+        "LIMIT",
+        "The total: 20 (dollars), '2M tokens', '500 calls', 8h or '$20, 8h'.",
     ),
-]
-Concurrency = Annotated[
-    int | None,
-    Option(
-        "--concurrency", metavar="N", callback=_positive, help="Subgoals at once. 4 by default."
+    "concurrency": _flag(
+        int, "--concurrency", "N", "Subgoals at once. 4 by default.", callback=_positive
     ),
-]
-MaxAttempts = Annotated[
-    int | None,
-    Option(
-        "--max-attempts", metavar="N", callback=_positive, help="Tries for a subgoal. 3 by default."
+    "max_attempts": _flag(
+        int, "--max-attempts", "N", "Tries for a subgoal. 3 by default.", callback=_positive
     ),
-]
-Timeout = Annotated[
-    str | None,
-    Option(
+    "timeout": _flag(
+        str,
         "--timeout",
-        metavar="TIME",
+        "TIME",
+        "For one attempt: 90 or 2h. 30 minutes by default.",
         callback=_duration,
-        help="For one attempt: 90 or 2h. 30 minutes by default.",
     ),
-]
-ReviewPlan = Annotated[
-    bool | None,
-    Option(
+    "review_plan": _flag(
+        bool,
         "--review-plan/--no-review-plan",
+        "",
+        "Pause for approval of the plan before executors start.",
         show_default=False,
-        help="Pause for approval of the plan before executors start.",
     ),
-]
-OnPause = Annotated[
-    str | None,
-    Option("--on-pause", metavar="CMD", help="A shell command to run once for each pause."),
-]
+    "on_pause": _flag(str, "--on-pause", "CMD", "A shell command to run once for each pause."),
+}
 NoWait = Annotated[bool, Option("--no-wait", help="Exit instead of sleeping through a timer.")]
 NewId = Annotated[str | None, Option("--id", metavar="ID", help="The new run's id.")]
 Checkpoint = Annotated[
     str | None, Option("--checkpoint", metavar="N", help="The checkpoint to start from.")
 ]
 
-_ARGUMENTS = (
-    *("model", "planner", "judge", "budget", "concurrency", "max_attempts", "timeout"),
-    *("review_plan", "on_pause"),
-)
+
+def with_agent_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command these flags, where its `recipe` parameter is. It gets them as that recipe."""
+    parameters = list(signature(command).parameters.values())
+    at = [each.name for each in parameters].index("recipe")
+    parameters[at : at + 1] = [
+        Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+        for name, annotation in _AGENT_FLAGS.items()
+    ]
+
+    @wraps(command)
+    def call(**given: Any) -> None:
+        command(recipe=recipe_of({name: given.pop(name) for name in _AGENT_FLAGS}), **given)
+
+    call.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+    call.__annotations__ = {each.name: each.annotation for each in parameters}
+    return call
 
 
 def recipe_of(flags: dict[str, Any]) -> "Recipe":
     """Only the flags that were given, so that a run keeps what it remembers for the rest."""
     from oncourse.records.setup import Recipe
 
-    arguments = {name: flags[name] for name in _ARGUMENTS if flags.get(name) is not None}
-    if flags.get("executor") is not None:
-        arguments["executors"] = {"default": flags["executor"]}
+    arguments = {name: value for name, value in flags.items() if value is not None}
+    if "executor" in arguments:
+        arguments["executors"] = {"default": arguments.pop("executor")}
     if "budget" in arguments and not arguments["budget"].strip("0., "):
         raise InputError(
             f"--budget got {arguments['budget']!r}. A shell takes $20 for a variable: write 20, "
             "or '$20' in single quotes."
         )
-    agent = flags.get("agent")
+    agent = arguments.pop("agent", None)
     return Recipe(arguments=arguments, agent=agent, directory=agent and str(Path.cwd()))

@@ -129,13 +129,13 @@ def _answer(plan: PlanState, report: str) -> str:
     parts = []
     for part in (head, *wanted):
         lines = part.strip().split("\n")
-        more = ["(The rest is in the report.)"] * (len(lines) > _ANSWER_LINES)
+        more = ["(The rest is in the report.)"] if len(lines) > _ANSWER_LINES else []
         parts.append("\n".join([*lines[:_ANSWER_LINES], *more]))
     marks = re.findall(r"(?<!\\)\[(\d{1,9})\]", "\n".join(parts))
     cited = sorted(quotes.keys() & map(int, marks))
     lines = [f"- [{n}] {inline(quotes[n].uri)}{place(quotes[n])}" for n in cited[:_SOURCES]]
-    lines += ["- The rest are in the report."] * (len(cited) > _SOURCES)
-    return paragraphs(*parts, "## Sources" * bool(lines), "\n".join(lines))
+    lines += ["- The rest are in the report."] if len(cited) > _SOURCES else []
+    return paragraphs(*parts, "## Sources" if lines else "", "\n".join(lines))
 
 
 def _near(path: Path) -> Path:

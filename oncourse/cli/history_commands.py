@@ -4,9 +4,10 @@ from typing import Annotated
 
 import typer
 
-from oncourse.cli.options import AsJson, HomePath, RunId, after_run, ledger_of
+from oncourse.cli.options import AsJson, HomePath, RunId, after_run, ledger_of, open_run
 from oncourse.cli.output import say, say_json, say_lines, tell
 from oncourse.records.errors import InputError
+from oncourse.text.bounded import paragraphs
 
 
 def log(
@@ -29,17 +30,16 @@ def log(
     as_json: AsJson = False,
 ) -> None:
     """List a run's events, oldest first."""
-    from oncourse.agent.run import Run
     from oncourse.cli.times import span
     from oncourse.views.transcript import log_line
 
-    ledger = ledger_of(run_id, home)
+    ledger, run = open_run(run_id, home)
     if subgoal is not None and subgoal not in ledger.state.plan.entries:
         raise InputError(
             f"Run {ledger.run_id} has no subgoal {subgoal!r}. `oncourse status` lists them."
         )
     now = ledger.clock.now()
-    events = Run(ledger).events(
+    events = run.events(
         subgoal=subgoal,
         kind=[name.strip() for each in kind or () for name in each.split(",")],
         since=None if since is None else span(since, now)[0],
@@ -62,7 +62,6 @@ def show(
 
     EVENT is the number at the start of a line of `oncourse log`.
     """
-    from oncourse.text.bounded import paragraphs
     from oncourse.views.transcript import event_at, log_line, parts_of
 
     run_id, (number,) = after_run(words, "EVENT")
@@ -78,9 +77,7 @@ def show(
 
 def checkpoints(run_id: RunId = None, home: HomePath = None, as_json: AsJson = False) -> None:
     """List the points that a run can be replayed or forked from."""
-    from oncourse.agent.run import Run
-
-    points = Run(ledger_of(run_id, home)).checkpoints()
+    points = open_run(run_id, home)[1].checkpoints()
     if as_json:
         say_json(points)
     else:

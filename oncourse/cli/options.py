@@ -10,6 +10,7 @@ from oncourse.records.errors import InputError
 from oncourse.text.bounded import count
 
 if TYPE_CHECKING:
+    from oncourse.agent.run import Run
     from oncourse.ledger.ledger import Ledger
     from oncourse.records.setup import Recipe
     from oncourse.runtime.home import Home
@@ -73,3 +74,10 @@ def hosted(home: str | None, agent: str | None) -> "tuple[Home, Recipe]":
     recipe = Recipe(agent=agent, directory=str(Path.cwd()))
     with results_only():
         return from_recipe(recipe, home=home).home, recipe
+
+
+def open_run(run_id: str | None, home: str | None) -> tuple["Ledger", "Run"]:
+    from oncourse.agent.run import Run
+
+    ledger = ledger_of(run_id, home)
+    return ledger, Run(ledger)

@@ -9,30 +9,22 @@ from oncourse.cli import flags
 from oncourse.cli.options import AsJson, HomePath, RunId, ledger_of
 from oncourse.cli.output import results_only, say, say_json, tell
 from oncourse.records.errors import InputError
+from oncourse.text.bounded import count
 
 if TYPE_CHECKING:
     from oncourse.ledger.ledger import Ledger
     from oncourse.records.setup import Recipe
 
 
+@flags.with_agent_flags
 def run(
-    context: typer.Context,
     goal: Annotated[str, typer.Argument(metavar="GOAL", hidden=True)],
     sources: Annotated[
         list[str] | None,
         typer.Option(metavar="DIR", help="A folder to read, besides the goal's own. Repeatable."),
     ] = None,
-    model: flags.Model = None,
-    planner: flags.Planner = None,
-    executor: flags.Executor = None,
-    judge: flags.Judge = None,
-    agent: flags.AgentName = None,
-    budget: flags.Budget = None,
-    concurrency: flags.Concurrency = None,
-    max_attempts: flags.MaxAttempts = None,
-    timeout: flags.Timeout = None,
-    review_plan: flags.ReviewPlan = None,
-    on_pause: flags.OnPause = None,
+    *,
+    recipe: "Recipe",
     no_wait: flags.NoWait = False,
     detach: Annotated[
         bool, typer.Option("--detach", help="Only make the run, for a worker or `serve` to drive.")
@@ -59,8 +51,8 @@ def run(
     from oncourse.cli.foreground import conclude, hand_over, sit
 
     with results_only():
-        made = from_recipe(flags.recipe_of(context.params), home=home)
-        if not (agent or wanted.sources or wanted.web):
+        made = from_recipe(recipe, home=home)
+        if not (recipe.agent or wanted.sources or wanted.web):
             made.setup(wanted.budget)  # A missing key is the first thing to fix.
             raise InputError(
                 "The goal gives nothing to read. Pass --sources DIR, or put `sources: [DIR]` or "
@@ -77,20 +69,11 @@ def run(
         conclude(made.home.address, run_id, as_json, stop)
 
 
+@flags.with_agent_flags
 def resume(
-    context: typer.Context,
     run_id: RunId = None,
-    model: flags.Model = None,
-    planner: flags.Planner = None,
-    executor: flags.Executor = None,
-    judge: flags.Judge = None,
-    agent: flags.AgentName = None,
-    budget: flags.Budget = None,
-    concurrency: flags.Concurrency = None,
-    max_attempts: flags.MaxAttempts = None,
-    timeout: flags.Timeout = None,
-    review_plan: flags.ReviewPlan = None,
-    on_pause: flags.OnPause = None,
+    *,
+    recipe: "Recipe",
     no_wait: flags.NoWait = False,
     home: HomePath = None,
     as_json: AsJson = False,
@@ -101,7 +84,7 @@ def resume(
     """
     from oncourse.cli.foreground import conclude, sit
 
-    stop, recipe = None, flags.recipe_of(context.params)
+    stop = None
     with results_only():
         ledger = _ledger(run_id, home, recipe)
         if ending := ledger.state.ending:
@@ -114,25 +97,16 @@ def resume(
     conclude(ledger.store.address, ledger.run_id, as_json, stop)
 
 
+@flags.with_agent_flags
 def fork(
-    context: typer.Context,
     run_id: RunId = None,
     checkpoint: flags.Checkpoint = None,
     goal: Annotated[
         str | None,
         typer.Option("--goal", metavar="GOAL", help="Another goal: a file, or a sentence."),
     ] = None,
-    model: flags.Model = None,
-    planner: flags.Planner = None,
-    executor: flags.Executor = None,
-    judge: flags.Judge = None,
-    agent: flags.AgentName = None,
-    budget: flags.Budget = None,
-    concurrency: flags.Concurrency = None,
-    max_attempts: flags.MaxAttempts = None,
-    timeout: flags.Timeout = None,
-    review_plan: flags.ReviewPlan = None,
-    on_pause: flags.OnPause = None,
+    *,
+    recipe: "Recipe",
     no_wait: flags.NoWait = False,
     new_id: flags.NewId = None,
     home: HomePath = None,
@@ -145,7 +119,6 @@ def fork(
     from oncourse.agent.agent import remembered
     from oncourse.cli.foreground import conclude, sit
 
-    recipe = flags.recipe_of(context.params)
     with results_only():
         parent = _ledger(run_id, home, recipe)
         made = remembered(parent, recipe)
@@ -156,7 +129,6 @@ def fork(
 
 
 def replay(
-    context: typer.Context,
     run_id: RunId = None,
     checkpoint: flags.Checkpoint = None,
     agent: flags.AgentName = None,
@@ -170,9 +142,8 @@ def replay(
     """
     from oncourse.agent.agent import remembered
     from oncourse.system.blocking import run_sync
-    from oncourse.text.bounded import count
 
-    recipe = flags.recipe_of(context.params)
+    recipe = flags.recipe_of({"agent": agent})
     with results_only():
         ledger = _ledger(run_id, home, recipe)
         replayed = run_sync(remembered(ledger, recipe).replay(ledger, checkpoint))

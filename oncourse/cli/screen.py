@@ -27,7 +27,7 @@ def show_answer(answer: str) -> None:
     from rich.markdown import Markdown
 
     # Rich centres a title of the first level.
-    return console.print(Markdown("#" * answer.startswith("# ") + inert(answer)))
+    return console.print(Markdown(inert(f"#{answer}" if answer.startswith("# ") else answer)))
 
 
 def _console() -> "Console | None":

@@ -90,7 +90,7 @@ def _entries(found: Sequence["Memory"], named: bool) -> Iterator[str]:
         state: str = "lesson" if entry.kind == "lesson" and not entry.ended else entry.status
         state += f" {entry.ended:%Y-%m-%d}" if entry.ended else ""
         about = line(", ".join(entry.sources) or entry.detail, 160)
-        text = line(entry.text, 300) + f" ({about})" * bool(about)
+        text = line(entry.text, 300) + (f" ({about})" if about else "")
         dates = f"{entry.first_seen:%Y-%m-%d}", f"{entry.last_seen:%Y-%m-%d}"
         table.append([entry.series, entry.id, *dates, state, text])
     yield from columns([row[not named :] for row in table])
@@ -149,4 +149,9 @@ def _row(each: "Schedule") -> list[str]:
     from oncourse.records.recurrence import Recurrence
 
     due = f"{each.next.astimezone(Recurrence.parse(each.schedule).zone):%Y-%m-%d %H:%M %Z}"
-    return [each.series, each.schedule, due, each.run + ", once it ends" * bool(each.waits_for)]
+    return [
+        each.series,
+        each.schedule,
+        due,
+        f"{each.run}, once it ends" if each.waits_for else each.run,
+    ]

@@ -1,53 +1,42 @@
 """The commands that say where runs stand: status, report and list."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
-from oncourse.cli.options import AsJson, HomePath, RunId, ledger_of
+from oncourse.cli.options import AsJson, HomePath, RunId, open_run
 from oncourse.cli.output import columns, say, say_json, say_lines, tell
 from oncourse.cli.screen import show_brief
+from oncourse.text.bounded import line
 
-if TYPE_CHECKING:
-    from oncourse.ledger.ledger import Ledger
+_FETCHED = "Its files on this machine are up to date: {}"
 
 
 def status(run_id: RunId = None, home: HomePath = None, as_json: AsJson = False) -> None:
     """Show where a run stands, and what to type next."""
+    from oncourse.agent.run import summary_of
     from oncourse.views.reentry import brief_of
 
-    ledger = ledger_of(run_id, home)
-    _fetch_files(ledger)
+    ledger, run = open_run(run_id, home)
+    if ledger.store.shared:
+        tell(_FETCHED.format(run.folder))
     if as_json:
-        from oncourse.agent.run import Run, summary_of
-
-        say_json(summary_of(Run(ledger)))
+        say_json(summary_of(run))
     else:
         show_brief(brief_of(ledger))
 
 
 def report(run_id: RunId = None, home: HomePath = None, as_json: AsJson = False) -> None:
     """Print the report, or the accepted work so far."""
-    from oncourse.agent.run import Run
+    from oncourse.views.report_page import report_so_far
 
-    ledger = ledger_of(run_id, home)
-    run = Run(ledger)
-    _fetch_files(ledger)
-    if not (text := run.report):
-        from oncourse.report.layout import ReportText, lay_out
-
-        text = lay_out(ledger.state.plan, ReportText())
-    if as_json:
-        say_json({"id": run.id, "status": run.status, "report": text})
-    else:
-        say(text)
-
-
-def _fetch_files(ledger: "Ledger") -> None:
+    ledger, run = open_run(run_id, home)
     if ledger.store.shared:
-        from oncourse.agent.run import Run
-
-        tell(f"Its files on this machine are up to date: {Run(ledger).folder}")
+        tell(_FETCHED.format(run.folder))
+    if as_json:
+        say_json({"id": run.id, "status": run.status, "report": report_so_far(ledger)})
+    else:
+        say(report_so_far(ledger))
 
 
 def list_(
@@ -84,11 +73,9 @@ def list_(
 
 
 def _table(rows: list[dict[str, Any]]) -> list[str]:
-    from oncourse.text.bounded import line
-
     table = [["RUN", "STATUS", "UPDATED", "FINDINGS", "GOAL"]]
     for row in rows:
-        state = row["status"] + " (archived)" * row["archived"]
+        state = f"{row['status']} (archived)" if row["archived"] else row["status"]
         updated = f"{row['updated'].astimezone():%Y-%m-%d %H:%M}"
         table.append(
             [row["id"], state, updated, f"{row['findings']:,}", line(row["objective"], 70)]

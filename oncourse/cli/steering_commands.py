@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from oncourse.cli.options import AsJson, HomePath, RunId, after_run, ledger_of
+from oncourse.cli.options import AsJson, HomePath, RunId, after_run, open_run
 from oncourse.cli.output import say, say_json
 from oncourse.records.errors import InputError
 from oncourse.text.bounded import count
@@ -35,7 +35,7 @@ def answer(
     budget, and otherwise text. Put -- before a VALUE that starts with a dash.
     """
     run_id, (name, text) = after_run(words, "PAUSE", "VALUE")
-    ledger, run = _open(run_id, home)
+    ledger, run = open_run(run_id, home)
     paused = ledger.state.raised.get(name)
     if not (paused or run_id or run.pauses):
         raise InputError(
@@ -100,7 +100,7 @@ def amend(
 
 def pause(run_id: RunId = None, home: HomePath = None, as_json: AsJson = False) -> None:
     """Stop a run once its calls in flight have finished."""
-    ledger, run = _open(run_id, home)
+    ledger, run = open_run(run_id, home)
     run.pause()
     said = "It will stop after its calls in flight." if run.status == "running" else "Paused."
     _done(ledger, run, said, as_json, then="resume")
@@ -116,28 +116,21 @@ def close(
     as_json: AsJson = False,
 ) -> None:
     """End a run for good. It can still be read and forked."""
-    ledger, run = _open(run_id, home)
+    ledger, run = open_run(run_id, home)
     run.close(status, why)  # type: ignore[arg-type]  # `close` checks it.
     _done(ledger, run, "Closed. Its accepted work can still be read.", as_json, then="report")
 
 
 def archive(run_id: RunId = None, home: HomePath = None, as_json: AsJson = False) -> None:
     """Leave an ended run out of lists. Its record stays whole."""
-    ledger, run = _open(run_id, home)
+    ledger, run = open_run(run_id, home)
     run.archive()
     _done(ledger, run, "Archived. `oncourse list --all` still shows it.", as_json)
 
 
-def _open(run_id: str | None, home: str | None) -> tuple["Ledger", "Run"]:
-    from oncourse.agent.run import Run
-
-    ledger = ledger_of(run_id, home)
-    return ledger, Run(ledger)
-
-
 def _open_with(words: list[str], name: str, home: str | None) -> tuple["Ledger", "Run", str]:
     run_id, (text,) = after_run(words, name)
-    ledger, run = _open(run_id, home)
+    ledger, run = open_run(run_id, home)
     # Or a forgotten argument would make one run's id the goal of another.
     if run_id is None and text in ledger.store.runs():
         raise InputError(f"{text} is a run's id. Give the {name} after it.")

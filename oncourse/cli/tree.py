@@ -156,7 +156,7 @@ class LiveTree:
         elif entry.children:
             step = f"{len(entry.children) - entry.waits_for:,} of {len(entry.children):,} finished"
         elif entry.status == "running":
-            again = f"attempt {entry.attempt}, " * (entry.attempt > 1)
+            again = f"attempt {entry.attempt}, " if entry.attempt > 1 else ""
             step = again + self._steps.get(entry.id, "working")
         elif entry.status in ("failed", "cancelled"):
             step = shown.failure or ""
@@ -168,7 +168,7 @@ class LiveTree:
         return row + self._text(
             (f"kept {kept}" if entry.results else "", "green"),
             (
-                f"refused {len(refused)} ({', '.join(dict.fromkeys(refused))})" * bool(refused),
+                f"refused {len(refused)} ({', '.join(dict.fromkeys(refused))})" if refused else "",
                 "red",
             ),
             (line(step, 80), ""),

@@ -54,7 +54,7 @@ def _rest(review: Review) -> Iterator[str]:
     if unchecked := review.unchecked:
         yield f"This run did not check the sources of {count(unchecked, 'earlier finding')}."
     for what, uris in review.sources.items():
-        more = f" and {len(uris) - _FILES_NAMED:,} more" * (len(uris) > _FILES_NAMED)
+        more = f" and {len(uris) - _FILES_NAMED:,} more" if len(uris) > _FILES_NAMED else ""
         yield f"Files {what}: {', '.join(map(inline, uris[:_FILES_NAMED]))}{more}."
 
 

@@ -17,7 +17,7 @@ _LONGEST_RUN = 3
 
 def place(quote: Citation) -> str:
     """Such as ", page 3", to follow a source's name."""
-    where = f", page {quote.page}" if quote.page else f", line {quote.line}" * bool(quote.line)
+    where = f", page {quote.page}" if quote.page else f", line {quote.line}" if quote.line else ""
     when = quote.fetched and f", fetched {quote.fetched.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
     return where + (when or "")
 

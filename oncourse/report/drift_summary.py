@@ -25,12 +25,12 @@ def drift_lines(plan: PlanState) -> Iterator[str]:
     periods = plan.drift.periods
     for period in periods if any(period.refused for period in periods) else ():
         said = f"kept {count(period.kept, 'finding')}, refused {period.refused.total():,}"
-        said += f" ({_reasons(period.refused)})" * bool(period.refused)
+        said += f" ({_reasons(period.refused)})" if period.refused else ""
         if len(periods) == 1:
             yield f"In {count(period.last, 'attempt')} the gate {said}."
         else:
             span = " to ".join(f"{n:,}" for n in dict.fromkeys((period.first, period.last)))
-            noun = "Attempt" + "s" * (period.first != period.last)
+            noun = "Attempt" if period.first == period.last else "Attempts"
             yield f"{noun} {span}, from {period.start.astimezone(UTC):%Y-%m-%d %H:%M} UTC: {said}."
     if told := streak(plan):
         yield told

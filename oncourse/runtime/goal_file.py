@@ -33,7 +33,8 @@ def library_for(goal: Goal, home: Path) -> "Library":
 
 
 class GoalFile:
-    def __init__(self, folder: RunFolder, ledger: Ledger) -> None:
+    def __init__(self, ledger: Ledger) -> None:
+        folder = RunFolder(ledger.store.home, ledger.run_id)
         self._folder, self._ledger = folder, ledger
         self._path = folder.path / "goal.md"
         # The file's hash when it last agreed with the ledger, and the edit that it then showed.

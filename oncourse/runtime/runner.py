@@ -48,7 +48,7 @@ class Runner(RunContext):
         super().__init__(attempts.roles, ledger := attempts.ledger, attempts.meter, attempts.memory)
         ledger.driven = True
         self._attempts, self._sleeps, self._on_progress = attempts, sleeps, on_progress
-        self._goal_file = GoalFile(attempts.folder, ledger)
+        self._goal_file = GoalFile(ledger)
         self._notifier = PauseNotifier(ledger, on_pause)
         self._pool: AttemptPool
         if ledger.store.shared:

@@ -11,7 +11,6 @@ from oncourse.ledger.lease import this_process
 from oncourse.ledger.ledger import Ledger
 from oncourse.records.errors import InputError, OncourseError, blame
 from oncourse.records.setup import Recipe
-from oncourse.runtime.folder import RunFolder
 from oncourse.runtime.goal_file import GoalFile
 from oncourse.runtime.home import Home
 from oncourse.runtime.pause_watch import can_go_on, open_pauses
@@ -122,8 +121,8 @@ class Supervisor:
         unchanged = quiet and (quiet.head, quiet.goal_file) == (head, stamp)
         if quiet and unchanged and not (quiet.wakes and quiet.wakes <= self._home.clock.now()):
             return
-        ledger, folder = self.cache.ledger(run), RunFolder(self._home.path, run)
-        file = self._goal_files.setdefault(run, GoalFile(folder, ledger))
+        ledger = self.cache.ledger(run)
+        file = self._goal_files.setdefault(run, GoalFile(ledger))
         edited = file.is_edited() and not file.problem()
         if not (edited or can_go_on(ledger)):
             timers = (pause.until for pause in open_pauses(ledger) if pause.until)

@@ -7,7 +7,6 @@ from oncourse.ledger.ledger import Ledger
 from oncourse.ledger.plan_state import PlanState
 from oncourse.records.errors import InputError
 from oncourse.report.citations import place
-from oncourse.report.layout import ReportText, lay_out
 from oncourse.report.spreadsheet import BOM, as_csv
 from oncourse.report.table import table_csv
 from oncourse.views.report_page import report_page
@@ -18,12 +17,6 @@ def exported(ledger: Ledger, form: str) -> str:
     with ledger.store.lock:
         ledger.refresh()
         return _FORMS[form](ledger)
-
-
-def _html(ledger: Ledger) -> str:
-    plan = ledger.state.plan
-    report = ledger.text(plan.ending.output) if plan.ending else lay_out(plan, ReportText())
-    return report_page(ledger, report)
 
 
 def _table(ledger: Ledger) -> str:
@@ -77,7 +70,7 @@ def _rows(plan: PlanState) -> Iterator[list[str]]:
 
 
 _FORMS: dict[str, Callable[[Ledger], str]] = {
-    "html": _html,
+    "html": report_page,
     "csv": _csv,
     "jsonl": _jsonl,
     "table": _table,

@@ -67,11 +67,11 @@ def explain(ledger: Ledger, holder: str | None) -> tuple[str, str]:
     if not waker and ledger.store.db.has_workers(state.plan.setup.recipe is None):
         served = waker = "`oncourse worker`"
     go_on = do("log", "--since", "10m") if waker else do("resume")
-    by_itself = f" {waker} will go on with it, or say in its log why it cannot." * bool(served)
+    by_itself = f" {waker} will go on with it, or say in its log why it cannot." if served else ""
     status = status_of(state, holder is not None)
     if status == "running":
         stopping = any(each.holds == "run" for each in state.holds())
-        then = " It will stop after its calls in flight." * stopping
+        then = " It will stop after its calls in flight." if stopping else ""
         return f"It is being driven by {holder}.{then}", answer or go_on
     if status == "interrupted" and not state.step:
         return f"It has not taken its first step.{by_itself}", go_on
@@ -88,7 +88,7 @@ def explain(ledger: Ledger, holder: str | None) -> tuple[str, str]:
     ready = untaken or (timer is not None and _until(timer) <= now)
     # A result may be days away, so work that can go on comes first.
     if asking and answer and not (ready and asking.kind == "result"):
-        others = f" {count(len(pauses), 'pause')} are open." * (len(pauses) > 1)
+        others = f" {count(len(pauses), 'pause')} are open." if len(pauses) > 1 else ""
         review = asking.kind == "approval" and not asking.tool
         return (
             "Its plan needs your approval." if review else _ASKS[asking.kind][0]

@@ -20,7 +20,7 @@ from oncourse.runtime.pause_watch import open_pauses
 from oncourse.text.bounded import count, line, paragraphs, when
 from oncourse.text.markdown import visible
 from oncourse.views.next_command import explain, pause_in_full
-from oncourse.views.status import status_of
+from oncourse.views.status import status_of, subgoal_counts
 
 SHOWN = 25
 _LOSSES_SHOWN = 10
@@ -59,7 +59,7 @@ def _brief(ledger: Ledger, holder: str | None) -> str:
         later = state.fork.later_effects if state.fork else []
         skipped = (line(f"{uri}: {why}", 400) for uri, why in plan.skipped.items())
         return paragraphs(
-            f"# {ledger.run_id}: {status}" + " (archived)" * state.archived,
+            f"# {ledger.run_id}: {status}" + (" (archived)" if state.archived else ""),
             f"Goal (version {plan.version}): {line(plan.goal.objective, 300)}",
             why,
             _part("Waiting for", (pause_in_full(ledger, each) for each in pauses), len(pauses)),
@@ -105,10 +105,8 @@ def _duration(seconds: float) -> str:
 
 def counts(state: RunState) -> str:
     """Such as "4 running, 20 open, 3 done"."""
-    found = state.plan.counts.copy()
-    if state.closed:
-        found["cancelled"] += sum(found.pop(status, 0) for status in ("paused", "running", "open"))
-    return ", ".join(f"{found[s]:,} {s}" for s in _URGENCY if found[s])
+    found = subgoal_counts(state)
+    return ", ".join(f"{found[s]:,} {s}" for s in _URGENCY if s in found)
 
 
 def most_urgent(plan: PlanState, limit: int) -> list[SubgoalRecord]:
@@ -152,8 +150,9 @@ def _subgoals(state: RunState) -> Iterator[str]:
         lines = [f"{line(entry.id, 220)} ({shown.status}): {line(shown.task, 100)}"]
         if shown.failure and entry.status != "done":
             refused = any(result.rejected for result in entry.results)
+            codes = f" [{line(entry.failure, 200)}]" if refused else ""
             what = "why" if shown.status == "cancelled" else "last failure"
-            lines.append(f"{what}: {shown.failure}" + f" [{line(entry.failure, 200)}]" * refused)
+            lines.append(f"{what}: {shown.failure}{codes}")
         if shown.next:
             lines.append(f"next: {shown.next}")
         yield "\n".join(lines)
@@ -163,7 +162,7 @@ def _inbox(ledger: Ledger) -> Iterator[str]:
     """What a person has changed and the run has yet to take in."""
     state = ledger.state
     then = "an ended run does not take it" if state.ending else "it applies when the run goes on"
-    file = GoalFile(RunFolder(ledger.store.home, ledger.run_id), ledger)
+    file = GoalFile(ledger)
     if problem := file.problem():
         yield f"The edit to goal.md was not taken: {problem}"
     elif file.is_edited():

@@ -13,16 +13,17 @@ from markdown_it.rules_inline import StateInline
 from oncourse.ledger.ledger import Ledger
 from oncourse.records.artifact import Citation
 from oncourse.report.citations import place, split_sources
+from oncourse.report.layout import ReportText, lay_out
 from oncourse.text.markdown import visible
 
 CONTEXT = 400
 _MARK = re.compile(r"\[(\d{1,9})\]")
 
 
-def report_page(ledger: Ledger, report: str) -> str:
-    """`report`, which is this run's, with the text around each quote taken from the ledger."""
+def report_page(ledger: Ledger) -> str:
+    """The run's report, with the text around each quote taken from the ledger."""
     plan = ledger.state.plan
-    body, quotes = split_sources(plan, report)
+    body, quotes = split_sources(plan, report_so_far(ledger))
     stored = lru_cache(maxsize=16)(ledger.text)
     # Each source is unpacked once, in whatever order the report cites it.
     by_source = sorted(quotes, key=lambda number: quotes[number].stored)
@@ -65,12 +66,7 @@ def _citation_rule(numbers: Container[int]) -> Callable[[StateInline, bool], boo
 
 
 def _entry(number: int, quote: Citation, source: str) -> str:
-    start, end = quote.start, quote.start + len(quote.text)
-    before, after = source[max(start - CONTEXT, 0) : start], source[end : end + CONTEXT]
-    if start > CONTEXT:
-        before = "… " + re.sub(r"^\S{0,40}\s+", "", before)
-    if end + CONTEXT < len(source):
-        after = re.sub(r"\s\S{0,40}\Z", "", after) + " …"
+    before, after = around(source, quote.start, quote.start + len(quote.text), CONTEXT)
     name, target = _text(quote.uri), quote.link or quote.uri
     # A link to a file would lead nowhere for whoever is sent the page.
     if target.lower().startswith(("http://", "https://")):
@@ -88,3 +84,19 @@ def _entry(number: int, quote: Citation, source: str) -> str:
 
 def _text(text: str) -> str:
     return escape(visible(text.replace("\f", "\n")))
+
+
+def report_so_far(ledger: Ledger) -> str:
+    """The run's report, or until it has one, its accepted work laid out as one."""
+    plan = ledger.state.plan
+    return ledger.text(plan.ending.output) if plan.ending else lay_out(plan, ReportText())
+
+
+def around(source: str, start: int, end: int, context: int) -> tuple[str, str]:
+    """Up to `context` characters before and after a quote, in whole words."""
+    before, after = source[max(start - context, 0) : start], source[end : end + context]
+    if start > context:
+        before = "… " + re.sub(r"^\S{0,40}\s+", "", before)
+    if end + context < len(source):
+        after = re.sub(r"\s\S{0,40}\Z", "", after) + " …"
+    return before, after

@@ -25,3 +25,11 @@ def status_of(state: RunState, driven: bool) -> RunStatus:
     if state.idle or (not driven and any(each.holds == "run" for each in state.holds())):
         return "paused"
     return "running" if driven else "interrupted"
+
+
+def subgoal_counts(state: RunState) -> dict[str, int]:
+    """The number of subgoals in each status that has any. Closing a run cancels the unfinished."""
+    counts = state.plan.counts.copy()
+    if state.closed:
+        counts["cancelled"] += sum(counts.pop(each, 0) for each in ("paused", "running", "open"))
+    return dict(+counts)

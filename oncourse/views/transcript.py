@@ -118,7 +118,7 @@ def _lived(event: ev.Event) -> str | None:
             return f"indexing, {event.done:,} of {count(event.total, 'file')}"
         case ev.Indexed():
             skipped = f", skipped {len(event.skipped):,}: " + ", ".join(event.skipped)
-            return f"indexed {count(event.documents, 'document')}{skipped * bool(event.skipped)}"
+            return f"indexed {count(event.documents, 'document')}{skipped if event.skipped else ''}"
         case ev.Paused(pause=pause):
             ends = f", ends {pause.until.astimezone():%Y-%m-%d %H:%M:%S}" if pause.until else ""
             return f"pause {pause.id} ({pause.kind}{ends}): {pause.message}"

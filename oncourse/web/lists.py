@@ -16,13 +16,13 @@ from oncourse.planner.states import subgoal_state
 from oncourse.records import events as ev
 from oncourse.records.artifact import Accepted, Quote, Rejected, stated
 from oncourse.records.errors import InputError
+from oncourse.records.record import Json
 from oncourse.text.bounded import clip
 from oncourse.views.transcript import headline
 from oncourse.web.actions import Sent
 from oncourse.web.timeline import Timeline
 
 T = TypeVar("T")
-Json = dict[str, Any]
 
 _TEXT = 2_000
 _EVIDENCE = 10

@@ -2,24 +2,20 @@
 
 from collections.abc import Iterator
 from itertools import islice
-from typing import Any
 
 from oncourse.ledger.ledger import Ledger
 from oncourse.ledger.state import RunState
 from oncourse.records import events as ev
 from oncourse.records.errors import StorageError
-from oncourse.records.record import canonical
+from oncourse.records.record import Json, canonical
 from oncourse.report.drift_summary import streak
-from oncourse.runtime.folder import RunFolder
 from oncourse.runtime.goal_file import GoalFile
 from oncourse.runtime.pause_watch import can_go_on
 from oncourse.runtime.scheduled_runs import schedules
 from oncourse.runtime.supervisor import Supervisor
 from oncourse.text.bounded import clip, line, size
 from oncourse.views.next_command import PAUSE_SHOWN, advice, explain
-from oncourse.views.status import status_of
-
-Json = dict[str, Any]
+from oncourse.views.status import status_of, subgoal_counts
 
 _SHOWN = 20
 _HERE = "this server"
@@ -95,7 +91,7 @@ class Overviews:
                 "started": state.fork.at if state.fork else state.started,
                 "updated": state.updated,
                 "position": state.position,
-                "subgoals": _counts(state),
+                "subgoals": subgoal_counts(state),
                 "findings": len(plan.findings),
                 "rejected": len(plan.rejected),
                 "usage": state.spent.model_copy(update={"time": state.worked}),
@@ -103,7 +99,7 @@ class Overviews:
 
     def whole(self, ledger: Ledger) -> Json:
         holder = self._holder(ledger)
-        file = GoalFile(RunFolder(ledger.store.home, ledger.run_id), ledger)
+        file = GoalFile(ledger)
         with ledger.store.lock:
             row, state = self._row(ledger, holder), ledger.state
             plan, fork = state.plan, state.fork
@@ -132,13 +128,6 @@ class Overviews:
                 ],
                 "streak": streak(plan),
             }
-
-
-def _counts(state: RunState) -> dict[str, int]:
-    counts = state.plan.counts.copy()
-    if state.closed:
-        counts["cancelled"] += sum(counts.pop(each, 0) for each in ("paused", "running", "open"))
-    return dict(+counts)
 
 
 def _inbox(state: RunState) -> Iterator[Json]:

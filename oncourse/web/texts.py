@@ -1,6 +1,5 @@
 """The long texts of a run: a quote in its source, an event whole, and the report."""
 
-import re
 from typing import Any
 
 from markdown_it.tree import SyntaxTreeNode
@@ -9,13 +8,11 @@ from oncourse.ledger.ledger import Ledger
 from oncourse.records.artifact import Citation
 from oncourse.records.errors import InputError, StorageError
 from oncourse.records.events import ModelCalled
+from oncourse.records.record import Json
 from oncourse.report.citations import split_sources
-from oncourse.report.layout import ReportText, lay_out
-from oncourse.views.report_page import report_markdown
+from oncourse.views.report_page import around, report_markdown, report_so_far
 from oncourse.views.transcript import event_at, parts_of
 from oncourse.web.lists import event_line, quoted
-
-Json = dict[str, Any]
 
 _CONTEXT = 3_000
 _PART = 1_200_000
@@ -29,11 +26,7 @@ def in_source(ledger: Ledger, stored: str, start: int, length: int) -> Json:
     except StorageError as error:
         raise InputError(f"The home has no readable text {stored[:40]!r}.") from error
     end = start + length
-    before, after = source[max(start - _CONTEXT, 0) : start], source[end : end + _CONTEXT]
-    if start > _CONTEXT:
-        before = "… " + re.sub(r"^\S{0,40}\s+", "", before)
-    if end + _CONTEXT < len(source):
-        after = re.sub(r"\s\S{0,40}\Z", "", after) + " …"
+    before, after = around(source, start, end, _CONTEXT)
     return {"before": before, "quote": source[start:end], "after": after}
 
 
@@ -51,9 +44,7 @@ def whole_event(ledger: Ledger, number: str) -> Json:
 
 def report(ledger: Ledger) -> Json:
     """The report, or the accepted work so far, as a tree: the page is never sent markup."""
-    plan = ledger.state.plan
-    text = ledger.text(plan.ending.output) if plan.ending else lay_out(plan, ReportText())
-    body, quotes = split_sources(plan, text)
+    body, quotes = split_sources(ledger.state.plan, report_so_far(ledger))
     shown = body if len(body) <= _REPORT else body[:_REPORT].rpartition("\n")[0]
     root = SyntaxTreeNode(report_markdown(quotes).parse(shown))
     cited: dict[int, Json] = {}

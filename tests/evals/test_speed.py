@@ -8,8 +8,7 @@ from contextlib import closing
 import pytest
 from langchain_core.messages import HumanMessage, SystemMessage
 
-from evals.speed import __main__ as command
-from evals.speed import own, schedules, work
+from evals.speed import __main__ as command, own, schedules, work
 from evals.speed.schedules import Part
 from oncourse import Goal
 

@@ -3,10 +3,10 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from oncourse.tools.library import Library
 
 from oncourse.records.errors import InputError, StorageError, ToolError
 from oncourse.system.secrets import guard
+from oncourse.tools.sources.library import Library
 from tests.programs import python
 
 
