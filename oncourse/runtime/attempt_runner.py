@@ -26,6 +26,8 @@ from oncourse.tools.source_tools import NewText, search_new
 from oncourse.tools.sources.library import Library
 from oncourse.tools.supply import supplied
 
+_GRAPH = attempt_graph().compile(name="attempt")
+
 
 class AttemptRunner:
     """Runs the attempt graph, and holds what a run's attempts share."""
@@ -40,7 +42,6 @@ class AttemptRunner:
         self.memory = RunMemory(roles.judges.rule, self.sources.snapshot)
         # A user's saver may serve several homes, which may have runs of the same id.
         self.thread = f"{ledger.run_id}@{ledger.state.started.timestamp()}"
-        self._graph = attempt_graph().compile(name="attempt")
 
     def context(self, entry: SubgoalRecord, ledger: Ledger) -> AttemptContext:
         """A subgoal's current leg, which writes only through `ledger`."""
@@ -67,7 +68,7 @@ class AttemptRunner:
         """Run one leg, until the attempt ends or pauses."""
         thread, entry = f"{self.thread}:{context.name}", context.entry
         saver = self.checkpointer(context.ledger)
-        graph = self._graph.copy({"checkpointer": saver})
+        graph = _GRAPH.copy({"checkpointer": saver})
         traced = traces.attempt(context.ledger, entry.id, context.attempt, entry.spec.executor)
         with suppress(Stopped), traced as span:
             # The ledger wins over a checkpoint that is newer than a restored backup.

@@ -20,12 +20,16 @@ async def run_thread(
     await graph.ainvoke(None if continues else {}, config, context=context, durability="sync")
 
 
+@cache
+def _planner(*steps: tuple[str, str]) -> CompiledStateGraph[Any, Any, Any, Any]:
+    return planner_graph(dict(steps)).compile(name="planner")
+
+
 async def run_planner(saver: BaseCheckpointSaver[Any], thread: str, run: RunContext) -> None:
     """Run the planner graph until the run ends or pauses, emptying its thread now and then."""
-    graph_for = cache(lambda *steps: planner_graph(dict(steps)).compile(saver, name="planner"))
     while True:
         # In a replay they change wherever the run was resumed with other steps.
-        graph = graph_for(*run.ledger.state.plan.setup.steps.items())
+        graph = _planner(*run.ledger.state.plan.setup.steps.items()).copy({"checkpointer": saver})
         await run_thread(graph, thread, run)
         interrupted = (await graph.aget_state({"configurable": {"thread_id": thread}})).next
         if interrupted or run.due() == "end":
