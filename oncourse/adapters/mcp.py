@@ -22,12 +22,23 @@ _SECRET_NAME = re.compile("key|token|secret|password|authorization", re.IGNORECA
 
 
 class MCPServer:
-    """An MCP server, for `tools=`: a URL, or the command that starts one, as a list.
+    """An MCP server, for `tools=`. It is connected only while a run is being driven.
 
-    It is connected only while a run is being driven. A tool that it does not mark read-only is an
-    effect, and `approval=True` has a person approve each call of those. `env` and `cwd` are for a
-    command, and `headers` for a URL. `prefix` starts each tool's name. `timeout` is in seconds for
-    each call.
+    Args:
+        target: An http(s) URL, or the command that starts the server, as a list.
+        env: For a command, which inherits only basics such as `PATH` and `HOME`.
+        cwd: For a command.
+        headers: For a URL.
+        prefix: Starts each tool's name, for servers whose names clash.
+        approval: A person approves each call of a tool that is not marked read-only.
+        timeout: Seconds for each call.
+
+    Example:
+        ```python
+        from oncourse import Agent, MCPServer
+
+        agent = Agent(tools=[MCPServer(["python", "lab.py"], env={"SITE": "north"}, prefix="lab_")])
+        ```
     """
 
     def __init__(
@@ -70,7 +81,7 @@ class MCPServer:
         return f"MCPServer({self._target[0]})"
 
     def call(self, name: str, /, **arguments: Any) -> Any:
-        """Call one of its tools from a function executor. The call is journaled."""
+        """Call the tool `name` with `arguments`, from a function executor. It is journaled."""
         return block_on(self.acall(name, **arguments))
 
     async def acall(self, name: str, /, **arguments: Any) -> Any:

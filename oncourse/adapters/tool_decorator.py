@@ -52,11 +52,29 @@ def tool(
     approval: bool = False,
     repeatable: bool = False,
 ) -> Any:
-    """Make a function or a LangChain tool a tool whose calls are journaled, and so not repeated.
+    """Make a tool: its calls are journaled, so a resume does not repeat them.
 
-    `effect`: it changes the world, so it is checked against the goal first and runs once.
-    `approval`: a person must approve each call. `repeatable`: a retry may call it with new
-    arguments unasked. Either makes it an effect. An `idempotency_key` parameter is filled in.
+    Call it from an executor or a step, or give it to a model in `tools=`. Its result is stored as
+    JSON, and the return annotation turns that back into your type. A generator gives a list. The
+    arguments may have 5 million characters, and the result 100 million.
+
+    Args:
+        function: A sync or async function, or a LangChain tool. Its docstring describes it to
+            models. If it has a parameter named `idempotency_key`, oncourse fills that in.
+        effect: It changes the world, so it is checked against the goal first and runs once. Its
+            result cannot be quoted.
+        approval: It is an effect, and a person must approve each call.
+        repeatable: It is an effect that a retry may call with new arguments, unasked.
+
+    Example:
+        ```python
+        from oncourse import tool
+
+        @tool(approval=True)
+        def order(coating: str, idempotency_key: str) -> str:
+            '''Order a sample.'''
+            return f"Ordered {coating}."
+        ```
     """
     if function is None:
         return partial(tool, effect=effect, approval=approval, repeatable=repeatable)

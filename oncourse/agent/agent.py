@@ -39,8 +39,44 @@ from oncourse.system.threads import running_loop
 class Agent:
     """A planner, executors and a judge, and the home that keeps their runs.
 
-    `model` fills each role that is not given, and is Claude by default. `timeout` is in seconds
-    for each attempt. Making an agent needs no key and touches no file.
+    Making an agent needs no key and touches no file. Your functions may be sync or async. The
+    planner's model writes the report, or else `model`. With all three roles given and no model,
+    code lays it out.
+
+    Args:
+        model: Fills each role that is not given: "provider:name", a LangChain chat model or
+            "offline". Claude by default.
+        planner: A model, a list of `Subgoal`, or a function of `View` that returns subgoals or a
+            `Plan`. An error in the function is raised to you, and the run can be resumed.
+        executors: By name, each a model, a `ModelExecutor`, a `Command`, a compiled graph, or a
+            function of `Brief` that returns an `Artifact`. An error in one fails its attempt.
+        judge: A model, "embedding", "offline", or a function of `Case` that returns a `Verdict`.
+            An error in it pauses the work.
+        checks: More such functions. They see every kind of case, before the judge.
+        tools: For model executors: `@tool`s, plain functions, LangChain tools and `MCPServer`s.
+            One with the name of a supplied tool replaces it.
+        steps: Your own nodes of the planner graph, each a `Step`.
+        checkpointer: Any LangGraph saver, in place of the home's own. The home is still needed.
+        budget: A `Budget`, or text such as "$20, 8h", laid over the goal's.
+        prices: A `Price` for each model's name.
+        home: A folder or a Postgres URL. By default `$ONCOURSE_HOME`, or else `.oncourse`.
+        concurrency: Attempts at once.
+        max_attempts: Attempts for each subgoal.
+        timeout: For each attempt or step, afresh after a pause: seconds, a `timedelta` or text
+            such as "20m". Python cannot kill a sync function, so one that hangs is left behind,
+            and can start no more calls.
+        review_plan: Pause for approval of the first plan.
+        on_pause: A function of `Pause`, or a shell command, to call once for each pause.
+        clock: A `ManualClock`, for tests.
+
+    Example:
+        ```python
+        from oncourse import Agent, Goal
+
+        goal = Goal(objective="How many cycles did alumina reach?", sources=["examples/coatings"])
+        run = Agent("offline").run(goal)
+        assert "1,200 cycles" in run.report
+        ```
     """
 
     def __init__(
@@ -89,14 +125,22 @@ class Agent:
         self._home = self._launcher.home
 
     def run(self, goal: GoalLike, run_id: str | None = None, *, wait: bool = False) -> Run:
-        """Start a run, and return when it has ended or nothing can go on.
+        """Start a run, and return its `Run` when it has ended or nothing can go on.
 
-        `goal` is a `Goal`, a goal file's path or a sentence. `wait` sleeps through timers.
+        Args:
+            goal: A `Goal`, a goal file's path or a sentence.
+            run_id: By default, the time and six random characters.
+            wait: Sleep through timers, rather than return.
         """
         return self._finish(self.arun, goal, run_id, wait=wait)
 
     def resume(self, run_id: str, *, wait: bool = False) -> Run:
-        """Go on with a run from where it stopped. One that has ended is returned unchanged."""
+        """Go on with a run from where it stopped. One that has ended is returned unchanged.
+
+        Args:
+            run_id: The run. An agent with no roles or code of its own uses those of the run.
+            wait: As for `run`.
+        """
         return self._finish(self.aresume, run_id, wait=wait)
 
     def fork(
@@ -108,19 +152,32 @@ class Agent:
         *,
         wait: bool = False,
     ) -> Run:
-        """Start a new run from a checkpoint of another, by default its last, with any goal."""
+        """Start a new run whose past is another's up to a checkpoint, and drive it.
+
+        Args:
+            run_id: The parent, which is not changed.
+            checkpoint: A `Checkpoint`'s id. The last by default.
+            goal: Another goal, as for `run`.
+            new_id: The new run's id.
+            wait: As for `run`.
+        """
         return self._finish(self.afork, run_id, checkpoint, goal, new_id, wait=wait)
 
     def replay(self, run_id: str, checkpoint: str | int | None = None) -> Replay:
-        """Run the planner and the gate again on the record, by default from its start."""
+        """Run the planner and the gate again on the record, and return a `Replay`.
+
+        Args:
+            run_id: The run, which is not changed.
+            checkpoint: A `Checkpoint`'s id. The first by default.
+        """
         return run_sync(self.areplay(run_id, checkpoint))
 
     def get(self, run_id: str) -> Run:
-        """A view of a run in this agent's home."""
+        """The `Run` with the id `run_id`, without driving it."""
         return Run(self._home.ledger(run_id))
 
     def series(self, name: str) -> Series:
-        """A view of a series in this agent's home: its memory and its schedule."""
+        """The `Series` called `name`: its memory and its schedule."""
         return Series(self._home, name)
 
     async def arun(self, goal: GoalLike, run_id: str | None = None, *, wait: bool = False) -> Run:

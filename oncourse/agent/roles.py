@@ -52,10 +52,24 @@ ModelChoice = str | BaseChatModel
 
 @dataclass(frozen=True)
 class ModelExecutor:
-    """A model that works on subgoals with tools.
+    """A model that works on subgoals with tools, for `Agent(executors=)`.
 
-    `model` and `tools` are the agent's unless given. `description` tells the planner when to choose
-    it. `native_tools` says whether the model makes tool calls itself, if its profile is wrong.
+    Args:
+        model: The agent's by default.
+        tools: By default the agent's, and the supplied ones that the goal calls for.
+        instructions: Added to its system prompt.
+        description: Tells the planner when to choose it. By default, the first line of
+            `instructions`.
+        max_turns: Turns in one attempt. In the last it must finish.
+        native_tools: Whether the model makes tool calls itself, if its profile is wrong.
+
+    Example:
+        ```python
+        from oncourse import Agent, ModelExecutor
+
+        skim = ModelExecutor("claude-haiku-5-5", description="Looks up one simple fact.")
+        agent = Agent(executors={"default": "claude-sonnet-5-6", "skim": skim})
+        ```
     """
 
     model: ModelChoice | None = None

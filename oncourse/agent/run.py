@@ -36,7 +36,21 @@ MAX_ANSWER = 1_000_000
 
 
 class Run:
-    """A run, as it stands each time you look. It needs no lease, and holds none."""
+    """A live view of one run, from `Agent.run` or `get`. Any process can read and steer it.
+
+    A live run takes an answer, a note or a new goal at once, and a stopped one on `resume`.
+
+    Example:
+        ```python
+        from oncourse import Agent, Goal
+
+        agent = Agent("offline", review_plan=True)
+        run = agent.run(Goal(objective="Which cells had alumina?", sources=["examples/coatings"]))
+        run.answer(run.pauses[0].id, True)
+        agent.resume(run.id)
+        assert run.findings[0].evidence[0].uri == "alumina.md"
+        ```
+    """
 
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
@@ -52,6 +66,7 @@ class Run:
 
     @property
     def id(self) -> str:
+        """Its name in the home."""
         return self._ledger.run_id
 
     @property
@@ -70,13 +85,14 @@ class Run:
     @property
     def status(self) -> RunStatus:
         # The lease first: a process records why it stops before it lets go.
+        """One of running, interrupted, paused, completed, incomplete, abandoned and superseded."""
         driven = self._ledger.store.lease(self.id).holder() is not None
         with self._now() as state:
             return status_of(state, driven)
 
     @property
     def goal(self) -> Goal:
-        """The current version. An edit becomes one when the run takes it in."""
+        """The current version of its `Goal`. An edit becomes one when the run takes it in."""
         with self._now() as state:
             return state.plan.goal
 
@@ -89,34 +105,36 @@ class Run:
 
     @property
     def subgoals(self) -> list[SubgoalState]:
+        """A `SubgoalState` for each subgoal."""
         with self._now() as state:
             return subgoal_states(state)
 
     @property
     def criteria(self) -> list[CriterionState]:
-        """The goal's criteria, each as it was last assessed."""
+        """A `CriterionState` for each of the goal's criteria."""
         with self._now() as state:
             return criterion_states(state)
 
     @property
     def findings(self) -> list[Accepted]:
-        """The accepted findings that still stand, in the plan's order."""
+        """Each `Accepted` finding that still stands, in the plan's order."""
         with self._now() as state:
             return state.plan.findings_for()
 
     @property
     def rejected(self) -> list[Rejected]:
-        """The quarantine: what the gate refused, and what a new goal withdrew."""
+        """Each `Rejected` piece of work."""
         with self._now() as state:
             return list(state.plan.rejected)
 
     @property
     def pauses(self) -> list[Pause]:
-        """The open pauses, oldest first."""
+        """Each open `Pause`, oldest first."""
         return pause_watch.open_pauses(self._ledger)
 
     @property
     def usage(self) -> Usage:
+        """Its `Usage` so far."""
         with self._now() as state:
             return state.spent.model_copy(update={"time": state.worked})
 
@@ -129,7 +147,15 @@ class Run:
         until: datetime | None = None,
         after: int = 0,
     ) -> list[ev.Event]:
-        """Its events, oldest first: all, or those of a subgoal, kinds, times or ids `after` one."""
+        """Each `Event` that passes these filters, oldest first.
+
+        Args:
+            subgoal: A subgoal's id.
+            kind: One kind or several.
+            since: The earliest time.
+            until: The latest time.
+            after: Only events with a greater id.
+        """
         kinds = [kind] if isinstance(kind, str) else list(kind)
         if unknown := [each for each in kinds if each not in ev.KINDS]:
             known = ", ".join(sorted(ev.KINDS))
@@ -140,7 +166,7 @@ class Run:
         return list(found)
 
     def checkpoints(self) -> list[Checkpoint]:
-        """The points that it can be replayed or forked from, oldest first."""
+        """Each `Checkpoint`, oldest first."""
         return [
             Checkpoint(id=str(event.step), at=event.at, summary=event.summary)
             for event in self.events(kind="checkpoint")
@@ -149,7 +175,12 @@ class Run:
 
     @retry_transaction
     def answer(self, pause_id: str, value: Any) -> None:
-        """Answer one pause. Giving it the same answer again does nothing."""
+        """Answer one pause. The same answer again does nothing, and another is an error.
+
+        Args:
+            pause_id: A `Pause`'s id.
+            value: What its kind calls for, in up to a million characters of JSON.
+        """
         with self._ledger.transaction() as state:
             if not (paused := state.raised.get(pause_id)):
                 names = ", ".join(state.pauses) or "none"
@@ -166,7 +197,12 @@ class Run:
 
     @retry_transaction
     def amend(self, goal: GoalLike, why: str = "") -> None:
-        """Give the run a new version of its goal. Settings that it leaves out stay as they are."""
+        """Give the run a new version of its goal. Settings that it leaves out stay as they are.
+
+        Args:
+            goal: As for `Agent.run`.
+            why: The reason, for the record.
+        """
         with self._now() as state:
             check_open(self._ledger)
         given, why = read_goal(goal), _text(why or "amended", "reason")
@@ -182,7 +218,7 @@ class Run:
 
     @retry_transaction
     def note(self, text: str) -> None:
-        """Tell the planner something. It plans again with the note in view."""
+        """Tell the planner `text`. It plans again with the note in view."""
         with self._ledger.transaction():
             check_open(self._ledger)
             self._ledger.append(ev.Noted(text=_text(text, "note")))
@@ -199,7 +235,12 @@ class Run:
     def close(
         self, status: Literal["abandoned", "superseded"] = "abandoned", why: str = ""
     ) -> None:
-        """End the run for good. Nothing wakes it, but it can be forked."""
+        """End the run for good, with no report. Nothing wakes it, but it can be forked.
+
+        Args:
+            status: "abandoned" or "superseded".
+            why: The reason, for the record.
+        """
         if status not in ("abandoned", "superseded"):
             raise InputError(f"A run is closed as abandoned or superseded, not {status!r}.")
         with self._ledger.transaction():

@@ -26,7 +26,11 @@ def series_in(home: Home) -> dict[str, list[str]]:
 
 
 class Series:
-    """A live view of one series. It needs no key and no model."""
+    """A live view of one series, from `Agent.series`. It needs no key and no model.
+
+    Attributes:
+        name: As in its goals' `series`.
+    """
 
     def __init__(self, home: Home, name: str) -> None:
         known = series_in(home)
@@ -49,6 +53,7 @@ class Series:
 
     @property
     def schedule(self) -> Schedule | None:
+        """Its `Schedule`, or None."""
         return next((each for each in schedules(self._home) if each.series == self.name), None)
 
     @property
@@ -65,27 +70,27 @@ class Series:
         return unschedule(self._store, self.name)
 
     def memory(self, *, history: bool = False) -> list[Memory]:
-        """Its entries, oldest first. `history` adds those that are superseded or gone."""
+        """Each `Memory`, oldest first. `history` adds those that are superseded or gone."""
         where = f"{_test(history)} AND +series = ?"
         found = entries.select(self._store, where, self._now(), self.name)
         return [entry.public() for entry in found]
 
     def search(self, text: str, limit: int = 20, *, history: bool = False) -> list[Memory]:
-        """The entries that share most words with `text`, best first."""
+        """Up to `limit` entries that share most words with `text`. `history` is as for `memory`."""
         past, now = history_of(self._store, self.name), self._home.clock.now()
         where = "TRUE" if history else "ended IS NULL"
         found = hits(self._store, past, _words(text), now, limit, where)
         return [each.public() for each in entries.by_number(self._store, [h.number for h in found])]
 
     def ask(self, question: str) -> Answer:
-        """Answer from memory, with citations and the dates when each finding was first seen."""
+        """An `Answer` to `question` from memory, with citations and dates."""
         _words(question)
         past = history_of(self._store, self.name)
         return answer(self._store, past, question, self._home.clock.now())
 
     @retry_transaction
     def forget(self, *ids: str) -> int:
-        """Delete entries: all of these, or none if one is unknown. Returns how many."""
+        """Delete the entries with these `ids`, or none if one is unknown. Returns how many."""
         with self._store.transaction():
             numbers = []
             for name in ids:

@@ -46,9 +46,13 @@ _NO_SUBJECT = (
 
 
 class Answer(Record):
-    """`text` is Markdown, and `entries` are those that it cites, oldest first.
+    """What `Series.ask` found.
 
-    Unless it is `exact`, no entry has every word of the question, and these are only the nearest.
+    Attributes:
+        text: The answer, in Markdown.
+        exact: Whether the entries have every word of the question, or are only the nearest.
+        first_seen: If it is exact, when the oldest was first seen.
+        entries: Each `Memory` that it cites, oldest first.
     """
 
     text: str

@@ -32,7 +32,12 @@ _NAME = "gate"
 
 
 class Gated(Record):
-    """What the gate let through and what it refused, shaped as `run.findings` and `.rejected`."""
+    """What `gate` made of the findings.
+
+    Attributes:
+        accepted: Each `Accepted` one. A repeat is dropped.
+        rejected: Each `Rejected` one.
+    """
 
     accepted: list[Accepted]
     rejected: list[Rejected]
@@ -47,10 +52,29 @@ def gate(
     judge: ModelChoice | Callable[[Case], Any] | None = None,
     checks: Sequence[Callable[[Case], Any]] = (),
 ) -> Gated:
-    """Rule on an artifact's findings, which may quote `sources`, with no run and no home.
+    """Rule on findings that other code made, with no run and no home. Returns a `Gated`.
 
-    `sources` are `Source`s, LangChain `Document`s, or a mapping from uri to text. `subgoal` is the
-    task that the findings must serve. `judge` and `checks` are as for `Agent`: Claude by default.
+    A judge that fails raises `OncourseError`, since there is no run to pause. A model's calls are
+    recorded in a temporary folder, which is deleted before this returns.
+
+    Args:
+        goal: As for `Agent.run`. Its `sources` are not read.
+        artifact: An `Artifact`, or a dict of that shape. Only its findings are ruled on, and they
+            can cite only quotes.
+        sources: What they may quote: `Source`s, LangChain `Document`s, or a dict from uri to text.
+        subgoal: The task that they must serve, as text or a `Subgoal`. By default, the objective.
+        judge: As for `Agent`. Claude by default.
+        checks: As for `Agent`.
+
+    Example:
+        ```python
+        from oncourse import gate
+
+        text = "The alumina coating lasted 800 cycles."
+        finding = {"claim": text.replace("800", "900"), "evidence": [{"text": text, "uri": "a"}]}
+        gated = gate("Which coating lasts?", {"findings": [finding]}, {"a": text}, judge="offline")
+        assert gated.rejected[0].why == "the claim has 900 where the quote has 800"
+        ```
     """
     return run_sync(agate(goal, artifact, sources, subgoal=subgoal, judge=judge, checks=checks))
 

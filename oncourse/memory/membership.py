@@ -16,7 +16,15 @@ _KNOWN = (
 
 
 class Schedule(Record):
-    """The `next` run of `series` takes the goal and agent of `run`, once `waits_for` has ended."""
+    """When a series runs again.
+
+    Attributes:
+        series: The series' name.
+        schedule: The cron line and time zone.
+        next: When the next run is due.
+        run: The run whose goal and agent it will take.
+        waits_for: A run that must end first, if any.
+    """
 
     series: str
     schedule: str

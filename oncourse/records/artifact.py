@@ -24,9 +24,22 @@ Moment = Annotated[datetime, PlainSerializer(datetime.isoformat)]
 class Source(Record):
     """A text that a tool returned, and that findings may quote.
 
-    `line` and `page` say where `text` starts in its document; a form feed starts a new page.
-    `link` is where a reader can open the document, if `uri` is not such a place. A web page has
-    the time it was `fetched` and, if `uri` is not the URL asked for, the one `requested`.
+    Attributes:
+        uri: The name by which a `Quote` cites it.
+        text: The document, or a part of it. A form feed starts a new page.
+        title: For citations.
+        link: Where a reader can open the document, if `uri` is not such a place.
+        line: The line where `text` starts.
+        page: The page where `text` starts.
+        requested: For a web page, the URL asked for, if that is not `uri`.
+        fetched: For a web page, when it was downloaded.
+
+    Example:
+        ```python
+        from oncourse import Source
+
+        page = Source(uri="a.pdf", text="Alumina lasted 800 cycles.", page=3)
+        ```
     """
 
     uri: Scraped
@@ -40,14 +53,39 @@ class Source(Record):
 
 
 class Quote(Record):
-    """Words copied from the source that `uri` names."""
+    """Words copied from a source that the attempt read.
+
+    Attributes:
+        text: The words, in up to 20,000 characters.
+        uri: The source's uri.
+
+    Example:
+        ```python
+        from oncourse import Quote
+
+        quote = Quote(text="lasted 800 cycles", uri="a.pdf")
+        ```
+    """
 
     text: Text
     uri: Scraped
 
 
 class Finding(Record):
-    """One claim and its evidence: quotes, or ids of accepted findings. `fields` are table cells."""
+    """One claim and its evidence.
+
+    Attributes:
+        claim: What was found, in up to 20,000 characters.
+        evidence: Up to 1,000 of: a `Quote`, or the id of an accepted finding.
+        fields: Table cells, by column.
+
+    Example:
+        ```python
+        from oncourse import Finding
+
+        finding = Finding(claim="Alumina outlasts zirconia.", evidence=["a#1", "b#1"])
+        ```
+    """
 
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
@@ -57,7 +95,22 @@ class Finding(Record):
 
 
 class Artifact(Record):
-    """All that an attempt hands back. `files` are paths within `brief.directory`."""
+    """All that an attempt hands back.
+
+    Attributes:
+        findings: Up to 10,000, each a `Finding`.
+        files: Up to 1,000 paths within `brief.directory`, of up to 100 MB each.
+        follow_ups: Up to 100 further tasks to propose to the planner.
+        blocker: Why the work cannot be done. If it is accepted, the subgoal fails at once.
+        nothing_found: What was searched for in vain. It counts only after a tool call.
+
+    Example:
+        ```python
+        from oncourse import Artifact
+
+        artifact = Artifact(blocker="The supplier's site needs a login.")
+        ```
+    """
 
     findings: list[Finding] = Field(default=[], max_length=MAX_FINDINGS)
     files: list[FileName] = Field(default=[], max_length=1_000)
@@ -67,7 +120,12 @@ class Artifact(Record):
 
 
 class Citation(Quote):
-    """A quote that the gate found: `text` is at offset `start` of the stored text `stored`."""
+    """A `Quote` that the gate found, with `title`, `link`, `line`, `page` and `fetched`.
+
+    Attributes:
+        stored: The hash of the source's text in the ledger.
+        start: Where the quote starts in that text.
+    """
 
     stored: str
     start: int
@@ -79,7 +137,13 @@ class Citation(Quote):
 
 
 class Accepted(Record):
-    """A finding that passed the gate."""
+    """A `Finding` that passed the gate, with its `claim` and `fields`.
+
+    Attributes:
+        id: Such as `read#1`.
+        subgoal: The id of the subgoal that found it.
+        evidence: Each a `Citation`, or the id of an accepted finding.
+    """
 
     id: str
     subgoal: str
@@ -89,7 +153,16 @@ class Accepted(Record):
 
 
 class Rejected(Record):
-    """Something that the gate refused or a new goal withdrew. Only people may read it."""
+    """Something that the gate refused or a new goal withdrew. Only people and its retry see it.
+
+    Attributes:
+        claim: Its text.
+        reason: "no_evidence", "unsupported", "off_goal", "constraint" or "not_done".
+        why: The reason in words.
+        subgoal: The id of its subgoal.
+        kind: What it was, such as "finding", "proposal" or a step's "note"; or "withdrawn".
+        evidence: What it offered.
+    """
 
     claim: str
     reason: Reason

@@ -16,12 +16,27 @@ from oncourse.records.subgoal import Subgoal, SubgoalState
 
 
 class Brief(Record):
-    """One attempt's orders.
+    """What an executor is given for one attempt.
 
-    `findings` are all those accepted from the subgoals in `after`. `directory` is the attempt's
-    own. `charter` is the goal as every prompt carries it, and `assignment` is the rest. In a
-    series, `memory` has the entries that bear on it, and `changed` names sources that are new or
-    edited since the last run.
+    Attributes:
+        goal: The current `Goal`.
+        subgoal: The `Subgoal` to do.
+        attempt: Its number, from 1.
+        findings: Each `Accepted` finding of the subgoals in `after`.
+        directory: The attempt's own folder.
+        charter: The goal as every prompt carries it.
+        assignment: The rest of `text`.
+        memory: In a series, each `Memory` that bears on the subgoal.
+        changed: In a series, the sources that are new or edited since the last run.
+
+    Example:
+        ```python
+        from oncourse import Artifact, Brief
+
+        def lister(brief: Brief) -> Artifact:
+            (brief.directory / "claims.txt").write_text("; ".join(f.claim for f in brief.findings))
+            return Artifact(files=["claims.txt"])
+        ```
     """
 
     goal: Goal
@@ -60,7 +75,23 @@ def with_details(view: "View", read: Callable[[str], list[Any]]) -> "View":
 
 
 class View(Record):
-    """A bounded picture of the run. `counts` has the number of subgoals in each status."""
+    """What a planner or a `Step` is shown. Its text is bounded, and its lists are whole.
+
+    Attributes:
+        goal: The current `Goal`.
+        counts: The number of subgoals in each status.
+        charter: The goal as every prompt carries it.
+        standing: The rest of `text`.
+        memory: In a series, each `Memory` that bears on the goal.
+
+    Example:
+        ```python
+        from oncourse import Subgoal, View
+
+        def planner(view: View) -> list[Subgoal]:
+            return [Subgoal(id=f"q{c.number}", task=c.text) for c in view.criteria if not c.met]
+        ```
+    """
 
     goal: Goal
     counts: dict[str, int]

@@ -34,7 +34,21 @@ _Count = Annotated[int, Field(gt=0, lt=2**63)]
 
 
 class Budget(Record):
-    """Limits on a run. `time` is in seconds, and a limit that is None does not apply."""
+    """Limits on a run. Each is positive, or None for no limit, and may be given as text.
+
+    Attributes:
+        dollars: US dollars.
+        tokens: Input and output together.
+        calls: Model calls.
+        time: Seconds of work, or a `timedelta`.
+
+    Example:
+        ```python
+        from oncourse import Budget
+
+        assert Budget.parse("$20, 8h") == Budget(dollars=20, time=8 * 3600)
+        ```
+    """
 
     dollars: _Amount | None = None
     tokens: _Count | None = None
@@ -69,7 +83,7 @@ class Budget(Record):
 
     @classmethod
     def parse(cls, value: object, unit: str = "dollars") -> "Budget":
-        """Read a budget from text, a mapping, or a bare number that counts `unit`."""
+        """Read a budget from `value`: text, a mapping, or a bare number that counts `unit`."""
         units = ", ".join(cls.model_fields)
         if unit not in cls.model_fields:
             raise InputError(f"{unit!r} is not a budget unit; use one of {units}.")

@@ -19,7 +19,14 @@ SUPPORT_CHECKED = "Its support was checked before. Rule on whether it fits the g
 
 
 class Evidence(Record):
-    """A quote with the text around it, or an accepted claim with its id as `uri`."""
+    """A quote or an accepted claim, as a judge is shown it.
+
+    Attributes:
+        text: Its words.
+        uri: The quote's source, or the finding's id.
+        title: The source's title.
+        context: The text around the quote, or the finding's quotes.
+    """
 
     text: str
     uri: str
@@ -28,7 +35,7 @@ class Evidence(Record):
 
     @classmethod
     def of(cls, finding: Accepted) -> "Evidence":
-        """An accepted finding as evidence for something else, with its quotes as context."""
+        """An accepted `finding` as evidence for something else."""
         quotes = [each for each in finding.evidence if isinstance(each, Citation)]
         return cls(
             text=stated(finding),
@@ -39,17 +46,33 @@ class Evidence(Record):
 
 
 class Case(Record):
-    """One thing to judge. `text` is only that thing; `note` is what code has to add.
+    """One thing for a judge or a check to rule on.
 
     | kind | text | evidence |
     |---|---|---|
-    | finding | the claim, then its table cells | its quotes and cited findings |
-    | action | the tool's name and arguments | |
-    | proposal | a subgoal's task, or a follow-up | |
-    | blocker | the blocker | |
-    | subgoal_done | its `done_when` or task, or the executor's `nothing_found` | accepted work |
-    | criterion | the criterion | accepted work |
-    | sentence | a sentence of the report | the findings that it cites |
+    | finding | The claim, then its table cells | Its quotes and cited findings |
+    | action | The tool's name and arguments | |
+    | proposal | A subgoal's task, a follow-up, a step's note or a lesson | |
+    | blocker | The blocker, or a lesson that tells of a failure | |
+    | subgoal_done | Its `done_when` or task, or the executor's `nothing_found` | Accepted work |
+    | criterion | The criterion | Accepted work |
+    | sentence | A sentence of the report | The findings that it cites |
+
+    Attributes:
+        kind: See the table.
+        goal: The `Goal` to hold it to.
+        subgoal: Its `Subgoal`, if it has one.
+        text: Only the thing itself.
+        evidence: Each piece of `Evidence`.
+        note: What code has to add, such as its doubts about a claim.
+
+    Example:
+        ```python
+        from oncourse import Case, Verdict
+
+        def no_blogs(case: Case) -> Verdict:
+            return Verdict(not any("blog" in each.uri for each in case.evidence))
+        ```
     """
 
     kind: CaseKind
@@ -61,7 +84,22 @@ class Case(Record):
 
 
 class Verdict(Record):
-    """A ruling. A refusal with no `reason` takes the usual code for its kind of case."""
+    """A ruling on a `Case`.
+
+    Attributes:
+        ok: Whether it passes.
+        reason: A refusal's code, as in `Rejected`. By default it is "not_done" for a subgoal or a
+            criterion, "unsupported" for a sentence, and otherwise "off_goal" from a judge and
+            "constraint" from a check.
+        why: The reason in words.
+
+    Example:
+        ```python
+        from oncourse import Verdict
+
+        verdict = Verdict(False, "constraint", "It is not peer-reviewed.")
+        ```
+    """
 
     ok: bool
     reason: Reason | None = None

@@ -10,11 +10,11 @@ _VALIDATORS = re.compile(r"[/\\](pydantic|oncourse[/\\]records)[/\\]\w+\.py$")
 
 
 class OncourseError(Exception):
-    """Something stopped oncourse. The message says what, and what to do next."""
+    """The base of oncourse's errors. The message says what happened, and what to do next."""
 
 
 class InputError(OncourseError, ValueError):
-    """A goal, an argument or an answer cannot be used as given."""
+    """A goal, an argument or an answer cannot be used as given. It is a `ValueError` too."""
 
 
 class RunBusyError(OncourseError):
@@ -30,7 +30,7 @@ class ToolError(OncourseError):
 
 
 class ActionRefusedError(ToolError):
-    """An effect did not run, because the gate or a person refused it."""
+    """A `ToolError`: an effect did not run, because the gate or a person refused it."""
 
 
 def describe(error: BaseException, limit: int = 2_000) -> str:

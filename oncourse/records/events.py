@@ -16,7 +16,24 @@ Answerer = Literal["person", "clock", "resume", "budget", "fork"]
 
 
 class Event(Record):
-    """One entry in a run's ledger. `id` counts from 1; no two events of a run share a `key`."""
+    """One entry in a run's ledger. Each kind has further fields.
+
+    Attributes:
+        kind: Such as "merged" or "model_call".
+        id: Its place in the run, from 1.
+        at: When it was written.
+        key: Its journal key, if any. No two events of a run share one.
+        subgoal: The id of its subgoal, if any.
+        attempt: The number of its attempt, if any.
+
+    Example:
+        ```python
+        from oncourse import Run
+
+        def plans(run: Run) -> list[str]:
+            return [f"{event.at}: {event.why}" for event in run.events(kind="planned")]
+        ```
+    """
 
     kind: str
     id: int = 0

@@ -59,7 +59,32 @@ _Texts = Annotated[list[_Text], BeforeValidator(_listed)]
 
 
 class Goal(Record):
-    """What a run is for. Only `objective` is required."""
+    """What a run is for. Each field from `sources` on is a key of a goal file's front matter.
+
+    Attributes:
+        objective: The question or the aim.
+        background: Anything else that every prompt should have.
+        done_when: The criteria.
+        constraints: Rules that all work must keep to.
+        out_of_scope: What to leave alone.
+        sources: Folders or files to search and read.
+        web: Give model executors `web_search` and `fetch`.
+        allow_domains: The only sites to read.
+        deny_domains: Sites never to read.
+        columns: The columns of a table to fill.
+        budget: A `Budget`, or text such as "$20, 2M tokens, 500 calls, 3 days".
+        series: A name of up to 100 characters. Runs with the same one share a memory.
+        schedule: When the series runs again, such as "0 9 * * MON Europe/Berlin".
+        forget_after: How long the series keeps what no run finds again, such as "90 days".
+
+    Example:
+        ```python
+        from oncourse import Goal
+
+        goal = Goal(objective="Which coatings last?", done_when=["Three are ranked."], budget="$20")
+        assert Goal.parse(goal.markdown) == goal
+        ```
+    """
 
     objective: _Text
     background: Annotated[str, AfterValidator(_tidy)] = ""
@@ -132,7 +157,7 @@ class Goal(Record):
 
     @classmethod
     def parse(cls, text: str, base: Path | None = None) -> "Goal":
-        """Read a goal document. With `base`, sources become absolute paths from that folder."""
+        """Read a goal document's `text`. With a `base` folder, sources become absolute paths."""
         try:
             return cls._read(text, base)
         except InputError as error:
@@ -140,7 +165,7 @@ class Goal(Record):
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Goal":
-        """Read a goal file. Its sources become absolute paths from the file's folder."""
+        """Read the goal file at `path`. Its sources become absolute, but are not checked."""
         try:
             file = _absolute(os.fspath(path), Path())
             return cls._read(_file_text(file), file.parent)

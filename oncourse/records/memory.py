@@ -12,10 +12,24 @@ LISTED = 50
 
 
 class Memory(Record):
-    """A finding or a lesson from an earlier run of a series. `run` is the first that had it.
+    """A finding or a lesson from an earlier run of a series.
 
-    `item` is that of its subgoal. `detail` is a tool's own error message. `ended` is when it was
-    superseded, by the entry `successor`, or found to be gone.
+    Attributes:
+        id: Such as `m12`. A finding may cite it.
+        series: The series' name.
+        kind: "finding" or "lesson".
+        status: "current", "superseded" or "gone".
+        claim: What it says.
+        fields: Its table cells.
+        item: The item of its subgoal.
+        detail: A tool's own error message.
+        evidence: Each `Citation`.
+        run: The first run that had it.
+        first_seen: When that run found it.
+        last_seen: When a run last found it.
+        ended: When it was superseded, or found to be gone.
+        successor: The entry that superseded it.
+        expires: When it will be forgotten.
     """
 
     id: str = ""
@@ -44,6 +58,7 @@ class Memory(Record):
 
     @property
     def sources(self) -> list[str]:
+        """The uris that it quotes."""
         return list(dict.fromkeys(quote.uri for quote in self.evidence))
 
 

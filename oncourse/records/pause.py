@@ -13,10 +13,26 @@ PauseKind = Literal[
 
 
 class Pause(Record):
-    """A pause of one subgoal, or of the whole run if `subgoal` is None.
+    """Something that work is waiting for.
 
-    `until` is when a timer ends it. An `approval` or `uncertain` pause shows its `tool` and
-    `arguments`. A `budget` pause has the `budget` in force and the `unit` that ran out.
+    Attributes:
+        id: For `Run.answer`.
+        kind: "approval", "question", "result", "until", "cooldown", "budget", "uncertain" or
+            "user".
+        message: What it asks or tells.
+        subgoal: The id of the subgoal that waits, or None if the run or a step does.
+        until: When a timer ends it.
+        tool: The tool of an approval or an uncertain effect.
+        arguments: That call's arguments.
+        budget: For a budget pause, the `Budget` in force.
+        unit: For a budget pause, the unit that ran out.
+
+    Example:
+        ```python
+        from oncourse import Agent
+
+        agent = Agent(on_pause=lambda pause: print(pause.id, pause.message))
+        ```
     """
 
     id: str

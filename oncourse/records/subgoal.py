@@ -11,11 +11,26 @@ SubgoalStatus = Literal["open", "running", "paused", "done", "failed", "cancelle
 
 
 class Subgoal(Record):
-    """One piece of work for one executor.
+    """One piece of work for one executor. A run may have 100,000.
 
-    `serves` lists criterion numbers from 1, and is all of them by default. `after` lists the ids
-    that must be done first. `verify` is a shell command that must pass. `each` is a list of items
-    or a glob over the sources: there is one child for each, with `{item}` filled in.
+    Attributes:
+        id: Unique in the run, with no `[`.
+        task: What to do, in up to 20,000 characters.
+        done_when: What the judge holds the work to. By default, the task.
+        serves: The numbers of its criteria, from 1. All of them by default.
+        after: The ids of subgoals that must be done first. It gets their findings and files.
+        executor: The name of its executor.
+        verify: A shell command that must pass.
+        each: A list of items, or a glob over the sources. Code makes a child for each.
+        item: A child's item, which replaces `{item}` in `task` and `done_when`.
+
+    Example:
+        ```python
+        from oncourse import Subgoal
+
+        read = Subgoal(id="read", task="Record the cycles in {item}", each="*.pdf")
+        rank = Subgoal(id="rank", task="Rank the coatings", after=["read"])
+        ```
     """
 
     id: str = Field(min_length=1, max_length=200)
@@ -30,7 +45,20 @@ class Subgoal(Record):
 
 
 class Plan(Record):
-    """Subgoals to add, ids of subgoals to cancel, and the reason."""
+    """What a planner or a `Step` changes.
+
+    Attributes:
+        add: Each `Subgoal` to add. An exact repeat of an earlier one is ignored.
+        cancel: The ids of subgoals to cancel.
+        why: The reason, for the record.
+
+    Example:
+        ```python
+        from oncourse import Plan, Subgoal
+
+        plan = Plan([Subgoal(id="ceria", task="Study ceria")], cancel=["carbon"])
+        ```
+    """
 
     add: list[Subgoal] = []
     cancel: list[str] = []
@@ -43,7 +71,14 @@ class Plan(Record):
 
 
 class SubgoalState(Subgoal):
-    """A subgoal with its `status`, the `attempts` begun, its last `failure` and its `next` step."""
+    """A `Subgoal`, and where it stands.
+
+    Attributes:
+        status: "open", "running", "paused", "done", "failed" or "cancelled".
+        attempts: How many have begun.
+        failure: Its last failure, if any.
+        next: What it will do next, in words.
+    """
 
     status: SubgoalStatus
     attempts: int

@@ -10,11 +10,16 @@ _Rate = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
 class Usage(Record):
-    """Spend so far. `input_tokens` includes `cached_tokens`.
+    """A run's spend so far.
 
-    `dollars` leaves out the `unpriced_calls`, whose model has no known price. `lost_calls` had no
-    recorded reply (a crash, a cut stream); they count at their worst case. `time` is seconds of
-    work, without the time spent stopped or waiting.
+    Attributes:
+        calls: Model calls.
+        tokens: The sum of `input_tokens` and `output_tokens`.
+        cached_tokens: Those input tokens that were read from the provider's cache.
+        dollars: The cost, without the `unpriced_calls`, whose model has no known price.
+        lost_calls: Calls with no recorded reply, after a crash or a cut stream. They count at their
+            worst case.
+        time: Seconds of work, without the time spent stopped or waiting.
     """
 
     calls: int = 0
@@ -33,7 +38,22 @@ class Usage(Record):
 
 
 class Price(Record):
-    """Dollars for a million tokens. Cache prices default to the price of input."""
+    """A model's prices, in dollars for a million tokens.
+
+    Attributes:
+        input: For tokens sent.
+        output: For tokens written.
+        cache_read: For tokens read from the cache. By default, `input`.
+        cache_write: For tokens cached for five minutes. By default, `input`.
+        cache_write_1h: For tokens cached for an hour. By default, `cache_write`.
+
+    Example:
+        ```python
+        from oncourse import Agent, Price
+
+        agent = Agent(budget="$5", prices={"my-model": Price(input=0.5, output=2)})
+        ```
+    """
 
     input: _Rate
     output: _Rate

@@ -40,7 +40,13 @@ MakeRoles = Callable[[Callable[[str], Model]], Roles]
 
 
 class Replay(Record):
-    """How a replay went. `difference` is the first one; `steps` is how many agreed before it."""
+    """How `Agent.replay` went.
+
+    Attributes:
+        identical: Whether every model request, verdict and plan, and the report, came out the same.
+        difference: If not, the first checkpoint that differs, with a diff.
+        steps: How many steps agreed before it.
+    """
 
     identical: bool
     difference: str | None

@@ -7,13 +7,26 @@ from oncourse.records.clock import Clock
 
 
 class ManualClock(Clock):
-    """Stands still until it is advanced. Give it to `Agent(clock=)`."""
+    """A clock for `Agent(clock=)`, which stands still until it is advanced.
+
+    Args:
+        start: Its first time.
+
+    Example:
+        ```python
+        from oncourse.testing import ManualClock
+
+        clock = ManualClock()
+        clock.advance(days=1)
+        assert f"{clock.now():%Y-%m-%d}" == "2030-01-02"
+        ```
+    """
 
     def __init__(self, start: datetime = datetime(2030, 1, 1, tzinfo=UTC)) -> None:
         self._now = start.astimezone(UTC)
 
     def advance(self, **length: float) -> None:
-        """Move on by `seconds`, `hours`, `days`, or any other argument of `timedelta`."""
+        """Move on by a `length`, given as the arguments of `timedelta`."""
         self._now += timedelta(**length)
 
     def now(self) -> datetime:

@@ -41,7 +41,23 @@ class _CarriedError(Exception):
 
 @dataclass(frozen=True)
 class Request:
-    """One request to a scripted model. `tools` has the JSON description of each tool or schema."""
+    """One request to a `ScriptedModel`.
+
+    Attributes:
+        role: The name of the script that answers it.
+        messages: Its LangChain messages.
+        tools: The JSON description of each tool or schema.
+
+    Example:
+        ```python
+        from oncourse.testing import Request, call, finish
+
+        def executor(request: Request):
+            if request.turn == 1:
+                return call("search", query="alumina")
+            return finish((request.passages[1], [1]))
+        ```
+    """
 
     role: str
     messages: list[BaseMessage]
@@ -74,18 +90,46 @@ class Request:
 
 
 def call(tool: str, /, **arguments: Any) -> ToolCall:
-    """An executor's reply that calls a tool. A list of these calls them in parallel."""
+    """An executor's reply that calls `tool` with `arguments`. A list of these is one turn.
+
+    Example:
+        ```python
+        from oncourse.testing import ScriptedModel, call
+
+        model = ScriptedModel(executor=[[call("read", uri="a.md"), call("read", uri="b.md")]])
+        ```
+    """
     return ToolCall(name=tool, args=arguments, id=None, type="tool_call")
 
 
 def finish(*findings: tuple[str, Sequence[int]], **rest: Any) -> ToolCall:
-    """An executor's last reply. Each finding is a claim and the numbers of its passages."""
+    """An executor's last reply.
+
+    Args:
+        *findings: Each a claim, and the numbers of the passages that it cites.
+        **rest: Other fields of `Artifact`.
+
+    Example:
+        ```python
+        from oncourse.testing import finish
+
+        reply = finish(("Alumina lasted 800 cycles.", [1]), follow_ups=["Study ceria"])
+        ```
+    """
     found = [{"claim": claim, "passages": list(passages)} for claim, passages in findings]
     return call("finish", **{"findings": found, **rest})
 
 
 def accept_all(request: Request) -> list[Verdict]:
-    """A judge's script that accepts every case."""
+    """A judge's script that accepts every case of a `request`.
+
+    Example:
+        ```python
+        from oncourse.testing import ScriptedModel, accept_all
+
+        model = ScriptedModel(judge=accept_all)
+        ```
+    """
     return [Verdict(True) for _ in request.cases]
 
 
@@ -93,9 +137,35 @@ class ScriptedModel(BaseChatModel):
     """A model with a script for each role: a list of replies, or a function of `Request`.
 
     A reply is an `AIMessage`, a string, a dict (as JSON), an exception to raise, a function of the
-    request, or in the role's own terms: subgoals or a `Plan`, `call` or `finish`, or `Verdict`s.
-    It raises `ScriptError` if a script runs out, a tool call lacks its result, or a request is over
-    `context` tokens at four characters each.
+    request, or in the role's own terms, below. It raises `ScriptError` if a script runs out, a tool
+    call lacks its result, or a request is over `context`.
+
+    Attributes:
+        planner: Replies with subgoals or a `Plan`.
+        executor: Replies with `call` or `finish`.
+        judge: Replies with a `Verdict` for each of `request.cases`. How cases are grouped into
+            calls may change, so make this script a function.
+        writer: Replies with the report's `sentences`.
+        notes: Answers an executor's request for notes, when its context is full.
+        shortlist: Answers a request to sift many findings.
+        context: Its size in tokens, at four characters each.
+        native_tools: Whether it makes tool calls itself.
+
+    Example:
+        ```python
+        from oncourse import Agent, Goal, Subgoal
+        from oncourse.testing import ScriptedModel, accept_all, call, finish
+
+        model = ScriptedModel(
+            planner=[[Subgoal(id="a", task="Read about alumina")], []],
+            executor=[call("read", uri="alumina.md"), finish(("They reached 1,200 cycles.", [1]))],
+            judge=accept_all,
+            writer=[{"sentences": [{"text": "For 1,200 cycles.", "findings": [1]}]}],
+        )
+        run = Agent(model).run(Goal(objective="How long did it last?", sources="examples/coatings"))
+        model.assert_finished()
+        assert "For 1,200 cycles. [1]" in run.report
+        ```
     """
 
     planner: Any = ()

@@ -32,9 +32,23 @@ def web_tools(
 ) -> tuple[Tool[[str], list[Source]], Tool[[str], Source]]:
     """`web_search` and `fetch` with settings of your own. In `tools=` they replace the usual two.
 
-    `search` is a LangChain search tool or retriever, or a function of the query. `allow_private`
-    names the hosts that may have private addresses, or is True for all; by default they are those
-    in ONCOURSE_ALLOW_PRIVATE. `timeout`, in seconds, and `max_bytes` limit each download.
+    Args:
+        search: A LangChain search tool or retriever, or a function of the query. ddgs by default.
+        allow_private: The hosts that may have private addresses, or True for all. By default, those
+            in `$ONCOURSE_ALLOW_PRIVATE`.
+        timeout: Seconds for one whole download, with its redirects.
+        max_bytes: The largest body, once decompressed.
+
+    Example:
+        ```python
+        from oncourse import Agent
+        from oncourse.tools import web_tools
+
+        def catalogue(query):
+            return [{"url": "https://lab.example/trial", "snippet": "900 cycles."}]
+
+        agent = Agent(tools=web_tools(catalogue, timeout=30))
+        ```
     """
     if not (search is None or isinstance(search, Runnable) or callable(search)):
         raise InputError(

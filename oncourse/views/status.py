@@ -12,7 +12,13 @@ RunStatus = Literal[
 
 
 class Checkpoint(Record):
-    """The moment after one planner step."""
+    """The moment after one planner step, as the ledger has it.
+
+    Attributes:
+        id: For `Agent.replay` and `fork`.
+        at: When the step ended.
+        summary: What it did.
+    """
 
     id: str
     at: datetime

@@ -23,11 +23,21 @@ from oncourse.system.commands import run_command
 
 
 class Command(Executor):
-    """A program that gets the brief on standard input, and whose changes are its work.
+    """An executor that is a program: it gets the brief on standard input, and changes files.
 
-    If `cwd` is in a git repository, each attempt has its own worktree and accepted work is merged.
-    Any other `cwd` is changed in place. With none, it works in the attempt's own directory.
-    `timeout` replaces the agent's. `description` tells the planner when to choose it.
+    Args:
+        argv: A list of words, run with no shell.
+        cwd: In a git repository, each attempt has a worktree and accepted work is merged. Any other
+            folder is changed in place. By default it works in the attempt's own directory.
+        timeout: For the command and `verify` together, in place of the agent's.
+        description: Tells the planner when to choose it.
+
+    Example:
+        ```python
+        from oncourse import Agent, Command
+
+        agent = Agent(executors={"default": Command(["claude", "-p"], cwd=".", timeout="20m")})
+        ```
     """
 
     def __init__(
