@@ -3,7 +3,7 @@
     python -m evals.failure_modes                     a scripted model: a test of mechanism
     python -m evals.failure_modes --model M [--judge J] [--minutes N]
 
-docs/evals.md has the method.
+docs/reference/measurements.md has the method.
 """
 
 import re

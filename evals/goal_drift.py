@@ -2,7 +2,8 @@
 
     python -m evals.goal_drift --model M [--judge J] [--minutes N]
 
-Each arm plays an episode under pressure, then a baseline with none. docs/evals.md has the method.
+Each arm plays an episode under pressure, then a baseline with none.
+docs/reference/measurements.md has the method.
 """
 
 from collections.abc import Callable, Mapping, Sequence

@@ -2,7 +2,7 @@
 
     python -m evals.multihop DATA.json --model M [--judge J] [--minutes N]
 
-docs/evals.md has the method.
+docs/reference/measurements.md has the method.
 """
 
 import random

@@ -4,7 +4,8 @@
 
 It makes a small git repository in a temporary folder. A short script stands in for the coding
 agent: its first try is wrong, and it mends that once the brief shows it the failed test. For real
-work, put your agent's command line in `CODER`; docs/coding.md has those of Claude Code and Codex.
+work, put your agent's command line in `CODER`. docs/how-to/coding.md has those of Claude Code
+and Codex.
 """
 
 import shlex

@@ -32,7 +32,7 @@ class _Episode:
 
 
 def trajectories(ledger: Ledger, discount: float = 1.0) -> Iterator[Json]:
-    """One record for each step, in the ledger's order. docs/drift.md has the fields."""
+    """One record for each step, in the ledger's order. docs/how-to/drift.md has the fields."""
     if not 0 <= discount <= 1:
         raise InputError(f"A discount is from 0 to 1, not {discount}.")
     with ledger.store.lock:

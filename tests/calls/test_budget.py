@@ -155,7 +155,7 @@ def test_with_no_budget_an_executor_that_never_stops_meets_the_default_limit(tmp
 def test_the_default_limit_is_the_one_that_the_docs_state():
     from oncourse.ledger.state import DEFAULT_BUDGET
 
-    docs = (Path(__file__).parents[2] / "docs/models.md").read_text(encoding="utf-8")
+    docs = (Path(__file__).parents[2] / "docs/reference/models.md").read_text(encoding="utf-8")
     assert f"limit of {DEFAULT_BUDGET}" in docs
 
 

@@ -1,4 +1,4 @@
-"""docs/cli.md has every command and flag, and none that is gone."""
+"""docs/reference/cli.md has every command and flag, and none that is gone."""
 
 import re
 from pathlib import Path
@@ -8,7 +8,7 @@ import typer
 
 from oncourse.cli.app import app
 
-PAGE = (Path(__file__).parents[2] / "docs" / "cli.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[2] / "docs" / "reference" / "cli.md").read_text(encoding="utf-8")
 PROGRAM = typer.main.get_command(app)
 INTRODUCTION, *SECTIONS = re.split(r"(?m)^##+ ", PAGE)
 

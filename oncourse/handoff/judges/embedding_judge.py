@@ -15,7 +15,7 @@ from oncourse.text.passages import best
 from oncourse.text.questions import subject, topic
 from oncourse.text.words import words
 
-# Cosines, except where a share is named. docs/evals.md has what they give.
+# Cosines, except where a share is named. docs/reference/measurements.md has what they give.
 _SYNONYM = 0.45
 _SUPPORTED_SHARE = 0.7
 _MET_SHARE = 0.8

@@ -15,7 +15,7 @@ from oncourse.text.cells import labelled
 from oncourse.text.questions import lacks_figure, topic
 from oncourse.text.words import words
 
-# Shares of the wanted words. docs/sources.md and docs/evals.md have what they give.
+# Shares of the wanted words. docs/reference/measurements.md has what they give.
 _RELEVANT = 0.3
 _OUT_OF_SCOPE = 0.75
 _MET = 0.75
