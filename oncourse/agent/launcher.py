@@ -205,13 +205,12 @@ class Launcher:
         unattended: bool = False,
         consumes: bool = True,
     ) -> None:
-        # A pause for a model or a step that this agent no longer has holds nothing.
+        # The cooldown of a model that has been swapped out holds nothing any more.
         dropped = {*ledger.state.plan.setup.roles.values()} - {m.name for m in self.resolver.models}
         ledger.append(Opened(setup=setup, shared=ledger.store.shared))
         for pause in pause_watch.open_pauses(ledger):
-            paused = ledger.state.raised[pause.id]
-            obsolete = paused.subject in dropped or (paused.step and paused.step not in self.steps)
-            if obsolete or (pause.kind == "user" and not unattended):
+            lifted = pause.kind == "user" and not unattended
+            if lifted or ledger.state.raised[pause.id].subject in dropped:
                 pause_watch.answer(ledger, pause, "resume")
 
         async def drive() -> None:

@@ -15,12 +15,13 @@ from oncourse.journal.attempt import Attempt
 from oncourse.journal.journal import Journal, StuckError
 from oncourse.journal.outputs import jsonable
 from oncourse.journal.retries import with_retries
+from oncourse.ledger.plan_state import MAX_STALLS
 from oncourse.planner.planners import Look, Planner, as_plan
-from oncourse.planner.scheduler import MAX_STALLS
 from oncourse.planner.view import VIEW_BYTES
-from oncourse.records.artifact import Rejected, Text
+from oncourse.records.artifact import MAX_TEXT, Rejected
 from oncourse.records.brief import View
 from oncourse.records.case import Case
+from oncourse.records.errors import ActionRefusedError
 from oncourse.records.events import StepRan
 from oncourse.records.record import Record
 from oncourse.records.subgoal import Plan, Subgoal
@@ -32,9 +33,10 @@ _NOTE = "This is advice for the planner. Accept it if it keeps to the goal's sco
 class _Returned(Record):
     """What a step returned. It is `untrusted` if a model or a tool may have written it."""
 
-    plan: Plan = Plan()
-    note: Text = ""
+    plan: Plan
+    note: str
     untrusted: bool
+    stale: bool
 
 
 async def take_user_step(name: str, step: StepContext) -> Decision:
@@ -59,20 +61,29 @@ async def take_user_step(name: str, step: StepContext) -> Decision:
         items=planned.items,
         why=planned.why,
         note=note,
+        stale=planner.stale,
         rejected=rejected,
     )
     return Decision([ran, *cancelled], said)
 
 
 class _StepAsPlanner(Planner):
-    """A step, as a planner whose answer is recorded. `note` and `stalled` are of its last one."""
+    """A step, as a planner whose answer is recorded. It keeps the rest of that answer."""
 
     pauses_on = Exception
+    tries = 1
 
     def __init__(self, name: str, step: StepContext) -> None:
         self._name, self._step, self.title = name, step, f"step {name}"
         self._threads: Threads | None = None
-        self.note, self.stalled = "", False
+        self.note, self.stalled, self.stale = "", False, False
+
+    def judged_text(self, subgoal: Subgoal) -> str:
+        """All of its text, any of which a tool may have written."""
+        items = subgoal.each if isinstance(subgoal.each, list) else [subgoal.each]
+        return "\n".join(
+            filter(None, [subgoal.task, subgoal.done_when, subgoal.item, *items, subgoal.id])
+        )
 
     async def plan(self, journal: Journal, name: str, look: Look) -> Plan:
         plan = self._step.plan
@@ -82,7 +93,7 @@ class _StepAsPlanner(Planner):
         if self._threads:
             await self._threads.saver.adelete_thread(self._threads.of(own.name))
         returned = _Returned.model_validate(recorded)
-        self.note, self.untrusted = returned.note, returned.untrusted
+        self.note, self.untrusted, self.stale = returned.note, returned.untrusted, returned.stale
         self.stalled = bool(returned.plan.add) and plan.step_additions[self._name] >= MAX_STALLS
         return Plan(cancel=returned.plan.cancel) if self.stalled else returned.plan
 
@@ -91,9 +102,15 @@ class _StepAsPlanner(Planner):
         attempt = Attempt(journal, run.roles.judges.allows)
         attempt.deps = run.deps(view.goal)
         work = run.roles.steps[self._name].work
+        stale = False
+        if isinstance(work, Pregel):
+            # After a pause it goes on from its checkpoint, with the view that it began with.
+            stale = await journal.once("began", self._revision) != self._step.plan.revision
         try:
             async with asyncio.timeout(seconds) as deadline:
                 answer = await attempt.run(lambda: self._call(work, view, attempt))
+        except ActionRefusedError:
+            answer = None  # Asking again would only meet the same refusal.
         except TimeoutError:
             if deadline.expired():
                 raise StuckError(f"it ran past {seconds:g} s") from None
@@ -101,9 +118,15 @@ class _StepAsPlanner(Planner):
         finally:
             attempt.stopped = True
         untrusted = isinstance(work, Pregel) or attempt.has_called_tools
-        if isinstance(answer, str):
-            return _Returned(note=answer.strip(), untrusted=untrusted).model_dump(mode="json")
-        return _Returned(plan=as_plan(answer), untrusted=untrusted).model_dump(mode="json")
+        note, plan = (answer.strip(), Plan()) if isinstance(answer, str) else ("", as_plan(answer))
+        if len(note) > MAX_TEXT:
+            raise StuckError(f"its note is over {MAX_TEXT:,} characters")
+        return _Returned(plan=plan, note=note, untrusted=untrusted, stale=stale).model_dump(
+            mode="json"
+        )
+
+    async def _revision(self) -> int:
+        return self._step.plan.revision
 
     async def _call(self, work: Any, view: View, attempt: Attempt) -> Any:
         if isinstance(work, Pregel):

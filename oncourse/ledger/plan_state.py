@@ -15,6 +15,8 @@ from oncourse.records.setup import Setup
 from oncourse.records.subgoal import Subgoal, SubgoalStatus
 
 FINISHED = ("done", "failed", "cancelled")
+# Rounds of planning with no new accepted work, after which the run ends.
+MAX_STALLS = 3
 _REVISING = (ev.Merged, ev.Cancelled, ev.GoalVersioned, ev.NoteTaken, ev.Assessed)
 
 
@@ -102,6 +104,8 @@ class PlanState:
         self.skipped: dict[str, str] = {}
         self.documents = 0
         self.plans = 0
+        # Whether the planner itself, as against a user's step, has added any subgoal.
+        self.has_planned = False
         self.wants_plan = True
         self.progressed = True
         self.stalls = 0
@@ -110,11 +114,12 @@ class PlanState:
         # Counts changes to the goal, the subgoals and the findings: the state of the plan.
         self.revision = 0
         # For each of the user's steps: how often it has run, the revision that it last left, and
-        # how many times it has added subgoals since the last progress.
+        # how many times it has added subgoals or a note since the last progress.
         self.step_runs: Counter[str] = Counter()
         self.step_revisions: dict[str, int] = {}
         self.step_additions: Counter[str] = Counter()
         self.step_notes: dict[str, None] = {}
+        self._step_is_stale = False
         self.ending: ev.Ended | None = None
 
     @property
@@ -174,7 +179,7 @@ class PlanState:
                 self._plan(event)
             case ev.StepRan():
                 self._step(event)
-            case ev.Stepped() if event.node in self.setup.steps:
+            case ev.Stepped() if event.node in self.setup.steps and not self._step_is_stale:
                 self.step_revisions[event.node] = self.revision
             case ev.Waiting():
                 self._move(entry := self._entry(event), "paused")
@@ -195,6 +200,7 @@ class PlanState:
                 self.goals.append(event.goal)
                 self.criteria_ids.append(event.criteria)
                 self.assessment, self.assessed = [], False
+                self.step_notes.clear()  # They were judged against the old goal.
                 self._steer()
             case ev.NoteTaken():
                 self.notes.append(event.text)
@@ -231,6 +237,7 @@ class PlanState:
         elif not self.unfinished:
             self.stalls += 1
         self.plans += 1
+        self.has_planned |= bool(event.add)
         self.wants_plan = self.progressed = False
         self.follow_ups = []
         if event.why:
@@ -240,9 +247,11 @@ class PlanState:
     def _step(self, event: ev.StepRan) -> None:
         self.step_runs[event.name] += 1
         self.step_additions[event.name] += bool(event.add)
+        self._step_is_stale = event.stale
         if event.note and (note := f"{event.name}: {event.note}") not in self.step_notes:
             self.step_notes[note] = None
-            self.wants_plan = True
+            self.wants_plan |= self.step_additions[event.name] < MAX_STALLS
+            self.step_additions[event.name] += 1
         self._add_all(event)
 
     def _add_all(self, event: ev.Planned | ev.StepRan) -> None:

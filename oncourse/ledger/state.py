@@ -139,6 +139,10 @@ class RunState:
             case ev.Opened():
                 self._rebudget(self.plan.setup.budget, event.setup.budget)
                 self.idle = False
+                # The pause of a step that this agent lacks stays unanswered, until it is back.
+                for name, paused in self.raised.items():
+                    if paused.step and name not in self.answers:
+                        (self._open if paused.step in event.setup.steps else self._shut)(paused)
             case ev.Idled() | ev.Woke():
                 self.idle, self._idled = isinstance(event, ev.Idled), event.id
             case ev.Forked():

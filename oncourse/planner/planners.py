@@ -39,6 +39,11 @@ class Planner(ABC):
     pauses_on: type[Exception] = StuckError
     # Whether its text may be a model's or a tool's, so that the judge must rule on it.
     untrusted = False
+    # How many times it is asked for one state of the plan, if its answers cannot be used.
+    tries = 3
+
+    def judged_text(self, subgoal: Subgoal) -> str:
+        return subgoal.task
 
     @abstractmethod
     async def plan(self, journal: Journal, name: str, look: Look) -> Plan: ...
@@ -61,7 +66,7 @@ class FixedPlanner(Planner):
     subgoals: list[Subgoal]
 
     async def plan(self, journal: Journal, name: str, look: Look) -> Plan:
-        return Plan() if journal.ledger.state.plan.entries else Plan(self.subgoals)
+        return Plan() if journal.ledger.state.plan.has_planned else Plan(self.subgoals)
 
 
 def as_plan(answer: Any) -> Plan:
@@ -77,7 +82,7 @@ def as_subgoals(given: Any) -> list[Subgoal]:
     subgoals = list(given) if several else [given]
     for each in subgoals:
         if not isinstance(each, Subgoal):
-            raise InputError(f"A planner gives Subgoal objects, not {type(each).__name__}.")
+            raise InputError(f"A plan is made of Subgoal objects, not {type(each).__name__}.")
     return subgoals
 
 
@@ -164,10 +169,10 @@ def _shape_for(plan: PlanState, small: bool) -> type[Proposal]:
     """A small model calls a goal done before it has begun, so it must plan for what is unmet."""
     every = tuple(range(1, len(plan.criteria) + 1))
     states = enumerate(plan.assessment if plan.assessed else (), 1)
-    unmet = tuple(n for n, state in states if not state.met) if plan.entries else every
+    unmet = tuple(n for n, state in states if not state.met) if plan.has_planned else every
     owed = unmet if small else ()
     # Asked what else is needed, it always thinks of something, so assessment comes first.
-    resting = plan.entries and not (plan.unfinished or plan.assessed or plan.notes)
+    resting = plan.has_planned and not (plan.unfinished or plan.assessed or plan.notes)
     most = 0 if resting else len(owed or every) + _SPARE
     return _shape(owed or every, tuple(plan.setup.executors), small, len(owed), most)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from operator import attrgetter
 
 from oncourse.journal.journal import Journal, StuckError
 from oncourse.ledger.plan_state import PlanState
@@ -17,8 +18,6 @@ from oncourse.records.memory import Recalled
 from oncourse.records.record import digest
 from oncourse.records.subgoal import Plan, Subgoal
 from oncourse.text.bounded import line
-
-TRIES = 3
 
 
 @dataclass(frozen=True)
@@ -40,7 +39,7 @@ class PlanningRound:
         )
 
     async def _ask(self, name: str) -> tuple[Planned, list[Cancelled]]:
-        plan = self.plan
+        plan, tries = self.plan, self.planner.tries
         problems: list[str] = []
         rejected: list[Rejected] = []
 
@@ -48,7 +47,7 @@ class PlanningRound:
             view = build_view(plan, problems, limit, self.recalled)
             return with_details(view, details_of(self.journal.ledger))
 
-        for number in range(1, TRIES + 1):
+        for number in range(1, tries + 1):
             proposed = await self.planner.plan(self.journal, f"{name}.{number}", look)
             new = plan_checks.unseen(proposed, plan.entries)
             items = {each.id: await self._items(each) for each in new if each.each is not None}
@@ -56,7 +55,7 @@ class PlanningRound:
                 continue
             refused = await self._refused(f"{name}.{number}.judge", new)
             rejected += refused.values()
-            if refused and number < TRIES:
+            if refused and number < tries:
                 problems = [
                     f"{name} serves no criterion within the goal's limits ({each.reason})"
                     for name, each in refused.items()
@@ -66,13 +65,16 @@ class PlanningRound:
             added = {subgoal.id for subgoal in new}
             items = {name: each for name, each in items.items() if name in added}
             cancelled = [
-                Cancelled(subgoal=name, why="the planner cancelled it", keeps_gaps=True)
+                Cancelled(
+                    subgoal=name, why=f"the {self.planner.title} cancelled it", keeps_gaps=True
+                )
                 for name in dict.fromkeys(proposed.cancel)
                 if name in added or name in plan.unfinished
             ]
             why = line(proposed.why, 500)
             return Planned(add=new, items=items, why=why, rejected=rejected), cancelled
-        raise StuckError(f"{TRIES} plans in a row could not be used: {'; '.join(problems[:3])}")
+        what = f"{tries} plans in a row" if tries > 1 else "its plan"
+        raise StuckError(f"{what} could not be used: {'; '.join(problems[:3])}")
 
     def _problems(
         self, proposed: Plan, new: list[Subgoal], items: dict[str, list[str]]
@@ -102,14 +104,18 @@ class PlanningRound:
     async def _refused(self, name: str, new: list[Subgoal]) -> dict[str, Rejected]:
         if not self.planner.untrusted:
             return {}
-        return await off_goal(self.rule, name, self.plan.goal, new)
+        return await off_goal(self.rule, name, self.plan.goal, new, self.planner.judged_text)
 
 
 async def off_goal(
-    rule: Rule, name: str, goal: Goal, subgoals: list[Subgoal]
+    rule: Rule,
+    name: str,
+    goal: Goal,
+    subgoals: list[Subgoal],
+    text: Callable[[Subgoal], str] = attrgetter("task"),
 ) -> dict[str, Rejected]:
     """Those of `subgoals` that the judge says do not serve `goal`."""
-    cases = [Case(kind="proposal", goal=goal, subgoal=each, text=each.task) for each in subgoals]
+    cases = [Case(kind="proposal", goal=goal, subgoal=each, text=text(each)) for each in subgoals]
     return {
         subgoal.id: Rejected(
             claim=subgoal.task,

@@ -2,11 +2,8 @@
 
 from itertools import chain, islice
 
-from oncourse.ledger.plan_state import PlanState, SubgoalRecord
+from oncourse.ledger.plan_state import MAX_STALLS, PlanState, SubgoalRecord
 from oncourse.ledger.state import PendingEvents
-
-# Rounds of planning with no new accepted work, after which the run ends.
-MAX_STALLS = 3
 
 
 def next_step(plan: PlanState, pending: PendingEvents) -> str:

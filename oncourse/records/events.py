@@ -275,7 +275,10 @@ class Planned(PlanEvent):
 
 
 class StepRan(PlanEvent):
-    """What a user's step added, as in `Planned`, and its note if the judge accepted that."""
+    """What a user's step added, as in `Planned`, and its note if the judge accepted that.
+
+    It is `stale` if it answered from an earlier state of the plan, and so must run again.
+    """
 
     kind: Literal["step_ran"] = "step_ran"
     name: str
@@ -283,6 +286,7 @@ class StepRan(PlanEvent):
     items: dict[str, list[str]] = {}
     why: str = ""
     note: str = ""
+    stale: bool = False
     rejected: list[Rejected] = []
 
 

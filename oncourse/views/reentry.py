@@ -217,4 +217,4 @@ def _effects(state: RunState) -> Iterator[str]:
     for each in reversed(state.intents.values()):
         call = f"{each.tool}({line(canonical(each.input), 160)})"
         receipt = "" if each.effect in state.receipts else ": no receipt"
-        yield line(f"{call} by {each.subgoal} on {when(each.at)}{receipt}", 600)
+        yield line(f"{call} by {each.subgoal or 'a step'} on {when(each.at)}{receipt}", 600)

@@ -44,6 +44,8 @@ def _planned(event: ev.Event) -> str | None:
     match event:
         case ev.StepRan() if event.note:
             return f"{event.name} left the note: {event.note}"
+        case ev.StepRan(add=[], rejected=[refused, *_]):
+            return f"{event.name} gave a {refused.kind}, which was refused ({refused.reason})"
         case ev.Planned() | ev.StepRan():
             verb = "planned" if isinstance(event, ev.Planned) else f"{event.name} added"
             size = sum(len(event.items.get(each.id, ())) or 1 for each in event.add)

@@ -276,7 +276,7 @@ def test_an_effect_that_the_goal_rules_out_does_not_run(home):
 
     run = with_step(home, lambda view: buy("a lottery ticket")).run(GOAL)
 
-    assert "buy was refused" in run.pauses[0].message
+    assert [call.status for call in run.events(kind="tool_call") if call.effect] == ["refused"]
 
 
 def test_a_question_outlasts_steering_and_a_swallowed_signal(home):
@@ -392,3 +392,95 @@ def test_a_step_pauses_and_replays_on_postgres(url):
 def test_a_bad_step_is_refused_at_once(make, said):
     with pytest.raises(InputError, match=said):
         make()
+
+
+def test_a_step_that_adds_work_first_does_not_displace_a_fixed_plan(home):
+    run = with_step(home, lambda view: subgoals("s"), "plan", planner=subgoals("a", "b")).run(GOAL)
+
+    assert statuses(run) == {"s": "done", "a": "done", "b": "done"}
+
+
+def test_notes_and_plans_that_answer_each_other_do_not_keep_work_from_starting(home):
+    def planner(view):
+        return subgoals(f"s{len(view.subgoals)}") if not view.findings else []
+
+    run = with_step(
+        home, lambda v: f"Add to the {len(v.subgoals)}.", "dispatch", planner=planner
+    ).run(GOAL)
+
+    assert nodes(run)[: nodes(run).index("dispatch")].count("plan") == 4
+
+
+@pytest.mark.parametrize("field", ["each", "done_when", "id"])
+def test_all_the_text_of_its_subgoals_is_judged_and_it_is_asked_once(home, field):
+    def critic(view):
+        ask("Add it?")
+        line = read_page("a").text.splitlines()[1]
+        return Subgoal(**{"id": "b", "task": "b", field: [line] if field == "each" else line})
+
+    made = with_step(home, critic)
+    run = made.run(GOAL, run_id="r")
+    run.answer(run.pauses[0].id, "yes")
+
+    assert (made.resume("r").status, statuses(run)) == ("completed", {"a": "done"})
+    assert len(run.rejected) == 1
+
+
+def test_a_dropped_steps_pause_waits_for_its_return(home):
+    made = with_step(home, lambda view: wants_b(view) and subgoals(ask("Which?")), "assess")
+    (pause,) = made.run(GOAL, run_id="r").pauses
+    waits = agent(home, steps=[Step("other", lambda view: ask("Go on?") and None, "assess")])
+
+    assert pause not in waits.resume("r").pauses
+    assert made.resume("r").pauses == [pause]
+
+
+def test_a_refused_approval_counts_as_returning_nothing(home):
+    @tool(approval=True)
+    def publish() -> str:
+        """Publish it."""
+        pytest.fail("it ran")
+
+    made = with_step(home, lambda view: publish())
+    run = made.run(GOAL, run_id="r")
+    run.answer(run.pauses[0].id, False)
+
+    assert made.resume("r").status == "completed"
+
+
+def test_a_graph_that_paused_while_the_plan_changed_runs_again_on_the_new_state(home):
+    shown = []
+
+    def reads(state):
+        if fact("b") not in state["messages"][0].text:
+            interrupt("Is this enough?")
+        shown.append(fact("b") in state["messages"][0].text)
+
+    def planner(view):
+        return subgoals("a", "b") if "Do b" in view.text else subgoals("a")
+
+    made = with_step(home, graph_of(reads), planner=planner)
+    run = made.run(GOAL, run_id="r")
+    run.note("Do b too.")
+    run.answer(run.pauses[0].id, "yes")
+
+    assert (made.resume("r").status, shown) == ("completed", [False, True])
+    assert made.replay("r").identical
+
+
+def test_a_note_does_not_outlive_the_goal_that_it_was_judged_by(home):
+    views = []
+
+    def planner(view):
+        views.append(view.text)
+        return subgoals("a")
+
+    def critic(view):
+        return None if view.goal.constraints else "Study zirconia next."
+
+    made = with_step(home, critic, planner=planner)
+    made.run(GOAL, run_id="r")
+    assert "Study zirconia" in views[-1]
+
+    made.fork("r", goal=GOAL.model_copy(update={"constraints": ["No zirconia"]}))
+    assert "Study zirconia" not in views[-1]
