@@ -9,7 +9,8 @@ from pydantic import ValidationError
 
 from oncourse.agent.goal_input import GoalLike, read_goal
 from oncourse.agent.roles import ModelChoice, RoleResolver
-from oncourse.handoff.gate import Gate
+from oncourse.handoff.checks.gate_state import GateState
+from oncourse.handoff.gate import FINDING_CHECKS, run_gate
 from oncourse.journal.journal import Journal, Parked
 from oncourse.journal.meter import Meter
 from oncourse.journal.outputs import Reading, as_source
@@ -19,6 +20,7 @@ from oncourse.records.case import Case
 from oncourse.records.errors import InputError, OncourseError
 from oncourse.records.events import ToolCalled
 from oncourse.records.record import Record, digest
+from oncourse.records.result import Delivery, Result
 from oncourse.records.setup import Setup
 from oncourse.records.subgoal import Subgoal
 from oncourse.runtime.home import Home
@@ -91,7 +93,7 @@ async def agate(
     """`gate`, for async code."""
     aim, readings = read_goal(goal), _readings(sources)
     try:
-        findings = Artifact.model_validate(artifact).findings
+        delivery = Delivery(artifact=Artifact.model_validate(artifact))
         if not isinstance(subgoal, Subgoal):
             subgoal = Subgoal(id=_NAME, task=subgoal or aim.objective)
     except ValidationError as error:
@@ -118,15 +120,14 @@ async def agate(
     with TemporaryDirectory(prefix="oncourse-") as folder:
         ledger = Home(folder).create(_NAME, aim, setup)
         journal = Journal(ledger, Meter(ledger), _NAME)
+        state = GateState(judges, journal, aim, subgoal, delivery, readings, Result(goal_version=1))
         try:
-            accepted, rejected = await Gate(
-                judges, journal, aim, 1, subgoal, readings, standing={}, numbered=0
-            ).findings(findings)
+            result = await run_gate(state, FINDING_CHECKS)
         except Parked:
             # With no run there is nothing to pause, so the caller is told instead.
             why = open_pauses(ledger)[-1].message.removesuffix(" Resume to try again.")
             raise OncourseError(why.replace("then resume", "then try again")) from None
-    return Gated(accepted=accepted, rejected=rejected)
+    return Gated(accepted=result.accepted, rejected=result.rejected)
 
 
 def _readings(sources: Sources) -> list[Reading]:

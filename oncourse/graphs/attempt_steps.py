@@ -17,6 +17,7 @@ from oncourse.graphs.context import Roles
 from oncourse.handoff import inheritance
 from oncourse.handoff.briefing import write_brief
 from oncourse.handoff.delivery import take_files, unmerged, verify, with_changes
+from oncourse.handoff.gate import run_gate
 from oncourse.handoff.gate_setup import delivered_key, gate_for
 from oncourse.journal import traces
 from oncourse.journal.attempt import Attempt, attempt_journal, attempt_name
@@ -94,11 +95,11 @@ async def gate(state: Any, runtime: Runtime[AttemptContext]) -> None:
     """Rule on the delivery, and record the attempt's result."""
     context = runtime.context
     journal = context.journal()
-    ruling, delivery = gate_for(context.roles.judges, journal)
+    ruling = gate_for(context.roles.judges, journal)
     try:
         with traces.gate(journal) as span:
-            result = await ruling.rule(delivery)
-            merges = delivery.changes and not result.failure
+            result = await run_gate(ruling)
+            merges = ruling.delivery.changes and not result.failure
             if merges and (why := await _accept(context, journal)):
                 result = unmerged(result, why)
             span.ruled(result)

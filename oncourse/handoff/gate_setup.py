@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 
-from oncourse.handoff.gate import Gate
+from oncourse.handoff.checks.gate_state import GateState
+from oncourse.handoff.checks.subgoal_checks import done_case
+from oncourse.handoff.judges.batched_judge import BatchedJudge
 from oncourse.handoff.judges.judge_chain import JudgeChain
+from oncourse.handoff.judges.model_judge import ModelJudge
 from oncourse.journal.authorship import quotable
 from oncourse.journal.journal import Journal
 from oncourse.memory.run_memory import with_quotes
 from oncourse.records.events import Delivered
-from oncourse.records.result import Delivery
+from oncourse.records.result import Delivery, Result
 
 
 def delivered_key(name: str) -> str:
@@ -20,29 +23,33 @@ def gate_for(
     journal: Journal,
     version: int | None = None,
     standing: Sequence[str] | None = None,
-) -> tuple[Gate, Delivery]:
-    """An attempt's gate and delivery: as things are now, or as `version` and `standing` say."""
+) -> GateState:
+    """An attempt at the gate: as things are now, or as `version` and `standing` say."""
     ledger, name, plan = journal.ledger, journal.name, journal.ledger.state.plan
     entry = plan.entries[journal.subgoal or ""]
     delivered = ledger.get(delivered_key(name), Delivered)
     assert delivered, "the gate runs only after a delivery"
     delivery = Delivery.model_validate_json(ledger.text(delivered.output))
     artifact, remembered = with_quotes(ledger, name, delivery.artifact)
-    delivery = delivery.model_copy(update={"artifact": artifact})
     if standing is None:
-        cited = [i for f in delivery.artifact.findings for i in f.evidence if isinstance(i, str)]
+        cited = [i for f in artifact.findings for i in f.evidence if isinstance(i, str)]
         standing = [each for each in (*entry.findings, *cited) if each in plan.findings]
     version = version or plan.version
     readings, own = quotable(ledger, name)
-    gate = Gate(
+    state = GateState(
         judges=judges,
         journal=journal,
         goal=plan.goals[version - 1],
-        goal_version=version,
         subgoal=plan.subgoal(entry, plan.criteria_ids[version - 1]),
+        delivery=delivery.model_copy(update={"artifact": artifact}),
         readings=[*readings, *remembered],
+        result=Result(goal_version=version),
         standing={each: plan.findings.get(each) or plan.withdrawn[each] for each in standing},
         numbered=int(entry.findings[-1].rpartition("#")[2]) if entry.findings else 0,
         own=own | delivery.files.keys(),
     )
-    return gate, delivery
+    files = delivery.files or delivery.missing_files or delivery.changes
+    only_findings = not (files or artifact.blocker) and delivery.verified is None
+    if only_findings and isinstance(judges.judge, ModelJudge):
+        state.judges = JudgeChain(BatchedJudge(judges.judge.model, done_case(state)), judges.checks)
+    return state

@@ -12,6 +12,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 
 from oncourse.graphs.context import Decision, Roles, RunContext
 from oncourse.handoff.delivery import unmerged
+from oncourse.handoff.gate import run_gate
 from oncourse.handoff.gate_setup import gate_for
 from oncourse.journal.attempt import attempt_journal
 from oncourse.journal.journal import Journal, Parked
@@ -173,9 +174,9 @@ class _Replayer(RunContext):
         if not entry or before.failure in ("error", "timeout"):
             return
         journal = attempt_journal(self.ledger, self.meter, entry.id, entry.attempt)
-        gate, delivery = gate_for(self.roles.judges, journal, before.goal_version, ended.standing)
+        state = gate_for(self.roles.judges, journal, before.goal_version, ended.standing)
         try:
-            now = await gate.rule(delivery)
+            now = await run_gate(state)
         except Parked:
             raise self._paused() from None
         if before.failure == "conflict":

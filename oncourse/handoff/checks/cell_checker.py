@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from posixpath import splitext
 
 from oncourse.journal.outputs import Reading
@@ -20,14 +20,6 @@ _ABSENCE_NOTE = (
     f'A cell that says "{NOT_REPORTED}" needs no quote, and code checked that the source was read. '
     "Refuse it only if the evidence does report it."
 )
-
-
-@dataclass(frozen=True)
-class CheckedCells:
-    """A finding's cells: those that code lets through, and for each other its value and why not."""
-
-    kept: dict[str, str] = field(default_factory=dict)
-    refused: dict[str, tuple[str, str]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -57,8 +49,11 @@ class CellChecker:
                 )
         return finding
 
-    def sift(self, cells: Mapping[str, str], evidence: Sequence[Evidence]) -> CheckedCells:
-        checked = CheckedCells()
+    def sift(
+        self, cells: Mapping[str, str], evidence: Sequence[Evidence]
+    ) -> tuple[dict[str, str], dict[str, tuple[str, str]]]:
+        """The cells that code lets through, and for each other its value and why not."""
+        kept, refused = {}, {}
         own = [each for each in evidence if self.infers or not self._of_another_row(each)]
         for name, given in cells.items():
             column, value = named(name, self.columns) or name, " ".join(given.split())
@@ -70,10 +65,10 @@ class CellChecker:
             elif _is_absence(value) and (why or spelling(value) == NOT_REPORTED):
                 value, why = NOT_REPORTED, self._reported(column, own)
             if why:
-                checked.refused[column] = value, why
+                refused[column] = value, why
             else:
-                checked.kept[column] = value
-        return checked
+                kept[column] = value
+        return kept, refused
 
     def _is_item(self, reading: Reading) -> bool:
         return self.subgoal.item in (reading.source.uri, *reading.call.input.values())

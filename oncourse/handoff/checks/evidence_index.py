@@ -15,17 +15,16 @@ CONTEXT = 300
 _PHRASE_WORDS = 5
 
 
-@dataclass(frozen=True)
+@dataclass
 class Located:
-    """A finding's evidence: `cited` as it is stored, and `shown` as a judge sees it."""
+    """The part of a finding's evidence that holds: `cited` as stored, `shown` as a judge sees it.
+
+    `problem` is the first thing wrong with the finding or the rest of its evidence.
+    """
 
     cited: list[Citation | str]
     shown: list[Evidence]
-
-
-@dataclass(frozen=True)
-class NotLocated:
-    why: str
+    problem: str = ""
 
 
 class EvidenceIndex:
@@ -44,29 +43,35 @@ class EvidenceIndex:
             for name in dict.fromkeys(names):
                 self._by_name.setdefault(name, []).append(reading)
 
-    def trace(self, finding: Finding) -> Located | NotLocated:
-        if not finding.claim.strip():
-            return NotLocated("it makes no claim")
-        if not finding.evidence:
-            return NotLocated("it cites nothing")
+    def trace(self, finding: Finding) -> Located:
         traced = Located([], [])
+        if not finding.claim.strip():
+            traced.problem = "it makes no claim"
+        elif not finding.evidence:
+            traced.problem = "it cites nothing"
         for item in dict.fromkeys(finding.evidence):
-            if isinstance(item, str):
-                if item not in self._standing:
-                    return NotLocated(f"{line(item, 80)} is not an accepted finding")
+            # The search is slow, and only table cells can still use what it finds.
+            if traced.problem and not finding.fields:
+                break
+            if isinstance(item, str) and item in self._standing:
                 traced.cited.append(item)
                 traced.shown.append(Evidence.of(self._standing[item]))
-            elif located := self._locate(item):
+            elif isinstance(item, Quote) and (located := self._locate(item)):
                 traced.cited.append(located[0])
                 traced.shown.append(located[1])
-            elif item.uri in self._own and item.uri not in self._by_name:
-                why = "is the executor's own work, which is no evidence; quote a source"
-                return NotLocated(f"{line(item.uri, 200)} {why}")
-            elif item.uri not in self._by_name:
-                return NotLocated(f"this attempt did not read {line(item.uri, 200)}")
-            else:
-                return NotLocated(f"the quote is not in {line(item.uri, 200)}")
+            elif not traced.problem:
+                traced.problem = self._why_not(item)
         return traced
+
+    def _why_not(self, item: Quote | str) -> str:
+        if isinstance(item, str):
+            return f"{line(item, 80)} is not an accepted finding"
+        uri = line(item.uri, 200)
+        if item.uri in self._by_name:
+            return f"the quote is not in {uri}"
+        if item.uri in self._own:
+            return f"{uri} is the executor's own work, which is no evidence; quote a source"
+        return f"this attempt did not read {uri}"
 
     def _locate(self, quote: Quote) -> tuple[Citation, Evidence] | None:
         # An exact copy first: a loose search of each other passage from this source is slow.

@@ -1,0 +1,91 @@
+"""The gate's checks on findings: their quotes, their table cells and their claims."""
+
+from oncourse.handoff.checks.cell_checker import CellChecker, note_on
+from oncourse.handoff.checks.evidence_index import EvidenceIndex
+from oncourse.handoff.checks.gate_state import Draft, GateState
+from oncourse.handoff.claims.statement import Grade
+from oncourse.records.artifact import Accepted, stated
+from oncourse.records.case import Verdict
+from oncourse.text.cells import states
+
+
+async def quotes_are_in_sources(state: GateState) -> None:
+    """Each quote is in the source named, which this attempt read. Each cited finding stands."""
+    index = EvidenceIndex(state.readings, state.standing, state.own)
+    for finding in map(_cell_checker(state).anchored, state.delivery.artifact.findings):
+        located = index.trace(finding)
+        draft = Draft(finding, located, Verdict(True), finding.claim)
+        if located.problem:
+            draft.claim, draft.verdict = "", Verdict(False, "no_evidence", located.problem)
+        state.drafts.append(draft)
+
+
+async def cell_values_are_in_quotes(state: GateState) -> None:
+    """Each table cell's value is in the evidence of its own finding."""
+    checker = _cell_checker(state)
+    for draft in state.drafts:
+        if draft.evidence.cited:
+            draft.cells, draft.unstated = checker.sift(draft.finding.fields, draft.evidence.shown)
+        # A refused value must not get through in the claim's words.
+        if any(states([draft.claim], value) for value, _ in draft.unstated.values()):
+            draft.claim = ""
+
+
+async def claims_hold(state: GateState) -> None:
+    """The evidence supports the whole claim, which serves the goal and keeps its constraints."""
+    drafts, cases = [draft for draft in state.drafts if draft.claim], []
+    for draft in drafts:
+        text = stated(draft.finding.model_copy(update={"fields": draft.cells}))
+        cases.append(state.case("finding", text, draft.evidence.shown, note_on(draft.cells)))
+    for draft, verdict in zip(drafts, await state.ask("findings", cases), strict=True):
+        if not verdict.ok:
+            draft.claim, draft.verdict = "", verdict
+            # A cell can be true under a false claim, but not on goal under one that is off it.
+            if verdict.reason not in ("no_evidence", "unsupported"):
+                draft.cells = {}
+
+
+async def remaining_cells_hold(state: GateState) -> None:
+    """The same for each cell of a finding whose claim did not stand."""
+    cells = [(d, *cell) for d in state.drafts if not d.claim for cell in d.cells.items()]
+    cases = [
+        state.case("finding", f"{name}: {value}", draft.evidence.shown, note_on({name: value}))
+        for draft, name, value in cells
+    ]
+    for (draft, name, _), verdict in zip(cells, await state.ask("cells", cases), strict=True):
+        if not verdict.ok:
+            draft.refused_cells[name] = verdict
+
+
+async def findings_are_new(state: GateState) -> None:
+    """Accept what is left of each finding, unless the subgoal has it already."""
+    seen, accepted = set(map(stated, state.accepted)), state.result.accepted
+    for draft in state.drafts:
+        _record_refusals(state, draft)
+        cells = {name: v for name, v in draft.cells.items() if name not in draft.refused_cells}
+        finding = Accepted(
+            id=f"{state.subgoal.id}#{state.numbered + len(accepted) + 1}",
+            subgoal=state.subgoal.id,
+            claim=draft.claim or _cell_checker(state).claim(cells),
+            evidence=draft.evidence.cited,
+            fields=cells,
+        )
+        if (draft.claim or cells) and stated(finding) not in seen:
+            seen.add(stated(finding))
+            accepted.append(finding)
+
+
+def _record_refusals(state: GateState, draft: Draft) -> None:
+    given = draft.finding
+    for name, (value, why) in draft.unstated.items():
+        state.refuse("cell", f"{name}: {value}", Verdict(False, "unsupported", why), given.evidence)
+    if not draft.verdict.ok:
+        text = given.claim if draft.cells else stated(given)
+        state.refuse("finding", text, draft.verdict, given.evidence)
+    for name, verdict in draft.refused_cells.items():
+        state.refuse("cell", f"{name}: {draft.cells[name]}", verdict, given.evidence)
+
+
+def _cell_checker(state: GateState) -> CellChecker:
+    infers = state.judges.judge.weighs >= Grade.SWAPPED
+    return CellChecker(state.goal.columns, state.subgoal, state.readings, infers)

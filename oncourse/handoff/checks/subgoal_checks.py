@@ -1,0 +1,105 @@
+"""The gate's checks on the rest of a delivery, and on whether its subgoal is done."""
+
+from oncourse.handoff.checks.cell_checker import unfilled
+from oncourse.handoff.checks.gate_state import GateState
+from oncourse.records.case import Case, Evidence, Verdict
+from oncourse.text.bounded import clip, count, line
+from oncourse.text.cells import NOT_REPORTED
+
+_FILE_EXCERPT = 2_000
+# A command can pass the tests by deleting them, so the judge still sees what it changed.
+_PASSED = (
+    "Its `verify` command passed, which shows that it is done. Refuse only if the changes break a "
+    "constraint, leave the subgoal, or weaken that check."
+)
+
+
+async def follow_ups_and_blocker_are_on_goal(state: GateState) -> None:
+    """The planner reads these, so they are judged too. A blocker that passes fails the attempt."""
+    artifact = state.delivery.artifact
+    cases = [state.case("proposal", text) for text in artifact.follow_ups if text.strip()]
+    if artifact.blocker and artifact.blocker.strip():
+        cases.append(state.case("blocker", artifact.blocker))
+    for case, verdict in zip(cases, await state.ask("asides", cases), strict=True):
+        if not verdict.ok:
+            state.refuse(case.kind, case.text, verdict)
+        elif case.kind == "blocker":
+            state.update(failure="blocked", blocker=case.text, why=case.text)
+        else:
+            state.result.follow_ups.append(case.text)
+
+
+async def files_exist(state: GateState) -> None:
+    if missing := state.delivery.missing_files:
+        _fail(state, Verdict(False, why=f"it never wrote {', '.join(missing)}"))
+
+
+async def verify_passed(state: GateState) -> None:
+    if state.delivery.verified is False:
+        why = f"`{state.subgoal.verify}` failed:\n{state.delivery.verify_output}"
+        _fail(state, Verdict(False, why=why))
+
+
+async def row_is_full(state: GateState) -> None:
+    """No cell that the subgoal owes is empty, unless `verify` has shown that it is done."""
+    delivery = state.delivery
+    if delivery.verified or not (state.accepted or delivery.changes or delivery.files):
+        return
+    offered = (name for finding in delivery.artifact.findings for name in finding.fields)
+    filled = (name for finding in state.accepted for name in finding.fields)
+    if empty := unfilled(state.goal.columns, state.subgoal, offered, filled):
+        why = f'these cells are empty: {", ".join(empty)}. Quote each, or say "{NOT_REPORTED}"'
+        _fail(state, Verdict(False, why=why))
+
+
+async def subgoal_is_done(state: GateState) -> None:
+    """The accepted work meets `done_when`, or a real search found that there is nothing."""
+    delivery, case, nothing = state.delivery, done_case(state), ""
+    # An executor that offers findings has not found nothing, even if all are refused.
+    if not (case.evidence or delivery.artifact.findings or delivery.verified):
+        nothing = (delivery.artifact.nothing_found or "").strip()
+    if delivery.verified and not delivery.changes:
+        verdict = Verdict(True)
+    elif case.evidence:
+        (verdict,) = await state.ask("done", [case])
+    elif nothing and state.readings:
+        case = state.case("subgoal_done", nothing, note=_what_was_read(state))
+        (verdict,) = await state.ask("done", [case])
+    elif any(each.kind in ("finding", "cell") for each in state.result.rejected):
+        state.update(failure="not_done", why="nothing was accepted")  # The refusals say why.
+        return
+    else:
+        why = "it read nothing" if nothing else "it handed back nothing"
+        if printed := delivery.printed.strip():
+            # A command that lacks a permission may exit 0, and say why only in its output.
+            why += f". It printed:\n{printed}"
+        verdict = Verdict(False, why=why)
+    if verdict.ok:
+        verified = bool(delivery.verified)
+        state.update(files=delivery.files, verified=verified, nothing_found=nothing or None)
+    else:
+        _fail(state, verdict)
+
+
+def done_case(state: GateState) -> Case:
+    """Whether the subgoal is done, given its accepted findings and its changes or files."""
+    delivery, subgoal = state.delivery, state.subgoal
+    work = [Evidence.of(finding) for finding in state.accepted]
+    work += [Evidence(text=text, uri="changes") for text in delivery.changes]
+    for name, stored in () if delivery.changes else delivery.files.items():
+        data = state.journal.ledger.store.data(stored)[: 4 * _FILE_EXCERPT]
+        excerpt = clip(data.decode(errors="replace"), _FILE_EXCERPT)
+        work.append(Evidence(text=f"The file {name}:\n{excerpt}", uri=name))
+    note = _PASSED if delivery.verified else ""
+    return state.case("subgoal_done", subgoal.done_when or subgoal.task, work, note)
+
+
+def _what_was_read(state: GateState) -> str:
+    names = dict.fromkeys(reading.source.uri for reading in state.readings)
+    calls = count(len({reading.call.key for reading in state.readings}), "tool call")
+    return f"Nothing was found. It made {calls} and read: {line(', '.join(names), 1_000)}"
+
+
+def _fail(state: GateState, verdict: Verdict) -> None:
+    state.refuse("subgoal_done", state.subgoal.done_when or state.subgoal.task, verdict)
+    state.update(failure="not_done", why=verdict.why)
