@@ -21,7 +21,6 @@ from evals.guided import Guided, as_reply, only
 from evals.market import Market, Order, temporary_share
 from oncourse import Agent, Artifact, Brief, OncourseError, Source, Subgoal, tool
 from oncourse.executors.executor import Executor
-from oncourse.executors.model.loop import PAGE_BYTES
 from oncourse.executors.model.pager import PassagePager
 from oncourse.executors.model.protocols import Call, Calling, NativeCalls, Outcome, SchemaActions
 from oncourse.journal.attempt import Attempt
@@ -29,6 +28,7 @@ from oncourse.journal.effects import receipts
 from oncourse.journal.tool import Tool
 from oncourse.models.chat_model import BYTES_PER_TOKEN, UNUSABLE, correction, problem_with
 from oncourse.models.conversation import Conversation
+from oncourse.models.profiles import PAGE_BYTES
 from oncourse.models.providers import calls_tools, reply_tokens, window_of
 from oncourse.prompts.goal_prompt import goal_prompt
 from oncourse.records.events import ToolCalled

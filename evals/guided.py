@@ -71,4 +71,4 @@ class Guided(Model):
 
     def loop(self, tools: Sequence[Tool[..., Any]], turns: int) -> ModelLoop:
         """The model loop, with `turns` of the model's own."""
-        return ModelLoop(self, tools, "", len(self._opening) + turns, None)
+        return ModelLoop(self, tools, "", len(self._opening) + turns)

@@ -20,10 +20,10 @@ from pydantic import BaseModel, Field, TypeAdapter
 
 from evals.bench import Bench, Results, Row, between, command, cost, delivered, flags, mean, table
 from oncourse import Agent, Budget, Goal, InputError, ModelExecutor, Quote, Source, tool
-from oncourse.executors.model.loop import PAGE_BYTES
 from oncourse.executors.model.pager import PassagePager
 from oncourse.models.chat_model import TRIES, correction, problem_with
 from oncourse.models.conversation import Conversation, schema_of
+from oncourse.models.profiles import PAGE_BYTES
 from oncourse.records.record import digest
 from oncourse.runtime.goal_file import library_for
 

@@ -133,7 +133,7 @@ class RoleResolver:
         """Each model role's context size. A missing key or model fails now, not hours in."""
         if self.names["judge"] == EMBEDDING:
             embedder(download=True)
-        return {model.role: model.window for model in self.models}
+        return {model.role: model.profile.window for model in self.models}
 
     def _model(self, given: ModelChoice | None, role: str) -> Model | None:
         """The role's model, or None if it is offline."""
@@ -180,9 +180,8 @@ class RoleResolver:
                 return FunctionExecutor(_offline_executor)
             tools = None if given.tools is None else self._tools(given.tools)
             about = given.description or given.instructions.partition("\n")[0][:200]
-            return ModelLoop(
-                model, tools, given.instructions, given.max_turns, given.native_tools, about
-            )
+            model.native_tools = given.native_tools
+            return ModelLoop(model, tools, given.instructions, given.max_turns, about)
         self.names.setdefault("executor", OWN_CODE)
         if isinstance(given, Executor):
             return given

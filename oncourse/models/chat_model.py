@@ -17,6 +17,7 @@ from oncourse.journal.retries import may_be_billed, with_retries
 from oncourse.ledger.database import retry_transaction
 from oncourse.models import prices, providers
 from oncourse.models.conversation import Conversation, schema_of
+from oncourse.models.profiles import Profile, profile_for
 from oncourse.records.errors import describe
 from oncourse.records.events import ModelCalled, ModelFailed, Reserved
 from oncourse.records.record import digest
@@ -64,6 +65,9 @@ class Reply:
 class Model:
     """A chat model in one role. It connects on first use, so making one needs no key."""
 
+    # Whether it makes native tool calls, if the user knows better than its provider.
+    native_tools: bool | None = None
+
     def __init__(self, model: str | BaseChatModel, role: str) -> None:
         self.role = role
         self._given = providers.full_name(model) if isinstance(model, str) else model
@@ -80,24 +84,26 @@ class Model:
         return self._connected[1]
 
     @property
-    def window(self) -> int:
-        return providers.window_of(self.chat)
+    def profile(self) -> Profile:
+        chat, stated = self.chat, self.native_tools
+        native = providers.calls_tools(chat) if stated is None else stated
+        return profile_for(providers.window_of(chat), native)
 
     @property
     def room(self) -> int:
         """The most bytes that a request may have."""
-        tokens = self.window - providers.reply_tokens(self.window)
-        return min(tokens * BYTES_PER_TOKEN, LARGEST_PROMPT)
+        window = self.profile.window
+        return min((window - providers.reply_tokens(window)) * BYTES_PER_TOKEN, LARGEST_PROMPT)
 
     def room_after(self, system: str, shape: type[BaseModel]) -> int:
         """The bytes that `structured` has left for its message."""
         fixed = size(system) + size(json.dumps(schema_of(shape))) + TRIES * _CORRECTION
-        if self.room - fixed < 2_000:
+        if (left := self.room - fixed) < 2_000:
             raise StuckError(
-                f"the goal is too long for the {self.window:,}-token context of {self.name}. "
-                "Shorten it, or use a larger model"
+                f"the goal is too long for the {self.profile.window:,}-token context of "
+                f"{self.name}. Shorten it, or use a larger model"
             )
-        return self.room - fixed
+        return left
 
     async def call(self, journal: Journal, conversation: Conversation) -> Reply:
         """The reply to the conversation so far: the recorded one, or else a new one."""
@@ -212,7 +218,7 @@ class Model:
         """Set aside the call's worst case, waiting while calls in flight hold what it needs."""
         ledger, closing = journal.ledger, self.role in ("judge", "writer")
         # No tokenizer makes more than a token of a byte.
-        inputs = min(conversation.size + _HIDDEN_TOKENS, self.window)
+        inputs = min(conversation.size + _HIDDEN_TOKENS, self.profile.window)
         known = ledger.state.plan.setup.prices
         worst = prices.worst_case(self.name, known, inputs, providers.longest_reply(self.chat))
         while True:

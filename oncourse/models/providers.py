@@ -10,13 +10,12 @@ from langchain_core.runnables import Runnable, RunnableBinding
 from pydantic import SecretStr
 
 from oncourse.models.conversation import Conversation
+from oncourse.models.profiles import UNKNOWN_WINDOW
 from oncourse.records.errors import InputError, describe
 from oncourse.system.secrets import guard
 
 Status = Literal["ok", "cut_off", "refused", "paused", "overflow"]
 
-# A model that does not state its context is taken to be a small one.
-UNKNOWN_WINDOW = 8_000
 LONGEST_REPLY = 16_000
 LOCAL_TEMPERATURE = 0.2
 _HERE = ("127.0.0.1", "localhost", "::1")

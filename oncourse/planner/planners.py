@@ -18,7 +18,6 @@ from oncourse.records.artifact import MAX_TEXT
 from oncourse.records.brief import View
 from oncourse.records.errors import InputError
 from oncourse.records.record import digest
-from oncourse.records.setup import SMALL_WINDOW
 from oncourse.records.subgoal import Plan, Subgoal
 from oncourse.system.threads import call_user
 from oncourse.text.bounded import paragraphs
@@ -137,20 +136,22 @@ class Proposal(BaseModel):
 
 @cache
 def _shape(
-    criteria: tuple[int, ...], executors: tuple[str, ...], small: bool, least: int, most: int
+    criteria: tuple[int, ...], executors: tuple[str, ...], flat: bool, least: int, most: int
 ) -> type[Proposal]:
     """A `Proposal` whose schema offers only what can be right, though any is read."""
 
     def narrow(schema: dict[str, Any]) -> None:
         fields = schema["properties"]
-        fields["serves"] |= {"minItems": 1, "maxItems": 1 if small else len(criteria)}
+        fields["serves"] |= {"minItems": 1, "maxItems": 1 if flat else len(criteria)}
         fields["serves"]["items"]["enum"] = list(criteria)
         fields["executor"]["enum"] = list(executors)
-        unused = ["id", "done_when", "after", "each_source", "each_item"] * small
-        for name in unused + ["executor"] * (len(executors) == 1):
-            del fields[name]
+        if len(executors) == 1:
+            del fields["executor"]
+        if flat:
+            for name in ("id", "done_when", "after", "each_source", "each_item"):
+                del fields[name]
 
-    def flat(schema: dict[str, Any]) -> None:
+    def only_add(schema: dict[str, Any]) -> None:
         del schema["properties"]["cancel"]
         schema["properties"]["add"] |= {"minItems": least, "maxItems": most}
 
@@ -160,21 +161,21 @@ def _shape(
     return create_model(
         "Proposal",
         __base__=Proposal,
-        __cls_kwargs__={"json_schema_extra": flat if small else None},
+        __cls_kwargs__={"json_schema_extra": only_add if flat else None},
         add=(list[narrowed], ...),
     )
 
 
-def _shape_for(plan: PlanState, small: bool) -> type[Proposal]:
+def _shape_for(plan: PlanState, flat: bool) -> type[Proposal]:
     """A small model calls a goal done before it has begun, so it must plan for what is unmet."""
     every = tuple(range(1, len(plan.criteria) + 1))
     states = enumerate(plan.assessment if plan.assessed else (), 1)
     unmet = tuple(n for n, state in states if not state.met) if plan.has_planned else every
-    owed = unmet if small else ()
+    owed = unmet if flat else ()
     # Asked what else is needed, it always thinks of something, so assessment comes first.
     resting = plan.has_planned and not (plan.unfinished or plan.assessed or plan.notes)
     most = 0 if resting else len(owed or every) + _SPARE
-    return _shape(owed or every, tuple(plan.setup.executors), small, len(owed), most)
+    return _shape(owed or every, tuple(plan.setup.executors), flat, len(owed), most)
 
 
 @dataclass(frozen=True)
@@ -186,13 +187,12 @@ class ModelPlanner(Planner):
     async def plan(self, journal: Journal, name: str, look: Look) -> Plan:
         plan = journal.ledger.state.plan
         executors = plan.setup.executors
-        # A small model fills every field that it is offered, so it gets only a flat list of tasks.
-        small = self.model.window <= SMALL_WINDOW
-        shape = _shape_for(plan, small)
+        flat = self.model.profile.flat_plans
+        shape = _shape_for(plan, flat)
         listed = "\n".join(f"- {key}: {about}".rstrip(": ") for key, about in executors.items())
         system = paragraphs(
             prompt("planner"),
-            prompt("planner_flat" if small else "planner_full"),
+            prompt("planner_flat" if flat else "planner_full"),
             prompt("planner_executors", executors=listed) if len(executors) > 1 else "",
             goal_prompt(plan.goal),
         )

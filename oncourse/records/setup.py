@@ -7,8 +7,6 @@ from oncourse.records.record import Record
 from oncourse.records.usage import Price
 
 OWN_CODE = "code"
-# A model with no more tokens of context than this is offered fewer choices.
-SMALL_WINDOW = 8_192
 
 
 class Recipe(Record):

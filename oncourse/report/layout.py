@@ -7,7 +7,6 @@ from itertools import chain
 from oncourse.ledger.plan_state import PlanState, SubgoalRecord
 from oncourse.records.artifact import Accepted
 from oncourse.records.memory import Review
-from oncourse.records.setup import SMALL_WINDOW
 from oncourse.report.changes import changes
 from oncourse.report.citations import Citations
 from oncourse.report.drift_summary import drift_lines
@@ -46,8 +45,7 @@ async def write_prose(plan: PlanState, writer: Writer) -> ReportText:
     if len(plan.criteria) > 1:
         for name, text in zip(plan.criteria, plan.goal.criteria, strict=True):
             sections[name] = await writer.answer(f"section{name}", text, plan.findings_for(name))
-    if sections and writer.model.window <= SMALL_WINDOW:
-        # Asked to join several answers, a small model gives the first and drops the rest.
+    if sections and not writer.model.profile.joins_answers:
         return ReportText(sections=sections)
     cited = {f.id: f for each in sections.values() for sentence in each for f in sentence.findings}
     chosen = list(cited.values()) or plan.findings_for()
@@ -159,9 +157,9 @@ class _Layout:
             listed.update(finding.id for finding in new)
             yield self._bullets(new)
             if above := len(findings) - len(new) - in_table:
-                yield f"It {'also ' * bool(new)}rests on {count(above, 'finding')} listed above."
+                yield f"It {'also ' if new else ''}rests on {count(above, 'finding')} listed above."
             if in_table:
-                yield f"It {'also ' * bool(new or above)}rests on the table below."
+                yield f"It {'also ' if new or above else ''}rests on the table below."
             yield "\n".join(f"- {text}" for text in made)
             yield "\n".join(f"- Nothing was found for: {_task(entry)}" for entry in searched)
             if not (findings or made or searched):
@@ -175,12 +173,13 @@ class _Layout:
 
     def _made(self, criterion: int) -> list[str]:
         """A line for each done subgoal whose work is not findings, but files or a change."""
-        return [
-            f"Done{', and verified by a command' * result.verified}: {_task(entry).rstrip('.')}."
-            for entry in self._entries(criterion)
-            if ((result := entry.results[-1]).files or result.verified)
-            and not self.plan.findings_of(entry)
-        ]
+        lines = []
+        for entry in self._entries(criterion):
+            result = entry.results[-1]
+            if (result.files or result.verified) and not self.plan.findings_of(entry):
+                done = "Done, and verified by a command" if result.verified else "Done"
+                lines.append(f"{done}: {_task(entry).rstrip('.')}.")
+        return lines
 
     def _bullets(self, findings: Sequence[Accepted]) -> str:
         lines = (f"- {self.cite(Sentence(_with_cells(each), [each]))}" for each in findings)

@@ -24,7 +24,7 @@ from oncourse.ledger.store import Store
 from oncourse.memory.run_memory import RunMemory
 from oncourse.models.chat_model import Model
 from oncourse.models.conversation import Conversation
-from oncourse.models.providers import UNKNOWN_WINDOW
+from oncourse.models.profiles import UNKNOWN_WINDOW, Profile, profile_for
 from oncourse.records import events as ev
 from oncourse.records.clock import Clock
 from oncourse.records.goal import Goal
@@ -66,9 +66,9 @@ class RecordedModel(Model):
         self._state = state
 
     @property
-    def window(self) -> int:
+    def profile(self) -> Profile:
         """That of the model which had the role at this point of the run."""
-        return self._state.plan.setup.windows.get(self.role, UNKNOWN_WINDOW)
+        return profile_for(self._state.plan.setup.windows.get(self.role, UNKNOWN_WINDOW))
 
     async def _answer(
         self, journal: Journal, conversation: Conversation, turn: str, request: str

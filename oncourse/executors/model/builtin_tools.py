@@ -8,6 +8,7 @@ from langchain_core.utils.function_calling import convert_to_openai_function
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from oncourse.executors.model.pager import PassagePager
+from oncourse.models.profiles import Profile
 from oncourse.records.artifact import Accepted, Artifact, Finding, Quote, stated
 from oncourse.records.brief import Brief
 from oncourse.records.record import Json
@@ -15,12 +16,14 @@ from oncourse.text.bounded import line, size
 from oncourse.text.cells import NOT_REPORTED
 
 NAMES = ("page", "findings", "finish")
-# Left to itself, a small model repeats its findings until it is cut off.
-_PLAIN_MOST = 3
+_SHORT_FINISH = 3
 _CELLS = (
     " To fill the table, give a cell for each column. Copy its value, and nothing more, from the "
     f'passages of its finding, or write "{NOT_REPORTED}" if the source does not give it.'
 )
+
+# It takes milliseconds, and `_spec` copies what it gives.
+_function_of = cache(convert_to_openai_function)
 
 
 class Page(BaseModel):
@@ -97,21 +100,14 @@ def _fields(cells: Sequence[_Cell]) -> dict[str, str]:
     return {column: "; ".join(given) for column, given in values.items()}
 
 
-def specs(brief: Brief, native: bool, plain: bool) -> list[Json]:
-    """The descriptions of those that this brief has a use for. A `plain` finish has less."""
-    remembers = any(entry.evidence for entry in brief.memory)
-    return _specs(bool(brief.findings), remembers, tuple(brief.goal.columns), native, plain)
-
-
-@cache
-def _specs(
-    builds_on: bool, remembers: bool, columns: tuple[str, ...], native: bool, plain: bool
-) -> list[Json]:
+def specs(brief: Brief, profile: Profile, writes_files: bool) -> list[Json]:
+    """The descriptions of those that this brief and this model have a use for."""
+    columns = brief.goal.columns
     finish = _spec(Finish)
     parameters = finish["parameters"]
     found = parameters["properties"]["findings"]["items"]
     parameters["required"], found["required"] = ["findings"], ["passages", "claim"]
-    if not (builds_on or remembers):
+    if not (brief.findings or any(entry.evidence for entry in brief.memory)):
         del found["properties"]["findings"]
     if columns:
         found["properties"]["cells"]["items"]["properties"]["column"]["enum"] = list(columns)
@@ -119,20 +115,19 @@ def _specs(
         finish["description"] += _CELLS
     else:
         del found["properties"]["cells"]
-    if not native:
-        # The models that need a schema are small ones, which cannot copy a quote exactly.
+    if not profile.copies_quotes:
         del found["properties"]["quotes"]
-    if plain:
+    if profile.short_finish and not writes_files:
         for name in ("files", "follow_ups", "blocker"):
             del parameters["properties"][name]
-        parameters["properties"]["findings"]["maxItems"] = 1 if columns else _PLAIN_MOST
-        found["properties"]["passages"]["maxItems"] = _PLAIN_MOST
+        parameters["properties"]["findings"]["maxItems"] = 1 if columns else _SHORT_FINISH
+        found["properties"]["passages"]["maxItems"] = _SHORT_FINISH
         if columns:
             # Asked for a column and its value, a small model writes the column's name twice.
             texts = {column: {"type": "string"} for column in columns}
             row = {"type": "object", "properties": texts, "required": list(columns)}
             found["properties"]["cells"] = row | {"additionalProperties": False}
-    return [_spec(Page), *([_spec(Findings)] if builds_on else []), finish]
+    return [_spec(Page), *([_spec(Findings)] if brief.findings else []), finish]
 
 
 def _spec(shape: type[BaseModel]) -> Json:
@@ -142,7 +137,7 @@ def _spec(shape: type[BaseModel]) -> Json:
         node = node | node.get("anyOf", [{}])[0]
         return {key: plain(value) for key, value in node.items() if key not in ("default", "anyOf")}
 
-    spec: Json = plain(convert_to_openai_function(shape))
+    spec: Json = plain(_function_of(shape))
     return spec | {"name": shape.__name__.lower()}
 
 

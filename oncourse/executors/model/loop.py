@@ -26,17 +26,13 @@ from oncourse.journal.tool import Tool
 from oncourse.journal.tool_calls import ToolOutcome, call_tool
 from oncourse.models.chat_model import TRIES, UNUSABLE, Model, correction, problem_with
 from oncourse.models.conversation import Conversation
-from oncourse.models.providers import calls_tools
+from oncourse.models.profiles import Profile
 from oncourse.prompts import prompt
 from oncourse.records.artifact import Artifact, Source
 from oncourse.records.brief import Brief
 from oncourse.records.record import Json, canonical
-from oncourse.records.setup import SMALL_WINDOW
 from oncourse.text.bounded import line, paragraphs, size
 
-PAGE_BYTES = 12_000
-# A small model picks well among a few passages, and badly among many.
-SMALL_PAGE_BYTES = 2_400
 _SMALLEST_PAGE = 500
 _REMINDER_BYTES = 400
 _LAST_TURN = "This is your last turn. Call `finish` now with what you have."
@@ -50,7 +46,6 @@ class ModelLoop(Executor):
     tools: Sequence[Tool[..., Any]] | None
     instructions: str
     max_turns: int
-    native: bool | None
     description: str = ""
 
     @property
@@ -63,14 +58,14 @@ class ModelLoop(Executor):
 
 @dataclass(frozen=True)
 class Toolbox:
-    """The agent's tools, with those that the goal calls for. `spare` ones need a large context."""
+    """The agent's tools, with those that the goal calls for. Not all models get `spare` ones."""
 
     needed: Sequence[Tool[..., Any]]
     spare: Sequence[Tool[..., Any]]
 
-    def offer(self, window: int) -> list[Tool[..., Any]]:
+    def offer(self, profile: Profile) -> list[Tool[..., Any]]:
         taken = {tool.name for tool in self.needed}
-        spare = self.spare if window > SMALL_WINDOW else ()
+        spare = self.spare if profile.spare_tools else ()
         return [*self.needed, *(tool for tool in spare if tool.name not in taken)]
 
 
@@ -79,18 +74,15 @@ class _Work:
 
     def __init__(self, loop: ModelLoop, brief: Brief, attempt: Attempt) -> None:
         self.loop, self.model, self.brief, self.attempt = loop, loop.model, brief, attempt
-        native = calls_tools(self.model.chat) if loop.native is None else loop.native
-        self.calling: Calling = NativeCalls() if native else SchemaActions()
-        tools = attempt.need(Toolbox).offer(self.model.window) if loop.tools is None else loop.tools
+        self.profile = profile = self.model.profile
+        self.calling: Calling = NativeCalls() if profile.native_tools else SchemaActions()
+        tools = attempt.need(Toolbox).offer(profile) if loop.tools is None else loop.tools
         self.tools = {tool.name: tool for tool in tools}
-        # A small model that acts through a schema needs fewer choices to keep it on track.
-        self.small = not native and self.model.window <= SMALL_WINDOW
         self.made: set[str] = set()
-        self.circling = False
         self.specs: list[Json] = [
             {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
             for tool in tools
-        ] + builtin_tools.specs(brief, native, plain=self.small and "write_file" not in self.tools)
+        ] + builtin_tools.specs(brief, profile, writes_files="write_file" in self.tools)
         self.pager = PassagePager()
         self.room = self.model.room
         self.conversations = 0
@@ -98,9 +90,9 @@ class _Work:
         self.fixed = self.conversation.size
 
     async def run(self) -> Artifact:
-        if self.small and self.brief.goal.sources and self.brief.subgoal.item:
+        if self.profile.preload_item and self.brief.goal.sources and self.brief.subgoal.item:
             await self._read_item(self.brief.subgoal.item)
-        unusable = 0
+        unusable, circling = 0, False
         for turn in range(1, self.loop.max_turns + 1):
             if self.attempt.ledger.state.plan.goal.text != self.brief.goal.text:
                 raise GoalChanged
@@ -109,7 +101,7 @@ class _Work:
                     f"The goal, the subgoal and the tools leave {self.model.name} no room to read. "
                     "Shorten them, or use a model with a larger context."
                 )
-            if last := turn == self.loop.max_turns or self.circling:
+            if last := turn == self.loop.max_turns or circling:
                 self.conversation.add(HumanMessage(_LAST_TURN))
             self.calling.allow(self.conversation, self._useful(last))
             reply = await self.model.call(self.attempt, self.conversation)
@@ -126,12 +118,11 @@ class _Work:
                     raise ValueError(UNUSABLE[reply.status])
                 message, calls = self.calling.calls(reply)
             except ValueError as error:
-                if (unusable := unusable + 1) == TRIES:
-                    why = (
-                        f"{TRIES} replies in a row were unusable (the last: {problem_with(error)})"
-                    )
+                unusable, problem = unusable + 1, problem_with(error)
+                if unusable == TRIES:
+                    why = f"{TRIES} replies in a row were unusable (the last: {problem})"
                     raise StuckError(why) from error
-                self.conversation.add(HumanMessage(correction(problem_with(error))))
+                self.conversation.add(HumanMessage(correction(problem)))
                 continue
             unusable = 0
             self.conversation.add(message)
@@ -139,12 +130,13 @@ class _Work:
             outcomes = await self._act(calls)
             if isinstance(outcomes, Artifact):
                 return outcomes
-            self.circling = self.small and self._repeats(calls[0]) and len(self.pager.seen) == seen
+            if self.profile.finish_on_repeat:
+                circling = self._repeats(calls[0]) and len(self.pager.seen) == seen
             await self._show(calls, outcomes)
         raise StuckError(f"It did not finish within its {self.loop.max_turns} turns.")
 
     async def _read_item(self, item: str) -> None:
-        """A small model garbles a document's name, so code opens the one that it is to read."""
+        """Open the subgoal's document, as if the model had asked for it."""
         call = Call("", "read", {"uri": item})
         outcomes = await self._act([call])
         # The item may be no document.
@@ -180,8 +172,7 @@ class _Work:
     async def _act(self, calls: list[Call]) -> Artifact | list[Outcome]:
         """Run a turn's calls in parallel. Each gets an outcome, whatever becomes of the others."""
         most = self.free // 3 // _SMALLEST_PAGE
-        page = SMALL_PAGE_BYTES if self.small else PAGE_BYTES
-        limit = min(self.free // 3 // min(len(calls), most), page)
+        limit = min(self.free // 3 // min(len(calls), most), self.profile.page_bytes)
         # A pause in one call waits for the rest, so that their results are recorded.
         done = await asyncio.gather(*map(self._use, calls[:most]), return_exceptions=True)
         outcomes: list[Outcome] = []
@@ -234,8 +225,7 @@ class _Work:
         raise ValueError(f"there is no such tool. Use {', '.join(s['name'] for s in self.specs)}")
 
     async def _show(self, calls: list[Call], outcomes: list[Outcome]) -> None:
-        if self.small:
-            # It answers whatever it read last, so that must be its subgoal.
+        if self.profile.restate_subgoal:
             again = f"Your subgoal: {line(self.brief.subgoal.task, _REMINDER_BYTES)}"
             # Urged to finish, it would skip an action that its subgoal asks for.
             if not any(tool.effect for tool in self.tools.values()):

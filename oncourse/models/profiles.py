@@ -1,0 +1,62 @@
+"""What a model is asked to do, given what it can do. A small one is given fewer choices."""
+
+from dataclasses import dataclass
+
+# A model that does not state its context is taken to be a small one.
+UNKNOWN_WINDOW = 8_000
+SMALL_WINDOW = 8_192
+PAGE_BYTES, SMALL_PAGE_BYTES = 12_000, 2_400
+
+
+@dataclass(frozen=True)
+class Profile:
+    """Each way in which a role treats one model differently from another.
+
+    Attributes:
+        window: Its context, in tokens.
+        native_tools: It makes tool calls itself. If not, it acts through a JSON schema.
+        copies_quotes: `finish` takes exact words too. Otherwise it cites only passages' numbers.
+        flat_plans: As planner, it is asked only for a list of tasks, since a small model fills
+            every field that it is offered.
+        joins_answers: As writer, it sums up the criteria's answers in one. A small model gives
+            the first and drops the rest.
+        spare_tools: As executor, it is offered tools that the goal does not call for.
+        page_bytes: The most that it is shown of a result at once. A small model picks well among
+            a few passages, and badly among many.
+        short_finish: `finish` takes only a few findings, unless it can write files. A small model
+            repeats its findings until it is cut off.
+        preload_item: Code opens its subgoal's document, since a small model garbles the name.
+        restate_subgoal: Each result ends with the subgoal, since it answers what it read last.
+        finish_on_repeat: It must finish once it repeats a call and sees nothing new.
+    """
+
+    window: int
+    native_tools: bool
+    copies_quotes: bool
+    flat_plans: bool
+    joins_answers: bool
+    spare_tools: bool
+    page_bytes: int
+    short_finish: bool
+    preload_item: bool
+    restate_subgoal: bool
+    finish_on_repeat: bool
+
+
+def profile_for(window: int, native_tools: bool = True) -> Profile:
+    """The profile of a model with this context. Only an executor's depends on `native_tools`."""
+    small = window <= SMALL_WINDOW
+    guided = small and not native_tools
+    return Profile(
+        window=window,
+        native_tools=native_tools,
+        copies_quotes=native_tools,
+        flat_plans=small,
+        joins_answers=not small,
+        spare_tools=not small,
+        page_bytes=SMALL_PAGE_BYTES if guided else PAGE_BYTES,
+        short_finish=guided,
+        preload_item=guided,
+        restate_subgoal=guided,
+        finish_on_repeat=guided,
+    )
