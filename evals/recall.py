@@ -26,7 +26,8 @@ from oncourse.memory.entries import number_of
 from oncourse.memory.membership import history_of
 from oncourse.records.artifact import Citation, Source
 from oncourse.records.memory import Review, Sighting, StoredMemory, Support
-from oncourse.text.passages import rarity, sentences
+from oncourse.text.passages import sentences
+from oncourse.text.scorer import Scorer
 from oncourse.text.words import words
 from oncourse.tools.sources.library import Library
 
@@ -105,8 +106,8 @@ class Exhaustive:
     def share(self, query: str, found: list[StoredMemory]) -> float:
         """The score of what was found, as a share of the best that could have been."""
         scores: dict[int, float] = defaultdict(float)
-        for word in set(words(query)):
-            weight = rarity(len(self._having[word]), len(self._damping))
+        having = {word: len(self._having[word]) for word in words(query)}
+        for word, weight in Scorer.by_rarity(having, len(self._damping)).weights.items():
             for number in self._having[word]:
                 scores[number] += weight / self._damping[number]
         best = sum(sorted(scores.values())[-SHOWN:])

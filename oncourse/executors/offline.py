@@ -2,13 +2,14 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from oncourse.records.artifact import MAX_TEXT, Artifact, Finding, Quote, Source
 from oncourse.text.cells import labelled, unbroken
-from oncourse.text.passages import Span, headings, paragraphs, rarity, sentences
+from oncourse.text.passages import Span, headings, paragraphs, sentences
 from oncourse.text.questions import lacks_figure, subject, topic
+from oncourse.text.scorer import Scorer
 from oncourse.text.words import words
 
 _FINDINGS = 3
@@ -44,10 +45,10 @@ def best_passages(task: str, search: Callable[[str], list[Source]], attempt: int
 def _best_of(task: str, passages: Sequence[Source], attempt: int) -> Artifact:
     query = subject(task)
     sources = [source for source in passages if _speaks_of(topic(task), source)]
-    weights = _weights(query, sources)
+    scorer = _scorer(query, sources)
     excerpts = []
     for place, source in enumerate(sources):
-        options = (_for(task, excerpt) for excerpt in _excerpts(source, weights))
+        options = (_for(task, excerpt) for excerpt in _excerpts(source, scorer))
         if found := max(options, key=lambda one: one.merit, default=None):
             excerpts.append(found._replace(merit=found.merit**0.4 * _PLACE**place))
     excerpts.sort(key=lambda excerpt: -excerpt.merit)
@@ -111,19 +112,16 @@ def _speaks_of(wanted: set[str], source: Source) -> bool:
     return len(shared) >= min(3, 0.4 * len(wanted))
 
 
-def _weights(query: str, sources: list[Source]) -> dict[str, float]:
+def _scorer(query: str, sources: list[Source]) -> Scorer:
     """The query's words. One that most of the passages have tells them apart less."""
     spread = Counter(word for source in sources for word in set(words(source.text)))
-    return {word: 1 + 0.4 * rarity(spread[word], len(sources)) for word in words(query)}
+    rarity = Scorer.by_rarity({word: spread[word] for word in words(query)}, len(sources))
+    return Scorer({word: 1 + 0.4 * weight for word, weight in rarity.weights.items()})
 
 
-def _excerpts(source: Source, weights: Mapping[str, float]) -> Iterator[_Excerpt]:
+def _excerpts(source: Source, scorer: Scorer) -> Iterator[_Excerpt]:
     """Each run of a few sentences that has to do with the query."""
-    text = source.text
-
-    def weigh(found: set[str]) -> float:
-        return sum(weight for word, weight in weights.items() if word in found)
-
+    text, weigh = source.text, scorer.score
     marked = headings(text)
     titled = set(words(f"{source.title} {source.uri}"))
     around = titled.union(*(words(heading.text) for heading in marked))
@@ -140,7 +138,7 @@ def _excerpts(source: Source, weights: Mapping[str, float]) -> Iterator[_Excerpt
                 merit = weigh(found - titled) + 0.5 * weigh(around) + 0.5 * weigh(found & titled)
                 if is_field:
                     name = set(words(claim.partition(":")[0]))
-                    asked = name <= weights.keys() and weigh(name - titled)
+                    asked = name <= scorer.weights.keys() and weigh(name - titled)
                     merit = merit + asked if asked else 0.5 * merit
                 else:
                     merit *= _readability(claim, opens=first == 0)

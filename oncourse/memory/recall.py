@@ -1,8 +1,7 @@
 """Finding the entries that bear on a text, with a bound on how many are looked at."""
 
-import math
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from datetime import datetime
 from typing import NamedTuple
 
@@ -10,7 +9,7 @@ from oncourse.ledger.store import Store
 from oncourse.memory.entries import CURRENT, UNEXPIRED, by_number, term
 from oncourse.memory.membership import SeriesHistory
 from oncourse.records.memory import StoredMemory
-from oncourse.text.passages import rarity
+from oncourse.text.scorer import Scorer
 from oncourse.text.words import words
 
 MOST_WORDS = 40
@@ -63,7 +62,7 @@ def hits(
     *values: object,
 ) -> list[Hit]:
     """The best matches among the entries that pass a test in SQL. Of equals, the newest first."""
-    weights, candidates = _candidates(store, past, list(dict.fromkeys(asked))[:MOST_WORDS])
+    scorer, candidates = _candidates(store, past, list(dict.fromkeys(asked))[:MOST_WORDS])
     found: list[Hit] = []
     for first in range(0, min(len(candidates), max(_BATCH * _BATCHES, limit)), _BATCH):
         for number, said in store.rows(
@@ -72,7 +71,8 @@ def hits(
             f"AND +series = ? AND {UNEXPIRED} AND {where}",
             *(str(candidates[first : first + _BATCH]), past.series, now.timestamp(), *values),
         ):
-            found.append(_hit(number, said.split(), weights))
+            shared = frozenset(scorer.weights.keys() & (has := said.split()))
+            found.append(Hit(scorer.score(shared) / damping(len(has)), number, shared))
         if len(found) >= limit:
             break
     return sorted(found, key=lambda hit: (-hit.score, -hit.number))[:limit]
@@ -86,41 +86,30 @@ def matching(
     return store.db.having_words(terms, past.last_entry, limit, order)
 
 
-def _candidates(
-    store: Store, past: SeriesHistory, asked: list[str]
-) -> tuple[dict[str, float], list[int]]:
-    """Each known word's weight, and the entries worth scoring, likeliest first."""
+def _candidates(store: Store, past: SeriesHistory, asked: list[str]) -> tuple[Scorer, list[int]]:
+    """The scorer of the words that memory has, and the entries worth scoring, likeliest first."""
     each = min(_EACH, _ALL // max(len(asked), 1))
-    weights: dict[str, float] = {}
-    common: list[str] = []
-    scores: dict[int, float] = {}
+    read = {word: numbers for word in asked if (numbers := matching(store, past, [word], each))}
+    having = {word: len(numbers) for word, numbers in read.items()}
     # Ids are shared by all series, so this is more than the series has; it only scales weights.
     total = past.last_entry
-    for word in asked:
-        if not (numbers := matching(store, past, [word], each)):
-            continue
-        having = len(numbers)
-        if having == each:
-            common.append(word)
-            having = each * total // (total - numbers[-1] + 1)
-        weights[word] = weight = rarity(having, total)
-        for number in numbers:
+    common = [word for word in read if having[word] == each]
+    having |= {word: each * total // (total - read[word][-1] + 1) for word in common}
+    scorer = Scorer.by_rarity(having, total)
+    scores: dict[int, float] = {}
+    for word, weight in scorer.weights.items():
+        for number in read[word]:
             scores[number] = scores.get(number, 0) + weight
     # A common word's older entries were not read, so ask the index for those that have several.
-    rarest = sorted(weights, key=lambda word: -weights[word])
+    rarest = sorted(read, key=lambda word: -scorer.weights[word])
     groups = [rarest[:size] for size in (len(rarest), 4, 3, 2)] if common else []
     common.sort(key=rarest.index)
     groups += [common[at : at + 2] for at in range(min(len(common) - 1, 4))]
     for group in dict.fromkeys(map(tuple, groups)):
-        weight = sum(weights[word] for word in group)
+        weight = sum(scorer.weights[word] for word in group)
         for number in matching(store, past, group, _BATCH):
             scores[number] = max(scores.get(number, 0), weight)
-    return weights, [number for number, _ in Counter(scores).most_common()]
-
-
-def _hit(number: int, said: list[str], weights: Mapping[str, float]) -> Hit:
-    shared = frozenset(weights.keys() & said)
-    return Hit(math.fsum(weights[word] for word in shared) / damping(len(said)), number, shared)
+    return scorer, [number for number, _ in Counter(scores).most_common()]
 
 
 def damping(length: int) -> float:

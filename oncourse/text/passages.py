@@ -1,13 +1,13 @@
 """Cutting a text into passages and sentences, and picking those that match a query."""
 
 import heapq
-import math
 import re
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from oncourse.text.scorer import Scorer
 from oncourse.text.words import words
 
 Span = tuple[int, int]
@@ -115,21 +115,14 @@ def best(query: str, texts: Sequence[str], limit: int) -> list[int]:
         total += len(found)
         if not wanted.isdisjoint(found):
             matches[index] = Counter(filter(wanted.__contains__, found)), len(found)
-    spread = Counter(word for counts, _ in matches.values() for word in counts)
+    having = Counter(word for counts, _ in matches.values() for word in counts)
+    scorer = Scorer.by_rarity(having, len(texts))
 
     def score(index: int) -> float:
         counts, length = matches[index]
-        damping = 0.6 + 0.6 * length * len(texts) / total
-        return sum(
-            rarity(spread[word], len(texts)) * n / (n + damping) for word, n in counts.items()
-        )
+        return scorer.bm25(counts, damping=0.6 + 0.6 * length * len(texts) / total)
 
     return heapq.nlargest(limit, matches, key=score)
-
-
-def rarity(having: int, total: int) -> float:
-    """The weight of a word that `having` of `total` texts have. It is always above zero."""
-    return math.log(1 + (total - having + 0.5) / (having + 0.5))
 
 
 def _cut(text: str, start: int, limit: int) -> int:

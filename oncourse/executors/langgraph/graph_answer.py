@@ -14,7 +14,8 @@ from oncourse.journal.effects import receipts
 from oncourse.records.artifact import MAX_FINDINGS, MAX_TEXT, Artifact, Finding, Quote, stated
 from oncourse.records.brief import Brief
 from oncourse.records.events import ToolCalled
-from oncourse.text.passages import headings, rarity, sentences, split
+from oncourse.text.passages import headings, sentences, split
+from oncourse.text.scorer import Scorer
 from oncourse.text.words import words
 
 _MOST_QUOTES = 3
@@ -118,10 +119,10 @@ class _Read:
     def _search(self, claim: str) -> list[Quote | str]:
         items, having = self._index
         wanted = set(words(claim))
-        weight = {word: rarity(len(having[word]), len(items)) for word in wanted}
+        scorer = Scorer.by_rarity({word: len(having[word]) for word in wanted}, len(items))
         scores: Counter[int] = Counter()
         for word in sorted(wanted):
-            scores.update(dict.fromkeys(having[word], weight[word]))
+            scores.update(dict.fromkeys(having[word], scorer.weights[word]))
         candidates = {
             n: wanted.intersection(words(items[n][1]))
             for n, _ in scores.most_common(_CANDIDATES)
@@ -130,7 +131,7 @@ class _Read:
         chosen: list[Quote | str] = []
         missing = set(wanted)
         while candidates and missing and len(chosen) < _MOST_QUOTES:
-            best = max(candidates, key=lambda n: sum(weight[w] for w in candidates[n] & missing))
+            best = max(candidates, key=lambda n: scorer.score(candidates[n] & missing))
             gained = candidates.pop(best) & missing
             # One stray word is no support, and would lend the claim another sentence's number.
             if len(gained) < min(2, len(wanted)):

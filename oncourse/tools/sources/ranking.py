@@ -3,13 +3,13 @@
 import math
 import os
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
 from oncourse.models.embedding import on_disk
 from oncourse.records.artifact import Source
-from oncourse.text.passages import rarity
+from oncourse.text.scorer import Scorer
 from oncourse.text.words import words
 
 # The passages that are ordered again by meaning, and what the words' order still counts for.
@@ -46,25 +46,25 @@ def rank(
     `sizes` counts each document's passages, and `spreads` those that have each word.
     """
     passages = sum(sizes.values())
-    weights = {word: rarity(sum(spread.values()), passages) for word, spread in spreads.items()}
-    total = sum(weights.values())
+    having = {word: sum(spread.values()) for word, spread in spreads.items()}
+    scorer = Scorer.by_rarity(having, passages)
+    total = scorer.score(having)
     top = max(candidate.score for candidate in candidates)
     phrases = set(pairwise(asked))
 
-    def share(found: Sequence[str]) -> float:
-        return sum(weights[word] for word in sorted(weights.keys() & found)) / total
+    def share(found: Iterable[str]) -> float:
+        return scorer.score(found) / total
 
     def aboutness(file: int) -> float:
         """BM25 for a whole document, from 0 to 1."""
-        damping = 1 + 2 * sizes[file] * len(sizes) / passages
-        counts = ((weights[word], spread.get(file, 0)) for word, spread in spreads.items())
-        return sum(weight * count / (count + damping) for weight, count in counts) / total
+        counts = {word: spread.get(file, 0) for word, spread in spreads.items()}
+        return scorer.bm25(counts, damping=1 + 2 * sizes[file] * len(sizes) / passages) / total
 
     def merit(candidate: Candidate) -> float:
         title, heading, body = candidate.title, candidate.heading, candidate.body
         together = phrases & {*pairwise(body), *pairwise(title), *pairwise(heading)}
         # The title picks the document; the query's other words pick the passage in it.
-        rest = sum(weight for word, weight in weights.items() if word not in title) / total
+        rest = share(having.keys() - title)
         beyond = share([word for word in heading + body if word not in title])
         answered = beyond / rest if rest else 1
         worth = (
