@@ -9,6 +9,7 @@ from oncourse.ledger.ledger import Ledger
 from oncourse.ledger.plan_state import PlanState, SubgoalRecord
 from oncourse.records.brief import Brief
 from oncourse.records.record import digest
+from oncourse.system.files import atomic_write
 from oncourse.text.bounded import line, paragraphs, section
 
 _LISTED_BYTES = 500
@@ -26,11 +27,10 @@ def lay_out(ledger: Ledger, files: Mapping[str, str], directory: Path) -> None:
     with storing(directory):
         directory.mkdir(parents=True, exist_ok=True)
         for name, stored in files.items():
-            path, partial = directory / name, directory / f".{stored}"
+            path = directory / name
             if not (path.exists() or any(parent.is_file() for parent in path.parents)):
-                path.parent.mkdir(parents=True, exist_ok=True)
-                partial.write_bytes(ledger.store.data(stored))
-                partial.replace(path)
+                with atomic_write(path, scratch=directory.parent) as partial:
+                    partial.write_bytes(ledger.store.data(stored))
 
 
 def mention(brief: Brief, files: Mapping[str, str], directory: Path) -> Brief:

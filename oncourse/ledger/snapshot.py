@@ -15,7 +15,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta, timezone
 from pathlib import Path
-from secrets import token_hex
 from typing import Any
 
 import deflate
@@ -30,6 +29,7 @@ from oncourse.ledger.store import Store
 from oncourse.records.events import Merged
 from oncourse.records.record import Record
 from oncourse.records.result import Result
+from oncourse.system.files import atomic_write
 
 LEAST_EVENTS = 2_000
 # Writing one costs in step with the run, so they are spaced in step with it too.
@@ -67,14 +67,8 @@ class StateSnapshot:
         self.position = state.position
         with _no_collecting():
             data = _CODE + pickle.dumps((self._mark(state), state), pickle.HIGHEST_PROTOCOL)
-        partial = self._path.with_name(f".{token_hex(8)}")
-        with suppress(OSError):
-            try:
-                partial.parent.mkdir(parents=True, exist_ok=True)
-                partial.write_bytes(deflate.zlib_compress(data, 1))
-                partial.replace(self._path)
-            finally:
-                partial.unlink(missing_ok=True)
+        with suppress(OSError), atomic_write(self._path) as partial:
+            partial.write_bytes(deflate.zlib_compress(data, 1))
 
     def _mark(self, state: RunState) -> list[str | None]:
         ends = (self._store.event(self._run, number) for number in (1, state.position))

@@ -1,13 +1,12 @@
 """A run's folder: what people read and edit, and in `.state/` what they need not."""
 
-import os
 import re
-import secrets
 import shutil
 from pathlib import Path
 
 from oncourse.ledger.database import storing
 from oncourse.records.record import digest
+from oncourse.system.files import atomic_write
 
 
 class RunFolder:
@@ -30,17 +29,8 @@ class RunFolder:
     def write(self, path: Path | str, content: str | bytes) -> None:
         """Replace a file at one stroke, so that no reader and no crash sees half of it."""
         path = self.path / path
-        partial = self.state / f"partial-{secrets.token_hex(8)}"
-        with storing(path):
-            try:
-                with partial.open("wb") as file:
-                    file.write(content.encode() if isinstance(content, str) else content)
-                    file.flush()
-                    os.fsync(file.fileno())
-                path.parent.mkdir(parents=True, exist_ok=True)
-                partial.replace(path)
-            finally:
-                partial.unlink(missing_ok=True)
+        with storing(path), atomic_write(path, scratch=self.state) as partial:
+            partial.write_bytes(content.encode() if isinstance(content, str) else content)
 
     def publish(self, name: str, content: bytes) -> None:
         """Put an accepted file in the workspace, in place of whatever had its name."""

@@ -3,7 +3,6 @@
 import hmac
 import re
 import secrets
-import tempfile
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from oncourse.ledger.database import storing
+from oncourse.system.files import atomic_write
 
 # Any port, since an SSH tunnel may give it another.
 _LOOPBACK = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d{1,5})?", re.IGNORECASE)
@@ -41,10 +41,8 @@ def token_of(home: Path) -> str:
             # One that others could read is no secret any more.
             if _TOKEN.fullmatch(kept) and not path.stat().st_mode & 0o077:
                 return kept.decode()
-        home.mkdir(parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile("w", dir=home, delete=False) as file:  # Mode 600.
-            file.write(token := secrets.token_urlsafe(32))
-        Path(file.name).replace(path)
+        with atomic_write(path, mode=0o600) as partial:
+            partial.write_text(token := secrets.token_urlsafe(32))
         return token
 
 

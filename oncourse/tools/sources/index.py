@@ -10,6 +10,7 @@ from posixpath import splitext
 from sqlite_utils import Database
 
 from oncourse.records.artifact import Source
+from oncourse.system.files import atomic_write
 from oncourse.text.passages import headings, split
 from oncourse.text.words import spaced_words, words
 from oncourse.tools.sources.ranking import Candidate, rank
@@ -39,15 +40,12 @@ CREATE VIRTUAL TABLE passage_words USING fts5 (
 
 def create(path: Path) -> None:
     """Make an empty index. It appears whole, so a reader never finds it without its tables."""
-    draft = path.with_suffix(".new")
-    for stale in (draft, path):
-        for ending in ("", "-wal", "-shm", "-journal"):
-            Path(f"{stale}{ending}").unlink(missing_ok=True)
-    with closing(Database(draft, execute_plugins=False)) as db:
+    for ending in ("-wal", "-shm", "-journal"):
+        Path(f"{path}{ending}").unlink(missing_ok=True)
+    with atomic_write(path) as partial, closing(Database(partial, execute_plugins=False)) as db:
         db.execute("PRAGMA page_size = 16384")
         db.executescript(_SCHEMA)
         db.enable_wal()
-    draft.replace(path)
 
 
 class Index:
