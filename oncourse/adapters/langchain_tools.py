@@ -9,25 +9,22 @@ from typing import Annotated, Any, TypeVar
 
 from langchain_core.documents import Document
 from langchain_core.messages import ToolCall, ToolMessage
-from langchain_core.runnables.config import var_child_runnable_config
+from langchain_core.runnables.config import set_config_context
 from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_function
 from pydantic import WithJsonSchema
 
+from oncourse.adapters.private_names import is_from_mcp
 from oncourse.records.artifact import Source
 from oncourse.records.record import Json
 
 T = TypeVar("T")
 
 
-def isolated(work: Awaitable[T]) -> asyncio.Task[T]:
+def isolated(work: Awaitable[T]) -> asyncio.Future[T]:
     """A task without the checkpoints, interrupts and callbacks of the graph that starts it."""
-
-    async def alone() -> T:
-        var_child_runnable_config.set(None)
-        return await work
-
-    return asyncio.create_task(alone())
+    with set_config_context({}) as context:
+        return context.run(lambda: asyncio.ensure_future(work))
 
 
 def changes_things(metadata: Mapping[str, Any] | None) -> bool:
@@ -39,8 +36,7 @@ def changes_things(metadata: Mapping[str, Any] | None) -> bool:
 
 def is_effect(tool: BaseTool) -> bool:
     """The same for a tool in hand, which has no metadata if its server tells nothing of itself."""
-    from_mcp = getattr(getattr(tool, "coroutine", None), "__module__", "") == "langchain.mcp.tools"
-    return changes_things(({"mcp": {}} if from_mcp else {}) | (tool.metadata or {}))
+    return changes_things(({"mcp": {}} if is_from_mcp(tool) else {}) | (tool.metadata or {}))
 
 
 def callable_name(name: str) -> str:

@@ -3,11 +3,11 @@
 import asyncio
 import os
 import re
+import warnings
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
-from langchain_core._api import suppress_langchain_beta_warning
 from langchain_core.tools import BaseTool
 
 from oncourse.adapters.langchain_tools import as_function, callable_name, is_effect, schema_of
@@ -142,12 +142,12 @@ class MCPServer:
             self.tools = [*map(self._as_tool, listed)]
 
     def _new_client(self) -> tuple[Any, Any]:
+        warnings.filterwarnings("ignore", "`langchain.mcp` is in beta")
         try:
-            with suppress_langchain_beta_warning():
-                from fastmcp import Client
-                from fastmcp.client.transports import StdioTransport
-                from fastmcp.mcp_config import RemoteMCPServer
-                from langchain.mcp import as_langchain_tool
+            from fastmcp import Client
+            from fastmcp.client.transports import StdioTransport
+            from fastmcp.mcp_config import RemoteMCPServer
+            from langchain.mcp import as_langchain_tool
         except ImportError as error:
             raise OncourseError("MCP servers need: pip install 'oncourse[mcp]'") from error
         transport: Any

@@ -5,12 +5,12 @@ from dataclasses import replace
 from typing import Any, NotRequired, TypedDict
 
 from langchain_core.runnables import RunnableConfig, RunnableLambda
-from langgraph._internal._constants import CONFIG_KEY_CHECKPOINTER, NULL_TASK_ID, RESUME
 from langgraph.errors import GraphInterrupt
 from langgraph.graph import END, START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Command, interrupt
 
+from oncourse.adapters.private_names import checkpointer_in, resume_eraser, task_path
 from oncourse.agent.goal_input import read_goal
 from oncourse.agent.run import Run
 from oncourse.records.errors import InputError
@@ -62,13 +62,12 @@ class _Visit:
     """One task of the graph. LangGraph runs it again from its top on each resume or retry."""
 
     def __init__(self, home: Home, state: NodeState, config: RunnableConfig) -> None:
-        self._home, self._state = home, state
-        self._where = config["configurable"]
-        path, goal = self._where["checkpoint_ns"], state.get("goal")
+        self._home, self._state, self._config = home, state, config
+        path, goal = task_path(config), state.get("goal")
         # A retry keeps the id of the parent's task, but not ours, and adds a count between them.
-        tasks = [part for part in path.split("|") if not part.isdigit()]
+        tasks = [part for part in path if not part.isdigit()]
         self._visit = digest(f"{tasks[:-1] or tasks}:{getattr(goal, 'markdown', goal)}")[:16]
-        self._prefix = f"node:{self._visit}:{digest(path)[:16]}:"
+        self._prefix = f"node:{self._visit}:{digest('|'.join(path))[:16]}:"
         self._id = self._choose(state.get("run_id"), goal)
 
     def _choose(self, given: str | None, goal: Any) -> str:
@@ -128,9 +127,5 @@ class _Visit:
 
         One yes would then approve the next action too.
         """
-        saver = self._where.get(CONFIG_KEY_CHECKPOINTER)
-        if saver and (root := self._where["checkpoint_map"].get("")):
-            at = {"thread_id": self._where["thread_id"], "checkpoint_ns": "", "checkpoint_id": root}
-            await Checkpointer(saver, "the checkpointer").aput_writes(
-                {"configurable": at}, [(RESUME, None)], NULL_TASK_ID
-            )
+        if (saver := checkpointer_in(self._config)) and (erase := resume_eraser(self._config)):
+            await Checkpointer(saver, "the checkpointer").aput_writes(*erase)

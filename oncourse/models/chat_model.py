@@ -10,6 +10,7 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, HumanMessage
 from pydantic import BaseModel, ValidationError
 
+from oncourse.adapters.private_names import model_name
 from oncourse.journal import traces
 from oncourse.journal.journal import Journal, StuckError
 from oncourse.journal.messages import decode, encode
@@ -71,7 +72,7 @@ class Model:
     def __init__(self, model: str | BaseChatModel, role: str) -> None:
         self.role = role
         self._given = providers.full_name(model) if isinstance(model, str) else model
-        self.name = self._given if isinstance(self._given, str) else providers.name_of(self._given)
+        self.name = self._given if isinstance(self._given, str) else model_name(self._given)
         self._dearest = Usage()
         self._connected: tuple[dict[str, str], BaseChatModel] | None = None
 

@@ -1,6 +1,7 @@
 """What differs between LangChain's chat models: making one, its limits, and sending to it."""
 
 import os
+from functools import cached_property
 from typing import Any, Literal
 
 from langchain_core.exceptions import ContextOverflowError, ModelRefusalError
@@ -9,6 +10,7 @@ from langchain_core.messages import AIMessage, BaseMessage, SystemMessage, Usage
 from langchain_core.runnables import Runnable, RunnableBinding
 from pydantic import SecretStr
 
+from oncourse.adapters.private_names import model_type
 from oncourse.models.conversation import Conversation
 from oncourse.models.profiles import UNKNOWN_WINDOW
 from oncourse.records.errors import InputError, describe
@@ -52,13 +54,6 @@ def full_name(model: str) -> str:
     )
 
 
-def name_of(chat: BaseChatModel) -> str:
-    """`provider:name`, or the model's type if it has no name."""
-    traced = chat._get_ls_params()
-    name = traced.get("ls_model_name")
-    return f"{traced.get('ls_provider')}:{name}" if name else chat._llm_type
-
-
 def keys_for(model: str) -> dict[str, str]:
     """The keys now in the environment for `provider:name`, by their variables."""
     names = _KEYS.get(model.partition(":")[0], ())
@@ -100,8 +95,10 @@ def _claude(chat: BaseChatModel, limit: int) -> BaseChatModel:
     if fields["async_client"] is not None:
         settings["async_client"] = fields["async_client"].with_options(max_retries=0)
     chat = chat.model_copy(update=settings)
-    for cached in ("_client", "_async_client", "_client_params"):
-        vars(chat).pop(cached, None)
+    # The copy has any clients that were made and cached under the old settings.
+    for name in fields:
+        if isinstance(getattr(type(chat), name, None), cached_property):
+            vars(chat).pop(name, None)
     return chat
 
 
@@ -130,11 +127,11 @@ def _make(model: str) -> BaseChatModel:
 
 
 def _is_claude(chat: BaseChatModel) -> bool:
-    return chat._llm_type == "anthropic-chat"
+    return model_type(chat) == "anthropic-chat"
 
 
 def _is_openai(chat: BaseChatModel) -> bool:
-    return chat._llm_type in ("openai-chat", "azure-openai-chat")
+    return model_type(chat) in ("openai-chat", "azure-openai-chat")
 
 
 def window_of(chat: BaseChatModel) -> int:

@@ -8,10 +8,10 @@ from langchain_core.messages import HumanMessage
 from langchain_core.runnables import Runnable, RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.errors import GraphInterrupt
-from langgraph.pregel import Pregel
 from langgraph.types import Command
 
 from oncourse.adapters.langchain_tools import isolated
+from oncourse.adapters.private_names import Graph, lacks_async, wrap_nodes
 from oncourse.executors.executor import Executor
 from oncourse.executors.langgraph.graph_answer import artifact_of
 from oncourse.executors.langgraph.graph_calls import Observer
@@ -28,8 +28,6 @@ from oncourse.records.goal import Goal
 from oncourse.records.record import digest
 from oncourse.system.threads import in_thread
 from oncourse.text.bounded import paragraphs
-
-Graph = Pregel[Any, Any, Any, Any]
 
 
 @dataclass(frozen=True)
@@ -58,7 +56,7 @@ class UserGraph:
                 f"The graph given as the {role} has `interrupt_after`. Use "
                 "`interrupt_before` on the next node, or call `interrupt()`."
             )
-        self._role, self._graph = role, _parking(graph)
+        self._role, self._graph = role, wrap_nodes(graph, _Parking)
 
     async def run(self, text: str, attempt: Attempt) -> dict[str, Any]:
         """Its last state, given `text` as a message. Raises `Parked` if it stops short of that."""
@@ -132,18 +130,8 @@ class _Parking(Runnable[Any, Any]):
             try:
                 return await self._node.ainvoke(input, config, **kwargs)
             except NotImplementedError as error:
-                # LangChain's word for middleware that was written for `invoke` alone.
-                if "Asynchronous implementation" not in str(error):
+                if not lacks_async(error):
                     raise
             return await in_thread(self._node.invoke, input, config, **kwargs)
         except Parked:
             raise GraphInterrupt from None
-
-
-def _parking(graph: Graph) -> Graph:
-    """A copy of the graph in which each node parks."""
-    nodes = {}
-    for name, node in graph.nodes.items():
-        inner = _parking(node.bound) if isinstance(node.bound, Pregel) else _Parking(node.bound)
-        nodes[name] = node.copy({"bound": inner})
-    return graph.copy({"nodes": nodes})

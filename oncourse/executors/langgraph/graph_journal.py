@@ -6,6 +6,7 @@ from itertools import count
 
 from langchain_core.runnables import ensure_config
 
+from oncourse.adapters.private_names import checkpointer_in, task_path
 from oncourse.journal.attempt import WITHIN, Attempt
 from oncourse.ledger.database import retry_transaction
 from oncourse.records.events import Recorded
@@ -69,7 +70,6 @@ class GraphAttempt(Attempt):
 
 def _task() -> str:
     """The calling code's task, by a name that it will have again if it is run again."""
-    config = ensure_config().get("configurable", {})
-    path = config.get("checkpoint_ns", "")
+    path = task_path(config := ensure_config())
     # A subgraph with no checkpoints starts over, with new ids, when its parent's task does.
-    return digest(path if config.get("__pregel_checkpointer") else path.partition("|")[0])[:16]
+    return digest("|".join(path) if checkpointer_in(config) else path[0])[:16]
