@@ -9,7 +9,7 @@ from typing import Any
 from oncourse.executors.workplace import Workplace
 from oncourse.journal.attempt import Attempt
 from oncourse.journal.journal import Journal
-from oncourse.journal.retries import with_retries
+from oncourse.journal.retries import pause_on_outage
 from oncourse.records.artifact import Artifact
 from oncourse.records.brief import Brief
 from oncourse.records.errors import OncourseError
@@ -49,14 +49,9 @@ class FunctionExecutor(Executor):
         self.description = (inspect.getdoc(function) or "").partition("\n\n")[0]
 
     async def run(self, brief: Brief, attempt: Attempt) -> Artifact:
-        # It may call a model of its own. One try: a second pass needs a fresh count of its calls.
-        artifact = await with_retries(
-            attempt,
-            f"The {brief.subgoal.executor} executor",
-            lambda: call_user(self._function, brief),
-            is_model=False,
-            tries=1,
-        )
+        # It is not tried again here: a second pass needs a fresh count of its calls.
+        subject = f"The {brief.subgoal.executor} executor"
+        artifact = await pause_on_outage(attempt, subject, call_user(self._function, brief))
         if artifact is None:
             return Artifact()
         if not isinstance(artifact, Artifact):

@@ -14,7 +14,7 @@ from oncourse.graphs.planner_steps import ask_planner, summary
 from oncourse.journal.attempt import Attempt
 from oncourse.journal.journal import Journal, StuckError
 from oncourse.journal.outputs import jsonable
-from oncourse.journal.retries import with_retries
+from oncourse.journal.retries import pause_on_outage
 from oncourse.ledger.plan_state import MAX_STALLS
 from oncourse.planner.planners import Look, Planner, as_plan
 from oncourse.planner.view import VIEW_BYTES
@@ -132,13 +132,7 @@ class _StepAsPlanner(Planner):
         if isinstance(work, Pregel):
             self._threads = attempt.need(Threads)
             return _answer_of(await UserGraph(self.title, work).run(view.text, attempt))
-        return await with_retries(
-            attempt,
-            f"The {self.title}",
-            lambda: isolated(call_user(work, view)),
-            is_model=False,
-            tries=1,
-        )
+        return await pause_on_outage(attempt, f"The {self.title}", isolated(call_user(work, view)))
 
 
 def _answer_of(values: dict[str, Any]) -> Plan | str | None:

@@ -1,11 +1,9 @@
 """Keeping a file that an executor wrote from being quoted, whichever tool read it back."""
 
 import json
-from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Any
 from urllib.parse import unquote
 
 from oncourse.journal.attempt import Attempt
@@ -13,6 +11,7 @@ from oncourse.journal.outputs import MAX_RESULT, Reading, load, may_quote
 from oncourse.ledger.ledger import Ledger
 from oncourse.records.brief import Brief
 from oncourse.records.events import Recorded, ToolCalled
+from oncourse.records.record import strings_in
 
 _LONGEST_NAME = 1_000
 _MOST_NAMES = 100
@@ -40,10 +39,10 @@ def quotable(ledger: Ledger, attempt_name: str) -> tuple[list[Reading], set[str]
     readings, own = [], set()
     for call in ledger.under(f"tool:{attempt_name}:", ToolCalled):
         if not may_quote(ledger, call):
-            own |= {f"tool:{call.tool}", *_strings(call.input)}
+            own |= {f"tool:{call.tool}", *strings_in(call.input)}
         for each in load(ledger, call)[1]:
             if f"{prefix}{call.key}:{each.stored}" in noted:
-                own |= {each.source.uri, *_strings(call.input)}
+                own |= {each.source.uri, *strings_in(call.input)}
             else:
                 readings.append(each)
     return readings, own
@@ -52,7 +51,7 @@ def quotable(ledger: Ledger, attempt_name: str) -> tuple[list[Reading], set[str]
 def _named(brief: Brief, reading: Reading) -> set[Path]:
     """The files that the call's arguments or the source's own names could mean."""
     source, found = reading.source, set()
-    names = dict.fromkeys([source.uri, source.link, *_strings(reading.call.input)])
+    names = dict.fromkeys([source.uri, source.link, *strings_in(reading.call.input)])
     for name in [name for name in names if 0 < len(name) < _LONGEST_NAME][:_MOST_NAMES]:
         if name.startswith("file://"):
             name = unquote(name.removeprefix("file://"))
@@ -94,11 +93,3 @@ def _came_from(path: Path, reading: Reading) -> bool:
     lines = (line for line in map(str.strip, written[:_SAMPLE].splitlines()) if line)
     shared = sum(len(line) for line in lines if line in read[: 2 * _SAMPLE])
     return read.strip() in written or 2 * shared > len(written[:_SAMPLE].strip())
-
-
-def _strings(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, list | dict):
-        for part in value.values() if isinstance(value, dict) else value:
-            yield from _strings(part)

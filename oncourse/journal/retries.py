@@ -44,63 +44,52 @@ async def with_retries(
     is_model: bool,
     tries: int = TRIES,
 ) -> T:
-    """Call a model, or a user's code that may call one, and see it through a provider's trouble.
-
-    In a user's code only a rate limit or a model SDK's error counts: one dead link must fail its
-    call, not hold the run for ever.
-    """
-    try:
-        return await call()
-    except Exception as error:
-        # Setting up to retry takes a good part of a call's CPU, so it waits for a failure.
-        untold = [error]
+    """Try a call again through a provider's brief trouble, and then `pause_on_outage`."""
     clock = journal.ledger.clock
-
-    def counts(error: BaseException) -> bool:
-        return is_model or _from_model_sdk(error) or _status_of(error) == 429
 
     def brief(error: BaseException) -> bool:
         asked = _retry_after(error, clock.now()) or 0
-        return counts(error) and _will_pass(error) and asked <= LONGEST_SLEEP
+        return (is_model or _from_provider(error)) and _will_pass(error) and asked <= LONGEST_SLEEP
 
     def wait(state: RetryCallState) -> float:
         error = state.outcome and state.outcome.exception()
         asked = _retry_after(error, clock.now()) if error else None
         return 0.25 * 2.0**state.attempt_number if asked is None else asked
 
-    retrying = AsyncRetrying(
-        retry=retry_if_exception(brief),
-        stop=stop_after_attempt(tries),
-        wait=wait,
-        sleep=clock.sleep,
-        reraise=True,
-    )
-
-    async def again() -> T:
-        if untold:
-            raise untold.pop()
+    async def once() -> T:  # tenacity awaits only what is declared async.
         return await call()
 
+    retry, stop = retry_if_exception(brief), stop_after_attempt(tries)
+    retrying = AsyncRetrying(retry=retry, stop=stop, wait=wait, sleep=clock.sleep, reraise=True)
+    return await pause_on_outage(journal, subject, retrying(once), is_model=is_model)
+
+
+async def pause_on_outage(
+    journal: Journal, subject: str, call: Awaitable[T], *, is_model: bool = False
+) -> T:
+    """The result of a call of a model, or of a user's code that may call one.
+
+    In a user's code only a rate limit or a model SDK's error counts: one dead link must fail its
+    call, not hold the run for ever.
+    """
     try:
-        return await retrying(again)
+        return await call
     except Exception as error:
-        if not counts(error):
+        if not (is_model or _from_provider(error)):
             raise
-        said = describe(error, 300)
+        said, now = describe(error, 300), journal.ledger.clock.now()
         if problem := _needs_person(error):
             message = f"{subject}: {problem}, then resume. ({said})"
             raise journal.hold_run("user", message, "run") from error
         if not _will_pass(error):
             raise
         doublings = min(journal.ledger.state.outages[subject], 10)
-        seconds = _retry_after(error, clock.now()) or 0
+        seconds = _retry_after(error, now) or 0
         if seconds <= LONGEST_SLEEP:
             seconds = min(FIRST_COOLDOWN * 2**doublings, LONGEST_COOLDOWN)
         message = f"{subject} is rate-limited or unreachable. ({said})"
-        until = clock.now() + timedelta(seconds=seconds)
-        raise journal.hold_run(
-            "cooldown", message, "calls", subject=subject, until=until
-        ) from error
+        until = now + timedelta(seconds=seconds)
+        raise journal.hold_run("cooldown", message, "calls", subject, until=until) from error
 
 
 def may_be_billed(error: BaseException) -> bool:
@@ -122,9 +111,10 @@ def _status_of(error: BaseException) -> int | None:
     return None
 
 
-def _from_model_sdk(error: BaseException) -> bool:
+def _from_provider(error: BaseException) -> bool:
     package = type(error).__module__.partition(".")[0]
-    return isinstance(error, ModelError) or package in ("anthropic", "openai")
+    from_sdk = isinstance(error, ModelError) or package in ("anthropic", "openai")
+    return from_sdk or _status_of(error) == 429
 
 
 def _needs_person(error: BaseException) -> str | None:

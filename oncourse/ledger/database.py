@@ -5,8 +5,8 @@ import sqlite3
 import threading
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from functools import wraps
 from pathlib import Path
 from typing import Any, ParamSpec, Protocol, TypeVar
@@ -115,19 +115,12 @@ def retry_transaction(function: Callable[P, T]) -> Callable[P, T]:
     return call
 
 
-class storing:  # A class, since it is entered for every statement and a generator is slower.
+@contextmanager
+def storing(place: Path | str) -> Iterator[None]:
     """Report a failure of the disk or of SQLite as what it means to the user."""
-
-    def __init__(self, place: Path | str) -> None:
-        self._place = place
-
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
-        if error is None or not isinstance(error, sqlite3.Error | OSError | zlib.error):
-            return
-        place = self._place
+    try:
+        yield
+    except (sqlite3.Error, OSError, zlib.error) as error:
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF
         if isinstance(error, zlib.error) or code in _DAMAGED:
             raise StorageError(

@@ -27,8 +27,7 @@ class Ledger:
         self.driven = False
         self.fence: int | None = None
         self._failure: StorageError | None = None
-        # In a transaction, the events that it has stored so far.
-        self._written: list[Event] | None = None
+        self._writing = False
         self._snapshot = StateSnapshot(store, run_id)
         started = self.get("started", Started)
         if started is None:
@@ -75,12 +74,12 @@ class Ledger:
     def transaction(self) -> Iterator[RunState]:
         """Read the latest state and write, with no other writer in between."""
         with self.store.lock:
-            if self._written is not None:
+            if self._writing:
                 yield self.state
                 return
             if self._failure:
                 raise self._failure
-            written = self._written = []
+            self._writing = True
             try:
                 with self.store.transaction(self.run_id, self.fence):
                     yield self.refresh()
@@ -90,36 +89,22 @@ class Ledger:
                 self._failure = error if self.driven else None
                 raise
             finally:
-                self._written = None
-            self._take_in(written)
-
-    def _take_in(self, written: list[Event]) -> None:
-        """Fold what was just committed, without reading it again."""
-        for event in written:
-            if event.id == self.state.position + 1:
-                self.state.apply(event)
-            elif event.id > self.state.position:
-                self.refresh()
-        if self.driven:
-            self._snapshot.save_if_due(self.state)
+                self._writing = False
+            self.refresh()
+            if self.driven:
+                self._snapshot.save_if_due(self.state)
 
     @retry_transaction
     def append(self, *events: Event) -> None:
         """Write events, all or none. One whose key is already there is dropped."""
-        with self.transaction() as state:
-            written = self._written
-            assert written is not None
-            last = max(state.position, written[-1].id if written else 0)
-            written += self.store.append_after(self.run_id, last, events, self.clock.now())
+        with self.transaction():
+            self.store.append(self.run_id, events, self.clock.now())
 
     @retry_transaction
     def put(self, content: str | bytes) -> str:
         """Store a text and return its hash."""
-        with self.store.lock:
-            if self._written is not None:
-                return self.store.put(content)
-            with self.transaction():
-                return self.store.put(content)
+        with self.transaction():
+            return self.store.put(content)
 
     def text(self, name: str) -> str:
         """The stored text with this hash."""

@@ -17,7 +17,6 @@ from datetime import datetime, timedelta, timezone
 from pathlib import Path
 from typing import Any
 
-import deflate
 import pydantic
 from pydantic_core import TzInfo
 
@@ -68,7 +67,7 @@ class StateSnapshot:
         with _no_collecting():
             data = _CODE + pickle.dumps((self._mark(state), state), pickle.HIGHEST_PROTOCOL)
         with suppress(OSError), atomic_write(self._path) as partial:
-            partial.write_bytes(deflate.zlib_compress(data, 1))
+            partial.write_bytes(zlib.compress(data, 1))
 
     def _mark(self, state: RunState) -> list[str | None]:
         ends = (self._store.event(self._run, number) for number in (1, state.position))

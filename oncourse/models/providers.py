@@ -6,8 +6,7 @@ from typing import Any, Literal
 
 from langchain_core.exceptions import ContextOverflowError, ModelRefusalError
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessage, BaseMessage, SystemMessage, UsageMetadata
-from langchain_core.runnables import Runnable, RunnableBinding
+from langchain_core.messages import AIMessage, SystemMessage, UsageMetadata
 from pydantic import SecretStr
 
 from oncourse.adapters.private_names import model_type
@@ -157,7 +156,11 @@ def calls_tools(chat: BaseChatModel) -> bool:
     if (stated := (chat.profile or {}).get("tool_calling")) is not None:
         return stated
     # An unknown model behind an OpenAI-style endpoint may take tools and never call them.
-    return not _is_openai(chat) and type(chat).bind_tools is not BaseChatModel.bind_tools
+    return not _is_openai(chat) and _defines(chat, "bind_tools")
+
+
+def _defines(chat: BaseChatModel, method: str) -> bool:
+    return getattr(type(chat), method) is not getattr(BaseChatModel, method)
 
 
 async def send(chat: BaseChatModel, conversation: Conversation) -> tuple[AIMessage, Status]:
@@ -197,33 +200,16 @@ async def _invoke(chat: BaseChatModel, conversation: Conversation) -> AIMessage:
         if conversation.tools:
             options |= mark
     if conversation.tools:
-        return await _ask(chat, chat.bind_tools(conversation.tools), messages, options)
+        return await chat.bind_tools(conversation.tools).ainvoke(messages, **options)
     if schema and (_is_claude(chat) or _is_openai(chat)):
         # A forced tool call, LangChain's default, is refused by current Claude models.
         form = {"name": schema["title"], "schema": schema}
         options["response_format"] = {"type": "json_schema", "json_schema": form}
-    elif schema and type(chat).bind_tools is not BaseChatModel.bind_tools:
-        asking = getattr(chat.with_structured_output(schema), "first", None)
-        # Only the raw reply is wanted, and the parser's chain costs several times the call's CPU.
-        if isinstance(asking, RunnableBinding) and asking.bound is chat:
-            return await _ask(chat, asking, messages, options)
+    elif schema and _defines(chat, "bind_tools"):
+        if not _defines(chat, "with_structured_output"):
+            # The same request as LangChain's default, whose parser costs several times the CPU.
+            return await chat.bind_tools([schema], tool_choice="any").ainvoke(messages)
         both: Any = await chat.with_structured_output(schema, include_raw=True).ainvoke(messages)
         raw: AIMessage = both["raw"]
         return raw
     return await chat.ainvoke(messages, **options)
-
-
-async def _ask(
-    chat: BaseChatModel,
-    bound: Runnable[Any, AIMessage],
-    messages: list[BaseMessage],
-    options: dict[str, Any],
-) -> AIMessage:
-    """Call `chat` with what was bound to it: directly, to save time, if that is only arguments."""
-    if (
-        isinstance(bound, RunnableBinding)
-        and bound.bound is chat
-        and not (bound.config or bound.config_factories)
-    ):
-        return await chat.ainvoke(messages, **{**bound.kwargs, **options})
-    return await bound.ainvoke(messages, **options)

@@ -2,13 +2,12 @@
 
 import hashlib
 import json
+from collections.abc import Iterator
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
 Json = dict[str, Any]
-
-_CANONICAL = json.JSONEncoder(sort_keys=True, ensure_ascii=False, separators=(",", ":")).encode
 
 
 class Record(BaseModel):
@@ -25,4 +24,13 @@ def digest(content: str | bytes) -> str:
 
 def canonical(value: Any) -> str:
     """JSON that is the same for equal values, whatever the order of their keys."""
-    return _CANONICAL(value)
+    return json.dumps(value, sort_keys=True, ensure_ascii=False, separators=(",", ":"))
+
+
+def strings_in(value: Any) -> Iterator[str]:
+    """The strings in a JSON value, at any depth, but for its keys."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, list | dict):
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from strings_in(part)

@@ -109,20 +109,19 @@ class World:
 
 
 def check(home, seed, monkeypatch):
-    world, append = World(home, seed), Store.append_after
+    world, append = World(home, seed), Store.append
     run, faults = world.agent().run(GOAL), 0
 
-    def unreliable(store, run_id, last, events, at):
-        written = append(store, run_id, last, events, at)
+    def unreliable(store, run_id, events, at):
+        append(store, run_id, events, at)
         # A receipt is the worst write to lose.
         if world.chance.random() < (0.3 if getattr(events[0], "effect", None) is True else 0.03):
             raise sqlite3.OperationalError("disk I/O error")
-        return written
 
     while run.status in ("paused", "interrupted"):
         world.steer(run)
         with monkeypatch.context() as patched, suppress(StorageError):
-            patched.setattr(Store, "append_after", unreliable)
+            patched.setattr(Store, "append", unreliable)
             faults += 1
             world.agent().resume(run.id)
             faults -= 1

@@ -19,7 +19,7 @@ from oncourse.executors.langgraph.graph_journal import GraphAttempt
 from oncourse.executors.langgraph.graph_pauses import Interrupts
 from oncourse.journal.attempt import CURRENT, Attempt, current
 from oncourse.journal.journal import Parked
-from oncourse.journal.retries import with_retries
+from oncourse.journal.retries import pause_on_outage
 from oncourse.prompts import prompt
 from oncourse.records.artifact import Artifact
 from oncourse.records.brief import Brief
@@ -63,13 +63,8 @@ class UserGraph:
         # Or the observer would take the judge's calls for the graph's own.
         check = attempt.check
         attempt.check = lambda *about: isolated(check(*about))
-        return await with_retries(
-            attempt,
-            f"The {self._role}",
-            lambda: isolated(self._drive(text, attempt)),
-            is_model=False,
-            tries=1,
-        )
+        work = isolated(self._drive(text, attempt))
+        return await pause_on_outage(attempt, f"The {self._role}", work)
 
     async def _drive(self, text: str, attempt: Attempt) -> dict[str, Any]:
         threads = attempt.need(Threads)

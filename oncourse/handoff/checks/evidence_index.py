@@ -1,13 +1,13 @@
 """The first check: each quote is in a source that the attempt read, each cited finding stands."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 from urllib.parse import parse_qsl
 
 from oncourse.journal.outputs import Reading
 from oncourse.records.artifact import Accepted, Citation, Finding, Quote
 from oncourse.records.case import Evidence
+from oncourse.records.record import strings_in
 from oncourse.text.bounded import line
 from oncourse.text.quotes import find
 
@@ -39,7 +39,7 @@ class EvidenceIndex:
             names = [reading.source.uri, reading.source.requested or reading.source.uri]
             if reading.plain:
                 # Plain text has no uri of its own, so the tool or what it was asked for will do.
-                names += [reading.call.tool, *_strings(reading.call.input)]
+                names += [reading.call.tool, *strings_in(reading.call.input)]
             for name in dict.fromkeys(names):
                 self._by_name.setdefault(name, []).append(reading)
 
@@ -108,7 +108,7 @@ class EvidenceIndex:
 
 def _echoes(quoted: str, reading: Reading) -> bool:
     """Whether `quoted` is mostly the executor's own words, handed back by a tool."""
-    source, arguments = reading.source, list(_strings(reading.call.input))
+    source, arguments = reading.source, list(strings_in(reading.call.input))
     if reading.plain or source.uri == f"tool:{reading.call.tool}":
         return any(_repeats(quoted, each, short=True, framed=True) for each in arguments)
     if source.fetched:
@@ -126,11 +126,3 @@ def _repeats(text: str, argument: str, *, short: bool, framed: bool) -> bool:
     said, given = (" ".join(each.casefold().split()) for each in (text, argument))
     is_phrase = len(given.split()) >= _PHRASE_WORDS
     return (said in given and (short or is_phrase)) or (framed and is_phrase and given in said)
-
-
-def _strings(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, list | dict):
-        for part in value.values() if isinstance(value, dict) else value:
-            yield from _strings(part)

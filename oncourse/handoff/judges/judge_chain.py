@@ -12,8 +12,6 @@ from oncourse.records.case import Case, CaseKind, Verdict
 from oncourse.system.threads import call_user, in_thread
 
 _NOTED = 3
-# So many characters are checked in milliseconds, too soon to be worth a thread.
-_QUICK = 20_000
 _USUAL: dict[CaseKind, Reason] = {
     "subgoal_done": "not_done",
     "criterion": "not_done",
@@ -38,10 +36,6 @@ class FunctionJudge:
 
     async def rule(self, journal: Journal, name: str, cases: Sequence[Case]) -> list[Verdict]:
         return [_as_verdict(await call_user(self.function, case)) for case in cases]
-
-
-def _length(case: Case) -> int:
-    return len(case.text) + sum(len(each.text) + len(each.context) for each in case.evidence)
 
 
 def _as_verdict(ruling: Any) -> Verdict:
@@ -76,11 +70,8 @@ class JudgeChain:
 
     async def _rule(self, journal: Journal, name: str, cases: Sequence[Case]) -> list[Verdict]:
         verdicts = [Verdict(True)] * len(cases)
-        if length := sum(map(_length, filter(needs_support, cases))):
-            long = length > _QUICK
-            cases, verdicts = (
-                await in_thread(self._by_code, cases) if long else self._by_code(cases)
-            )
+        if any(map(needs_support, cases)):
+            cases, verdicts = await in_thread(self._by_code, cases)
         for member in (*self.checks, self.judge):
             left = [n for n, verdict in enumerate(verdicts) if verdict.ok]
             rulings = await member.rule(journal, name, [cases[n] for n in left])

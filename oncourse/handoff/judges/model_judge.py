@@ -48,10 +48,7 @@ class ModelJudge:
         # Nothing is accepted on a part of its text.
         too_long = Verdict(False, why="it is too long for the judge to read whole")
         verdicts = [too_long] * len(cases)
-        sizes = list(map(_size, shown))
-        fitting = [n for n, needed in enumerate(sizes) if needed <= room]
-        limit = min(room, BATCH_BYTES)
-        for batch in batches(fitting, sizes.__getitem__, limit, BATCH):
+        for batch in _batches(shown, room):
             asked = [shown[n] for n in batch]
             ruled = await self._ask(journal, f"{name}.{batch[0]}", system, asked)
             for n, verdict in zip(batch, ruled, strict=True):
@@ -63,8 +60,7 @@ class ModelJudge:
     ) -> list[Verdict]:
         """A verdict for each case, or none if they are too much for one call."""
         system, shown = _system(cases), list(map(_fields, cases))
-        limit = min(self.model.room_after(system, Rulings), BATCH_BYTES)
-        if len(cases) > BATCH or sum(map(_size, shown)) > limit:
+        if _batches(shown, self.model.room_after(system, Rulings)) != [list(range(len(cases)))]:
             return []
         return await self._call(journal, name, system, shown)
 
@@ -127,8 +123,11 @@ def _fields(case: Case) -> Json:
     return fields | {"evidence": [item.text for item in case.evidence]}
 
 
-def _size(fields: Json) -> int:
-    return size(_json(fields)) + 20
+def _batches(cases: Sequence[Json], room: int) -> list[list[int]]:
+    """The indexes of the cases for each call. One that does not fit in `room` is in none."""
+    sizes = [size(_json(fields)) + 20 for fields in cases]
+    fitting = [n for n, needed in enumerate(sizes) if needed <= room]
+    return list(batches(fitting, sizes.__getitem__, min(room, BATCH_BYTES), BATCH))
 
 
 def _texts(cases: Sequence[Json]) -> Iterator[str]:
