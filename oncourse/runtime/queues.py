@@ -37,16 +37,14 @@ class Queue:
     def offer(self, legs: Mapping[str, int]) -> None:
         """Queue a job for each subgoal's leg, unless it has one."""
         with self._connection.transaction(self._name, self._ledger.fence):
-            query = "SELECT 1 FROM procrastinate_jobs WHERE lock = ? AND args->>'leg' = ? AND "
-            jobs = [
-                job
-                for job in map(self._job, legs, legs.values())
-                if not self._connection.rows(
-                    f"{query} status IN ('todo', 'doing')", job.lock, str(job.task_kwargs["leg"])
-                )
-            ]
-            if jobs:
-                run_now(self._jobs.batch_defer_jobs_async(jobs))
+            queued = {
+                (job.lock, job.task_kwargs["leg"])
+                for job in self._jobs.list_jobs(queue=self._name)
+                if job.status in ("todo", "doing")
+            }
+            wanted = map(self._job, legs, legs.values())
+            if jobs := [job for job in wanted if (job.lock, job.task_kwargs["leg"]) not in queued]:
+                self._jobs.batch_defer_jobs(jobs)
 
     def _job(self, subgoal: str, leg: int) -> Job:
         return Job(
@@ -61,8 +59,7 @@ class Queue:
 
     def waiting(self) -> list[int]:
         """The numbers of the jobs that nobody has taken."""
-        query = "SELECT id FROM procrastinate_jobs WHERE queue_name = ? AND status = 'todo'"
-        return [number for (number,) in self._connection.rows(query, self._name)]
+        return [job.id or 0 for job in self._jobs.list_jobs(queue=self._name, status="todo")]
 
     @retry_transaction
     def take(self) -> Claim | None:
@@ -80,7 +77,7 @@ class Queue:
     def release(self, claim: Claim, done: bool) -> None:
         """Finish the job, or give it back. If its lease was lost, it is another's by now."""
         with suppress(LeaseLostError), self._connection.transaction(None, claim.fence):
-            self._connection.rows("DELETE FROM leases WHERE fence = ?", claim.fence)
+            self.member.release(claim.fence)
             if done:
                 run_now(self._jobs.finish_job(claim.job, Status.SUCCEEDED, delete_job=True))
             else:

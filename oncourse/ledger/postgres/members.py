@@ -20,6 +20,8 @@ Takes = Literal["none", "recipes", "all"]
 
 _BEATS_MISSED = 6
 _FOR_EVER = 1e9
+# These read procrastinate's table of workers. Its own `prune_stalled_workers` has one patience for
+# all, knows nothing of a restart, and would wait for a lease that a frozen process has locked.
 # Nobody could beat while the server was down, so each has its full time after a restart.
 _ALIVE = (
     "greatest(last_heartbeat, pg_postmaster_start_time()) > "
@@ -112,13 +114,20 @@ class Member:
             )
         return int(found[0][0])
 
+    @retry_transaction
     def lease(self, name: str) -> int | None:
-        """In a transaction: take a lease and return its fence, unless another has it."""
+        """Take a lease and return its fence, unless another has it."""
         query = (
             "INSERT INTO leases (name, worker) VALUES (?, ?) ON CONFLICT DO NOTHING RETURNING fence"
         )
-        taken = self.connection.rows(query, name, self.worker(self.connection))
+        with self.connection.transaction():
+            taken = self.connection.rows(query, name, self.worker(self.connection))
         return taken[0][0] if taken else None
+
+    @retry_transaction
+    def release(self, fence: int) -> None:
+        with self.connection.transaction():
+            self.connection.rows("DELETE FROM leases WHERE fence = ?", fence)
 
     def has_workers(self, for_own_code: bool) -> bool:
         query = f"SELECT 1 FROM {_MEMBERS} WHERE takes IN ('all', ?) AND {_ALIVE} LIMIT 1"
@@ -173,7 +182,7 @@ class RunLease:
     @contextmanager
     def held(self) -> Iterator[int]:
         with self._member.present():
-            while not (fence := self._take()):
+            while not (fence := self._member.lease(self._name)):
                 if holder := self.holder():
                     patience = heartbeat() * _BEATS_MISSED
                     raise busy(self._run, holder, f" If it has died, try again in {patience:g} s.")
@@ -183,14 +192,4 @@ class RunLease:
                 yield fence
             finally:
                 with suppress(StorageError):  # It ends with the membership instead.
-                    self._release(fence)
-
-    @retry_transaction
-    def _take(self) -> int | None:
-        with self._connection.transaction():
-            return self._member.lease(self._name)
-
-    @retry_transaction
-    def _release(self, fence: int) -> None:
-        with self._connection.transaction():
-            self._connection.rows("DELETE FROM leases WHERE fence = ?", fence)
+                    self._member.release(fence)
