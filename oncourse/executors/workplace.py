@@ -1,9 +1,8 @@
 """Where an attempt works, and how accepted work gets from there to where it belongs."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import Any
 
 from oncourse.journal.journal import Journal
 
@@ -31,13 +30,3 @@ class Workplace:
     async def accept(self, verify: Verify) -> str | None:
         """Make changes that passed the gate take effect, once. If they cannot, say why."""
         return None
-
-
-async def recall(journal: Journal, name: str) -> Any:
-    """What `journal.once` has recorded under this name, or None."""
-
-    async def absent() -> None:
-        raise LookupError
-
-    with suppress(LookupError):
-        return await journal.once(name, absent)

@@ -13,6 +13,7 @@ from oncourse.records.pause import Pause, PauseKind
 from oncourse.records.record import digest
 
 T = TypeVar("T")
+E = TypeVar("E", bound=Event)
 
 
 class Parked(BaseException):
@@ -47,25 +48,28 @@ class Journal:
         self.awaited: dict[str, None] = {}
         self.stopped = False
 
-    def record(self, kind: Callable[..., Event], **fields: Any) -> None:
-        """Append an event that belongs to this attempt or step."""
-        self.ledger.append(kind(subgoal=self.subgoal, attempt=self.attempt, **fields))
+    def record(self, kind: Callable[..., E], **fields: Any) -> E:
+        """Append an event that belongs to this attempt or step. What is returned has no id yet."""
+        self.ledger.append(event := kind(subgoal=self.subgoal, attempt=self.attempt, **fields))
+        return event
 
     @retry_transaction
-    def record_text(self, kind: Callable[..., Event], text: str, **fields: Any) -> str:
-        """Store a text, and with it an event whose `output` it is. Returns its hash."""
+    def record_text(self, kind: Callable[..., E], text: str, **fields: Any) -> E:
+        """Store a text, and with it an event whose `output` it is."""
         with self.ledger.transaction():
-            self.record(kind, output=(output := self.ledger.put(text)), **fields)
-        return output
+            return self.record(kind, output=self.ledger.put(text), **fields)
 
     async def once(self, name: str, compute: Callable[[], Awaitable[Any]]) -> Any:
         """The JSON value recorded under `name`, computed and recorded if there is none."""
         key = f"once:{self.name}:{name}"
-        if recorded := self.ledger.get(key, Recorded):
-            output = recorded.output
-        else:
-            output = self.record_text(Recorded, json.dumps(await compute()), key=key)
-        return json.loads(self.ledger.text(output))
+        if not (recorded := self.ledger.get(key, Recorded)):
+            recorded = self.record_text(Recorded, json.dumps(await compute()), key=key)
+        return json.loads(self.ledger.text(recorded.output))
+
+    def recall(self, name: str) -> Any:
+        """What `once` has recorded under this name, or None."""
+        recorded = self.ledger.get(f"once:{self.name}:{name}", Recorded)
+        return recorded and json.loads(self.ledger.text(recorded.output))
 
     def pause(self, key: str, kind: PauseKind, message: str, **details: Any) -> Answered:
         """The answer to the pause with this key. Until there is one, raises `Parked`."""

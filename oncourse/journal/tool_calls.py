@@ -72,19 +72,14 @@ async def _perform(
     receipt_key = effect and effects.receipt_key(attempt, effect)
     if receipt_key and (receipt := ledger.get(receipt_key, ToolCalled)):
         return ToolOutcome(receipt)
+    about: dict[str, Any] = {"tool": tool.name, "input": shown, "effect": tool.effect}
 
-    def finish(key: str, error: Exception | None = None, **outcome: Any) -> ToolOutcome:
-        outcome |= {"key": key, "tool": tool.name, "input": shown, "effect": tool.effect}
-        attempt.record(ToolCalled, **outcome)
-        return ToolOutcome(ToolCalled(**outcome), error)
-
-    @retry_transaction
     def succeed(value: Any) -> ToolOutcome:
-        with ledger.transaction():
-            output = outputs.store(ledger, value, tool.name, tool.quotable)
-            used = finish(receipt_key or key, status="ok", output=output)
-            authorship.note(attempt, used.call)
-            return used
+        done = record_result(attempt, value, tool.quotable, key=receipt_key or key, **about)
+        return ToolOutcome(done)
+
+    def fail(error: Exception | None = None, **outcome: Any) -> ToolOutcome:
+        return ToolOutcome(attempt.record(ToolCalled, key=key, **about, **outcome), error)
 
     async def call() -> Any:
         # A process may stall between its intent and its call, or between two tries.
@@ -96,7 +91,7 @@ async def _perform(
     if effect:
         match await effects.clear(attempt, tool, shown, effect):
             case effects.Refused(why):
-                return finish(key, status="refused", failure=why)
+                return fail(status="refused", failure=why)
             case effects.AlreadyDone():
                 return succeed("A person confirmed that this was done.")
             case effects.Cleared(idempotency_key):
@@ -115,11 +110,21 @@ async def _perform(
         except Exception as error:
             raise_if_disk_full(error)
             kind = f"{type(error).__module__}:{type(error).__qualname__}"
-            used = finish(key, error, status="failed", failure=str(error)[:2_000], error_type=kind)
+            used = fail(error, status="failed", failure=str(error)[:2_000], error_type=kind)
         finally:
             WITHIN.reset(within)
         span.returned(used.call)
     return used
+
+
+@retry_transaction
+def record_result(attempt: Attempt, value: Any, quotable: bool, **fields: Any) -> ToolCalled:
+    """Store what a tool returned, with the event of its call."""
+    with attempt.ledger.transaction():
+        output = outputs.store(attempt.ledger, value, fields["tool"], quotable)
+        call = attempt.record(ToolCalled, status="ok", output=output, **fields)
+        authorship.note(attempt, call)
+        return call
 
 
 async def _run(function: Callable[..., Any], arguments: dict[str, Any]) -> Any:

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -18,7 +18,7 @@ from oncourse.journal.trace_export import has_provider
 from oncourse.ledger.ledger import Ledger
 from oncourse.records.errors import describe
 from oncourse.records.events import AttemptEnded, ModelCalled, ToolCalled
-from oncourse.records.record import canonical
+from oncourse.records.record import Json, canonical
 from oncourse.records.result import Result
 from oncourse.system.secrets import scrub
 from oncourse.text.bounded import clip
@@ -38,8 +38,6 @@ class Traced:
     _ledger: Ledger
 
     def replied(self, call: ModelCalled) -> None:
-        if not self._span.is_recording():
-            return
         finish = _FINISHES.get(call.status, call.status)
         self._outcome(call.status)
         self._set(
@@ -63,8 +61,6 @@ class Traced:
             )
 
     def returned(self, call: ToolCalled) -> None:
-        if not self._span.is_recording():
-            return
         self._outcome(call.status)
         self._set({"oncourse.tool.effect": call.effect})
         if call.status == "failed":
@@ -80,8 +76,6 @@ class Traced:
 
     def ruled(self, result: Result) -> None:
         """Work that the gate refuses is no error. An executor that raised or timed out is."""
-        if not self._span.is_recording():
-            return
         reasons = Counter(each.reason for each in result.rejected)
         self._outcome(result.failure or "done")
         self._set(
@@ -94,11 +88,9 @@ class Traced:
         if result.failure in ("error", "timeout"):
             self._fail(result.failure, result.why)
 
-    def left(self, ending: Callable[[], AttemptEnded | None]) -> None:
+    def left(self, ended: AttemptEnded | None) -> None:
         """An attempt's graph has stopped: at its ending, or with none, at a pause."""
-        if not self._span.is_recording():
-            return
-        if ended := ending():
+        if ended:
             self.ruled(Result.model_validate_json(self._ledger.text(ended.output)))
         else:
             self._outcome("paused")
@@ -129,20 +121,16 @@ class Traced:
 
 def run(ledger: Ledger) -> AbstractContextManager[Traced]:
     """One sitting of a run."""
-    about = {"gen_ai.workflow.name": "oncourse"}
-    return _span(ledger, None, None, "invoke_workflow", "oncourse", about)
+    return _span(ledger, "invoke_workflow", "oncourse", {"gen_ai.workflow.name": "oncourse"})
 
 
-def attempt(
-    ledger: Ledger, subgoal: str, number: int, executor: str
-) -> AbstractContextManager[Traced]:
+def attempt(journal: Journal, executor: str) -> AbstractContextManager[Traced]:
     """An attempt, from its start or its resume until it ends or pauses."""
-    about = {"gen_ai.agent.name": executor}
-    return _span(ledger, subgoal, number, "invoke_agent", executor, about)
+    return _span(journal, "invoke_agent", executor, {"gen_ai.agent.name": executor})
 
 
 def gate(journal: Journal) -> AbstractContextManager[Traced]:
-    return _span(journal.ledger, journal.subgoal, journal.attempt, None, "gate", {})
+    return _span(journal, None, "gate", {})
 
 
 def model_call(
@@ -155,29 +143,21 @@ def model_call(
         "gen_ai.request.model": name or None,
         "oncourse.role": role,
     }
-    place = journal.ledger, journal.subgoal, journal.attempt
-    return _span(*place, "chat", name, about, began, SpanKind.CLIENT)
+    return _span(journal, "chat", name, about, start_time=began, kind=SpanKind.CLIENT)
 
 
 def tool_call(
     journal: Journal, tool: str, began: int | None = None
 ) -> AbstractContextManager[Traced]:
     about = {"gen_ai.tool.name": tool, "gen_ai.tool.type": "function"}
-    place = journal.ledger, journal.subgoal, journal.attempt
-    return _span(*place, "execute_tool", tool, about, began)
+    return _span(journal, "execute_tool", tool, about, start_time=began)
 
 
 @contextmanager
 def _span(
-    ledger: Ledger,
-    subgoal: str | None,
-    number: int | None,
-    operation: str | None,
-    subject: str,
-    about: dict[str, Any],
-    began: int | None = None,
-    kind: SpanKind = SpanKind.INTERNAL,
+    of: Ledger | Journal, operation: str | None, subject: str, about: Json, **options: Any
 ) -> Iterator[Traced]:
+    ledger = of.ledger if isinstance(of, Journal) else of
     if not has_provider():
         yield Traced(trace.INVALID_SPAN, ledger)
         return
@@ -185,17 +165,16 @@ def _span(
         "gen_ai.operation.name": operation,
         "gen_ai.conversation.id": ledger.run_id,
         "oncourse.goal.version": ledger.state.plan.version,
-        "oncourse.subgoal.id": subgoal,
-        "oncourse.attempt": number,
     }
+    if isinstance(of, Journal):
+        about |= {"oncourse.subgoal.id": of.subgoal, "oncourse.attempt": of.attempt}
     with trace.get_tracer("oncourse").start_as_current_span(
         scrub(" ".join(filter(None, (operation, subject)))),
-        kind=kind,
         attributes=_clean(about),
-        start_time=began,
         # Either would store an error's message as it is.
         record_exception=False,
         set_status_on_exception=False,
+        **options,
     ) as span:
         traced = Traced(span, ledger)
         try:
@@ -219,7 +198,7 @@ def _clean(attributes: dict[str, Any]) -> dict[str, Any]:
 
 
 def _message(message: BaseMessage) -> dict[str, Any]:
-    parts: list[dict[str, Any]] = [{"type": "text", "content": message.text}] * bool(message.text)
+    parts: list[Json] = [{"type": "text", "content": message.text}] if message.text else []
     if isinstance(message, ToolMessage):
         answer = {"id": message.tool_call_id, "response": message.text}
         parts = [{"type": "tool_call_response", **answer}]

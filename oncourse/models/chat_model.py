@@ -4,10 +4,11 @@ import asyncio
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessage, HumanMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 from pydantic import BaseModel, ValidationError
 
 from oncourse.adapters.private_names import model_name
@@ -148,71 +149,25 @@ class Model:
         key = f"{request}:{self.name}"
         if called := journal.ledger.get(key, ModelCalled):
             return called
-        return await on_calls_loop(
-            with_retries(
-                journal, self.name, lambda: self._fetch(journal, conversation, key), is_model=True
-            )
-        )
+        fetch = partial(self._fetch, journal, conversation, key)
+        return await on_calls_loop(with_retries(journal, self.name, fetch, is_model=True))
 
     async def _fetch(self, journal: Journal, conversation: Conversation, key: str) -> ModelCalled:
         reservation = await self._reserve(journal, conversation)
+        about: dict[str, Any] = {"model": self.name, "reservation": reservation}
         with traces.model_call(journal, self.name, self.role) as span:
-            span.replied(called := await self._send(journal, conversation, key, reservation))
-        return called
-
-    async def _send(
-        self, journal: Journal, conversation: Conversation, key: str, reservation: int
-    ) -> ModelCalled:
-        ledger = journal.ledger
-        try:
-            message, status = await providers.send(self.chat, conversation)
-        except BaseException as error:
-            journal.record(
-                ModelFailed,
-                model=self.name,
-                failure=describe(error),
-                reservation=reservation,
-                billed=may_be_billed(error),
-            )
-            raise
-        text = encode(message)
-        estimate = {
-            "input_tokens": conversation.size // BYTES_PER_TOKEN,
+            try:
+                message, status = await providers.send(self.chat, conversation)
+            except BaseException as error:
+                billed = may_be_billed(error)
+                journal.record(ModelFailed, failure=describe(error), billed=billed, **about)
+                raise
             # An unfinished reply may have been longer than what came back of it.
-            "output_tokens": size(text) // BYTES_PER_TOKEN
-            if status == "ok"
-            else providers.longest_reply(self.chat),
-        }
-        usage = prices.settled(
-            self.name, ledger.state.plan.setup.prices, message.usage_metadata or estimate
-        )
-        self._dearest = max(self._dearest, usage, key=lambda u: (u.dollars, u.tokens))
-
-        @retry_transaction
-        @ledger.transaction()
-        def record() -> tuple[ModelCalled, dict[str, str]]:
-            # A text with a key in it is stored scrubbed, under another hash.
-            stored = {name: ledger.put(text) for name, text in conversation.unsaved.items()}
-            called = ModelCalled(
-                key=key,
-                subgoal=journal.subgoal,
-                attempt=journal.attempt,
-                role=self.role,
-                model=self.name,
-                input=[stored.get(name, name) for name in conversation.hashes],
-                output=ledger.put(text),
-                status=status,
-                usage=usage,
-                reservation=reservation,
-                worked=journal.meter.worked(),
-            )
-            ledger.append(called)
-            return called, stored
-
-        called, stored = record()
-        conversation.unsaved = {
-            name: text for name, text in conversation.unsaved.items() if stored[name] != name
-        }
+            longest = None if status == "ok" else providers.longest_reply(self.chat)
+            usage = usage_of(journal, self.name, message, conversation.size, longest)
+            self._dearest = max(self._dearest, usage, key=lambda u: (u.dollars, u.tokens))
+            about |= {"key": key, "role": self.role, "status": status, "usage": usage}
+            span.replied(called := _record(journal, conversation, message, about))
         return called
 
     async def _reserve(self, journal: Journal, conversation: Conversation) -> int:
@@ -230,15 +185,45 @@ class Model:
                 dollars=max(worst.dollars, self._dearest.dollars),
             )
             with ledger.store.lock:
-                journal.proceed(self.name, closing)
-                state = ledger.state
-                if state.budget.dollars and prices.cost(self.name, known) is None:
-                    raise journal.hold_run("user", unpriced(self.name), "run")
-                if shortfall := journal.meter.shortfall(worst, closing):
-                    raise journal.hold_run("budget", holds="calls", **shortfall)
+                admit(journal, self.name, worst, closing)
                 if reservation := _reservation(journal, worst, closing):
                     return reservation
             await asyncio.sleep(0.02)
+
+
+def admit(journal: Journal, model: str, worst: Usage, closing: bool) -> None:
+    """Raise unless a call may start, and the budget covers its `worst` case."""
+    with journal.ledger.store.lock:
+        journal.proceed(model, closing)
+        state = journal.ledger.state
+        if state.budget.dollars and prices.cost(model, state.plan.setup.prices) is None:
+            raise journal.hold_run("user", unpriced(model), "run")
+        if shortfall := journal.meter.shortfall(worst, closing):
+            raise journal.hold_run("budget", holds="calls", **shortfall)
+
+
+def usage_of(
+    journal: Journal, model: str, reply: BaseMessage, sent: int, written: int | None = None
+) -> Usage:
+    """As the provider reports it, or else from the bytes `sent` and the tokens `written`."""
+    tokens = getattr(reply, "usage_metadata", None) or {
+        "input_tokens": sent // BYTES_PER_TOKEN,
+        "output_tokens": size(encode(reply)) // BYTES_PER_TOKEN if written is None else written,
+    }
+    return prices.settled(model, journal.ledger.state.plan.setup.prices, tokens)
+
+
+@retry_transaction
+def _record(
+    journal: Journal, conversation: Conversation, reply: AIMessage, about: dict[str, Any]
+) -> ModelCalled:
+    with journal.ledger.transaction():
+        # A text with a key in it is stored scrubbed, under another hash.
+        stored = {name: journal.ledger.put(text) for name, text in conversation.unsaved.items()}
+        sent, worked = [stored.get(h, h) for h in conversation.hashes], journal.meter.worked()
+        called = journal.record_text(ModelCalled, encode(reply), input=sent, worked=worked, **about)
+    conversation.unsaved = {h: text for h, text in conversation.unsaved.items() if stored[h] != h}
+    return called
 
 
 @retry_transaction

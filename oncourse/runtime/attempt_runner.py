@@ -69,11 +69,11 @@ class AttemptRunner:
         thread, entry = f"{self.thread}:{context.name}", context.entry
         saver = self.checkpointer(context.ledger)
         graph = _GRAPH.copy({"checkpointer": saver})
-        traced = traces.attempt(context.ledger, entry.id, context.attempt, entry.spec.executor)
+        traced = traces.attempt(context.journal(), entry.spec.executor)
         with suppress(Stopped), traced as span:
             # The ledger wins over a checkpoint that is newer than a restored backup.
             await run_thread(graph, thread, context, afresh=not context.has_delivered())
-            span.left(context.ending)
+            span.left(context.ending())
         if context.ending():
             for each in (thread, Threads(saver, self.thread).of(context.name)):
                 await saver.adelete_thread(each)

@@ -7,7 +7,7 @@ from typing import Any
 
 from oncourse.executors.command.git import GitError, Repository, Worktree
 from oncourse.executors.command.places import Launch, OwnDirectory
-from oncourse.executors.workplace import Verify, recall
+from oncourse.executors.workplace import Verify
 from oncourse.journal.journal import Journal
 from oncourse.records.brief import Brief
 from oncourse.records.record import digest
@@ -38,14 +38,14 @@ class InWorktree(OwnDirectory):
             self._base = await self.journal.pause_on_failure(
                 "command", "tip", self._tip, on=GitError
             )
-            work = await recall(self.journal, "commit")
+            work = self.journal.recall("commit")
             # After a crash, a finished command's files may still be waiting to be committed.
-            waiting = not work and await recall(self.journal, self._command)
+            waiting = not work and self.journal.recall(self._command)
             async with self._checkout(work["commit"] if work else None if waiting else self._base):
                 yield self._folder
 
     async def work(self, brief: Brief, launch: Launch) -> list[str]:
-        if work := await recall(self.journal, "commit"):
+        if work := self.journal.recall("commit"):
             self.printed = work["printed"]
             return []
 
@@ -75,7 +75,7 @@ class InWorktree(OwnDirectory):
         return []
 
     async def changes(self) -> list[str]:
-        work = await recall(self.journal, "commit")
+        work = self.journal.recall("commit")
         if work["commit"] == work["base"]:
             return []
         summary = await self._repository.diff(work["base"], work["commit"], "--name-status")
@@ -86,7 +86,7 @@ class InWorktree(OwnDirectory):
     async def accept(self, verify: Verify) -> str | None:
         async def merge(_: str) -> str | None:
             async with file_lock(self.directory), file_lock(await self._repository.lock("merge")):
-                return await self._merge(await recall(self.journal, "commit"), verify)
+                return await self._merge(self.journal.recall("commit"), verify)
 
         # What git refuses, such as a person's uncommitted edit in the way, no retry can mend.
         return await self.journal.pause_on_failure("merge", "merge", merge, on=GitError)

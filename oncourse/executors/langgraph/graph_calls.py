@@ -14,15 +14,15 @@ from langgraph.errors import GraphBubbleUp
 from langgraph.types import Command
 
 from oncourse.adapters.langchain_tools import changes_things, value_of
-from oncourse.journal import authorship, outputs, traces
+from oncourse.journal import outputs, traces
 from oncourse.journal.attempt import WITHIN, Attempt
 from oncourse.journal.enclosing import ENCLOSING, EnclosingCall, enclosing
 from oncourse.journal.messages import encode
-from oncourse.ledger.database import retry_transaction
-from oncourse.models import prices
-from oncourse.models.chat_model import BYTES_PER_TOKEN, unpriced
+from oncourse.journal.tool_calls import record_result
+from oncourse.models.chat_model import admit, usage_of
 from oncourse.records.errors import describe
 from oncourse.records.events import ModelCalled, Paused, ToolCalled
+from oncourse.records.record import Json
 from oncourse.records.usage import Usage
 from oncourse.text.bounded import size
 
@@ -89,44 +89,24 @@ class Observer(BaseCallbackHandler):
         call.open = False
         if call.journaled:
             return
-        attempt, ledger = self._attempt, self._attempt.ledger
-
-        @retry_transaction
-        @ledger.transaction()
-        def record() -> ToolCalled:
-            called = ToolCalled(
-                key=f"tool:{attempt.name}:seen/{run_id}",
-                subgoal=attempt.subgoal,
-                attempt=attempt.attempt,
-                tool=call.name,
-                input=call.arguments,
-                output=None if failure else outputs.store(ledger, value, call.name, call.quotable),
-                status="failed" if failure else "ok",
-                failure=failure,
-                effect=effect,
-            )
-            ledger.append(called)
-            authorship.note(attempt, called)
-            return called
-
+        attempt = self._attempt
+        key = f"tool:{attempt.name}:seen/{run_id}"
+        about: Json = {"key": key, "tool": call.name, "input": call.arguments, "effect": effect}
         with traces.tool_call(attempt, call.name, began) as span:
-            span.returned(record())
+            if failure:
+                span.returned(attempt.record(ToolCalled, status="failed", failure=failure, **about))
+            else:
+                span.returned(record_result(attempt, value, call.quotable, **about))
 
     def on_llm_start(
         self, serialized: Any, prompts: list[str], *, run_id: UUID, **about: Any
     ) -> None:
         if around := enclosing():
             around.disown()
-        traced, attempt = about.get("metadata") or {}, self._attempt
+        traced = about.get("metadata") or {}
         name = ":".join(filter(None, (traced.get("ls_provider"), traced.get("ls_model_name"))))
-        with attempt.ledger.store.lock:
-            attempt.proceed(name)
-            state = attempt.ledger.state
-            if state.budget.dollars and prices.cost(name, state.plan.setup.prices) is None:
-                raise attempt.hold_run("user", unpriced(name), "run")
-            # Its worst case is not ours to know, so the call needs only that something is left.
-            if shortfall := attempt.meter.shortfall(Usage(calls=1), closing=False):
-                raise attempt.hold_run("budget", holds="calls", **shortfall)
+        # Its worst case is not ours to know, so the call needs only that something is left.
+        admit(self._attempt, name, Usage(calls=1), closing=False)
         self._models[run_id] = name, sum(map(size, prompts)), time.time_ns()
 
     def on_llm_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
@@ -139,30 +119,16 @@ class Observer(BaseCallbackHandler):
         (name, sent, began), attempt = self._models.pop(run_id), self._attempt
         reply = response.generations[0][0]
         message = getattr(reply, "message", None) or AIMessage(reply.text)
-        text = encode(message)
-        tokens = getattr(message, "usage_metadata", None) or {
-            "input_tokens": sent // BYTES_PER_TOKEN,
-            "output_tokens": size(text) // BYTES_PER_TOKEN,
-        }
-
-        @retry_transaction
-        @attempt.ledger.transaction()
-        def record() -> ModelCalled:
-            called = ModelCalled(
-                subgoal=attempt.subgoal,
-                attempt=attempt.attempt,
-                role="executor",
-                model=name,
-                input=[],
-                output=attempt.ledger.put(text),
-                status="ok",
-                usage=prices.settled(name, attempt.ledger.state.plan.setup.prices, tokens),
-                reservation=0,
-                worked=attempt.meter.worked(),
-            )
-            attempt.ledger.append(called)
-            return called
-
-        called = record()
+        called = attempt.record_text(
+            ModelCalled,
+            encode(message),
+            role="executor",
+            model=name,
+            input=[],
+            status="ok",
+            usage=usage_of(attempt, name, message, sent),
+            reservation=0,
+            worked=attempt.meter.worked(),
+        )
         with traces.model_call(attempt, name, "executor", began) as span:
             span.replied(called)
