@@ -41,3 +41,7 @@ def agent(home, planner=None, executor=reader, **settings):
 
 def statuses(run):
     return {subgoal.id: subgoal.status for subgoal in run.subgoals}
+
+
+def evidence_of(run):
+    return (run.folder / "evidence.md").read_text(encoding="utf-8")

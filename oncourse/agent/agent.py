@@ -30,6 +30,7 @@ from oncourse.records.errors import InputError
 from oncourse.records.setup import Recipe
 from oncourse.records.subgoal import Subgoal
 from oncourse.records.usage import Price
+from oncourse.report.follow_up import RunAnswer
 from oncourse.runtime.pause_watch import OnPause
 from oncourse.runtime.replay import Replay
 from oncourse.system.blocking import run_sync
@@ -163,6 +164,19 @@ class Agent:
         """
         return self._finish(self.afork, run_id, checkpoint, goal, new_id, wait=wait)
 
+    def rewrite(
+        self, run_id: str, how: str, new_id: str | None = None, *, wait: bool = False
+    ) -> Run:
+        """Write an ended run's report again, in a fork, with no new research.
+
+        Args:
+            run_id: The run, which is left as it is.
+            how: What to tell the writer, such as "as a one-page memo".
+            new_id: The fork's id. By default one is made.
+            wait: Whether to sleep through timers.
+        """
+        return self._finish(self.arewrite, run_id, how, new_id, wait=wait)
+
     def replay(self, run_id: str, checkpoint: str | int | None = None) -> Replay:
         """Run the planner and the gate again on the record, and return a `Replay`.
 
@@ -174,7 +188,7 @@ class Agent:
 
     def get(self, run_id: str) -> Run:
         """The `Run` with the id `run_id`, without driving it."""
-        return Run(self._home.ledger(run_id))
+        return Run(self._home.ledger(run_id), self._ask)
 
     def series(self, name: str) -> Series:
         """The `Series` called `name`: its memory and its schedule."""
@@ -188,7 +202,7 @@ class Agent:
         """`resume`, for async code."""
         ledger = self._home.ledger(run_id)
         if ledger.state.ending:
-            return Run(ledger)
+            return Run(ledger, self._ask)
         return await self._for(ledger).resume(ledger, wait)
 
     async def afork(
@@ -203,6 +217,13 @@ class Agent:
         """`fork`, for async code."""
         parent = self._home.ledger(run_id)
         return await self._for(parent).fork(parent, checkpoint, goal, new_id, wait)
+
+    async def arewrite(
+        self, run_id: str, how: str, new_id: str | None = None, *, wait: bool = False
+    ) -> Run:
+        """`rewrite`, for async code."""
+        parent = self._home.ledger(run_id)
+        return await self._for(parent).rewrite(parent, how, new_id, wait)
 
     async def areplay(self, run_id: str, checkpoint: str | int | None = None) -> Replay:
         """`replay`, for async code."""
@@ -223,7 +244,9 @@ class Agent:
 
     def draw(self) -> str:
         """The planner graph and the attempt graph, as Mermaid diagrams in Markdown."""
-        planner = planner_graph(self._launcher.steps)
+        planner = planner_graph(
+            self._launcher.steps, [each.role for each in self._launcher.resolver.models]
+        )
         graphs: dict[str, Any] = {"Planner": planner, "Attempt": attempt_graph()}
         return "\n".join(
             f"## {name}\n\n```mermaid\n{graph.compile().get_graph().draw_mermaid()}```\n"
@@ -237,6 +260,9 @@ class Agent:
                 f"`await agent.{twin.__name__}(...)`."
             )
         return run_sync(twin(*args, wait=wait))
+
+    async def _ask(self, ledger: Ledger, question: str) -> RunAnswer:
+        return await self._for(ledger).ask(ledger, question)
 
     def _for(self, ledger: Ledger) -> Launcher:
         """This agent, or if it was given no role and no code, the one that the run remembers."""

@@ -11,7 +11,7 @@ from oncourse.adapters.langchain_tools import isolated
 from oncourse.agent import recipes
 from oncourse.agent.goal_input import GoalLike, read_goal, ready
 from oncourse.agent.roles import OFFLINE, RoleResolver
-from oncourse.agent.run import Run
+from oncourse.agent.run import Run, checked_text
 from oncourse.agent.settings import Settings
 from oncourse.agent.toolset import connected
 from oncourse.graphs.context import Roles
@@ -24,10 +24,12 @@ from oncourse.planner import plan_checks
 from oncourse.planner.planners import FixedPlanner
 from oncourse.records.budget import Budget
 from oncourse.records.errors import InputError, RunBusyError, StorageError
-from oncourse.records.events import Opened, Stepped
+from oncourse.records.events import GoalEdited, Opened, RewriteAsked, Stepped
 from oncourse.records.goal import Goal
 from oncourse.records.setup import Recipe, Setup
 from oncourse.records.subgoal import Plan
+from oncourse.report.follow_up import RunAnswer, follow_up
+from oncourse.report.writer import Writer
 from oncourse.runtime import pause_watch
 from oncourse.runtime.attempt_runner import AttemptRunner
 from oncourse.runtime.checkpointer import open_checkpointers
@@ -37,6 +39,7 @@ from oncourse.runtime.goal_file import GoalFile, library_for
 from oncourse.runtime.home import Home
 from oncourse.runtime.replay import Replay, replay
 from oncourse.runtime.runner import Runner
+from oncourse.runtime.scratch import scratch_journal
 from oncourse.system.secrets import guard
 from oncourse.tools.web_tools import check_web
 from oncourse.views.reentry import write_progress
@@ -89,7 +92,8 @@ class Launcher:
         chosen = edited or goal_at(parent, cut)
         setup = self.setup(chosen.budget)
         self._check_sources(chosen)
-        return await self._begin(run_id, partial(fork, parent, cut, edited), setup, wait)
+        edits = [GoalEdited(goal=edited, why=f"forked from {parent.run_id}")] if edited else []
+        return await self._begin(run_id, partial(fork, parent, cut, edits), setup, wait)
 
     async def resume(
         self, ledger: Ledger, wait: bool, unattended: bool = False, consumes: bool = True
@@ -102,13 +106,31 @@ class Launcher:
         RunFolder(self.home.path, ledger.run_id).make()
         with ledger.store.lease(ledger.run_id).held() as fence:
             if ledger.refresh().ending:
-                return Run(ledger)
+                return Run(ledger, self.ask)
             setup = self.setup(ledger.state.own_budget)
             await GoalFile(ledger).settle()
             self._check_sources(ledger.state.latest_goal)
             async with connected(self.resolver.toolsets):
                 await self._drive(ledger.fenced(fence), setup, wait, unattended, consumes)
         return await self._finish(ledger, wait, unattended, consumes)
+
+    async def rewrite(self, parent: Ledger, how: str, run_id: str | None, wait: bool) -> Run:
+        """Fork an ended run at its end, with a word to its writer. It does no research."""
+        asked = RewriteAsked(text=checked_text(how, "request to rewrite"))
+        if not parent.refresh().plan.ending:
+            raise InputError(f"Run {parent.run_id} has no report to write again. Resume it first.")
+        if not self.roles.writer:
+            raise InputError("Only a model can write a report again. Give one, as with --model.")
+        cut, setup = find_checkpoint(parent, None, default=-1), self.setup(parent.state.own_budget)
+        return await self._begin(run_id, partial(fork, parent, cut, [asked]), setup, wait)
+
+    async def ask(self, ledger: Ledger, question: str) -> RunAnswer:
+        plan, model = ledger.state.plan, self.roles.writer
+        if not model:
+            return await follow_up(plan, question, None)
+        with scratch_journal(plan.goal, self.setup(plan.goal.budget), ledger.clock) as journal:
+            writer = Writer(model, journal, plan, partial(self.roles.judges.rule, journal))
+            return await follow_up(plan, question, writer)
 
     async def replay(self, ledger: Ledger, checkpoint: Any) -> Replay:
         def roles(recorded: Callable[[str], Model]) -> Roles:
@@ -143,6 +165,7 @@ class Launcher:
             executors={name: each.description for name, each in self.roles.executors.items()},
             recipe=self.recipe,
             steps=self.steps,
+            calls=self.resolver.optional_calls(),
             **vars(self.settings),
         )
 
@@ -188,7 +211,7 @@ class Launcher:
         if ledger.state.has_new_input and not needs_resume:
             with suppress(RunBusyError):
                 return await self.resume(ledger, *options)
-        return Run(ledger)
+        return Run(ledger, self.ask)
 
     @contextmanager
     def _attempt_runner(self, ledger: Ledger) -> Iterator[AttemptRunner]:

@@ -35,7 +35,7 @@ from oncourse.planner.planners import (
 from oncourse.records.artifact import Artifact
 from oncourse.records.brief import Brief
 from oncourse.records.errors import InputError
-from oncourse.records.setup import OWN_CODE
+from oncourse.records.setup import OPTIONAL_CALLS, OWN_CODE
 from oncourse.text.questions import subject
 from oncourse.tools import read, search, search_new
 
@@ -134,6 +134,14 @@ class RoleResolver:
         if self.names["judge"] == EMBEDDING:
             embedder(download=True)
         return {model.role: model.profile.window for model in self.models}
+
+    def optional_calls(self) -> list[str]:
+        models = {model.role: model for model in self.models}
+        return [
+            call
+            for call, role in OPTIONAL_CALLS.items()
+            if role in models and models[role].can_be_asked(call)
+        ]
 
     def _model(self, given: ModelChoice | None, role: str) -> Model | None:
         """The role's model, or None if it is offline."""

@@ -1,11 +1,11 @@
 """`Run`: a live view of one run, and the way to steer it from any process."""
 
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Awaitable, Callable, Collection, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic_core import PydanticSerializationError, to_jsonable_python
 
@@ -29,8 +29,14 @@ from oncourse.runtime import pause_watch
 from oncourse.runtime.folder import RunFolder
 from oncourse.runtime.goal_file import GoalFile
 from oncourse.runtime.mirror import catch_up
+from oncourse.system.blocking import run_sync
 from oncourse.views.reentry import write_progress
 from oncourse.views.status import Checkpoint, RunStatus, status_of
+
+if TYPE_CHECKING:
+    from oncourse.report.follow_up import RunAnswer
+
+    Ask = Callable[[Ledger, str], Awaitable[RunAnswer]]
 
 MAX_ANSWER = 1_000_000
 
@@ -52,8 +58,8 @@ class Run:
         ```
     """
 
-    def __init__(self, ledger: Ledger) -> None:
-        self._ledger = ledger
+    def __init__(self, ledger: Ledger, ask: "Ask | None" = None) -> None:
+        self._ledger, self._ask = ledger, ask
         self._folder = RunFolder(ledger.store.home, ledger.run_id)
 
     def __repr__(self) -> str:
@@ -71,7 +77,7 @@ class Run:
 
     @property
     def folder(self) -> Path:
-        """Where its `goal.md`, `progress.md`, `report.md` and `workspace/` are.
+        """Where its `goal.md`, `progress.md`, `report.md`, `evidence.md` and `workspace/` are.
 
         For a home in Postgres this is a copy on this machine, which asking brings up to date.
         """
@@ -122,6 +128,12 @@ class Run:
             return state.plan.findings_for()
 
     @property
+    def gaps(self) -> list[str]:
+        """What was looked for and not found, as the gate accepted it."""
+        with self._now() as state:
+            return list(state.plan.gaps)
+
+    @property
     def rejected(self) -> list[Rejected]:
         """Each `Rejected` piece of work."""
         with self._now() as state:
@@ -137,6 +149,27 @@ class Run:
         """Its `Usage` so far."""
         with self._now() as state:
             return state.spent.model_copy(update={"time": state.worked})
+
+    def ask(self, question: str) -> "RunAnswer":
+        """Answer a further question from an ended run's evidence, with no new research.
+
+        The writer answers, and each statement is checked and cited as the report's are. With no
+        writer, the nearest findings are listed. The run is left as it is.
+
+        Args:
+            question: Up to 20,000 characters.
+        """
+        return run_sync(self.aask(question))
+
+    async def aask(self, question: str) -> "RunAnswer":
+        """`ask`, for async code."""
+        assert self._ask, "an agent makes each run that it returns with this"
+        with self._now() as state:
+            if not state.ending:
+                raise InputError(
+                    f"Run {self.id} has not ended. Ask when it has, or leave it a note."
+                )
+        return await self._ask(self._ledger, checked_text(question, "question"))
 
     def events(
         self,
@@ -205,7 +238,7 @@ class Run:
         """
         with self._now() as state:
             check_open(self._ledger)
-        given, why = read_goal(goal), _text(why or "amended", "reason")
+        given, why = read_goal(goal), checked_text(why or "amended", "reason")
         self._folder.make()
         file = GoalFile(self._ledger)
         # An earlier edit of goal.md goes first, and a later one must start from this version.
@@ -221,7 +254,7 @@ class Run:
         """Tell the planner `text`. It plans again with the note in view."""
         with self._ledger.transaction():
             check_open(self._ledger)
-            self._ledger.append(ev.Noted(text=_text(text, "note")))
+            self._ledger.append(ev.Noted(text=checked_text(text, "note")))
 
     @retry_transaction
     def pause(self) -> None:
@@ -245,7 +278,7 @@ class Run:
             raise InputError(f"A run is closed as abandoned or superseded, not {status!r}.")
         with self._ledger.transaction():
             check_open(self._ledger)
-            self._ledger.append(ev.Closed(status=status, why=why and _text(why, "reason")))
+            self._ledger.append(ev.Closed(status=status, why=why and checked_text(why, "reason")))
             leave(self._ledger.store, self.id)
         self._folder.make()
         write_progress(self._ledger, None)
@@ -265,7 +298,7 @@ class Run:
                 delete_scratch(self._ledger)
 
 
-def _text(text: str, what: str) -> str:
+def checked_text(text: str, what: str) -> str:
     if not (isinstance(text, str) and text.strip() and len(text) <= MAX_TEXT):
         raise InputError(f"A {what} needs from 1 to {MAX_TEXT:,} characters.")
     return text

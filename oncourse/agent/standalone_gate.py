@@ -1,7 +1,6 @@
 """The gate alone, for findings that other code made."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from langchain_core.documents import Document
@@ -11,20 +10,17 @@ from oncourse.agent.goal_input import GoalLike, read_goal
 from oncourse.agent.roles import ModelChoice, RoleResolver
 from oncourse.handoff.checks.gate_state import GateState
 from oncourse.handoff.gate import FINDING_CHECKS, run_gate
-from oncourse.journal.journal import Journal, Parked
-from oncourse.journal.meter import Meter
 from oncourse.journal.outputs import Reading, as_source
 from oncourse.models.chat_model import problem_with
 from oncourse.records.artifact import Accepted, Artifact, Rejected, Source
 from oncourse.records.case import Case
-from oncourse.records.errors import InputError, OncourseError
+from oncourse.records.errors import InputError
 from oncourse.records.events import ToolCalled
 from oncourse.records.record import Record, digest
 from oncourse.records.result import Delivery, Result
 from oncourse.records.setup import Setup
 from oncourse.records.subgoal import Subgoal
-from oncourse.runtime.home import Home
-from oncourse.runtime.pause_watch import open_pauses
+from oncourse.runtime.scratch import scratch_journal
 from oncourse.system.blocking import run_sync
 from oncourse.system.secrets import guard
 from oncourse.system.threads import in_thread
@@ -116,17 +112,9 @@ async def agate(
         max_attempts=1,
         timeout=0,
     )
-    # A model's calls go through a journal, for its retries and the goal's budget.
-    with TemporaryDirectory(prefix="oncourse-") as folder:
-        ledger = Home(folder).create(_NAME, aim, setup)
-        journal = Journal(ledger, Meter(ledger), _NAME)
+    with scratch_journal(aim, setup) as journal:
         state = GateState(judges, journal, aim, subgoal, delivery, readings, Result(goal_version=1))
-        try:
-            result = await run_gate(state, FINDING_CHECKS)
-        except Parked:
-            # With no run there is nothing to pause, so the caller is told instead.
-            why = open_pauses(ledger)[-1].message.removesuffix(" Resume to try again.")
-            raise OncourseError(why.replace("then resume", "then try again")) from None
+        result = await run_gate(state, FINDING_CHECKS)
     return Gated(accepted=result.accepted, rejected=result.rejected)
 
 

@@ -15,6 +15,7 @@ from oncourse.cli import (
     export_command,
     history_commands,
     output,
+    report_commands,
     run_commands,
     series_commands,
     serve_command,
@@ -66,7 +67,7 @@ for command in (
     run_commands.run,
     run_commands.resume,
     status_commands.status,
-    status_commands.report,
+    report_commands.report,
     export_command.export,
     status_commands.list_,
     steering_commands.answer,
@@ -83,7 +84,7 @@ for command in (
     serve_command.serve,
     worker_command.worker,
     series_commands.memory,
-    series_commands.ask,
+    report_commands.ask,
     series_commands.schedule,
 ):
     app.command(command.__name__.rstrip("_"), cls=_Subcommand)(command)

@@ -17,9 +17,9 @@ from oncourse.cli.screen import show_answer, show_brief
 from oncourse.journal.trace_export import exporting
 from oncourse.ledger.address import Address
 from oncourse.ledger.ledger import Ledger
-from oncourse.ledger.plan_state import PlanState
 from oncourse.records.errors import OncourseError, blame
-from oncourse.report.citations import place, split_sources
+from oncourse.report.citations import place
+from oncourse.report.stored import body_and_quotes
 from oncourse.runtime.home import Home
 from oncourse.text.bounded import paragraphs
 from oncourse.text.markdown import inline
@@ -32,7 +32,6 @@ _PAUSED = 3
 _SIGNALLED = 128
 _ANSWER_LINES = 60
 _SOURCES = 20
-_SHOWN = ("What changed\n", "Answer\n", "What is missing\n")
 
 
 def sit(home: Address, run_id: str, work: Coroutine[Any, Any, Run]) -> int | None:
@@ -111,8 +110,8 @@ def conclude(home: Address, run_id: str, as_json: bool, stop: int | None) -> NoR
 
 
 def _show(ledger: Ledger, run: Run) -> None:
-    if report := run.report:
-        show_answer(_answer(ledger.state.plan, report))
+    if run.report:
+        show_answer(_answer(ledger))
         say(f"\n{totals(ledger.state)}")
         if ledger.state.plan.goal.columns:
             say(f"Table: {_near(run.folder / 'table.csv')}")
@@ -121,21 +120,21 @@ def _show(ledger: Ledger, run: Run) -> None:
         show_brief(brief_of(ledger))
 
 
-def _answer(plan: PlanState, report: str) -> str:
-    """The report's head, changes, answer and gaps, each cut to a screenful, with sources."""
-    body, quotes = split_sources(plan, report)
-    head, *sections = body.split("\n## ")
-    wanted = [f"## {s}" for s in sections if s.startswith(_SHOWN)]
-    parts = []
-    for part in (head, *wanted):
-        lines = part.strip().split("\n")
-        more = ["(The rest is in the report.)"] if len(lines) > _ANSWER_LINES else []
-        parts.append("\n".join([*lines[:_ANSWER_LINES], *more]))
-    marks = re.findall(r"(?<!\\)\[(\d{1,9})\]", "\n".join(parts))
-    cited = sorted(quotes.keys() & map(int, marks))
-    lines = [f"- [{n}] {inline(quotes[n].uri)}{place(quotes[n])}" for n in cited[:_SOURCES]]
-    lines += ["- The rest are in the report."] if len(cited) > _SOURCES else []
-    return paragraphs(*parts, "## Sources" if lines else "", "\n".join(lines))
+def _answer(ledger: Ledger) -> str:
+    """The report, or its first screenful, with the sources that are cited there."""
+    body, quotes = body_and_quotes(ledger)
+    lines = body.strip().split("\n")
+    shown = "\n".join(lines[:_ANSWER_LINES])
+    if lines[_ANSWER_LINES:]:
+        shown = re.sub(r"(?:\n+#+ .*)*\s*\Z", "", shown) + "\n\n(The rest is in the report.)"
+    cited = sorted(quotes.keys() & map(int, re.findall(r"(?<!\\)\[(\d{1,9})\]", shown)))
+    listed = [
+        f"- [{n}] {inline(quotes[n].call or quotes[n].uri)}{place(quotes[n])}"
+        for n in cited[:_SOURCES]
+    ]
+    if cited[_SOURCES:]:
+        listed.append("- The rest are in the report.")
+    return paragraphs(shown, "## Sources" if listed else "", "\n".join(listed))
 
 
 def _near(path: Path) -> Path:

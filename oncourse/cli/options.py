@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from oncourse.cli.output import results_only
+from oncourse.cli.output import results_only, tell
 from oncourse.records.errors import InputError
 from oncourse.text.bounded import count
 
@@ -81,3 +81,20 @@ def open_run(run_id: str | None, home: str | None) -> tuple["Ledger", "Run"]:
 
     ledger = ledger_of(run_id, home)
     return ledger, Run(ledger)
+
+
+def agents_ledger(run_id: str | None, home: str | None, recipe: "Recipe") -> "Ledger":
+    """With no home given, an agent's runs are in the home that its code names."""
+    if recipe.agent and not home:
+        from oncourse.agent.agent import from_recipe
+
+        return from_recipe(recipe).home.ledger(run_id)
+    return ledger_of(run_id, home)
+
+
+def fetch_files(ledger: "Ledger") -> None:
+    """On Postgres, bring this machine's copy of a run's folder up to date, and say where it is."""
+    from oncourse.agent.run import Run
+
+    if ledger.store.shared:
+        tell(f"Its files on this machine are up to date: {Run(ledger).folder}")

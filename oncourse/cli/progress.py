@@ -12,6 +12,7 @@ from oncourse.ledger.address import Address
 from oncourse.ledger.ledger import Ledger
 from oncourse.records import events as ev
 from oncourse.records.errors import StorageError
+from oncourse.report.tally import tally
 from oncourse.runtime.home import Home
 from oncourse.views.next_command import answer_command
 from oncourse.views.transcript import headline
@@ -21,6 +22,7 @@ _TOLD = (
     *(ev.Opened, ev.Indexing, ev.Indexed, ev.Planned, ev.Dispatched, ev.Merged, ev.Cancelled),
     *(ev.Paused, ev.Answered, ev.Idled, ev.GoalVersioned, ev.GoalFileRefused, ev.NoteTaken),
     *(ev.Withdrawn, ev.ModelFailed, ev.Assessed, ev.Closed, ev.StepRan),
+    *(ev.Outlined, ev.OutlineReviewed, ev.SectionWritten),
 )
 
 
@@ -43,6 +45,8 @@ class Lines:
             if isinstance(event, _TOLD) or (isinstance(event, ev.Notified) and event.error):
                 who = f"run {ledger.run_id}" if isinstance(event, ev.Opened) else event.subgoal
                 said = f"{who}: {headline(event)}" if who else headline(event)
+                if isinstance(event, ev.Assessed):
+                    said = tally(ledger.state.plan, event.criteria)
                 tell(f"{event.at.astimezone():%H:%M:%S} {said}")
             if isinstance(event, ev.Paused) and (answer := answer_command(ledger, event.pause)):
                 tell(f"{event.at.astimezone():%H:%M:%S} to answer: {answer}")

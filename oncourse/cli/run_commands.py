@@ -6,13 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from oncourse.cli import flags
-from oncourse.cli.options import AsJson, HomePath, RunId, ledger_of
+from oncourse.cli.options import AsJson, HomePath, RunId, agents_ledger
 from oncourse.cli.output import results_only, say, say_json, tell
 from oncourse.records.errors import InputError
 from oncourse.text.bounded import count
 
 if TYPE_CHECKING:
-    from oncourse.ledger.ledger import Ledger
     from oncourse.records.setup import Recipe
 
 
@@ -86,7 +85,7 @@ def resume(
 
     stop = None
     with results_only():
-        ledger = _ledger(run_id, home, recipe)
+        ledger = agents_ledger(run_id, home, recipe)
         if ending := ledger.state.ending:
             tell(f"Run {ledger.run_id} has already ended ({ending}); there is nothing to resume.")
         else:
@@ -120,7 +119,7 @@ def fork(
     from oncourse.cli.foreground import conclude, sit
 
     with results_only():
-        parent = _ledger(run_id, home, recipe)
+        parent = agents_ledger(run_id, home, recipe)
         made = remembered(parent, recipe)
         new_id = made.home.new_id() if new_id is None else new_id
         work = made.fork(parent, checkpoint, goal, new_id, wait=not no_wait)
@@ -145,7 +144,7 @@ def replay(
 
     recipe = flags.recipe_of({"agent": agent})
     with results_only():
-        ledger = _ledger(run_id, home, recipe)
+        ledger = agents_ledger(run_id, home, recipe)
         replayed = run_sync(remembered(ledger, recipe).replay(ledger, checkpoint))
     steps = count(replayed.steps, "step")
     if as_json:
@@ -155,12 +154,3 @@ def replay(
     else:
         say(f"Different, after {steps} that agreed.\n{replayed.difference}")
     raise typer.Exit(0 if replayed.identical else 1)
-
-
-def _ledger(run_id: str | None, home: str | None, recipe: "Recipe") -> "Ledger":
-    """With no home given, an agent's runs are in the home that its code names."""
-    if recipe.agent and not home:
-        from oncourse.agent.agent import from_recipe
-
-        return from_recipe(recipe).home.ledger(run_id)
-    return ledger_of(run_id, home)

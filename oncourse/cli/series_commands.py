@@ -1,4 +1,4 @@
-"""The commands on a series: memory, ask and schedule."""
+"""The commands on a series: memory and schedule."""
 
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Annotated
@@ -7,7 +7,6 @@ from typer import Argument, Option
 
 from oncourse.cli.options import AsJson, HomePath
 from oncourse.cli.output import columns, say, say_json, say_lines
-from oncourse.cli.screen import show_answer
 from oncourse.records.errors import InputError
 from oncourse.text.bounded import line
 
@@ -94,23 +93,6 @@ def _entries(found: Sequence["Memory"], named: bool) -> Iterator[str]:
         dates = f"{entry.first_seen:%Y-%m-%d}", f"{entry.last_seen:%Y-%m-%d}"
         table.append([entry.series, entry.id, *dates, state, text])
     yield from columns([row[not named :] for row in table])
-
-
-def ask(
-    name: Annotated[str, Argument(metavar="SERIES", hidden=True)],
-    question: Annotated[str, Argument(metavar="QUESTION", hidden=True)],
-    home: HomePath = None,
-    as_json: AsJson = False,
-) -> None:
-    """Answer from a series' memory, with quotes and dates.
-
-    For example: oncourse ask coatings "when did zirconia first appear?"
-    """
-    from oncourse.agent.series import Series
-    from oncourse.runtime.home import Home
-
-    answer = Series(Home(home), name).ask(question)
-    return say_json(answer) if as_json else show_answer(answer.text)
 
 
 def schedule(

@@ -1,15 +1,13 @@
-"""The commands that say where runs stand: status, report and list."""
+"""The commands that say where runs stand: status and list."""
 
 from typing import Annotated, Any
 
 import typer
 
-from oncourse.cli.options import AsJson, HomePath, RunId, open_run
-from oncourse.cli.output import columns, say, say_json, say_lines, tell
+from oncourse.cli.options import AsJson, HomePath, RunId, fetch_files, open_run
+from oncourse.cli.output import columns, say, say_json, say_lines
 from oncourse.cli.screen import show_brief
 from oncourse.text.bounded import line
-
-_FETCHED = "Its files on this machine are up to date: {}"
 
 
 def status(run_id: RunId = None, home: HomePath = None, as_json: AsJson = False) -> None:
@@ -18,25 +16,11 @@ def status(run_id: RunId = None, home: HomePath = None, as_json: AsJson = False)
     from oncourse.views.reentry import brief_of
 
     ledger, run = open_run(run_id, home)
-    if ledger.store.shared:
-        tell(_FETCHED.format(run.folder))
+    fetch_files(ledger)
     if as_json:
         say_json(summary_of(run))
     else:
         show_brief(brief_of(ledger))
-
-
-def report(run_id: RunId = None, home: HomePath = None, as_json: AsJson = False) -> None:
-    """Print the report, or the accepted work so far."""
-    from oncourse.views.report_page import report_so_far
-
-    ledger, run = open_run(run_id, home)
-    if ledger.store.shared:
-        tell(_FETCHED.format(run.folder))
-    if as_json:
-        say_json({"id": run.id, "status": run.status, "report": report_so_far(ledger)})
-    else:
-        say(report_so_far(ledger))
 
 
 def list_(

@@ -30,13 +30,15 @@ class Node:
 
     Attributes:
         then: The built-in steps that usually follow it.
-        before: For a user's step, the built-in one that it comes before.
+        before: The step that it is on the way to, if it is one of a chain that leads there.
+        model: The role that a model must fill, for the graph to have this step.
     """
 
     name: str
     work: Callable[[StepContext], Awaitable[Decision | None]]
     then: Sequence[str]
     before: str | None = None
+    model: str | None = None
 
 
 def build(nodes: Sequence[Node]) -> StateGraph[PlannerState, RunContext]:
@@ -54,16 +56,20 @@ def build(nodes: Sequence[Node]) -> StateGraph[PlannerState, RunContext]:
 def _edges(node: Node, nodes: Sequence[Node]) -> dict[str, str]:
     """For each step that may be due after `node`, the node to enter next.
 
-    A built-in step is reached through the user's steps before it, in their order.
+    A step is reached through the chain before it, in order. One that is not due does nothing.
     """
     edges: dict[str, str] = {}
     for target in node.then:
+        if target == node.name:
+            continue
         chain = [each.name for each in nodes if each.before == target] + [target]
         edges |= dict.fromkeys(chain, chain[0])
         if node.before == target:
             later = chain[chain.index(node.name) + 1 :]
             edges |= dict.fromkeys(later, later[0])
             del edges[node.name]
+    if node.name in node.then:
+        edges[node.name] = node.name
     return edges
 
 
@@ -82,8 +88,8 @@ async def _take_if_due(node: Node, run: RunContext) -> None:
     pending, state = run.pending(), run.ledger.state
     if next_step(state.plan, pending) != node.name:
         return
-    scope, user_step = scope_of(node.name, state.plan), node.name if node.before else None
-    journal = Journal(run.ledger, run.meter, scope, step=user_step)
+    user_step = node.name if node.name in state.plan.setup.steps else None
+    journal = Journal(run.ledger, run.meter, scope_of(node.name, state.plan), step=user_step)
     try:
         if decision := await node.work(StepContext(run, state.plan, pending, journal)):
             await run.commit(node.name, pending, decision)

@@ -16,9 +16,7 @@ from oncourse.records import events as ev
 from oncourse.records.result import Result
 from oncourse.records.subgoal import Subgoal
 from oncourse.report.drift_summary import streak
-from oncourse.report.layout import ReportText, in_pieces, is_complete, write_prose
-from oncourse.report.writer import Writer
-from oncourse.system.secrets import as_stored
+from oncourse.report.tally import tally
 from oncourse.text.bounded import count, line
 from oncourse.tools.source_tools import read, search
 
@@ -157,16 +155,4 @@ async def _judged_again(
 
 async def assess(step: StepContext) -> Decision:
     criteria = await assessment.assess(step.plan, step.rule)
-    met = sum(each.met for each in criteria)
-    return Decision([ev.Assessed(criteria=criteria)], f"{met} of {len(criteria)} criteria met")
-
-
-async def report(step: StepContext) -> Decision:
-    plan, model = step.plan, step.run.roles.writer
-    prose = ReportText()
-    if model:
-        prose = await write_prose(plan, Writer(model, step.journal, plan.goal, step.rule))
-    review = await step.run.memory.review(step.journal)
-    output = step.run.ledger.put(b"".join(map(as_stored, in_pieces(plan, prose, review))))
-    ended = ev.Ended(status="completed" if is_complete(plan) else "incomplete", output=output)
-    return Decision([ended], f"ended {ended.status}", review)
+    return Decision([ev.Assessed(criteria=criteria)], tally(step.plan, criteria))

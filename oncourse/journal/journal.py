@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Awaitable, Callable
+from datetime import date
 from typing import Any, Literal, TypeVar
 
 from oncourse.journal.meter import Meter
@@ -70,6 +71,15 @@ class Journal:
         """What `once` has recorded under this name, or None."""
         recorded = self.ledger.get(f"once:{self.name}:{name}", Recorded)
         return recorded and json.loads(self.ledger.text(recorded.output))
+
+    def today(self) -> date:
+        """The date for its prompts. It is recorded, so that a resume and a replay ask the same."""
+        key = f"today:{self.name}"
+        if recorded := self.ledger.get(key, Recorded):
+            return date.fromisoformat(json.loads(self.ledger.text(recorded.output)))
+        today = self.ledger.clock.now().astimezone().date()
+        self.record_text(Recorded, json.dumps(today.isoformat()), key=key)
+        return today
 
     def pause(self, key: str, kind: PauseKind, message: str, **details: Any) -> Answered:
         """The answer to the pause with this key. Until there is one, raises `Parked`."""

@@ -30,6 +30,14 @@ class Meter:
     def work(self) -> None:
         self._worked, self._since = self.worked(), self._ledger.clock.ticks()
 
+    def share_spent(self) -> float:
+        """How much of the budget is used, in the unit that is nearest its limit."""
+        state = self._ledger.state
+        used = {unit: _amount(state.spent, unit) for unit in ("dollars", "tokens", "calls")}
+        used["time"] = self.worked()
+        limits = {unit: getattr(state.budget, unit) for unit in used}
+        return max((used[unit] / limit for unit, limit in limits.items() if limit), default=0.0)
+
     def out_of_time(self) -> dict[str, Any] | None:
         """The details of a budget pause, if the time is used up."""
         limit = self._ledger.state.budget.time

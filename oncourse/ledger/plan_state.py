@@ -4,6 +4,7 @@ from collections import Counter, OrderedDict, deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from oncourse.ledger.draft_state import DraftState
 from oncourse.ledger.drift import RETHINK_AFTER, Drift
 from oncourse.ledger.merged_results import FindingIndex, MergedResults
 from oncourse.records import events as ev
@@ -111,6 +112,9 @@ class PlanState:
         self.stalls = 0
         self._work_seen: set[int] = set()
         self.approved = False
+        # What was looked for and not found, each with the subgoal that looked.
+        self.gaps: dict[str, str] = {}
+        self.draft = DraftState()
         # Counts changes to the goal, the subgoals and the findings: the state of the plan.
         self.revision = 0
         # For each of the user's steps: how often it has run, the revision that it last left, and
@@ -170,6 +174,7 @@ class PlanState:
         """Take one event into account."""
         if isinstance(event, _REVISING) or getattr(event, "add", None):
             self.revision += 1
+        self.draft.apply(event, self.revision)
         match event:
             case ev.Dispatched():
                 self._dispatch(self._entry(event), event.attempt or 1)
@@ -215,8 +220,15 @@ class PlanState:
                 self.wants_plan = not all(each.met for each in event.criteria)
             case ev.Ended():
                 self.ending = event
+                self.rejected += event.rejected
+            case ev.SectionWritten():
+                self.rejected += event.rejected
+            case ev.OutlineReviewed():
+                self.follow_ups += event.work
+                self.wants_plan |= bool(event.work)
             case ev.Forked():
                 self.ending = None
+                self.rejected = [each for each in self.rejected if each.kind != "sentence"]
             case ev.Opened():
                 self.setup = event.setup
             case ev.Indexed():
@@ -292,6 +304,7 @@ class PlanState:
                 self.serving.setdefault(criterion, {})[finding.id] = None
         self.rejected += result.rejected
         self.follow_ups += result.follow_ups
+        self.gaps |= dict.fromkeys(filter(None, [*result.gaps, result.nothing_found]), entry.id)
         if self._advances(entry, result, criteria):
             self.progressed = True
             self.step_additions.clear()

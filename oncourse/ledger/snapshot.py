@@ -20,6 +20,7 @@ from typing import Any
 import pydantic
 from pydantic_core import TzInfo
 
+from oncourse.ledger.draft_state import DraftState
 from oncourse.ledger.drift import Drift, Period
 from oncourse.ledger.merged_results import FindingIndex, MergedResults
 from oncourse.ledger.plan_state import PlanState, SubgoalRecord
@@ -33,7 +34,7 @@ from oncourse.system.files import atomic_write
 LEAST_EVENTS = 2_000
 # Writing one costs in step with the run, so they are spaced in step with it too.
 _SPACING = 40
-_OWN = (RunState, PlanState, SubgoalRecord, Drift, Period, FindingIndex, MergedResults)
+_OWN = (RunState, PlanState, SubgoalRecord, DraftState, Drift, Period, FindingIndex, MergedResults)
 _PLAIN = (*_OWN, Counter, OrderedDict, deque, datetime, timedelta, timezone, TzInfo)
 
 

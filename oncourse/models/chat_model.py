@@ -97,6 +97,11 @@ class Model:
         window = self.profile.window
         return min((window - providers.reply_tokens(window)) * BYTES_PER_TOKEN, LARGEST_PROMPT)
 
+    def can_be_asked(self, call: str) -> bool:
+        """Whether to ask it an optional kind of call."""
+        unscripted = (self.chat.metadata or {}).get("oncourse_unscripted", ())
+        return self.profile.optional_calls and call not in unscripted
+
     def room_after(self, system: str, shape: type[BaseModel]) -> int:
         """The bytes that `structured` has left for its message."""
         fixed = size(system) + size(json.dumps(schema_of(shape))) + TRIES * _CORRECTION

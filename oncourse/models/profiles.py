@@ -20,6 +20,9 @@ class Profile:
             every field that it is offered.
         joins_answers: As writer, it sums up the criteria's answers in one. A small model gives
             the first and drops the rest.
+        optional_calls: It is asked to scope, outline, review, repair and translate.
+        writes_markdown: As writer, it sees quotes and writes Markdown. A small model sees only
+            claims, and lists sentences.
         spare_tools: As executor, it is offered tools that the goal does not call for.
         page_bytes: The most that it is shown of a result at once. A small model picks well among
             a few passages, and badly among many.
@@ -35,6 +38,8 @@ class Profile:
     copies_quotes: bool
     flat_plans: bool
     joins_answers: bool
+    optional_calls: bool
+    writes_markdown: bool
     spare_tools: bool
     page_bytes: int
     short_finish: bool
@@ -53,6 +58,8 @@ def profile_for(window: int, native_tools: bool = True) -> Profile:
         copies_quotes=native_tools,
         flat_plans=small,
         joins_answers=not small,
+        optional_calls=not small,
+        writes_markdown=not small,
         spare_tools=not small,
         page_bytes=SMALL_PAGE_BYTES if guided else PAGE_BYTES,
         short_finish=guided,

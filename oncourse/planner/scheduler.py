@@ -5,6 +5,9 @@ from itertools import chain, islice
 from oncourse.ledger.plan_state import MAX_STALLS, PlanState, SubgoalRecord
 from oncourse.ledger.state import PendingEvents
 
+# By the goal's `depth`: how many times a review of the outline may call for more research.
+REVIEWS = {"quick": 0, "normal": 1, "deep": 3}
+
 
 def next_step(plan: PlanState, pending: PendingEvents) -> str:
     """The one step that is due. It depends on nothing but the record, so a resume agrees."""
@@ -12,7 +15,26 @@ def next_step(plan: PlanState, pending: PendingEvents) -> str:
     for name, before in plan.setup.steps.items():
         if before == due and plan.step_revisions.get(name) != plan.revision:
             return name
-    return due
+    return _report_step(plan) if due == "report" else due
+
+
+def _report_step(plan: PlanState) -> str:
+    draft = plan.draft
+    if "writer" not in plan.setup.windows:
+        return "report"
+    if draft.revision != plan.revision:
+        return "outline_report"
+    if _wants_review(plan):
+        return "review_outline"
+    return "write_section" if len(draft.written) < len(draft.outline.sections) else "report"
+
+
+def _wants_review(plan: PlanState) -> bool:
+    draft, depth = plan.draft, plan.goal.depth
+    if "review" not in plan.setup.calls or draft.reviewed or draft.rewrites or not plan.findings:
+        return False
+    # An answer with no sections is that of a simple question.
+    return draft.reviews < REVIEWS[depth] and bool(draft.outline.sections or depth == "deep")
 
 
 def _built_in_step(plan: PlanState, pending: PendingEvents) -> str:

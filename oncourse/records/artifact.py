@@ -50,6 +50,8 @@ class Source(Record):
     page: int | None = None
     requested: Scraped = ""
     fetched: Moment | None = None
+    section: Scraped = ""
+    fields: dict[Scraped, Scraped] = {}
 
 
 class Quote(Record):
@@ -117,6 +119,7 @@ class Artifact(Record):
     follow_ups: list[Text] = Field(default=[], max_length=100)
     blocker: Text | None = None
     nothing_found: Text | None = None
+    gaps: list[Text] = Field(default=[], max_length=100)
 
 
 class Citation(Quote):
@@ -134,6 +137,11 @@ class Citation(Quote):
     line: int | None = None
     page: int | None = None
     fetched: Moment | None = None
+    section: str = ""
+    # Its source's header fields, on one line.
+    header: str = ""
+    # The tool call that it is the result of, if it is no document's own text.
+    call: str = ""
 
 
 class Accepted(Record):

@@ -32,6 +32,8 @@ class Evidence(Record):
     uri: str
     title: str = ""
     context: str = ""
+    header: str = ""
+    call: str = ""
 
     @classmethod
     def of(cls, finding: Accepted) -> "Evidence":

@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 from typing import Any, Literal
 
 from oncourse.records.artifact import Rejected
+from oncourse.records.draft import Outline
 from oncourse.records.goal import Goal
 from oncourse.records.pause import Pause
 from oncourse.records.record import Record
@@ -118,6 +119,13 @@ class GoalFileRefused(Event):
 
 class Noted(Event):
     kind: Literal["noted"] = "noted"
+    text: str
+
+
+class RewriteAsked(Event):
+    """A person wants the report written again, in this way. Only the writer is told."""
+
+    kind: Literal["rewrite_asked"] = "rewrite_asked"
     text: str
 
 
@@ -335,12 +343,39 @@ class Assessed(PlanEvent):
     criteria: list[Assessment]
 
 
+class Outlined(PlanEvent):
+    kind: Literal["outlined"] = "outlined"
+    outline: Outline
+
+
+class OutlineReviewed(PlanEvent):
+    """`work` goes to the planner as follow-ups, and `notes` go to the writer."""
+
+    kind: Literal["outline_reviewed"] = "outline_reviewed"
+    work: list[str]
+    notes: list[str]
+
+
+class SectionWritten(PlanEvent):
+    """`output` is the next section of the outline, checked. `rejected` is what was left out."""
+
+    kind: Literal["section_written"] = "section_written"
+    output: str
+    rejected: list[Rejected] = []
+
+
 class Ended(PlanEvent):
-    """`output` is the report."""
+    """`output` is the report, `evidence` its evidence file, and `quotes` what its marks stand for.
+
+    A report of format 1 has only `output`, which lists its own quotes.
+    """
 
     kind: Literal["ended"] = "ended"
     status: Literal["completed", "incomplete"]
     output: str
+    evidence: str | None = None
+    quotes: str | None = None
+    rejected: list[Rejected] = []
 
 
 class Stepped(Event):

@@ -6,7 +6,7 @@ import reprlib
 import unicodedata
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import (
     AfterValidator,
@@ -102,6 +102,9 @@ class Goal(Record):
     series: str | None = None
     schedule: str | None = None
     forget_after: str | None = None
+    depth: Literal["quick", "normal", "deep"] = "normal"
+    length: int | None = None
+    language: str | None = None
 
     @field_validator("budget", mode="before")
     @classmethod

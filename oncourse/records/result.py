@@ -37,6 +37,7 @@ class Result(Record):
     follow_ups: list[str] = []
     blocker: str | None = None
     nothing_found: str | None = None
+    gaps: list[str] = []
     verified: bool = False
     failure: Failure | None = None
     why: Scraped = ""

@@ -7,6 +7,15 @@ from oncourse.records.record import Record
 from oncourse.records.usage import Price
 
 OWN_CODE = "code"
+# Kinds of call that a run can do without, each with the role whose model makes it. A small model
+# is asked none, and a scripted one only those that it has a script for.
+OPTIONAL_CALLS = {
+    "scope": "planner",
+    "outline": "writer",
+    "review": "writer",
+    "repair": "writer",
+    "translate": "writer",
+}
 
 
 class Recipe(Record):
@@ -37,3 +46,5 @@ class Setup(Record):
     review_plan: bool = False
     recipe: Recipe | None = None
     steps: dict[str, str] = {}
+    # The optional kinds of call that its models are asked: see `OPTIONAL_CALLS`.
+    calls: list[str] = []

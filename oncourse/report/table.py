@@ -90,13 +90,15 @@ class Table:
         own = [f"row {n}" if named(n, self.columns) else n for n in ("item", *after)]
         return [own[0], *self.columns, *own[1:]]
 
-    def note(self, row: Row) -> str:
-        """What is wrong with a row, in codes and gated text alone."""
+    def note(self, row: Row, codes: bool = True) -> str:
+        """What is wrong with a row, in gated text and, if they are wanted, reason `codes`."""
         notes = [f"conflict in {', '.join(row.conflicts)}"] if row.conflicts else []
         if row.empty:
             last = row.entries[-1]
             if skipped := self._plan.skipped.get(row.item):
                 notes.append(f"skipped: {skipped}")
+            elif last.status == "failed" and not (codes or last.results[-1].blocker):
+                notes.append("failed")
             elif last.status == "failed":
                 notes.append(f"failed: {last.failure.removeprefix('blocked: ')}")
             elif last.status == "cancelled":

@@ -1,90 +1,268 @@
-"""The report's prose, when a model writes it. Every sentence goes through the judge."""
+"""The report's text, when a model writes it: draft a part, check each statement, repair once."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import TYPE_CHECKING, TypeVar
 
 from pydantic import BaseModel
 
 from oncourse.journal.journal import Journal, StuckError
-from oncourse.models.shortlist import BATCH_BYTES, LINE_BYTES, numbered, shortlist
+from oncourse.ledger.ledger import Ledger
+from oncourse.ledger.plan_state import PlanState
+from oncourse.models.shortlist import BATCH_BYTES, LINE_BYTES, shortlist
 from oncourse.prompts import prompt
 from oncourse.prompts.goal_prompt import goal_prompt
-from oncourse.records.artifact import Accepted, stated
-from oncourse.records.case import Case, Evidence, Rule
-from oncourse.records.goal import Goal
-from oncourse.text.bounded import line, paragraphs
+from oncourse.records.artifact import Accepted, Rejected
+from oncourse.records.case import Rule, Verdict
+from oncourse.records.draft import CheckedText, Element, Section, Sentence
+from oncourse.report import background
+from oncourse.report.checking import Slot, StatementChecker, kept
+from oncourse.report.material import Material, bytes_with_quotes, claim_of, marks_of
+from oncourse.report.rendering import line_of, markdown_of
+from oncourse.report.repairs import refusals, replacements
+from oncourse.report.replies import Prose, Repairs, prose_with
+from oncourse.text.bounded import clip, line, paragraphs, size
+from oncourse.text.markdown import inline
+from oncourse.text.passages import best
 
 if TYPE_CHECKING:  # Reading a run must not load LangChain.
     from oncourse.models.chat_model import Model
 
+Shape = TypeVar("Shape", bound=BaseModel)
+Checked = tuple[CheckedText, list[Rejected]]
 
-@dataclass(frozen=True)
-class Sentence:
-    text: str
-    findings: list[Accepted]
+# A writer is shown so many of the sections before its own, if each gets so many bytes.
+_SECTIONS_SHOWN, _LEAST_SHARE = 12, 200
+# The facts that analysis is held against: a byte for each token of the judge's context, up to this.
+_FACT_BYTES = 24_000
+# Of many findings, a follow-up sifts only so many that share its words.
+_SIFTED = 300
 
 
-class Written(BaseModel):
-    text: str
-    findings: list[int]
-
-
-class Prose(BaseModel):
-    sentences: list[Written]
+def written_so_far(ledger: Ledger, plan: PlanState, last: int | None = None) -> list[CheckedText]:
+    """The finished sections: all, or only the `last` few."""
+    names = plan.draft.written[-last:] if last else plan.draft.written
+    return [CheckedText.model_validate_json(ledger.text(name)) for name in names]
 
 
 @dataclass(frozen=True)
 class Writer:
+    """A model, writing from one run's accepted work."""
+
     model: "Model"
     journal: Journal
-    goal: Goal
+    plan: PlanState
     rule: Rule
 
-    async def answer(
-        self, name: str, question: str, findings: Sequence[Accepted]
-    ) -> list[Sentence]:
-        """A few checked sentences on `question`, or none if the model cannot write them."""
-        if not findings:
-            return []
-        drafts = await self.journal.pause_on_failure(
-            "report's writer", name, lambda name: self._draft(name, question, findings)
+    @property
+    def room(self) -> int:
+        """The bytes of a prompt for evidence. The rest is for the outline and the like."""
+        return max(self.model.room - size(self.plan.goal.text), 0) // 2
+
+    def fits(self, findings: Sequence[Accepted]) -> bool:
+        """Whether one call can be shown them all, and can write them up."""
+        claims = sum(size(claim_of(each, LINE_BYTES)) + 24 for each in findings)
+        return claims <= self.claim_room and sum(map(self.quote_bytes, findings)) <= self.room
+
+    @property
+    def claim_room(self) -> int:
+        return min(self.room * 3 // 2, BATCH_BYTES) - LINE_BYTES
+
+    def quote_bytes(self, finding: Accepted) -> int:
+        return bytes_with_quotes(finding) if self.model.profile.writes_markdown else 0
+
+    async def ask(self, name: str, orders: str, message: str, shape: type[Shape]) -> Shape | None:
+        """A reply, or None if the model gives none that can be used: a run does not stop here."""
+        system = paragraphs(orders, goal_prompt(self.plan.goal, self.journal.today()))
+
+        async def ask(name: str) -> Shape | None:
+            try:
+                self.model.room_after(system, shape)
+                return await self.model.structured(self.journal, name, system, message, shape)
+            except StuckError:
+                return None
+
+        return await self.journal.pause_on_failure("report's writer", name, ask)
+
+    async def section(self, number: int) -> Checked:
+        plan, section = self.plan, self.plan.draft.outline.sections[number]
+        findings = [plan.findings[name] for name in section.findings]
+        if not (findings or plan.draft.outline.by_model):
+            return CheckedText(), []
+        earlier = written_so_far(self.journal.ledger, plan, last=_SECTIONS_SHOWN)
+        material = Material(plan, findings)
+        text = self._text_of(earlier, plan.draft.outline.sections[:number][-_SECTIONS_SHOWN:], None)
+        task = paragraphs(
+            background.outline_text(plan.draft.outline, self.room // 8),
+            text and f"## The report so far\n<report>\n{text}\n</report>",
+            background.assignment(section),
         )
-        cases = [
-            Case(
-                kind="sentence",
-                goal=self.goal,
-                text=draft.text,
-                evidence=[Evidence.of(finding) for finding in draft.findings],
-            )
-            for draft in drafts
+        name, heading = (
+            f"section{number}",
+            "" if section.criterion or section.part > 1 else section.heading,
+        )
+        prose = await self._draft(name, "section", section.heading, task, material, "markdown")
+        return await self._checked(name, prose, heading, material, earlier)
+
+    async def opening(self) -> Checked:
+        """The answer that the report opens with, written from its finished sections."""
+        plan, outline = self.plan, self.plan.draft.outline
+        sections = written_so_far(self.journal.ledger, plan)
+        marks = (mark for each in sections for s in each.sentences for mark in s.marks)
+        cited = dict.fromkeys(name for mark in marks for name in mark.rests_on or [mark.finding])
+        if len(plan.criteria) > 1 and not self.model.profile.joins_answers:
+            return CheckedText(), []
+        findings = [plan.findings[name] for name in cited] or plan.findings_for()
+        if not findings:
+            return CheckedText(), []
+        question = plan.goal.objective
+        material = Material(plan, shown := await self._most_telling(question, findings))
+        text = self._text_of(sections, outline.sections, material) if cited else ""
+        task = paragraphs(
+            text and f"## The rest of the report\n<report>\n{text}\n</report>",
+            background.opening_assignment(outline, len(shown), len(findings), alone=not text),
+        )
+        fields = "language", "title", "markdown"
+        prose = await self._draft(
+            "answer", "opening", question, task, material, *fields, quotes=not text
+        )
+        return await self._checked(
+            "answer", prose, prose.title if prose else "", material, sections
+        )
+
+    async def follow_up(self, question: str) -> Checked:
+        """The answer to a question, from the run's evidence alone."""
+        findings = self.plan.findings_for()
+        if not self.fits(findings):
+            nearest = best(question, [claim_of(each) for each in findings], _SIFTED)
+            findings = [findings[n] for n in sorted(nearest)]
+        material = Material(self.plan, await self._most_telling(question, findings))
+        task = f"## The question\n{question}"
+        prose = await self._draft("answer", "follow_up", question, task, material, "markdown")
+        return await self._checked("answer", prose, "", material, [])
+
+    async def _most_telling(self, question: str, findings: Sequence[Accepted]) -> list[Accepted]:
+        """As many of them as one call can be shown."""
+        if self.fits(findings):
+            return list(findings)
+        goal = goal_prompt(self.plan.goal, self.journal.today())
+        claims = [claim_of(each, LINE_BYTES) for each in findings]
+
+        async def sift(name: str) -> list[int]:
+            try:
+                return await shortlist(
+                    self.model, self.journal, name, goal, question, claims, self.claim_room
+                )
+            except StuckError:
+                return []
+
+        chosen = [
+            findings[n]
+            for n in await self.journal.pause_on_failure("report's writer", "sift", sift)
         ]
-        sentences: dict[str, Sentence] = {}
-        for draft, verdict in zip(drafts, await self.rule(f"{name}.judge", cases), strict=True):
-            fallback = [Sentence(finding.claim, [finding]) for finding in draft.findings]
-            for sentence in [draft] if verdict.ok else fallback:
-                sentences.setdefault(sentence.text, sentence)
-        return list(sentences.values())
+        while len(chosen) > 1 and not self.fits(chosen):
+            chosen = chosen[: len(chosen) * 3 // 4]
+        return chosen
 
     async def _draft(
-        self, name: str, question: str, findings: Sequence[Accepted]
-    ) -> list[Sentence]:
-        goal, question = goal_prompt(self.goal), line(question, LINE_BYTES)
-        system = paragraphs(prompt("writer"), goal)
-        claims = [line(stated(finding), LINE_BYTES) for finding in findings]
-        try:
-            room = min(self.model.room_after(system, Prose), BATCH_BYTES) - LINE_BYTES
-            kept = await shortlist(self.model, self.journal, name, goal, question, claims, room)
-            message = f"Question: {question}\n\n{numbered(claims[n] for n in kept)}"
-            prose = await self.model.structured(self.journal, name, system, message, Prose)
-        except StuckError:
-            # The findings are all there, so code lays them out: a week's run does not stop here.
-            return []
-        drafts = [
-            Sentence(
-                each.text,
-                [findings[kept[n - 1]] for n in dict.fromkeys(each.findings) if 0 < n <= len(kept)],
-            )
-            for each in prose.sentences
+        self,
+        name: str,
+        orders: str,
+        question: str,
+        task: str,
+        material: Material,
+        *fields: str,
+        quotes: bool = True,
+    ) -> Prose | None:
+        if not self.model.profile.writes_markdown:
+            message = f"Question: {line(question, LINE_BYTES)}\n\n{material.listed(LINE_BYTES)}"
+            return await self.ask(name, prompt("writer"), message, prose_with("sentences"))
+        evidence = (
+            material.with_quotes() if quotes else f"## Findings\n{material.listed(LINE_BYTES)}"
+        )
+        message = paragraphs(background.for_writer(self.plan, self.room // 4), task, evidence)
+        return await self.ask(
+            name, prompt(orders, style=prompt("style")), message, prose_with(*fields)
+        )
+
+    def _text_of(
+        self, texts: Sequence[CheckedText], sections: Sequence[Section], material: Material | None
+    ) -> str:
+        """Finished sections as a writer is shown them, each cut to its share of the room."""
+        share, parts = self.room // 2 // max(len(texts), 1), []
+        for text, section in zip(texts, sections, strict=True):
+            body = markdown_of(text.elements, material.marker if material else lambda *_: "")
+            if body and share > _LEAST_SHARE:
+                parts.append(clip(f"## {line(section.heading, 200)}\n\n{body}", share))
+        return paragraphs(*parts)
+
+    async def _checked(
+        self,
+        name: str,
+        prose: Prose | None,
+        heading: str,
+        material: Material,
+        earlier: Sequence[CheckedText],
+    ) -> Checked:
+        if prose is None:
+            return CheckedText(), []
+        elements = _elements(prose, material)
+        titled = material.parser.elements(f"# {line(heading, 300)}") if elements and heading else []
+        if (
+            titled
+            and elements[0].kind == "heading"
+            and elements[0].sentences == titled[0].sentences
+        ):
+            del elements[0]
+        facts = [s for each in earlier for s in each.sentences if s.marks]
+        known = background.for_judge(self.plan, self.journal.today())
+        room = min(self.plan.setup.windows.get("judge", _FACT_BYTES), _FACT_BYTES)
+        checker = StatementChecker(self.plan, self.rule, known, facts, room)
+        repair = (
+            partial(self._repair, name, material) if "repair" in self.plan.setup.calls else None
+        )
+        slots, refused = await checker.check(f"{name}.judge", [*titled, *elements], repair)
+        if prose.sentences and not repair:
+            for slot, rejected in refused:
+                slot.sentences = self._claims(rejected, slots)
+        title = " ".join(line_of(s, lambda *_: "") for s in slots[0].sentences) if titled else ""
+        text = CheckedText(
+            heading=title, elements=kept(slots[len(titled) :]), language=line(prose.language, 40)
+        )
+        return text, [rejected for _, rejected in refused]
+
+    async def _repair(
+        self, name: str, material: Material, refused: dict[Slot, Verdict], slots: Sequence[Slot]
+    ) -> dict[Slot, list[Sentence]]:
+        evidence = material.with_quotes()
+        message = paragraphs(
+            background.for_writer(self.plan, self.room // 4),
+            f"## Refused statements\n{clip(refusals(refused, material), self.room // 2)}",
+            evidence,
+        )
+        reply = await self.ask(f"{name}.repair", prompt("repair"), message, Repairs)
+        given = {each.statement: each.markdown for each in reply.repairs} if reply else {}
+        markdown = {slot: given.get(number, "") for number, slot in enumerate(refused, 1)}
+        return replacements(markdown, slots, material)
+
+    def _claims(self, rejected: Rejected, slots: Sequence[Slot]) -> list[Sentence]:
+        """With no repair, a refused sentence gives way to the claims that it cited."""
+        said = {sentence.plain for slot in slots for sentence in slot.sentences}
+        findings = (self.plan.findings[str(name)] for name in rejected.evidence)
+        return [
+            Sentence(parts=[inline(f.claim), *marks_of(self.plan, [f], f.claim)], plain=f.claim)
+            for f in findings
+            if f.claim not in said
         ]
-        return [draft for draft in drafts if draft.findings and draft.text.strip()]
+
+
+def _elements(prose: Prose, material: Material) -> list[Element]:
+    if not prose.sentences:
+        return material.parser.elements(prose.markdown)
+    sentences = {
+        each.text: Sentence(parts=[inline(each.text), *marks], plain=each.text)
+        for each in prose.sentences
+        if each.text.strip() and (marks := material.cite([*map(str, each.findings)], each.text))
+    }
+    return [Element(kind="paragraph", sentences=[*sentences.values()])] if sentences else []

@@ -1,6 +1,7 @@
 """Fork: a new run whose past is another's, up to a checkpoint."""
 
 import shutil
+from collections.abc import Sequence
 from typing import Any
 
 from oncourse.ledger.database import retry_transaction, storing
@@ -14,15 +15,14 @@ from oncourse.runtime.mirror import publish
 
 
 @retry_transaction
-def fork(parent: Ledger, cut: ev.Stepped, goal: Goal | None, run_id: str) -> Ledger:
+def fork(parent: Ledger, cut: ev.Stepped, steering: Sequence[ev.Event], run_id: str) -> Ledger:
     """Make the new run, with the parent's accepted files. The parent is only read."""
     store = parent.store
     later = _later_effects(parent, cut)
     forked = ev.Forked(parent=parent.run_id, checkpoint=str(cut.step), later_effects=later)
-    edits = [ev.GoalEdited(goal=goal, why=f"forked from {parent.run_id}")] if goal else []
     with store.transaction():
         store.add_run(run_id, past_of=parent.run_id, up_to=cut.id)
-        store.append(run_id, [forked, *edits], parent.clock.now())
+        store.append(run_id, [forked, *steering], parent.clock.now())
         ledger = Ledger(store, run_id, parent.clock)
         join(store, run_id, ledger.state.plan.goal.series, parent.run_id)
         for pause in pause_watch.open_pauses(ledger):

@@ -21,15 +21,19 @@ async def run_thread(
 
 
 @cache
-def _planner(*steps: tuple[str, str]) -> CompiledStateGraph[Any, Any, Any, Any]:
-    return planner_graph(dict(steps)).compile(name="planner")
+def _planner(
+    steps: tuple[tuple[str, str], ...], models: frozenset[str]
+) -> CompiledStateGraph[Any, Any, Any, Any]:
+    return planner_graph(dict(steps), models).compile(name="planner")
 
 
 async def run_planner(saver: BaseCheckpointSaver[Any], thread: str, run: RunContext) -> None:
     """Run the planner graph until the run ends or pauses, emptying its thread now and then."""
     while True:
-        # In a replay they change wherever the run was resumed with other steps.
-        graph = _planner(*run.ledger.state.plan.setup.steps.items()).copy({"checkpointer": saver})
+        # In a replay they change wherever the run was resumed by another agent.
+        setup = run.ledger.state.plan.setup
+        graph = _planner(tuple(setup.steps.items()), frozenset(setup.windows))
+        graph = graph.copy({"checkpointer": saver})
         await run_thread(graph, thread, run)
         interrupted = (await graph.aget_state({"configurable": {"thread_id": thread}})).next
         if interrupted or run.due() == "end":

@@ -22,6 +22,8 @@ def publish(ledger: Ledger, folder: RunFolder, event: Event) -> None:
             folder.publish(name, ledger.store.data(stored))
     elif isinstance(event, Ended):
         folder.write("report.md", ledger.store.data(event.output))
+        if event.evidence:
+            folder.write("evidence.md", ledger.store.data(event.evidence))
         if ledger.state.plan.goal.columns:
             folder.write("table.csv", table_csv(ledger.state.plan))
 

@@ -18,6 +18,7 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import PrivateAttr
 
 from oncourse.records.case import Verdict
+from oncourse.records.setup import OPTIONAL_CALLS
 from oncourse.records.subgoal import Plan, Subgoal
 from oncourse.system.threads import block_on
 
@@ -27,6 +28,11 @@ _ROLES = {
     "Prose": "writer",
     "Notes": "notes",
     "Shortlist": "shortlist",
+    "WorkingQuestions": "scope",
+    "OutlineDraft": "outline",
+    "OutlineReview": "review",
+    "Repairs": "repair",
+    "Translations": "translate",
 }
 _ids = count(1)
 
@@ -78,7 +84,7 @@ class Request:
     @property
     def passages(self) -> dict[int, str]:
         """The numbered passages, or for a writer the numbered findings, that it was shown."""
-        numbered = r"(?ms)^\[(\d+)\] (.*?)(?=\n\[\d+\] |\nSource \"|\n</result>|\Z)"
+        numbered = r"(?ms)^\[(\d+)\] (.*?)(?=\n\[\d+\] |\n  \[q\d|\nSource \"|\n</result>|\Z)"
         shown = (re.findall(numbered, message.text) for message in self.messages[1:])
         return {int(number): text for found in shown for number, text in found}
 
@@ -174,6 +180,11 @@ class ScriptedModel(BaseChatModel):
     writer: Any = ()
     notes: Any = ()
     shortlist: Any = ()
+    scope: Any = ()
+    outline: Any = ()
+    review: Any = ()
+    repair: Any = ()
+    translate: Any = ()
     context: int = 200_000
     native_tools: bool = True
     _requests: list[Request] = PrivateAttr(default_factory=list)
@@ -181,6 +192,8 @@ class ScriptedModel(BaseChatModel):
 
     def model_post_init(self, context: Any, /) -> None:
         self.profile = {"max_input_tokens": self.context, "tool_calling": self.native_tools}
+        unscripted = [call for call in OPTIONAL_CALLS if not getattr(self, call)]
+        self.metadata = {**(self.metadata or {}), "oncourse_unscripted": unscripted}
 
     @property
     def requests(self) -> list[Request]:

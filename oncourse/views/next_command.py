@@ -11,6 +11,7 @@ from oncourse.ledger.ledger import Ledger
 from oncourse.records.errors import InputError
 from oncourse.records.pause import Pause
 from oncourse.records.record import canonical
+from oncourse.report.tally import only_finds_passages, tally
 from oncourse.runtime.pause_watch import open_pauses
 from oncourse.text.bounded import clip, count, line, size, when
 from oncourse.views.status import status_of
@@ -57,9 +58,8 @@ def explain(ledger: Ledger, holder: str | None) -> tuple[str, str]:
         why = f": {line(state.closed.why, 300)}" if state.closed.why else "."
         return f"A person closed it on {when(state.closed.at)}{why}", do("report")
     if state.ending:
-        met, total = sum(each.met for each in state.plan.assessment), len(state.plan.criteria)
-        noun = "criterion" if total == 1 else "criteria"
-        return f"It ended with {met} of {total} {noun} met.", do("report")
+        joiner = ":" if only_finds_passages(state.plan) else " with"
+        return f"It ended{joiner} {tally(state.plan, state.plan.assessment)}.", do("report")
     asking = next((pause for kind in _ASKS for pause in pauses if pause.kind == kind), None)
     answer = asking and answer_command(ledger, asking)
     served = not holder and server_lease(ledger.store.home).holder()

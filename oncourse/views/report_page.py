@@ -12,8 +12,8 @@ from markdown_it.rules_inline import StateInline
 
 from oncourse.ledger.ledger import Ledger
 from oncourse.records.artifact import Citation
-from oncourse.report.citations import place, split_sources
-from oncourse.report.layout import ReportText, lay_out
+from oncourse.report.citations import place
+from oncourse.report.stored import body_and_quotes
 from oncourse.text.markdown import visible
 
 CONTEXT = 400
@@ -23,7 +23,7 @@ _MARK = re.compile(r"\[(\d{1,9})\]")
 def report_page(ledger: Ledger) -> str:
     """The run's report, with the text around each quote taken from the ledger."""
     plan = ledger.state.plan
-    body, quotes = split_sources(plan, report_so_far(ledger))
+    body, quotes = body_and_quotes(ledger)
     stored = lru_cache(maxsize=16)(ledger.text)
     # Each source is unpacked once, in whatever order the report cites it.
     by_source = sorted(quotes, key=lambda number: quotes[number].stored)
@@ -67,7 +67,7 @@ def _citation_rule(numbers: Container[int]) -> Callable[[StateInline, bool], boo
 
 def _entry(number: int, quote: Citation, source: str) -> str:
     before, after = around(source, quote.start, quote.start + len(quote.text), CONTEXT)
-    name, target = _text(quote.uri), quote.link or quote.uri
+    name, target = _text(quote.call or quote.uri), quote.link or quote.uri
     # A link to a file would lead nowhere for whoever is sent the page.
     if target.lower().startswith(("http://", "https://")):
         name = f'<a href="{escape(target)}" rel="noreferrer">{name}</a>'
@@ -84,12 +84,6 @@ def _entry(number: int, quote: Citation, source: str) -> str:
 
 def _text(text: str) -> str:
     return escape(visible(text.replace("\f", "\n")))
-
-
-def report_so_far(ledger: Ledger) -> str:
-    """The run's report, or until it has one, its accepted work laid out as one."""
-    plan = ledger.state.plan
-    return ledger.text(plan.ending.output) if plan.ending else lay_out(plan, ReportText())
 
 
 def around(source: str, start: int, end: int, context: int) -> tuple[str, str]:

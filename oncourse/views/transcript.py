@@ -75,6 +75,14 @@ def _planned(event: ev.Event) -> str | None:
         case ev.Assessed():
             met, total = sum(each.met for each in event.criteria), len(event.criteria)
             return f"{met} of {total} {'criterion' if total == 1 else 'criteria'} met"
+        case ev.Outlined(outline=outline):
+            headings = "; ".join(each.heading for each in outline.sections)
+            return f"outlined: {headings or 'a short answer'}"
+        case ev.OutlineReviewed():
+            return f"reviewed the outline: {'; '.join(event.work) or 'no more research is needed'}"
+        case ev.SectionWritten():
+            left_out = f", and left out {count(len(event.rejected), 'statement')}"
+            return f"wrote a section{left_out if event.rejected else ''}"
         case ev.Ended():
             return event.status
         case ev.Stepped():
@@ -142,7 +150,7 @@ def _lived(event: ev.Event) -> str | None:
             return f"{event.why}: {event.goal.objective}"
         case ev.GoalFileRefused():
             return f"the edit to goal.md was not taken: {event.error}"
-        case ev.Noted():
+        case ev.Noted() | ev.RewriteAsked():
             return event.text
         case ev.Forked():
             return f"forked from {event.parent} at checkpoint {event.checkpoint}"
@@ -179,12 +187,13 @@ def parts_of(ledger: Ledger, event: ev.Event) -> dict[str, str]:
             parts = _verdict(event.result)
         case ev.Withdrawn():
             parts = {"withdrawn": _refused([event.rejected])}
-        case ev.Delivered() | ev.Recorded():
+        case ev.Delivered() | ev.Recorded() | ev.SectionWritten():
             parts = {"value": _pretty(json.loads(ledger.text(event.output)))}
         case ev.Started() | ev.GoalEdited() | ev.GoalVersioned():
             parts = {"goal": event.goal.markdown, "why": getattr(event, "why", "")}
         case ev.Ended():
-            parts = {"report": ledger.text(event.output)}
+            parts = {"report": ledger.text(event.output), "refused": _refused(event.rejected)}
+            parts["evidence"] = ledger.text(event.evidence) if event.evidence else ""
         case _:
             fields = event.model_dump(mode="json", exclude=_COMMON, exclude_none=True)
             parts = {"fields": _pretty(fields) if fields else ""}

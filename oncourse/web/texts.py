@@ -9,8 +9,8 @@ from oncourse.records.artifact import Citation
 from oncourse.records.errors import InputError, StorageError
 from oncourse.records.events import ModelCalled
 from oncourse.records.record import Json
-from oncourse.report.citations import split_sources
-from oncourse.views.report_page import around, report_markdown, report_so_far
+from oncourse.report.stored import body_and_quotes
+from oncourse.views.report_page import around, report_markdown
 from oncourse.views.transcript import event_at, parts_of
 from oncourse.web.lists import event_line, quoted
 
@@ -44,7 +44,7 @@ def whole_event(ledger: Ledger, number: str) -> Json:
 
 def report(ledger: Ledger) -> Json:
     """The report, or the accepted work so far, as a tree: the page is never sent markup."""
-    body, quotes = split_sources(ledger.state.plan, report_so_far(ledger))
+    body, quotes = body_and_quotes(ledger)
     shown = body if len(body) <= _REPORT else body[:_REPORT].rpartition("\n")[0]
     root = SyntaxTreeNode(report_markdown(quotes).parse(shown))
     cited: dict[int, Json] = {}
@@ -62,6 +62,8 @@ def _nodes(
             nodes.append(number)
         elif node.type == "inline" or node.hidden:
             nodes += _nodes(node, quotes, cited)
+        elif node.type == "fence":
+            nodes.append(["pre", ["code", node.content]])
         elif node.type in ("text", "softbreak"):
             nodes.append(node.content if node.type == "text" else " ")
         else:

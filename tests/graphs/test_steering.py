@@ -154,8 +154,8 @@ def test_a_subgoal_whose_findings_were_withdrawn_is_not_shown_as_work_done(home)
 
     assert go_on(steered, run).status == "incomplete"
     assert "- a: a (a new goal withdrew its findings)" in views[-1]
-    assert "Done: a" not in run.report
-    assert run.report.count("No evidence was accepted.") == 2
+    assert "Done" not in run.report
+    assert "No evidence was accepted." in run.report
 
 
 def test_a_paused_subgoal_that_no_longer_fits_is_cancelled_and_its_question_dropped(steered):

@@ -6,7 +6,7 @@ import pytest
 
 from oncourse import Agent, Artifact, Goal, InputError, Plan, Subgoal, Verdict
 from oncourse.testing import ScriptedModel, accept_all
-from tests.world import GOAL, agent, fact, found, reader, statuses, subgoals
+from tests.world import GOAL, agent, evidence_of, fact, found, reader, statuses, subgoals
 
 TWO = Goal(objective="Which coating?", done_when=["Lives are known.", "Prices are known."])
 PROSE = {"sentences": []}
@@ -114,7 +114,7 @@ def test_done_subgoals_do_not_complete_a_run_whose_criterion_is_unmet(home):
     assert (run.status, statuses(run)) == ("incomplete", {"a": "done"})
     missing = run.report.partition("## What is missing")[2].partition("\n## ")[0]
     assert "Prices are known." in missing
-    assert "no finding has a price" in missing.lower()
+    assert "No finding has a price" in evidence_of(run) and "has a price" not in run.report
     assert "Lives are known." not in missing
 
 
@@ -195,7 +195,7 @@ def test_the_planner_cannot_cancel_a_failure_away(home):
 
     assert list(statuses(run).values()) == ["cancelled", "done", "failed", "cancelled"]
     assert run.status == "incomplete"
-    assert "failed after 1 attempt (not_done): b" in run.report
+    assert "failed after 1 attempt (not_done): b" in evidence_of(run)
 
 
 def test_the_offline_planner_uses_an_executor_of_any_name(home):

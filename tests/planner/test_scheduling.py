@@ -8,7 +8,7 @@ from collections import Counter
 import pytest
 
 from oncourse import Artifact, Subgoal
-from tests.world import GOAL, agent, fact, reader, statuses, subgoals
+from tests.world import GOAL, agent, evidence_of, fact, reader, statuses, subgoals
 
 
 def test_one_raises_one_hangs_one_returns_nothing_and_the_others_merge(home):
@@ -37,9 +37,10 @@ def test_one_raises_one_hangs_one_returns_nothing_and_the_others_merge(home):
     assert {statuses(run)[each.id] for each in dependants} == {"cancelled"}
     missing = run.report.partition("## What is missing")[2]
     for name, code in zip(bad, ["error", "timeout", "not_done"], strict=True):
-        assert f"Subgoal {name} failed after 2 attempts ({code})" in missing
+        assert f"Subgoal {name} failed after 2 attempts." in missing
+        assert f"Subgoal {name} failed after 2 attempts ({code})" in evidence_of(run)
         assert f"Subgoal after-{name} never ran" in missing
-    assert "private detail" not in run.report
+    assert "private detail" not in run.report + evidence_of(run)
     assert "private detail" in run.subgoals[1].failure
 
 

@@ -18,7 +18,7 @@ from tests.tables.reviews import (
     table,
     write,
 )
-from tests.world import agent
+from tests.world import agent, evidence_of
 
 ONE = {"alumina": "1,200"}
 
@@ -47,7 +47,8 @@ def test_each_item_has_a_row_in_the_file_and_in_the_report(home, tmp_path):
     evidence = read_csv(run.folder / "table.csv")[1]["evidence"]
     assert evidence == "coating: carbon.txt, line 3; cycles: carbon.txt, line 4"
     assert "| carbon.txt | carbon [3] | 610 [4] |" in section(run, "Table")
-    assert "line 4\n> lasted 610 cycles" in section(run, "Sources").partition("[4] ")[2]
+    assert "carbon.txt): [3] line 3; [4] line 4\n" in section(run, "Sources")
+    assert "line 4\n> lasted 610 cycles" in evidence_of(run).partition("[4] ")[2]
 
 
 def test_a_wrong_cell_falls_alone_even_if_the_judge_accepts_everything(home, tmp_path):
@@ -189,7 +190,7 @@ def test_a_failed_item_keeps_its_row_and_its_error_stays_out(home, tmp_path):
     run = review(home, papers(tmp_path / "in"), executor)
     assert run.status == "incomplete"
     assert table(run)[1] == ["carbon.txt", "", "", "failed: error"]
-    assert "| carbon.txt | — | — | failed: error |" in run.report
+    assert "| carbon.txt | — | — | failed |" in run.report
     assert "private remark" not in run.report
 
 

@@ -138,4 +138,4 @@ def test_the_example_cites_its_own_site(tmp_path, monkeypatch, capsys):
     runpy.run_path(str(example), run_name="__main__")
     report = capsys.readouterr().out
     assert "**Completed.**" in report
-    assert "> The alumina coating lasted 900 cycles at 55 °C." in report
+    assert "[1] “The alumina coating lasted 900 cycles at 55 °C.”" in report

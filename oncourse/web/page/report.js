@@ -5,7 +5,7 @@ import { h } from "./dom.js";
 import { facts, loaded } from "./parts.js";
 import { toSheet } from "./place.js";
 
-const TAGS = /^(?:p|ul|ol|li|em|strong|code|blockquote|hr|br|table|thead|tbody|tr|th|td)$/;
+const TAGS = /^(?:p|ul|ol|li|em|strong|code|pre|blockquote|hr|br|table|thead|tbody|tr|th|td)$/;
 
 export function reportTab(run) {
   const view = ({ nodes, quotes, cut }) => [
@@ -24,7 +24,7 @@ function node(given, quotes) {
   }
   const [tag, ...children] = given;
   const inside = children.map((each) => node(each, quotes));
-  if (/^h\d$/.test(tag)) return h(tag === "h1" ? "h2" : "h3", null, inside);
+  if (/^h\d$/.test(tag)) return h({ h1: "h2", h2: "h3" }[tag] ?? "h4", null, inside);
   if (tag === "table") return h("div.scroll", { tabindex: 0 }, h(tag, null, inside));
   return h(TAGS.test(tag) ? tag : "span", null, inside);
 }

@@ -1,0 +1,66 @@
+"""The steps that make the report: outline, review, write each section, then open and lay out."""
+
+import json
+
+from oncourse.graphs.context import Decision, StepContext
+from oncourse.records import events as ev
+from oncourse.records.draft import CheckedText, Outline
+from oncourse.report import outlining
+from oncourse.report.evidence_file import evidence_file
+from oncourse.report.labels import Labels, translated
+from oncourse.report.layout import Layout, is_complete
+from oncourse.report.writer import Writer, written_so_far
+from oncourse.system.secrets import as_stored
+from oncourse.text.bounded import count
+
+
+def _writer(step: StepContext) -> Writer | None:
+    model = step.run.roles.writer
+    return Writer(model, step.journal, step.plan, step.rule) if model else None
+
+
+async def outline_report(step: StepContext) -> Decision:
+    writer = _writer(step)
+    outline = await outlining.outline(writer) if writer else Outline()
+    said = f"outlined {count(len(outline.sections), 'section')}"
+    if outline.left_out:
+        said += f", leaving out {count(len(outline.left_out), 'finding')}"
+    return Decision([ev.Outlined(outline=outline)], said)
+
+
+async def review_outline(step: StepContext) -> Decision:
+    writer = _writer(step)
+    work, notes = await outlining.review(writer) if writer else ([], [])
+    said = f"reviewed the outline, and asked for {count(len(work), 'follow-up')}"
+    return Decision([ev.OutlineReviewed(work=work, notes=notes)], said)
+
+
+async def write_section(step: StepContext) -> Decision:
+    ledger, draft, writer = step.run.ledger, step.plan.draft, _writer(step)
+    number = len(draft.written)
+    text, rejected = await writer.section(number) if writer else (CheckedText(), [])
+    output = ledger.put(text.model_dump_json(exclude_defaults=True))
+    said = f"wrote section {number + 1} of {len(draft.outline.sections)}"
+    if rejected:
+        said += f", and left out {count(len(rejected), 'statement')}"
+    return Decision([ev.SectionWritten(output=output, rejected=rejected)], said)
+
+
+async def report(step: StepContext) -> Decision:
+    plan, ledger, writer = step.plan, step.run.ledger, _writer(step)
+    opening, rejected = await writer.opening() if writer else (None, [])
+    review = await step.run.memory.review(step.journal)
+    sections = written_so_far(ledger, plan) if writer else []
+    layout = Layout(plan, Labels(), opening, sections, review)
+    if writer and opening and (labels := await translated(writer, opening.language, layout.labels)):
+        layout = Layout(plan, labels, opening, sections, review)
+    quotes = [each.model_dump(mode="json", exclude_defaults=True) for each in layout.quotes]
+    ended = ev.Ended(
+        status="completed" if is_complete(plan) else "incomplete",
+        # In pieces, since one emoji would make a string of the whole four times as large.
+        output=ledger.put(b"".join(map(as_stored, layout.pieces))),
+        evidence=ledger.put(b"".join(map(as_stored, evidence_file(layout)))),
+        quotes=ledger.put(json.dumps(quotes)),
+        rejected=rejected,
+    )
+    return Decision([ended], f"ended {ended.status}", review)

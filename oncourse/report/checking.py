@@ -1,0 +1,160 @@
+"""Ruling on each statement that a writer wrote, before a reader sees it."""
+
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from oncourse.ledger.plan_state import PlanState
+from oncourse.records.artifact import MAX_TEXT, Rejected
+from oncourse.records.case import Case, Evidence, Rule, Verdict
+from oncourse.records.draft import Element, Sentence
+from oncourse.text.bounded import clip, line, size
+
+
+@dataclass(eq=False)
+class Slot:
+    """Where one statement stands. `sentences` is empty once it is left out.
+
+    Attributes:
+        element: The block that it is in.
+        follows: The words that a reader needs with it, such as those that open its list.
+        header: For a row, its table's header.
+    """
+
+    element: Element
+    sentences: list[Sentence]
+    follows: str
+    header: Sentence | None
+
+
+# Given the refusals and every slot, says what to put in those slots and in any that they change.
+Repair = Callable[[dict[Slot, Verdict], Sequence[Slot]], Awaitable[dict[Slot, list[Sentence]]]]
+
+
+@dataclass(frozen=True)
+class StatementChecker:
+    """Checks one section.
+
+    Attributes:
+        background: What code knows of the run, such as its gaps. Analysis may rest on it too.
+        earlier: The checked facts of the sections before it.
+        room: The most bytes of facts that a judge is shown.
+    """
+
+    plan: PlanState
+    rule: Rule
+    background: str
+    earlier: Sequence[Sentence]
+    room: int
+
+    async def check(
+        self, name: str, elements: Sequence[Element], repair: Repair | None
+    ) -> tuple[list[Slot], list[tuple[Slot, Rejected]]]:
+        """Each statement's slot, with only accepted text in it, and what was left out."""
+        slots = list(_slots(elements))
+        refused = await self._rule(name, slots, slots)
+        if refused and repair:
+            repairs = await repair({slot: verdict for slot, _, verdict in refused}, slots)
+            for slot, sentences in repairs.items():
+                slot.sentences = sentences
+            dropped = [each for each in refused if not each[0].sentences]
+            redone = [slot for slot in slots if repairs.get(slot)]
+            refused = dropped + await self._rule(f"{name}.again", redone, slots)
+        _remove(refused)
+        return slots, [(slot, _rejected(sentence, verdict)) for slot, sentence, verdict in refused]
+
+    async def _rule(
+        self, name: str, slots: Sequence[Slot], every: Sequence[Slot]
+    ) -> list[tuple[Slot, Sentence, Verdict]]:
+        """The facts first, since analysis must follow from those that stand."""
+        pairs = [(slot, sentence) for slot in slots for sentence in slot.sentences]
+        facts = [pair for pair in pairs if pair[1].marks]
+        verdicts = await self.rule(name, [self._fact(*pair) for pair in facts])
+        refused = [(*pair, v) for pair, v in zip(facts, verdicts, strict=True) if not v.ok]
+        fallen = {id(sentence) for _, sentence, _ in refused}
+        stand = [s for slot in every for s in slot.sentences if s.marks and id(s) not in fallen]
+        rest, evidence = [pair for pair in pairs if not pair[1].marks], self._facts(stand)
+        verdicts = await self.rule(f"{name}.analysis", [self._uncited(*p, evidence) for p in rest])
+        return refused + [(*pair, v) for pair, v in zip(rest, verdicts, strict=True) if not v.ok]
+
+    def _fact(self, slot: Slot, sentence: Sentence) -> Case:
+        findings = dict.fromkeys(name for mark in sentence.marks for name in mark.rests_on)
+        evidence = [Evidence.of(self.plan.findings[name]) for name in findings]
+        for mark in sentence.marks:
+            if not mark.rests_on:
+                quote = mark.quote
+                about = {
+                    "title": quote.title or quote.uri,
+                    "header": quote.header,
+                    "call": quote.call,
+                }
+                evidence.append(
+                    Evidence(text=quote.text, context=quote.text, uri=mark.finding, **about)
+                )
+        return self._case(slot, sentence, evidence, "Code." if slot.element.kind == "code" else "")
+
+    def _uncited(self, slot: Slot, sentence: Sentence, evidence: Evidence) -> Case:
+        kinds = {"heading": "Heading.", "header": "Heading.", "code": "Code."}
+        return self._case(slot, sentence, [evidence], kinds.get(slot.element.kind, "Analysis."))
+
+    def _case(self, slot: Slot, sentence: Sentence, evidence: list[Evidence], kind: str) -> Case:
+        note = f"{kind} It follows: “{slot.follows}”" if slot.follows else kind
+        goal = self.plan.goal
+        return Case(
+            kind="sentence", goal=goal, text=sentence.plain, evidence=evidence, note=note.strip()
+        )
+
+    def _facts(self, own: Sequence[Sentence]) -> Evidence:
+        """As many as fit: the section's own first, and then the latest before it."""
+        background = clip(self.background, self.room // 3)
+        lines, left = [], self.room - size(background)
+        for sentence in [*own, *reversed(self.earlier)]:
+            if (left := left - size(text := line(sentence.plain, 1_000)) - 1) < 0:
+                break
+            lines.append(text)
+        return Evidence(text="\n".join([*lines, background]), uri="report")
+
+
+def kept(slots: Sequence[Slot]) -> list[Element]:
+    """The elements again, with what stands in their slots."""
+    elements: dict[int, tuple[Element, list[Sentence]]] = {}
+    headers = {id(s.element.sentences[0]): s for s in slots if s.element.kind == "header"}
+    for slot in slots:
+        # A row means nothing without its header.
+        if not slot.header or headers[id(slot.header)].sentences:
+            elements.setdefault(id(slot.element), (slot.element, []))[1].extend(slot.sentences)
+    return [
+        element.model_copy(update={"sentences": sentences})
+        for element, sentences in elements.values()
+        if sentences
+    ]
+
+
+def _slots(elements: Sequence[Element]) -> Iterator[Slot]:
+    # For each depth, the last words before the list that is one deeper.
+    leads: dict[int, str] = {}
+    header = None
+    for element in elements:
+        header = header if element.kind == "row" else None
+        follows = leads.get(element.depth - 1, "") if element.kind == "item" else ""
+        for sentence in element.sentences:
+            yield Slot(element, [sentence], follows, header)
+            follows = line(sentence.plain, 160)
+        if element.kind == "header":
+            header = element.sentences[0]
+        leads[element.depth] = line(element.sentences[-1].plain, 160)
+
+
+def _remove(refused: Sequence[tuple[Slot, Sentence, Verdict]]) -> None:
+    for slot, sentence, _ in refused:
+        slot.sentences = [each for each in slot.sentences if each is not sentence]
+
+
+def _rejected(sentence: Sentence, verdict: Verdict) -> Rejected:
+    return Rejected(
+        claim=sentence.plain[:MAX_TEXT],
+        reason=verdict.reason or "unsupported",
+        why=verdict.why,
+        subgoal="",
+        kind="sentence",
+        evidence=[*dict.fromkeys(mark.finding for mark in sentence.marks)],
+    )

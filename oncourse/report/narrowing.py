@@ -1,0 +1,51 @@
+"""Choosing the quotes that bear a statement out, and the sentences of each that do."""
+
+from collections.abc import Sequence
+
+from oncourse.records.artifact import Citation
+from oncourse.text.passages import sentences
+from oncourse.text.words import words
+
+# With fewer words in common, code cannot tell which sentences matter, and keeps them all.
+_LEAST_SHARED = 3
+_CANDIDATES = 1_000
+
+
+def best_quotes(quotes: Sequence[Citation], said: str, most: int) -> list[Citation]:
+    """Up to `most` quotes, in their order, that between them have the most of these words."""
+    if len(quotes) <= most:
+        return list(quotes)
+    wanted = set(words(said))
+    shared = [wanted.intersection(words(quote.text)) for quote in quotes[:_CANDIDATES]]
+    chosen: list[int] = []
+    for _ in range(most):
+        rest = (n for n in range(len(shared)) if n not in chosen)
+        chosen.append(best := max(rest, key=lambda n: (len(shared[n] & wanted), len(shared[n]))))
+        wanted -= shared[best]
+    return [quotes[n] for n in sorted(chosen)]
+
+
+def narrowed(quote: Citation, said: str) -> Citation:
+    """The quote, cut to the run of its sentences that has the words of `said`."""
+    wanted, spans = set(words(said)), sentences(quote.text)
+    shared = [wanted.intersection(words(quote.text[start:end])) for start, end in spans]
+    left = set[str]().union(*shared)
+    if quote.call or len(left) < _LEAST_SHARED:
+        return quote
+    chosen: list[int] = []
+    while left:
+        best = max(range(len(spans)), key=lambda n: len(shared[n] & left))
+        gained = shared[best] & left
+        # One more word is chance, unless it is a figure.
+        if len(gained) > 1 or not chosen or any(word[0].isdigit() for word in gained):
+            chosen.append(best)
+        left -= gained
+    start, end = spans[min(chosen)][0], spans[max(chosen)][1]
+    return quote.model_copy(
+        update={
+            "text": quote.text[start:end],
+            "start": quote.start + start,
+            "line": quote.line and quote.line + quote.text.count("\n", 0, start),
+            "page": quote.page and quote.page + quote.text.count("\f", 0, start),
+        }
+    )

@@ -1,0 +1,72 @@
+"""Writing checked statements out as Markdown again."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import groupby, zip_longest
+from textwrap import indent
+
+from oncourse.records.draft import Element, Mark, Sentence
+from oncourse.report.parsing import rule_under
+from oncourse.text.markdown import as_line
+
+# The text that stands for some of a sentence's marks.
+Marker = Callable[[Sentence, Sequence[Mark]], str]
+
+_INDENT = "    "
+
+
+def markdown_of(elements: Iterable[Element], marker: Marker) -> str:
+    """The elements as Markdown, under a heading of the second level."""
+    text, last, numbers = "", None, list[int | None]()
+    for element in _with_whole_tables(list(elements)):
+        is_item = element.kind == "item"
+        # What it was nested in may have been left out.
+        depth = min(element.depth, len(numbers) + is_item)
+        body = " ".join(line_of(sentence, marker) for sentence in element.sentences)
+        before = numbers[depth - 1] if 0 < depth <= len(numbers) else None
+        del numbers[depth - is_item :]
+        if is_item:
+            numbers.append(number := element.number and (before + 1 if before else element.number))
+            body = f"{number}. {body}" if number else f"- {body}"
+        elif element.kind == "heading":
+            body = f"{'#' * min(max(element.number or 3, 3), 4)} {body}"
+        elif element.kind == "header":
+            body = f"| {body} |\n{rule_under(element.sentences[0])}"
+        elif element.kind == "row":
+            body = f"| {body} |"
+        elif element.kind == "code":
+            body = str(element.sentences[0].parts[0])
+        is_tight = element.kind == "row" or (is_item and last == "item")
+        text += ("\n" if is_tight else "\n\n") + indent(body, _INDENT * (depth - is_item))
+        last = element.kind
+    return text.lstrip("\n")
+
+
+def line_of(sentence: Sentence, marker: Marker) -> str:
+    text = ""
+    for is_mark, parts in groupby(sentence.parts, lambda part: isinstance(part, Mark)):
+        if not is_mark:
+            # Before a bracket, a mark would be a link. Before a colon, it could define one.
+            piece = "".join(map(str, parts))
+            opens_line = re.fullmatch(r" ?\[\w+\]", text)
+            if (text and piece.startswith("(")) or (opens_line and piece.startswith(":")):
+                text += "\\"
+            text += piece
+        elif marks := marker(sentence, [part for part in parts if isinstance(part, Mark)]):
+            text = f"{text.rstrip()} {marks}"
+        else:
+            text = text.rstrip()
+    return as_line(text)
+
+
+def _with_whole_tables(elements: list[Element]) -> Iterator[Element]:
+    """Less any header that has lost its rows, and any heading that has lost its text."""
+    for element, following in zip_longest(elements, elements[1:]):
+        if element.kind == "header" and not (following and following.kind == "row"):
+            continue
+        if element.kind == "heading" and (
+            not following
+            or (following.kind == "heading" and (following.number or 0) <= (element.number or 0))
+        ):
+            continue
+        yield element
