@@ -37,18 +37,18 @@ def without_blocks(page):
     return re.sub(r"(?ms)^```.*?^```$", "", text_of(page))
 
 
-def python(*arguments, cwd, cold):
+def python(*arguments, cwd, cold, status=0):
     if cold:
         done = subprocess.run([sys.executable, *arguments], cwd=cwd, capture_output=True, text=True)
     else:
         done = programs.python(*arguments, cwd=cwd)
-    assert done.returncode == 0, done.stdout + done.stderr
+    assert done.returncode == status, done.stdout + done.stderr
 
 
 @pytest.fixture
 def checkout(tmp_path):
     """A folder with what the examples read of a checkout."""
-    for folder in ("docs", "examples/coatings"):
+    for folder in ("docs", "examples/coatings", "examples/ferry"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
     return tmp_path
 
@@ -69,16 +69,17 @@ def test_the_python_examples_of_a_page_run(page, checkout):
 
 
 @pytest.mark.slow
-def test_the_readmes_first_command_answers_each_question_from_the_docs(tmp_path):
+def test_the_readmes_first_command_finds_passages_and_claims_no_more(tmp_path):
     program, *arguments = shlex.split(blocks(text_of(README), "sh")[0].rpartition("&&")[2])
     assert program == ".venv/bin/oncourse"
 
     arguments += ["--home", str(tmp_path), "--id", "r"]
-    python("-m", "oncourse", *arguments, cwd=ROOT, cold=True)
+    python("-m", "oncourse", *arguments, cwd=ROOT, cold=True, status=4)
 
     report = text_of(tmp_path / "runs" / "r" / "report.md")
     answer = report.partition("## Answer")[2].partition("\n## ")[0]
-    assert [word for word in ("no_evidence", "idempotency", "unmet") if word not in answer] == []
+    assert [text for text in ("April 2034", "58 decibels", "40%") if text not in answer] == []
+    assert "No close match for: How many crew" in report and "criteri" not in report
 
 
 @pytest.mark.slow

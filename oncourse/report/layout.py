@@ -129,9 +129,7 @@ class Layout:
 
     def _missing(self) -> Iterator[str]:
         plan, say = self.plan, self.labels
-        lacking = (
-            "No passage was found for:" if only_finds_passages(plan) else "Evidence is missing for:"
-        )
+        lacking = "No close match for:" if only_finds_passages(plan) else "Evidence is missing for:"
         for text in unmet_criteria(plan) if plan.assessed else ():
             yield f"- {say(lacking)} {inline(text)}"
         in_rows = {entry.id for row in self.listing.table.open_rows for entry in row.entries}
@@ -140,7 +138,8 @@ class Layout:
             yield "- " + say(f"{count(len(lost), 'piece')} of the research failed or never ran.")
         else:
             yield from self._first([_lost(plan.entries[name]) for name in lost])
-        if not any(section.limits and text.elements for section, text in self._sections):
+        is_told = any(section.limits and text.elements for section, text in self._sections)
+        if not (is_told or only_finds_passages(plan)):
             yield from self._first([inline(line(gap, 1_000)) for gap in plan.gaps])
         yield from self._first(list(self.listing.empty_rows()))
         items = {row.item for row in self.listing.table.open_rows}

@@ -8,6 +8,7 @@ from oncourse.records.result import Result
 from oncourse.report.citations import Citations
 from oncourse.report.labels import Labels
 from oncourse.report.table import Row, Table
+from oncourse.report.tally import only_finds_passages
 from oncourse.text.bounded import count, line
 from oncourse.text.cells import NOT_REPORTED, states
 from oncourse.text.markdown import inline
@@ -48,18 +49,18 @@ class Listing:
             return self._without_findings(criterion)
         if not findings:
             return f"See the table below. {self._tally()}"
-        if state and not state.met and not state.gaps:
+        falls_short = state and not state.met and not state.gaps
+        if falls_short and not only_finds_passages(self._plan):
             return "Not answered: the evidence found falls short."
         fresh = [finding for finding in findings if finding.id not in self._listed] or findings
         built = [each for each in fresh if any(isinstance(item, str) for item in each.evidence)]
         # Of work built on other work, the subgoal that came last has the conclusion.
         lead = next((each for each in built if each.subgoal == built[-1].subgoal), fresh[0])
         self._listed.add(lead.id)
-        return (
-            f"In part: {cited(lead, self._citations)}"
-            if state and not state.met
-            else cited(lead, self._citations)
-        )
+        said = cited(lead, self._citations)
+        if falls_short:
+            return f"Only a weak match, which may not answer it: {said}"
+        return f"In part: {said}" if state and not state.met else said
 
     def _without_findings(self, criterion: int) -> str:
         entries = self._plan.entries.values()
@@ -79,7 +80,10 @@ class Listing:
         plan = self._plan
         for name in plan.criteria:
             if bullets := self.bullets(plan.findings_for(name)):
-                yield from (f"## {self.heading(name)}", bullets)
+                yield f"## {self.heading(name)}"
+                if name in self._states and not self._states[name].met:
+                    yield "**Not met.** This is what came nearest."
+                yield bullets
         if bullets := self.bullets(plan.findings_for()):
             yield from ("## Findings for earlier versions of the goal", bullets)
 

@@ -17,5 +17,5 @@ def tally(plan: PlanState, assessment: Sequence[Assessment]) -> str:
     """Such as "2 of 3 criteria met"."""
     total, met = len(assessment) or len(plan.criteria), sum(each.met for each in assessment)
     if only_finds_passages(plan):
-        return f"passages were found for {met} of {count(total, 'question')}"
+        return f"passages were found that closely match {met} of {count(total, 'question')}"
     return f"{met} of {total} {'criterion' if total == 1 else 'criteria'} met"
