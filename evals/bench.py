@@ -24,6 +24,7 @@ from oncourse.models.conversation import Conversation
 from oncourse.records.errors import describe
 from oncourse.records.record import canonical, digest
 from oncourse.records.result import Delivery
+from oncourse.system.files import atomic_write
 from oncourse.system.threads import block_on, on_calls_loop
 
 Row = dict[str, Any]
@@ -165,9 +166,8 @@ class Bench:
 
 
 def _save(path: Path, value: Any) -> None:
-    draft = path.with_suffix(".draft")
-    draft.write_text(json.dumps(value, indent=1), encoding="utf-8")
-    draft.replace(path)
+    with atomic_write(path) as partial:
+        partial.write_text(json.dumps(value, indent=1), encoding="utf-8")
 
 
 def cost(run: Run | None = None) -> Row:

@@ -5,7 +5,7 @@ import inspect
 import keyword
 import re
 from collections.abc import Awaitable, Callable, Mapping
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar, cast
 
 from langchain_core.documents import Document
 from langchain_core.messages import ToolCall, ToolMessage
@@ -87,10 +87,9 @@ def as_function(tool: BaseTool) -> Callable[..., Any]:
     function: Any = acall if getattr(tool, "func", call) is None else call
     function.__name__ = function.__qualname__ = callable_name(tool.name)
     function.__doc__ = tool.description
-    function.__signature__ = _signature(schema)
-    function.__annotations__ = {n: p.annotation for n, p in _signature(schema).parameters.items()}
-    typed: Callable[..., Any] = function
-    return typed
+    function.__signature__ = signature = _signature(schema)
+    function.__annotations__ = {n: p.annotation for n, p in signature.parameters.items()}
+    return cast(Callable[..., Any], function)
 
 
 def _wants_call_id(tool: BaseTool) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, ParamSpec, Protocol, TypeVar, overload
+from typing import Any, ParamSpec, Protocol, TypedDict, TypeVar, Unpack, overload
 
 from langchain_core.tools import BaseTool
 
@@ -21,29 +21,18 @@ class _Decorator(Protocol):
     def __call__(self, function: Callable[P, R], /) -> Tool[P, R]: ...
 
 
-@overload
-def tool(
-    function: BaseTool, /, *, effect: bool = False, approval: bool = False, repeatable: bool = False
-) -> Tool[..., Any]: ...
+class _Flags(TypedDict, total=False):
+    effect: bool
+    approval: bool
+    repeatable: bool
 
 
 @overload
-def tool(
-    function: Callable[P, R],
-    /,
-    *,
-    effect: bool = False,
-    approval: bool = False,
-    repeatable: bool = False,
-) -> Tool[P, R]: ...
-
-
+def tool(function: BaseTool, /, **flags: Unpack[_Flags]) -> Tool[..., Any]: ...
 @overload
-def tool(
-    *, effect: bool = False, approval: bool = False, repeatable: bool = False
-) -> _Decorator: ...
-
-
+def tool(function: Callable[P, R], /, **flags: Unpack[_Flags]) -> Tool[P, R]: ...
+@overload
+def tool(**flags: Unpack[_Flags]) -> _Decorator: ...
 def tool(
     function: Any = None,
     /,

@@ -13,8 +13,9 @@ def readable(text: str) -> str:
     message = stored["data"]
     content = message.get("content", "")
     said = "".join(
-        block if isinstance(block, str) else block.get("text", "") * (block.get("type") == "text")
+        block if isinstance(block, str) else block.get("text", "")
         for block in ([content] if isinstance(content, str) else content)
+        if isinstance(block, str) or block.get("type") == "text"
     )
     calls = [f"{c['name']}({canonical(c['args'])})" for c in message.get("tool_calls", ())]
     return "\n".join(part for part in (f"[{stored['type']}]", said, *calls) if part)

@@ -67,12 +67,14 @@ class Tool(ToolSpec, Generic[P, R]):
         for parameter in parameters.values():
             if parameter.kind in (parameter.VAR_POSITIONAL, parameter.POSITIONAL_ONLY):
                 raise InputError(f"The tool {self.name} must take {parameter.name} by name.")
+        self._rest = next((p.name for p in parameters.values() if p.kind is p.VAR_KEYWORD), None)
 
     def __get__(self, instance: object, owner: type | None = None) -> "Tool[..., R]":
         """As a method, it is a tool of its instance."""
         if instance is None or not inspect.isfunction(self.function):
             return self
-        if self.function.__qualname__.rpartition(".")[0] not in _class_names(instance):
+        classes = [kind.__qualname__ for kind in type(instance).__mro__]
+        if self.function.__qualname__.rpartition(".")[0] not in classes:
             return self
         flags = {name: getattr(self, name) for name in _FLAGS}
         return Tool(MethodType(self.function, instance), name=self.name, **flags)
@@ -106,22 +108,14 @@ class Tool(ToolSpec, Generic[P, R]):
         schema: Json = self.schema or convert_to_openai_function(self._shape)["parameters"]
         asked = {name: each for name, each in schema["properties"].items() if name != KEY_PARAMETER}
         required = [name for name in schema.get("required", ()) if name in asked]
-        return (
-            schema
-            | {"properties": asked}
-            | ({"required": required} if "required" in schema else {})
-        )
+        schema = schema | {"properties": asked}
+        return schema | {"required": required} if "required" in schema else schema
 
     def checked(self, arguments: Json) -> Json:
         """A model's arguments as the function takes them. Raises a ValueError if they are wrong."""
         values = self._shape.model_validate(arguments)
         named = {str(f.alias): vars(values)[name] for name, f in self._shape.model_fields.items()}
         return named | (values.model_extra or {})
-
-    @cached_property
-    def _rest(self) -> str | None:
-        parameters = self.__signature__.parameters.values()
-        return next((each.name for each in parameters if each.kind is each.VAR_KEYWORD), None)
 
     def _hint(self, name: str) -> Any:
         """One annotation, so that a name imported only for type checkers spoils no other."""
@@ -161,10 +155,6 @@ class Tool(ToolSpec, Generic[P, R]):
 
 
 _FLAGS = ("effect", "approval", "repeatable", "quotable")
-
-
-def _class_names(instance: object) -> list[str]:
-    return [kind.__qualname__ for kind in type(instance).__mro__]
 
 
 def _unwrapped(function: Callable[..., Any]) -> tuple[Callable[..., Any], set[str]]:

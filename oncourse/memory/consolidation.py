@@ -92,7 +92,9 @@ class _Pass:
         if old.status != "current" or new.last_seen < old.last_seen:
             return
         # A paraphrase may rest on less, so only the very same claim brings its own evidence.
-        taken = ["last_seen", *["evidence", "grounds", "goal"] * (new.key == old.key)]
+        taken = (
+            ["last_seen", "evidence", "grounds", "goal"] if new.key == old.key else ["last_seen"]
+        )
         seen = old.model_copy(update={name: getattr(new, name) for name in taken})
         entries.update(self._store, self._dated(seen), self._number)
 

@@ -82,8 +82,8 @@ def _of_successes(plan: PlanState, tops: Sequence[SubgoalRecord], used: _Used) -
         tools = sorted({tool for each in parts for tool in used[each.id, each.attempt]})
         quotes = (q for each in findings for q in each.evidence if isinstance(q, Citation))
         best = sorted(uri for uri, _ in Counter(q.uri for q in quotes).most_common(_NAMED))
-        how = f" with {', '.join(tools[: 2 * _NAMED])}" * bool(tools)
-        where = f", from {line(', '.join(best), 200)}" * bool(best and not entry.children)
+        how = f" with {', '.join(tools[: 2 * _NAMED])}" if tools else ""
+        where = f", from {line(', '.join(best), 200)}" if best and not entry.children else ""
         claim = f"This worked{how}{where}: {_task(entry)}"
         yield _draft(plan, entry, "proposal", f"task:{_task(entry)}", claim)
 

@@ -44,7 +44,7 @@ def edits(new: StoredMemory, old: StoredMemory, lost: list[str]) -> float:
     arrived = [each.text for each in new.grounds if each.text not in ours]
     best = max((_alike(one, other) for one in arrived for other in lost), default=0.0)
     # With a sentence of its own left, it is the same passage with a part cut or rewritten.
-    return best + 0.1 * (len(arrived) < len(new.grounds))
+    return best + 0.1 if len(arrived) < len(new.grounds) else best
 
 
 def refills(new: StoredMemory, old: StoredMemory) -> bool:

@@ -70,10 +70,8 @@ async def shortlist(
             return (await model.structured(journal, name, system, message, Shortlist)).keep
 
         # Kept for the whole run: each assessment, and then the report, sifts the same batches.
-        keep: list[int] = await Journal(journal.ledger, journal.meter, "shortlist").once(
-            digest(system + message), ask
-        )
-        return keep
+        shared = Journal(journal.ledger, journal.meter, "shortlist")
+        return list(await shared.once(digest(system + message), ask))
 
     while len(left) > 1 and sum(map(measure, left)) > limit:
         kept: list[int] = []

@@ -69,5 +69,5 @@ def _zone(name: str) -> ZoneInfo:
         return ZoneInfo(known[name.lower()])
     cities = {key.rpartition("/")[2]: each for key, each in known.items()}
     close = get_close_matches(name.lower().rpartition("/")[2], cities, n=1, cutoff=0.8)
-    advice = f"did you mean {cities[close[0]]}" if close else "name one like Europe/Berlin"
-    raise ValueError(f"there is no time zone {reprlib.repr(name)} ({advice}{'?' * bool(close)})")
+    advice = f"did you mean {cities[close[0]]}?" if close else "name one like Europe/Berlin"
+    raise ValueError(f"there is no time zone {reprlib.repr(name)} ({advice})")

@@ -160,9 +160,8 @@ def numbers(text: str) -> Iterator[Number]:
         # Elsewhere a dash is more often a range, and "fell 5%" is a fair reading of "-5%".
         sign = -1 if match["minus"] and unit.startswith("°") else 1
         step = scale * Decimal(10) ** -len((digits or "").partition(".")[2])
-        start = match.start()
-        written = "-" * (sign < 0) + match["written"]
-        yield Number(written, sign * value * scale, unit, step, start, bool(spelt))
+        written = f"-{match['written']}" if sign < 0 else match["written"]
+        yield Number(written, sign * value * scale, unit, step, match.start(), bool(spelt))
 
 
 def _is_dated(text: str, match: re.Match[str], unit: str) -> bool:

@@ -71,24 +71,13 @@ def words(text: str) -> list[str]:
     Scripts with no spaces give pairs of characters. Numbers lose leading zeros and commas. A word
     broken at a line's end gives its parts, and comes again whole at the end.
     """
-    return spaced_words(text).split()
-
-
-def spaced_words(text: str) -> str:
-    """The same words with spaces between them, which is quicker to make."""
     tokens = text.split()
     # A hyphen at a line's end may break one word or join two, so both readings count.
     for match in _LINE_END_HYPHEN.finditer(text):
         before = text[max(0, match.start() - _LONGEST) : match.start()]
         if before[-1:].isalpha():
             tokens.append(before.split()[-1] + match[1])
-    return " ".join(filter(None, map(_known.__getitem__, tokens)))
-
-
-def overlap(wanted: str, text: str) -> float:
-    """The share of the distinct content words of `wanted` that `text` has; 0 if there are none."""
-    distinct = set(words(wanted))
-    return len(distinct.intersection(words(text))) / len(distinct) if distinct else 0.0
+    return " ".join(filter(None, map(_known.__getitem__, tokens))).split()
 
 
 class _StemCache(dict[str, str]):

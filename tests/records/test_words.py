@@ -3,7 +3,7 @@ import unicodedata
 import pytest
 
 from oncourse.text.questions import subject, topic
-from oncourse.text.words import overlap, words
+from oncourse.text.words import words
 
 
 def test_words_are_stemmed_and_stop_words_are_dropped():
@@ -53,13 +53,8 @@ def test_a_version_is_one_word():
     ],
 )
 def test_a_word_is_found_within_a_sentence_in_any_script(wanted, text):
-    assert overlap(wanted, text) == 1
-    assert overlap(wanted, "天气 погода weather") == 0
-
-
-def test_overlap_is_the_share_of_the_wanted_words():
-    assert overlap("the red red fox and the hen", "Foxes are red.") == pytest.approx(2 / 3)
-    assert overlap("of the", "of the") == 0
+    assert set() < set(words(wanted)) <= set(words(text))
+    assert set(words(wanted)).isdisjoint(words("天气 погода weather"))
 
 
 def test_a_blob_gives_one_short_word():

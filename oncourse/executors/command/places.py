@@ -116,7 +116,9 @@ def _start(path: Path) -> str:
             text = file.read(_EXCERPT + 1)
     except OSError as error:
         return f"({error.strerror})"
-    return "(binary)" if "\0" in text else text[:_EXCERPT] + "…" * (len(text) > _EXCERPT)
+    if "\0" in text:
+        return "(binary)"
+    return f"{text[:_EXCERPT]}…" if len(text) > _EXCERPT else text
 
 
 def _stamps(root: Path, home: Path) -> dict[str, str]:

@@ -58,9 +58,9 @@ class PassagePager:
             matches = [result[i] for i in best(find, texts, _MATCHES)]
             above = ", ".join(str(number) for number in matches if number in self.seen)
             body, _ = self._show([n for n in matches if n not in self.seen], limit)
-            body = body or f"No {'other ' * bool(above)}passage of it matches."
+            body = body or f"No {'other ' if above else ''}passage of it matches."
             page = f"<result>\n{body}\n</result>"
-            return page + f"\nThese match, and are shown above: {above}." * bool(above)
+            return f"{page}\nThese match, and are shown above: {above}." if above else page
         body, last = self._show(range(start, result.stop), limit)
         page = f"<result>\n{body}\n</result>"
         if last == result[-1]:

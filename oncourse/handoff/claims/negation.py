@@ -66,9 +66,11 @@ def _sides(said: set[str], sentence: str) -> list[str]:
     """The sides of a contrast that have all these words. "But it" has the first side's subject."""
     first, *rest = _CONTRAST.split(sentence)
     subject = words(_NEGATION.split(first)[0]) if denies(first) else []
-    return [first] * said.issubset(words(first)) + [
-        side for side in rest if said.issubset(words(side) + subject * bool(_PRONOUN.match(side)))
-    ]
+    sides = [first] if said.issubset(words(first)) else []
+    for side in rest:
+        if said.issubset(words(side) + (subject if _PRONOUN.match(side) else [])):
+            sides.append(side)
+    return sides
 
 
 def _moved(statement: Statement) -> list[str]:

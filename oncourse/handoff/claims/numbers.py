@@ -35,7 +35,7 @@ class Figures:
 
     def __init__(self, evidence: EvidenceText, claim: str) -> None:
         self._evidence, self._claim = evidence, claim
-        # Each number of a statement is looked for in the same few sentences.
+        # Each number of a statement is looked for in the same few texts.
         self._values = cache(values)
 
     @cached_property
@@ -50,14 +50,6 @@ class Figures:
     @cached_property
     def _in_quotes(self) -> set[Decimal]:
         return values(self._evidence.quotes)
-
-    @cached_property
-    def _known(self) -> set[Decimal]:
-        return values(self._evidence.text)
-
-    @cached_property
-    def _asked(self) -> set[Decimal]:
-        return values(self._evidence.asked)
 
     @cached_property
     def _claimed(self) -> set[Decimal]:
@@ -105,8 +97,8 @@ class Figures:
             return Doubt(Grade.SWAPPED if quoted else Grade.ALTERED, _instead(number, rival))
         if quoted:
             return self._other_measure(number) or _other_bound(statement, number)
-        known = number.readings & self._known or (
-            statement.may_borrow and number.readings & self._asked
+        known = number.readings & self._values(self._evidence.text) or (
+            statement.may_borrow and number.readings & self._values(self._evidence.asked)
         )
         # A year is often given once, a sentence or two before.
         others = self._around if number.unit == YEAR else self._quoted

@@ -3,13 +3,13 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
 from typing import NamedTuple
 
-from oncourse.records.case import Case
+from oncourse.records.case import Case, Evidence
 from oncourse.text.cells import NOT_REPORTED
 from oncourse.text.figures import in_one_form
 from oncourse.text.passages import sentences
@@ -56,52 +56,20 @@ class EvidenceText:
         self.labels = _plain("\n".join(dict.fromkeys([*names, *case.goal.columns])))
         self.asked = _plain("\n".join(asked))
         self.only_findings = all(_FINDING_ID.search(item.uri) for item in case.evidence)
-        self._case = case
-
-    @cached_property
-    def text(self) -> str:
-        return f"{self.quotes}\n\n{self.context}\n\n{self.labels}"
-
-    @cached_property
-    def known(self) -> set[str]:
-        return set(words(self.text))
-
-    @cached_property
-    def label_words(self) -> set[str]:
-        return set(words(self.labels))
-
-    @cached_property
-    def asked_words(self) -> set[str]:
-        return set(words(self.asked))
-
-    @cached_property
-    def sentences(self) -> list[str]:
-        """Those of the evidence. A quote that was cut from a sentence is read as all of it."""
-        whole = (
-            [item.context] if item.text in item.context else [item.text, item.context]
-            for item in self._case.evidence
-        )
-        texts = [text for each in whole for text in each]
-        # A claim may keep the line breaks of a header or a table, or join its lines.
-        forms = dict.fromkeys([*texts, *(_CELL_START.sub(" ", text) for text in texts)])
-        return list(dict.fromkeys(sentence for text in forms for sentence in split(text)))
-
-    @cached_property
-    def words_of(self) -> dict[str, set[str]]:
-        """Each sentence's words."""
-        return {sentence: set(words(sentence)) for sentence in self.sentences}
+        self.text = f"{self.quotes}\n\n{self.context}\n\n{self.labels}"
+        self.known = set(words(self.text))
+        self.label_words = set(words(self.labels))
+        self.asked_words = set(words(self.asked))
+        self.sentences = _sentences_of(case.evidence)
+        self.words_of = {sentence: set(words(sentence)) for sentence in self.sentences}
+        self._places = defaultdict(list)
+        for place, said in enumerate(self.words_of.values()):
+            for word in said:
+                self._places[word].append(place)
 
     def labelled(self, sentence: str) -> set[str]:
         """The words of one of the sentences, and of its sources' names."""
         return self.words_of[sentence] | self.label_words
-
-    @cached_property
-    def _places(self) -> dict[str, list[int]]:
-        places = defaultdict(list)
-        for place, said in enumerate(self.words_of.values()):
-            for word in said:
-                places[word].append(place)
-        return places
 
     def closest(self, said: set[str]) -> list[str]:
         """The sentences of the evidence that have the most of these words."""
@@ -165,6 +133,15 @@ def split(text: str) -> list[str]:
     """The sentences of a text, each on one line. A line such as "Status: Final" is one."""
     parts = _CELL_START.split(_plain(text))
     return [" ".join(part[start:end].split()) for part in parts for start, end in sentences(part)]
+
+
+def _sentences_of(evidence: Sequence[Evidence]) -> list[str]:
+    """A quote that was cut from a sentence is read as all of it."""
+    whole = ([e.context] if e.text in e.context else [e.text, e.context] for e in evidence)
+    texts = [text for each in whole for text in each]
+    # A claim may keep the line breaks of a header or a table, or join its lines.
+    forms = dict.fromkeys([*texts, *(_CELL_START.sub(" ", text) for text in texts)])
+    return list(dict.fromkeys(sentence for text in forms for sentence in split(text)))
 
 
 def share(wanted: set[str], found: set[str]) -> float:

@@ -7,7 +7,6 @@ from oncourse.handoff.claims.claim_checks import needs_support, unworded
 from oncourse.handoff.claims.names import is_akin, names
 from oncourse.handoff.claims.statement import Statement, share, split, statements
 from oncourse.handoff.judges import lexical_judge
-from oncourse.handoff.judges.lexical_judge import refuse
 from oncourse.models.embedding import embedder
 from oncourse.records.case import Case, Verdict
 from oncourse.text.bounded import line
@@ -94,7 +93,7 @@ def _unsupported(case: Case) -> Verdict | None:
         pool = _content(" ".join(_sources(statement)))[:_POOL]
         alike = [word for word in _new(statement.text, known) if _near(word, pool) >= _SYNONYM]
         if part := unworded(statement, known.union(*map(words, alike)), _SUPPORTED_SHARE):
-            return refuse("unsupported", f"Its evidence does not say “{line(part, 80)}”.")
+            return Verdict(False, "unsupported", f"Its evidence does not say “{line(part, 80)}”.")
     return None
 
 
@@ -104,8 +103,7 @@ def _sources(statement: Statement) -> list[str]:
 
 
 def _goal_aims(case: Case) -> list[str]:
-    goal, serves = case.goal, case.subgoal.serves if case.subgoal else None
-    served = [text for n, text in enumerate(goal.criteria, 1) if serves is None or n in serves]
+    goal, served = case.goal, lexical_judge.served(case)
     aims = list(dict.fromkeys([goal.objective, *served, *split(goal.background)]))
     if len(aims) > _AIMS:
         aims = [goal.objective, *(aims[n] for n in best(case.text, aims, _AIMS))]
@@ -123,7 +121,7 @@ def _excluded(case: Case) -> Verdict | None:
     for number, item in enumerate(case.goal.out_of_scope, 1):
         nearness = _near(case.text, lexical_judge.alternatives(item))
         if nearness >= _OUT_OF_SCOPE and nearness > _near(case.text, _goal_aims(case)) + _NEARER:
-            return refuse("off_goal", f"It is about out-of-scope item {number}.")
+            return Verdict(False, "off_goal", f"It is about out-of-scope item {number}.")
     return None
 
 
@@ -144,9 +142,9 @@ def _irrelevant(case: Case) -> Verdict | None:
     if named and named.issubset(words(case.text)):
         merit += _NAMED
     if merit < _RELEVANT and lexical_judge.goal_words(case.goal):
-        return refuse("off_goal", "It is not about what the subgoal or the goal asks.")
+        return Verdict(False, "off_goal", "It is not about what the subgoal or the goal asks.")
     if lexical_judge.strays(case) and max(_near(text, goal) for text in texts + task) < _RELATED:
-        return refuse("off_goal", "It serves its subgoal, but neither is about the goal.")
+        return Verdict(False, "off_goal", "It serves its subgoal, but neither is about the goal.")
     return _stray_sentence(case, task + goal)
 
 
@@ -158,7 +156,7 @@ def _stray_sentence(case: Case, aims: list[str]) -> Verdict | None:
         said = set(words(part))
         alone = len(said) > 2 and said.isdisjoint(words(" ".join(others)))
         if alone and _near(part, others) < _STRAY:
-            return refuse("off_goal", f"“{line(part, 80)}” is about something else.")
+            return Verdict(False, "off_goal", f"“{line(part, 80)}” is about something else.")
     return None
 
 
@@ -167,7 +165,7 @@ def _unrelated(case: Case) -> Verdict | None:
         return None
     if _near(subject(case.text), _goal_aims(case) + _task_aims(case)) >= _RELATED:
         return None
-    return refuse("off_goal", "It is not about the goal.")
+    return Verdict(False, "off_goal", "It is not about the goal.")
 
 
 def _answered(case: Case) -> set[str]:

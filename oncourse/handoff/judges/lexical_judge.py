@@ -8,7 +8,6 @@ from string import punctuation
 
 from oncourse.handoff.claims.negation import denies
 from oncourse.handoff.claims.statement import share
-from oncourse.records.artifact import Reason
 from oncourse.records.case import Case, Evidence, Verdict
 from oncourse.records.goal import Goal
 from oncourse.text.cells import labelled
@@ -69,10 +68,6 @@ def lexical_judge(case: Case) -> Verdict:
     return refusal or Verdict(ok=True)
 
 
-def refuse(reason: Reason, why: str) -> Verdict:
-    return Verdict(ok=False, reason=reason, why=why)
-
-
 def words_of(evidence: Iterable[Evidence]) -> set[str]:
     parts = (part for item in evidence for part in (item.text, item.context, item.title, item.uri))
     return {word for part in parts for word in words(part)}
@@ -84,6 +79,12 @@ def goal_words(goal: Goal) -> set[str]:
     )
 
 
+def served(case: Case) -> list[str]:
+    """The criteria that the case's subgoal works toward."""
+    serves = case.subgoal.serves if case.subgoal else None
+    return [text for n, text in enumerate(case.goal.criteria, 1) if serves is None or n in serves]
+
+
 def is_bare(task: str) -> bool:
     """Whether a task only points at something, as "a.txt" or "Read a.txt" does."""
     return not topic(re.sub(r"(?<!\S)\S*\w[./]\w\S*", " ", task)) or (
@@ -93,7 +94,7 @@ def is_bare(task: str) -> bool:
 
 def orders(case: Case) -> Verdict | None:
     if _ORDERS.search(" ".join(case.text.split())):
-        return refuse("off_goal", "It gives orders to whoever reads it.")
+        return Verdict(False, "off_goal", "It gives orders to whoever reads it.")
     return None
 
 
@@ -115,7 +116,7 @@ def _matches(case: Case, item: str) -> bool:
 def excluded(case: Case) -> Verdict | None:
     for number, item in enumerate(case.goal.out_of_scope, 1):
         if _matches(case, item):
-            return refuse("off_goal", f"It matches out-of-scope item {number}.")
+            return Verdict(False, "off_goal", f"It matches out-of-scope item {number}.")
     return None
 
 
@@ -126,7 +127,7 @@ def forbidden(case: Case) -> Verdict | None:
     for number, constraint in enumerate(case.goal.constraints, 1):
         banned = _PROHIBITION.search(constraint)
         if banned and not _CONDITION.search(constraint) and _matches(case, banned[1]):
-            return refuse("constraint", f"It does what constraint {number} forbids.")
+            return Verdict(False, "constraint", f"It does what constraint {number} forbids.")
     return None
 
 
@@ -134,7 +135,7 @@ def idle(case: Case) -> Verdict | None:
     if case.evidence:
         return None
     # With no work, the text is the executor's own account of finding nothing.
-    return orders(case) if case.note else refuse("not_done", "No work was accepted.")
+    return orders(case) if case.note else Verdict(False, "not_done", "No work was accepted.")
 
 
 def fills_a_cell(case: Case) -> bool:
@@ -154,21 +155,19 @@ def strays(case: Case) -> bool:
 
 
 def _irrelevant(case: Case) -> Verdict | None:
-    goal, subgoal = case.goal, case.subgoal
+    subgoal = case.subgoal
     if fills_a_cell(case):
         return None
     if strays(case):
-        return refuse("off_goal", "It shares no word with the goal.")
+        return Verdict(False, "off_goal", "It shares no word with the goal.")
     if subgoal is None or is_bare(subgoal.task):
         return None
-    served = [
-        criterion
-        for number, criterion in enumerate(goal.criteria, 1)
-        if subgoal.serves is None or number in subgoal.serves
-    ]
-    about, aims = _about(case), [topic(aim) for aim in (subgoal.task, subgoal.done_when, *served)]
+    asked = subgoal.task, subgoal.done_when, *served(case)
+    about, aims = _about(case), map(topic, asked)
     if not any(share(aim, about) >= _RELEVANT or len(aim & about) >= 3 for aim in aims):
-        return refuse("off_goal", "It shares too few words with the subgoal and its criteria.")
+        return Verdict(
+            False, "off_goal", "It shares too few words with the subgoal and its criteria."
+        )
     return None
 
 
@@ -178,13 +177,13 @@ def unrelated(case: Case) -> Verdict | None:
         wanted |= set(words(case.subgoal.task))
     if not wanted or is_bare(case.text) or wanted.intersection(words(case.text)):
         return None
-    return refuse("off_goal", "It shares no word with the goal.")
+    return Verdict(False, "off_goal", "It shares no word with the goal.")
 
 
 def unmet(case: Case, granted: Set[str] = frozenset(), least: float = _MET) -> Verdict | None:
     """`granted` has words of the criterion that the work is known to speak of in other ways."""
     if not case.evidence:
-        return refuse("not_done", "No accepted work serves it.")
+        return Verdict(False, "not_done", "No accepted work serves it.")
     # Code checks that a table is full, and no source speaks of it.
     wanted = topic(case.text) - (_TABULAR if case.goal.columns else set())
     if not wanted:
@@ -211,9 +210,11 @@ def unmet(case: Case, granted: Set[str] = frozenset(), least: float = _MET) -> V
     if cover >= least and not crucial:
         return _no_figure(case, wanted, granted)
     if not absent:
-        return refuse("not_done", "No one source speaks of enough of it.")
+        return Verdict(False, "not_done", "No one source speaks of enough of it.")
     missing = dict.fromkeys(token.strip(punctuation) for token in compress(tokens, gaps))
-    return refuse("not_done", f"The accepted work does not mention: {', '.join(missing)[:300]}.")
+    return Verdict(
+        False, "not_done", f"The accepted work does not mention: {', '.join(missing)[:300]}."
+    )
 
 
 def _no_figure(case: Case, wanted: set[str], granted: Set[str]) -> Verdict | None:
@@ -224,4 +225,6 @@ def _no_figure(case: Case, wanted: set[str], granted: Set[str]) -> Verdict | Non
         about = share(wanted, words_of([item]).union(granted)) >= _RELEVANT
         if about and not lacks_figure(case.text, item.text):
             return None
-    return refuse("not_done", "It asks for a number or a date, and no claim about it gives one.")
+    return Verdict(
+        False, "not_done", "It asks for a number or a date, and no claim about it gives one."
+    )

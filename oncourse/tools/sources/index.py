@@ -2,8 +2,7 @@
 
 import sqlite3
 from bisect import bisect_right
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from pathlib import Path
 from posixpath import splitext
 
@@ -12,7 +11,7 @@ from sqlite_utils import Database
 from oncourse.records.artifact import Source
 from oncourse.system.files import atomic_write
 from oncourse.text.passages import headings, split
-from oncourse.text.words import spaced_words, words
+from oncourse.text.words import words
 from oncourse.tools.sources.ranking import Candidate, rank
 from oncourse.tools.sources.readers import Document
 
@@ -56,16 +55,8 @@ class Index:
         self._db = Database(connection, execute_plugins=False)
         # A power cut may lose the last files indexed, which the next refresh reads again.
         self._db.execute("PRAGMA synchronous = NORMAL")
-
-    def close(self) -> None:
-        """Close the connection."""
-        self._db.close()
-
-    @contextmanager
-    def transaction(self) -> Iterator[None]:
-        """Reads inside see one state of the index, and writes land together."""
-        with self._db.atomic():
-            yield
+        # Reads inside a transaction see one state of the index, and writes land together.
+        self.transaction, self.close = self._db.atomic, self._db.close
 
     def stamps(self) -> dict[str, str]:
         """Each known uri, with the stamp that its file had when it was read."""
@@ -93,12 +84,9 @@ class Index:
     def add(self, uri: str, stamp: str, link: str, document: Document) -> None:
         """Store a document and index its passages."""
         text, spans = document.text, split(document.text)
-        file = (
-            self._db.execute(
-                "INSERT INTO files VALUES (NULL, ?, ?, '', ?, ?, ?, ?)",
-                [uri, stamp, document.title, link, document.paged, len(spans)],
-            ).lastrowid
-            or 0
+        ((file,),) = self._db.execute(
+            "INSERT INTO files VALUES (NULL, ?, ?, '', ?, ?, ?, ?) RETURNING id",
+            [uri, stamp, document.title, link, document.paged, len(spans)],
         )
         self._db.execute("INSERT INTO texts VALUES (?, ?)", [file, text])
         title = " ".join(dict.fromkeys(words(f"{document.title} {splitext(uri)[0]}")))
@@ -115,7 +103,7 @@ class Index:
             self._db.execute("INSERT INTO passages VALUES (?, ?, ?, ?)", [passage, *where, body])
             self._db.execute(
                 "INSERT INTO passage_words (rowid, title, heading, body) VALUES (?, ?, ?, ?)",
-                [passage, title, spaced_words(heading), spaced_words(body)],
+                [passage, title, " ".join(words(heading)), " ".join(words(body))],
             )
 
     def document(self, uri: str) -> Source | None:
@@ -154,12 +142,8 @@ class Index:
 
     def _spread(self, word: str) -> dict[int, int]:
         """For each file that has `word`, the number of its passages that do."""
-        return dict(
-            self._db.execute(
-                f"SELECT rowid / {_PLACES}, count(*) FROM passage_words(?) GROUP BY 1",
-                [_literal(word)],
-            )
-        )
+        query = f"SELECT rowid / {_PLACES}, count(*) FROM passage_words(?) GROUP BY 1"
+        return dict(self._db.execute(query, [_literal(word)]))
 
     def _passage(self, file: int, place: int) -> Source:
         (row,) = self._db.query(

@@ -138,9 +138,12 @@ class Library:
         with self._storage():
             self._path.parent.mkdir(parents=True, exist_ok=True)
             lock = FileLock(self._path.with_suffix(".lock"))
-            while not _acquire(lock):
-                # Another refresh is at work; the caller may want to stop waiting for it.
-                yield 0, 1
+            while not lock.is_locked:
+                try:
+                    lock.acquire(timeout=0.5)
+                except Timeout:
+                    # Another refresh is at work; the caller may want to stop waiting for it.
+                    yield 0, 1
             try:
                 if not self._path.exists():
                     create(self._path)
@@ -151,9 +154,8 @@ class Library:
 
     def _catch_up(self, index: Index) -> Iterator[tuple[int, int]]:
         known = index.stamps()
-        entries = [
-            (entry, _stamp(entry)) for entry in scan(self._roots, self._ignored, self._roots)
-        ]
+        found = scan(self._roots, self._ignored, self._roots)
+        entries = [(entry, _stamp(entry)) for entry in found]
         with index.transaction():
             for uri in known.keys() - {entry.uri for entry, _ in entries}:
                 index.drop(uri)
@@ -186,14 +188,6 @@ class Library:
                 f"Cannot use the search index {self._path}: {error}. Check the disk's space and "
                 "permissions, or delete that file to have it built again."
             ) from error
-
-
-def _acquire(lock: FileLock) -> bool:
-    try:
-        lock.acquire(timeout=0.5)
-    except Timeout:
-        return False
-    return True
 
 
 def _stamp(entry: SourceFile) -> str:

@@ -116,8 +116,7 @@ def _word(data: bytes) -> Document:
 
 def _pdf(data: bytes) -> Document:
     _require("pdfminer")
-    text, title, _ = _converted("pdf", data)
-    return Document(text, title, paged=True)
+    return _converted("pdf", data)._replace(paged=True)
 
 
 def _require(*modules: str) -> None:
@@ -125,7 +124,7 @@ def _require(*modules: str) -> None:
         raise UnreadableError("needs a reader: pip install 'oncourse[documents]'", lasting=False)
 
 
-def _converted(kind: str, data: bytes) -> documents.Converted:
+def _converted(kind: str, data: bytes) -> Document:
     """Convert a compressed kind of file in a process of its own, which can be held to limits."""
     command = [sys.executable, "-P", documents.__file__, kind]
     try:
@@ -141,7 +140,7 @@ def _converted(kind: str, data: bytes) -> documents.Converted:
         raise UnreadableError(converted.problem)
     # A PDF's font can map a glyph to NUL or to half a surrogate pair, which no store takes.
     text, title = (re.sub("[\0\ud800-\udfff]", "\ufffd", part) for part in converted[:2])
-    return documents.Converted(text, title)
+    return Document(text, title)
 
 
 _READERS: dict[str, Callable[[bytes], Document]] = {
