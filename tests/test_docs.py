@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from oncourse.handoff.gate import CHECKS
 from oncourse.records.events import KINDS
 from scripts import build_api_reference as reference
 from tests import programs
@@ -140,6 +141,12 @@ def test_the_page_on_storage_has_every_kind_of_event():
 
 
 # The docstrings
+
+
+def test_the_page_on_the_gate_has_its_checks_in_their_order():
+    table = text_of(DOCS / "explanation" / "gate.md").partition("\n## ")[0]
+
+    assert re.findall(r"(?m)^\| `(\w+)` \|", table) == [check.__name__ for check in CHECKS]
 
 
 def test_the_api_reference_is_up_to_date():
