@@ -26,6 +26,7 @@ class Slot:
     header: Sentence | None
 
 
+Refusal = tuple[Slot, Sentence, Verdict]
 # Given the refusals and every slot, says what to put in those slots and in any that they change.
 Repair = Callable[[dict[Slot, Verdict], Sequence[Slot]], Awaitable[dict[Slot, list[Sentence]]]]
 
@@ -51,30 +52,39 @@ class StatementChecker:
     ) -> tuple[list[Slot], list[tuple[Slot, Rejected]]]:
         """Each statement's slot, with only accepted text in it, and what was left out."""
         slots = list(_slots(elements))
-        refused = await self._rule(name, slots, slots)
+        refused = await self._rule(name, _statements(slots), slots)
+        lost_a_fact = _has_fact(refused)
         if refused and repair:
             repairs = await repair({slot: verdict for slot, _, verdict in refused}, slots)
             for slot, sentences in repairs.items():
                 slot.sentences = sentences
-            dropped = [each for each in refused if not each[0].sentences]
-            redone = [slot for slot in slots if repairs.get(slot)]
-            refused = dropped + await self._rule(f"{name}.again", redone, slots)
+            refused = [each for each in refused if not each[0].sentences]
+            due = [
+                (slot, sentence)
+                for slot, sentence in _statements(slots)
+                if slot in repairs or (lost_a_fact and not sentence.marks)
+            ]
+            again = await self._rule(f"{name}.again", due, slots)
+            refused, lost_a_fact = refused + again, _has_fact(again)
         _remove(refused)
+        if lost_a_fact:
+            # Analysis was judged beside that fact, and must hold without it.
+            uncited = [pair for pair in _statements(slots) if not pair[1].marks]
+            fallen = await self._rule(f"{name}.analysis", uncited, slots)
+            _remove(fallen)
+            refused += fallen
         return slots, [(slot, _rejected(sentence, verdict)) for slot, sentence, verdict in refused]
 
     async def _rule(
-        self, name: str, slots: Sequence[Slot], every: Sequence[Slot]
-    ) -> list[tuple[Slot, Sentence, Verdict]]:
-        """The facts first, since analysis must follow from those that stand."""
-        pairs = [(slot, sentence) for slot in slots for sentence in slot.sentences]
-        facts = [pair for pair in pairs if pair[1].marks]
-        verdicts = await self.rule(name, [self._fact(*pair) for pair in facts])
-        refused = [(*pair, v) for pair, v in zip(facts, verdicts, strict=True) if not v.ok]
-        fallen = {id(sentence) for _, sentence, _ in refused}
-        stand = [s for slot in every for s in slot.sentences if s.marks and id(s) not in fallen]
-        rest, evidence = [pair for pair in pairs if not pair[1].marks], self._facts(stand)
-        verdicts = await self.rule(f"{name}.analysis", [self._uncited(*p, evidence) for p in rest])
-        return refused + [(*pair, v) for pair, v in zip(rest, verdicts, strict=True) if not v.ok]
+        self, name: str, due: Sequence[tuple[Slot, Sentence]], slots: Sequence[Slot]
+    ) -> list[Refusal]:
+        """Facts and analysis in one batch, as if every fact stood. Usually all do."""
+        facts = self._facts([each for _, each in _statements(slots) if each.marks])
+        cases = [
+            self._fact(*pair) if pair[1].marks else self._uncited(*pair, facts) for pair in due
+        ]
+        verdicts = await self.rule(name, cases)
+        return [(*pair, v) for pair, v in zip(due, verdicts, strict=True) if not v.ok]
 
     def _fact(self, slot: Slot, sentence: Sentence) -> Case:
         findings = dict.fromkeys(name for mark in sentence.marks for name in mark.rests_on)
@@ -144,7 +154,15 @@ def _slots(elements: Sequence[Element]) -> Iterator[Slot]:
         leads[element.depth] = line(element.sentences[-1].plain, 160)
 
 
-def _remove(refused: Sequence[tuple[Slot, Sentence, Verdict]]) -> None:
+def _statements(slots: Sequence[Slot]) -> list[tuple[Slot, Sentence]]:
+    return [(slot, sentence) for slot in slots for sentence in slot.sentences]
+
+
+def _has_fact(refused: Sequence[Refusal]) -> bool:
+    return any(sentence.marks for _, sentence, _ in refused)
+
+
+def _remove(refused: Sequence[Refusal]) -> None:
     for slot, sentence, _ in refused:
         slot.sentences = [each for each in slot.sentences if each is not sentence]
 

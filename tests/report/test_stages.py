@@ -229,7 +229,7 @@ def killed(home, fatal):
     logged(home, fatal).run(GOAL, run_id="r")
 
 
-@pytest.mark.parametrize("fatal", range(1, 15, 2))
+@pytest.mark.parametrize("fatal", range(1, 12, 2))
 def test_a_kill_during_writing_repeats_no_call(home, fatal):
     whole = logged(home / "whole" / "home")
     (home / "whole").mkdir(parents=True)

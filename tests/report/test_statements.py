@@ -7,7 +7,7 @@ from markdown_it import MarkdownIt
 
 from oncourse import Verdict
 from oncourse.cli import main
-from tests.report.writing import asked, body, marks, outline_of, quoting, writes, written
+from tests.report.writing import asked, body, marks, outline_of, quoting, strict, writes, written
 from tests.world import GOAL, evidence_of, fact
 
 A, B, C = (fact(name).rstrip(".") for name in "abc")
@@ -100,11 +100,30 @@ def test_a_false_title_or_section_heading_gives_way(home):
     assert run.report.startswith(f"# {GOAL.objective}") and "## Findings" in run.report
 
 
-def test_analysis_cannot_rest_on_a_fact_that_was_refused(home):
-    _, model = written(home, writer=writes(f"{A} [q1]. The lottery paid [q2]. So it pays."))
+@pytest.mark.parametrize("repair", [None, "", "The lottery paid twice [q2]."])
+def test_analysis_cannot_rest_on_a_fact_that_was_refused(home, repair):
+    def judge(request):
+        """The conclusion holds only if the false fact does."""
+        return [
+            Verdict("lottery" in str(case["evidence"]))
+            if case["text"] == "So it pays."
+            else verdict
+            for case, verdict in zip(request.cases, strict(request), strict=True)
+        ]
+
+    repairs = [{"repairs": [{"statement": 1, "markdown": repair}]}]
+    text = f"{A} [q1]. The lottery paid [q2]. So it pays."
+    scripts = {} if repair is None else {"repair": repairs}
+    run, _ = written(home, writer=writes(text), judge=judge, **scripts)
+
+    assert A in run.report and "So it pays" not in run.report and "lottery" not in run.report
+
+
+def test_a_section_with_no_fault_takes_one_call_of_the_judge(home):
+    _, model = written(home, writer=writes(f"{A} [q1]. {B} [q2]. So it pays."))
     (request,) = [each for each in asked(model, "judge") if "So it pays." in each.text]
 
-    assert A in str(request.cases) and "lottery" not in str([c["evidence"] for c in request.cases])
+    assert {f"{A}.", f"{B}."} <= {case["text"] for case in request.cases}
 
 
 def test_code_refuses_a_changed_number_whatever_the_judge_says(home):
