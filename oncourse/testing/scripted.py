@@ -151,9 +151,14 @@ class ScriptedModel(BaseChatModel):
         executor: Replies with `call` or `finish`.
         judge: Replies with a `Verdict` for each of `request.cases`. How cases are grouped into
             calls may change, so make this script a function.
-        writer: Replies with the report's `sentences`.
+        writer: Replies with a part of the report: its `markdown`, or its `sentences`.
         notes: Answers an executor's request for notes, when its context is full.
         shortlist: Answers a request to sift many findings.
+        scope: Replies with working `questions`. Like the next four, it is asked only if given.
+        outline: Replies with the report's `sections`, each a `heading` and its `findings`.
+        review: Replies with `notes` for the writer, and with further `work`.
+        repair: Replies with `repairs`, each a refused `statement`'s number and its `markdown`.
+        translate: Replies with `translations` of the headings that code writes.
         context: Its size in tokens, at four characters each.
         native_tools: Whether it makes tool calls itself.
 
