@@ -163,4 +163,5 @@ class Layout:
 
 def _lost(entry: SubgoalRecord) -> str:
     tried = f"failed after {count(entry.attempt, 'attempt')}"
-    return f"Subgoal {inline(entry.id)} {tried if entry.status == 'failed' else 'never ran'}."
+    item = f", on {inline(line(entry.spec.item, 200))}," if entry.spec.item else ""
+    return f"Subgoal {inline(entry.id)}{item} {tried if entry.status == 'failed' else 'never ran'}."

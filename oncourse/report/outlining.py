@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from oncourse.ledger.plan_state import PlanState
 from oncourse.models.shortlist import LINE_BYTES, batches
 from oncourse.prompts import prompt
 from oncourse.records.artifact import Accepted, Citation
@@ -26,10 +27,15 @@ _REVIEW_SHARE = 0.6
 async def outline(writer: Writer) -> Outline:
     plan = writer.plan
     findings = plan.findings_for()
+    if "outline" not in plan.setup.calls:
+        # A small model, or a script for the first release: one call for each criterion.
+        return Outline(sections=list(_by_criterion(plan)) if len(plan.criteria) > 1 else [])
     is_simple = len(findings) <= _SIMPLE and len(plan.criteria) == 1 and not plan.goal.length
     wanted = findings and (not is_simple or plan.draft.rewrites)
-    made = await _by_model(writer, findings) if wanted and "outline" in plan.setup.calls else None
-    made = made or Outline(sections=list(_by_criterion(writer)))
+    made = await _by_model(writer, findings) if wanted else None
+    if not made:
+        needs_sections = len(plan.criteria) > 1 or not writer.fits(findings)
+        made = Outline(sections=list(_by_criterion(plan, writer)) if needs_sections else [])
     parts = [part for each in made.sections for part in _in_parts(writer, each)]
     return made.model_copy(update={"sections": parts})
 
@@ -132,15 +138,14 @@ def _place_the_rest(writer: Writer, sections: Sequence[Section], settled: set[st
             homes.get(finding.subgoal, usual).findings.append(finding.id)
 
 
-def _by_criterion(writer: Writer) -> Iterator[Section]:
-    """With one criterion, and findings that one call can take, the opening is the whole report."""
-    plan, in_table = writer.plan, Table(writer.plan).findings
+def _by_criterion(plan: PlanState, writer: Writer | None = None) -> Iterator[Section]:
+    """If one call of the `writer` cannot take a section, the table's findings are left to it."""
+    in_table = Table(plan).findings
     for name, text in zip(plan.criteria, plan.goal.criteria, strict=True):
         findings = plan.findings_for(name)
-        if not writer.fits(findings):
+        if writer and not writer.fits(findings):
             findings = [each for each in findings if each.id not in in_table]
-        if len(plan.criteria) > 1 or not writer.fits(findings):
-            yield Section(heading=text, criterion=name, findings=[each.id for each in findings])
+        yield Section(heading=text, criterion=name, findings=[each.id for each in findings])
 
 
 def _in_parts(writer: Writer, whole: Section) -> list[Section]:

@@ -91,7 +91,7 @@ class Writer:
         if not (findings or plan.draft.outline.by_model):
             return CheckedText(), []
         earlier = written_so_far(self.journal.ledger, plan, last=_SECTIONS_SHOWN)
-        material = Material(plan, findings)
+        material = Material(plan, await self._most_telling(section.heading, findings))
         text = self._text_of(earlier, plan.draft.outline.sections[:number][-_SECTIONS_SHOWN:], None)
         task = paragraphs(
             background.outline_text(plan.draft.outline, self.room // 8),

@@ -15,6 +15,7 @@ GOAL = Goal(
 )
 FACTS = {"alumina": "Alumina lasted 900 cycles.", "zirconia": "Zirconia lasted 700 cycles."}
 ROLES = {"Proposal": "planner", "Rulings": "judge", "Prose": "writer", "Notes": "notes"}
+ROLES |= {"WorkingQuestions": "scope", "OutlineDraft": "outline", "OutlineReview": "review"}
 
 
 @tool
@@ -60,6 +61,8 @@ def answer(role, said):
         return {"verdicts": [{"case": int(case), "ruling": "accept"} for case in cases]}
     if role == "writer":
         return {"sentences": [{"text": "Coated cells lasted hundreds of cycles.", "findings": [1]}]}
+    if role in ("scope", "outline", "review"):
+        return {"scope": {"questions": []}, "outline": {"sections": []}, "review": {}}[role]
     return {"facts": [], "narrative": "I read some pages."}
 
 

@@ -63,7 +63,7 @@ def test_a_fork_may_have_another_model(home):
 
     parent, other = eventful_run(home), Other(**dict(scripted()))
 
-    fork = eventful_agent(home, other).fork("r", at(parent, "criteria met"))
+    fork = eventful_agent(home, other).fork("r", at(parent, "1 criterion met"))
 
     old, new = (run.events(kind="model_call") for run in (parent, fork))
     assert {request.role for request in other.requests} == {"writer", "judge"}

@@ -28,12 +28,16 @@ def drift_in(text):
     return text.partition("## Drift\n")[2].partition("\n## ")[0].strip().replace("\\", "")
 
 
+def evidence_of(run):
+    return (run.folder / "evidence.md").read_text()
+
+
 def test_a_run_with_no_refusals_has_no_drift_to_show(home):
     run = agent(home, many(3)).run(GOAL)
-    assert "Drift" not in run.report + (run.folder / "progress.md").read_text()
+    assert "Drift" not in evidence_of(run) + (run.folder / "progress.md").read_text()
 
 
-def test_the_report_and_the_status_count_refusals_by_reason_over_time(home):
+def test_the_evidence_and_the_status_count_refusals_by_reason_over_time(home):
     clock = ManualClock()
     start = f"{clock.now():%Y-%m-%d}"
 
@@ -48,20 +52,21 @@ def test_the_report_and_the_status_count_refusals_by_reason_over_time(home):
 
     run = agent(home, many(15), executor, concurrency=1, clock=clock).run(GOAL)
 
-    for text in (run.report, (run.folder / "progress.md").read_text()):
+    for text in (evidence_of(run), (run.folder / "progress.md").read_text()):
         early, late = drift_in(text).splitlines()[:2]
         assert early.startswith(f"- Attempts 1 to 10, from {start}")
         assert early.endswith("kept 10 findings, refused 0.")
         assert late.startswith(f"- Attempts 11 to 15, from {clock.now():%Y-%m-%d}")
         assert late.endswith("kept 5 findings, refused 7 (5 off_goal, 2 no_evidence).")
-    assert "lottery" not in run.report
+    assert "lottery" not in run.report + evidence_of(run)
 
 
 def test_a_long_run_keeps_a_few_periods_that_still_add_up(home):
     def executor(brief):
         return Artifact(findings=[*reader(brief).findings, *strays(brief).findings])
 
-    lines = drift_in(agent(home, many(85), executor, concurrency=16).run(GOAL).report).splitlines()
+    run = agent(home, many(85), executor, concurrency=16).run(GOAL)
+    lines = drift_in(evidence_of(run)).splitlines()
 
     assert [text.partition(",")[0] for text in lines] == [
         f"- Attempts {first} to {min(first + 19, 85)}" for first in range(1, 85, 20)
@@ -69,7 +74,7 @@ def test_a_long_run_keeps_a_few_periods_that_still_add_up(home):
     assert sum(int(text.rpartition("(")[2].split()[0]) for text in lines) == 85
 
 
-def test_a_neglected_criterion_is_named_to_the_planner_and_in_the_report(home):
+def test_a_neglected_criterion_is_named_to_the_planner_and_in_the_evidence(home):
     views = []
 
     def planner(view):
@@ -80,7 +85,7 @@ def test_a_neglected_criterion_is_named_to_the_planner_and_in_the_report(home):
 
     assert "2. Prices are known. (0 findings; no accepted work in the last 20 attempts)" in views[1]
     assert "1. Lives are known. (20 findings)" in views[1]
-    assert drift_in(run.report) == (
+    assert drift_in(evidence_of(run)) == (
         "- No accepted work in the last 20 attempts for criterion 2: Prices are known."
     )
 

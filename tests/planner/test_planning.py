@@ -267,7 +267,7 @@ def test_many_findings_are_sifted_in_batches_that_fit_for_the_judge_and_the_writ
 
     assert (run.status, len(run.findings)) == ("completed", 150)
     assert "This one is best. [1]" in run.report
-    assert f"[1] {names[97]}.txt" in run.report
+    assert f"- {names[97]}.txt: [1]" in run.report
 
 
 def test_a_small_model_must_plan_for_each_unmet_criterion_and_need_not_make_up_ids(home):

@@ -183,9 +183,12 @@ def test_each_of_2000_findings_is_in_a_section_or_left_out_at_a_linear_cost(home
         numbers = list(request.passages)
         return outline_of(("Even", numbers[1::4]), ("Odd", numbers[2::4]), left_out=numbers[::4])
 
+    def no_json(request):
+        return "no JSON"
+
     costs = []
     for total in (1_000, 2_000):
-        run, model = many(home / str(total), total, outline=outline if outlined else ())
+        run, model = many(home / str(total), total, outline=outline if outlined else no_json)
         costs.append(sum(len(request.text) for request in model.requests))
     cited = listed_under(run, "Findings that the report cites")
     left_out = listed_under(run, "Findings that the outline left out")
@@ -195,6 +198,16 @@ def test_each_of_2000_findings_is_in_a_section_or_left_out_at_a_linear_cost(home
     assert all(each.claim in run.report for each in run.findings if each.id in set(cited))
     assert costs[1] < 2.2 * costs[0]
     assert "do not count them" in asked(model, "writer")[-1].text
+
+
+def test_a_writer_with_no_outline_sifts_and_what_it_passes_over_is_listed(home):
+    run, model = many(home, 1_000, outline=())
+    cited = listed_under(run, "Findings that the report cites")
+    unused = listed_under(run, "Findings that the writer did not use")
+
+    assert len(asked(model, "writer")) == 1
+    assert cited and sorted(cited + unused) == sorted(each.id for each in run.findings)
+    assert "the findings that are not cited here, are in evidence.md" in run.report
 
 
 def logged(home, fatal=0):

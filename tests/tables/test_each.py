@@ -95,7 +95,9 @@ def test_a_ranking_pages_through_the_findings_and_cites_them(home, tmp_path):
     assert (run.status, len(seen)) == ("completed", 60)
     assert "Go on with start=" in model.requests[-1].text
     assert section(run, "Answer") == "The longest life is 159 cycles. [1]"
-    assert re.match(rf"\[1\] \[{best}.txt\].*\n> lasted 159 cycles", section(run, "Sources"))
+    assert re.match(rf"- \[{best}.txt\].*: \[1\] line", section(run, "Sources"))
+    evidence = (run.folder / "evidence.md").read_text()
+    assert re.search(rf"\[1\] \[{best}.txt\].*\n> lasted 159 cycles", evidence)
 
 
 def test_a_ranking_goes_on_without_a_failed_item_and_cites_only_what_was_accepted(home, tmp_path):
@@ -131,7 +133,8 @@ def test_a_failed_item_is_named_when_there_is_no_table(home):
     each = Subgoal(id="e", task="Read {item}", each=["a", "b"])
     run = agent(home, [each], executor).run(Goal(objective="Which coating lasts?"))
     assert run.status == "incomplete"
-    assert "failed after 3 attempts (not_done): Read b" in section(run, "What is missing")
+    assert ", on b, failed after 3 attempts." in section(run, "What is missing")
+    assert "failed after 3 attempts (not_done): Read b" in (run.folder / "evidence.md").read_text()
     assert not (run.folder / "table.csv").exists()
 
 
@@ -141,5 +144,5 @@ def test_children_whose_work_is_files_are_listed_as_done(home):
         return Artifact(files=[f"{brief.subgoal.item}.svg"])
 
     run = agent(home, [Subgoal(id="e", task="Draw {item}", each=["a", "b"])], executor).run(GOAL)
-    assert section(run, "Answer") == "Done: Draw b. And 1 more subgoal."
-    assert "- Done: Draw a.\n- Done: Draw b." in run.report
+    assert section(run, "Answer") == "Done. See the files below."
+    assert re.findall(r"\w\.svg", section(run, "Files")) == ["a.svg", "b.svg"]

@@ -101,7 +101,8 @@ def test_a_quote_credited_to_either_url_cites_the_final_one_and_the_time(home, s
     run = world.agent(home, executor=executor, clock=ManualClock(THEN)).run(web_goal())
     [citation] = run.findings[0].evidence
     assert (citation.uri, citation.fetched) == (site.url("/new"), THEN)
-    assert "fetched 2031-05-04 09:30 UTC" in run.report
+    assert "(Coating trial), 2031-05-04: [1]" in run.report
+    assert "fetched 2031-05-04 09:30 UTC" in (run.folder / "evidence.md").read_text()
 
 
 def test_quotes_stay_checkable_after_the_page_changes(home, site):

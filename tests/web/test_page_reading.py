@@ -123,7 +123,7 @@ def test_markup_from_any_side_is_shown_as_text(site, visit):
     page.locator("dialog a.said").click()
     shows_it("mark", "figcaption b", "figcaption .facts")
     page.keyboard.press("Escape")
-    places = ".claim .said", ".claim blockquote", ".diff", ".report li", ".event"
+    places = ".claim .said", ".claim blockquote", ".diff", ".report p", ".event"
     for name, selector in zip(TABS[1:], places, strict=True):
         tab(page, name)
         shows_it(selector)
