@@ -166,6 +166,7 @@ class Launcher:
             recipe=self.recipe,
             steps=self.steps,
             calls=self.resolver.optional_calls(),
+            listed_judge=self.resolver.listed_judge(),
             **vars(self.settings),
         )
 

@@ -143,6 +143,9 @@ class RoleResolver:
             if role in models and models[role].can_be_asked(call)
         ]
 
+    def listed_judge(self) -> bool:
+        return any(model.role == "judge" and model.has_listed_verdicts for model in self.models)
+
     def _model(self, given: ModelChoice | None, role: str) -> Model | None:
         """The role's model, or None if it is offline."""
         choice = next(c for c in (given, self.model, DEFAULTS.get(role)) if c is not None)

@@ -111,6 +111,7 @@ async def agate(
         concurrency=1,
         max_attempts=1,
         timeout=0,
+        listed_judge=resolver.listed_judge(),
     )
     with scratch_journal(aim, setup) as journal:
         state = GateState(judges, journal, aim, subgoal, delivery, readings, Result(goal_version=1))

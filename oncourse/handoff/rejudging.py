@@ -55,4 +55,5 @@ async def unfit(
 def _shown(item: Citation | str, fresh: Mapping[str, Accepted], plan: PlanState) -> Evidence:
     if isinstance(item, str):
         return Evidence.of(fresh.get(item) or plan.findings.get(item) or plan.withdrawn[item])
-    return Evidence(text=item.text, uri=item.uri, title=item.title, context=item.text)
+    about = item.model_dump(include={"uri", "title", "header", "call"})
+    return Evidence(text=item.text, context=item.text, **about)

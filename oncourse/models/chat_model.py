@@ -102,6 +102,11 @@ class Model:
         unscripted = (self.chat.metadata or {}).get("oncourse_unscripted", ())
         return self.profile.optional_calls and call not in unscripted
 
+    @property
+    def has_listed_verdicts(self) -> bool:
+        """Whether it is scripted to judge from a list of replies, rather than by a function."""
+        return bool((self.chat.metadata or {}).get("oncourse_listed_verdicts"))
+
     def room_after(self, system: str, shape: type[BaseModel]) -> int:
         """The bytes that `structured` has left for its message."""
         fixed = size(system) + size(json.dumps(schema_of(shape))) + TRIES * _CORRECTION

@@ -6,6 +6,9 @@ from dataclasses import dataclass
 UNKNOWN_WINDOW = 8_000
 SMALL_WINDOW = 8_192
 PAGE_BYTES, SMALL_PAGE_BYTES = 12_000, 2_400
+FEW_CASES, MANY_CASES = 12, 40
+# The context that it takes for a reply to have room for one verdict.
+_TOKENS_FOR_A_CASE = 800
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,7 @@ class Profile:
             every field that it is offered.
         joins_answers: As writer, it sums up the criteria's answers in one. A small model gives
             the first and drops the rest.
+        cases: As judge, the most that it rules on in one call.
         optional_calls: It is asked to scope, outline, review, repair and translate.
         writes_markdown: As writer, it sees quotes and writes Markdown. A small model sees only
             claims, and lists sentences.
@@ -38,6 +42,7 @@ class Profile:
     copies_quotes: bool
     flat_plans: bool
     joins_answers: bool
+    cases: int
     optional_calls: bool
     writes_markdown: bool
     spare_tools: bool
@@ -58,6 +63,7 @@ def profile_for(window: int, native_tools: bool = True) -> Profile:
         copies_quotes=native_tools,
         flat_plans=small,
         joins_answers=not small,
+        cases=min(max(window // _TOKENS_FOR_A_CASE, FEW_CASES), MANY_CASES),
         optional_calls=not small,
         writes_markdown=not small,
         spare_tools=not small,

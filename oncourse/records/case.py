@@ -26,6 +26,8 @@ class Evidence(Record):
         uri: The quote's source, or the finding's id.
         title: The source's title.
         context: The text around the quote, or the finding's quotes.
+        header: The source's header fields, such as its status and date, on one line.
+        call: The tool call whose result it is, if it is no document's own text.
     """
 
     text: str
@@ -39,11 +41,13 @@ class Evidence(Record):
     def of(cls, finding: Accepted) -> "Evidence":
         """An accepted `finding` as evidence for something else."""
         quotes = [each for each in finding.evidence if isinstance(each, Citation)]
+        sources = {(quote.uri, quote.header) for quote in quotes}
         return cls(
             text=stated(finding),
             uri=finding.id,
             title="; ".join(dict.fromkeys(quote.title or quote.uri for quote in quotes)),
             context="\n".join(quote.text for quote in quotes),
+            header=quotes[0].header if len(sources) == 1 else "",
         )
 
 

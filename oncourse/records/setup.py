@@ -48,3 +48,5 @@ class Setup(Record):
     steps: dict[str, str] = {}
     # The optional kinds of call that its models are asked: see `OPTIONAL_CALLS`.
     calls: list[str] = []
+    # The judge's replies are a list in a script, which counts on the first release's calls.
+    listed_judge: bool = False

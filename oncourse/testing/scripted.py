@@ -90,9 +90,30 @@ class Request:
 
     @property
     def cases(self) -> list[dict[str, Any]]:
-        """A judge's cases, each with its `kind` and `text`."""
-        found = re.findall(r"(?m)^Case \d+: (.*)$", self.messages[1].text)
-        return [json.loads(case) for case in found]
+        """A judge's cases, each with its `kind` and `text`, and with what they share filled in."""
+        text = self.messages[1].text
+        shared = [json.loads(each) for each in re.findall(r"(?m)^Shared \d+: (.*)$", text)]
+        cases = [json.loads(each) for each in re.findall(r"(?m)^Case \d+: (.*)$", text)]
+        claims = {f"the text of case {n}": case.get("text") for n, case in enumerate(cases, 1)}
+
+        def whole(part: Any) -> Any:
+            if isinstance(part, int):
+                return whole(shared[part - 1])
+            if isinstance(part, list):
+                return [whole(item) for item in part]
+            if isinstance(part, dict):
+                return {name: whole(value) for name, value in part.items()}
+            return claims.get(part, part)
+
+        return [_with_plain_evidence(whole(case)) for case in cases]
+
+
+def _with_plain_evidence(case: dict[str, Any]) -> dict[str, Any]:
+    """To a script, only a finding's evidence is more than a list of texts."""
+    if case["kind"] == "finding" or "evidence" not in case:
+        return case
+    texts = [item["text"] if isinstance(item, dict) else item for item in case["evidence"]]
+    return case | {"evidence": texts}
 
 
 def call(tool: str, /, **arguments: Any) -> ToolCall:
@@ -149,8 +170,9 @@ class ScriptedModel(BaseChatModel):
     Attributes:
         planner: Replies with subgoals or a `Plan`.
         executor: Replies with `call` or `finish`.
-        judge: Replies with a `Verdict` for each of `request.cases`. How cases are grouped into
-            calls may change, so make this script a function.
+        judge: Replies with a `Verdict` for each of `request.cases`. With a list, it is asked up to
+            12 cases at once, whatever its context. Prefer a function, which is asked as a real
+            model is.
         writer: Replies with the report's `sentences`.
         notes: Answers an executor's request for notes, when its context is full.
         shortlist: Answers a request to sift many findings.
@@ -193,7 +215,9 @@ class ScriptedModel(BaseChatModel):
     def model_post_init(self, context: Any, /) -> None:
         self.profile = {"max_input_tokens": self.context, "tool_calling": self.native_tools}
         unscripted = [call for call in OPTIONAL_CALLS if not getattr(self, call)]
-        self.metadata = {**(self.metadata or {}), "oncourse_unscripted": unscripted}
+        listed = any(each and not callable(each) for each in (self.judge, self.shortlist))
+        told = {"oncourse_unscripted": unscripted, "oncourse_listed_verdicts": listed}
+        self.metadata = (self.metadata or {}) | told
 
     @property
     def requests(self) -> list[Request]:

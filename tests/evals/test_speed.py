@@ -80,8 +80,8 @@ def test_the_judge_and_the_writer_are_shown_nothing_twice_without_need(done):
 
     assert len(sifted) == len(set(sifted)) > 1
     for batch in batches:
-        *cases, last = [json.loads(line.partition(": ")[2]) for line in batch.split("\n")]
-        assert cases[1]["subgoal"] == "that of case 1"
+        task, *cases, last = [json.loads(line.partition(": ")[2]) for line in batch.split("\n")]
+        assert [case["subgoal"] for case in cases] == [1, 1] and batch.count(task) == 1
         assert last["evidence"] == ["the text of case 1", "the text of case 2"]
         for case in cases:
             (evidence,) = case["evidence"]

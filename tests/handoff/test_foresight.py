@@ -70,9 +70,9 @@ def test_what_a_check_refuses_never_reaches_the_judge_and_the_check_still_rules_
 
 
 def test_findings_that_fill_a_call_are_ruled_on_first(home):
-    run, calls = judged(home, lambda: [found(name) for name in "abcdefghijkl"])
+    run, calls = judged(home, lambda: [found(f"x{n}") for n in range(40)])
 
-    assert kinds(calls) == [["finding"] * 12, ["subgoal_done"]]
+    assert kinds(calls) == [["finding"] * 40, ["subgoal_done"]]
     assert statuses(run) == {"a": "done"}
 
 

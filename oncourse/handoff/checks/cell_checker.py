@@ -1,4 +1,4 @@
-"""The check on table cells: each value is in its own finding's evidence."""
+"""The check on table cells: each value comes from its own finding's evidence."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,6 +11,7 @@ from oncourse.records.case import Evidence
 from oncourse.records.subgoal import Subgoal
 from oncourse.text.bounded import line
 from oncourse.text.cells import NOT_REPORTED, labelled, named, shortens, spelling, states
+from oncourse.text.figures import dates, numbers, values
 
 _ABSENT = re.compile(
     r"not (?:reported|stated|given|specified|mentioned|measured|recorded)|n a|unknown"
@@ -64,6 +65,8 @@ class CellChecker:
                 why = f"it quotes another file than {self.subgoal.item}"
             elif _is_absence(value) and (why or spelling(value) == NOT_REPORTED):
                 value, why = NOT_REPORTED, self._reported(column, own)
+            elif why and self.infers and _may_restate(value, own):
+                why = ""
             if why:
                 refused[column] = value, why
             else:
@@ -95,8 +98,6 @@ class CellChecker:
         names = [name for item in evidence for name in (item.uri, item.title)]
         if value in names or states([item.text for item in evidence], value):
             return ""
-        if self.infers and spelling(value) in ("yes", "no"):
-            return ""
         return "the value is not in its finding's quotes; copy it as the source words it"
 
     def _reported(self, column: str, evidence: Sequence[Evidence]) -> str:
@@ -113,6 +114,17 @@ class CellChecker:
         """Words for a finding of which only cells stand."""
         said = "; ".join(f"{name}: {value}" for name, value in cells.items())
         return f"{self.subgoal.item} — {said}" if self.subgoal.item else said
+
+
+def _may_restate(value: str, evidence: Sequence[Evidence]) -> bool:
+    """Whether it could be a summary or a translation, neither of which brings a new figure."""
+    known = "\n".join(text for item in evidence for text in (item.text, item.header))
+    known_values, known_dates = values(known), list(dates(known))
+    if not all(any(map(date.fits, known_dates)) for date in dates(value)):
+        return False
+    # A small number in words is most often a count of what the quote lists.
+    figures = [each for each in numbers(value) if not (each.spelt and each.value <= 10)]
+    return bool(spelling(value)) and all(each.readings & known_values for each in figures)
 
 
 def note_on(cells: Mapping[str, str]) -> str:

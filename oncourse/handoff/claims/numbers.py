@@ -102,7 +102,8 @@ class Figures:
             return None
         worked_out = not quoted and self._worked_out(number)
         if not worked_out and (rival := self._in_its_place(statement, number, quoted)):
-            return Doubt(Grade.SWAPPED if quoted else Grade.ALTERED, _instead(number, rival))
+            altered = not quoted and self._only_differs(statement, number.written, rival.written)
+            return Doubt(Grade.ALTERED if altered else Grade.SWAPPED, _instead(number, rival))
         if quoted:
             return self._other_measure(number) or _other_bound(statement, number)
         known = number.readings & self._known or (
@@ -144,6 +145,23 @@ class Figures:
                     rival = other if after_same else rival or other
         return rival
 
+    def _only_differs(self, statement: Statement, ours: str, theirs: str) -> bool:
+        """Whether the statement is a run of the evidence's own words, with `ours` for `theirs`.
+
+        Worded in any other way, it may be worked out from that sentence, which takes a reader.
+        """
+        said = _wording(statement.text, ours)
+        for sentence in self._evidence.sentences:
+            if theirs.removeprefix("-") in sentence:
+                has = _wording(sentence, theirs)
+                # It may name its source, which the sentence need not.
+                own = [
+                    word for word in said if word in has or word not in self._evidence.label_words
+                ]
+                if f" {' '.join(own)} " in f" {' '.join(has)} ":
+                    return True
+        return False
+
     def _worked_out(self, number: Number) -> bool:
         """Whether it is a sum, a difference or the mean of quoted numbers with its unit."""
         parts = [each.value for each in self._quoted if each.unit == number.unit != YEAR]
@@ -180,9 +198,18 @@ class Figures:
             ]
             if rivals and (best := max(rivals))[0] >= _SAME:
                 why = f"the claim has {date.written} where the quote has {best[1]}"
-                yield Doubt(Grade.ALTERED, why)
+                altered = self._only_differs(statement, date.written, best[1])
+                yield Doubt(Grade.ALTERED if altered else Grade.SWAPPED, why)
             else:
                 yield Doubt(Grade.UNFOUND, f"{date.written} is not in the evidence")
+
+
+def _wording(text: str, figure: str) -> list[str]:
+    """The words of a text, with one mark for this figure and any hedge before it."""
+    unsigned = re.escape(figure.removeprefix("-"))
+    *before, last = re.split(rf"(?<![\d.,]){unsigned}(?![.,]?\d)", text)
+    marked = (word for part in before for word in (*words(_HEDGE.sub("", part)), "#"))
+    return [*marked, *words(last)]
 
 
 def _hedge(text: str, number: Number, kind: re.Pattern[str] = _HEDGE) -> re.Match[str] | None:

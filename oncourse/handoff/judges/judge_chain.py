@@ -11,6 +11,7 @@ from oncourse.records.artifact import Reason
 from oncourse.records.case import Case, CaseKind, Verdict
 from oncourse.system.threads import call_user, in_thread
 
+CODE_FOUND = "Code found"
 _NOTED = 3
 _USUAL: dict[CaseKind, Reason] = {
     "subgoal_done": "not_done",
@@ -91,6 +92,6 @@ class JudgeChain:
             verdicts.append(Verdict(False, "unsupported", found[0].why) if grave else Verdict(True))
             # Any paraphrase is reworded, so that is no news to a judge.
             whys = [doubt.why for doubt in found if doubt.grade > Grade.REWORDED][:_NOTED]
-            note = f"Code found that {'; '.join(whys)}. {case.note}".strip()
+            note = f"{CODE_FOUND} that {'; '.join(whys)}. {case.note}".strip()
             noted.append(case.model_copy(update={"note": note}) if whys else case)
         return noted, verdicts

@@ -1,0 +1,152 @@
+"""Cases as a model judge reads them: lines of JSON, with nothing long given twice in a call."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from oncourse.records.case import Case, Evidence
+from oncourse.records.record import Json
+from oncourse.text.bounded import clip, size
+
+_TASK_BYTES = 1_000
+# A text of so few bytes is as cheap to give again as to point to.
+_SHORT = 40
+# The fields whose values, or whose items, several cases may share.
+_SHARED = ("subgoal", "note", "evidence", "title", "header")
+_LABEL_BYTES = 20
+
+
+def fields_of(case: Case) -> Json:
+    """All that a model is shown of a case."""
+    fields: Json = {"kind": case.kind, "text": case.text, "note": case.note}
+    if case.subgoal and case.subgoal.task != case.text:
+        fields["subgoal"] = clip(case.subgoal.task, _TASK_BYTES)
+    if case.kind == "finding":
+        return fields | {"evidence": _joined(map(_in_context, case.evidence))}
+    if case.kind == "sentence":
+        return fields | {"evidence": [_with_source(item) for item in case.evidence]}
+    return fields | {"evidence": [item.text for item in case.evidence]}
+
+
+def message(cases: Sequence[Json]) -> str:
+    """A line for each case. What several share has a line of its own, before the first of them."""
+    cases = list(_pointing_at_claims(cases))
+    uses: Counter[str] = Counter()
+    numbers: dict[str, int] = {}
+    lines: list[str] = []
+
+    def count(fields: Json) -> None:
+        for text, part in _sharable(fields):
+            uses[text] += 1
+            if uses[text] == 1 and isinstance(part, dict):
+                count(part)
+
+    def shorten(part: Any) -> Any:
+        if isinstance(part, list):
+            return [shorten(item) for item in part]
+        text = as_json(part)
+        if text not in numbers:
+            if isinstance(part, dict):
+                part = {n: shorten(v) if n in _SHARED else v for n, v in part.items()}
+            if uses[text] < 2:
+                return part
+            numbers[text] = len(numbers) + 1
+            lines.append(f"Shared {numbers[text]}: {as_json(part)}")
+        return numbers[text]
+
+    for fields in cases:
+        count(fields)
+    for number, fields in enumerate(cases, 1):
+        shortened = as_json(shorten(fields))
+        lines.append(f"Case {number}: {shortened}")
+    return "\n".join(lines)
+
+
+def added_bytes(fields: Json, given: set[str]) -> int:
+    """At most what a case adds to a message. `given` has what that can share, and gains more."""
+    return size(as_json(fields)) + _LABEL_BYTES - _saved(fields, given)
+
+
+def bytes_unshared(fields: Json) -> int:
+    """A case's size as the first release counted it: whole, and with no header or call."""
+    evidence = [
+        {n: v for n, v in item.items() if n not in ("header", "call")}
+        if isinstance(item, dict)
+        else item
+        for item in fields["evidence"]
+    ]
+    return size(as_json(fields | {"evidence": evidence})) + _LABEL_BYTES
+
+
+def as_json(value: Any) -> str:
+    if isinstance(value, dict):
+        value = {name: part for name, part in value.items() if part}
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _saved(fields: Json, given: set[str]) -> int:
+    saved = 0
+    for text, part in _sharable(fields):
+        if text in given:
+            saved += size(text) - _LABEL_BYTES
+        elif isinstance(part, dict):
+            saved += _saved(part, given)
+        given.add(text)
+    return saved
+
+
+def _sharable(fields: Json) -> Iterator[tuple[str, Any]]:
+    for name in _SHARED:
+        value = fields.get(name) or []
+        for part in value if isinstance(value, list) else [value]:
+            if size(text := as_json(part)) > _SHORT or name == "header":
+                yield text, part
+
+
+def _pointing_at_claims(cases: Sequence[Json]) -> Iterator[Json]:
+    """A subgoal's accepted work is mostly the findings that are in the same call."""
+    pointers: dict[str, str] = {}
+    for number, fields in enumerate(cases, 1):
+        if fields["kind"] == "subgoal_done":
+            fields = fields | {
+                "evidence": [pointers.get(each, each) for each in fields["evidence"]]
+            }
+        elif size(fields["text"]) > _SHORT:
+            pointers.setdefault(fields["text"], f"the text of case {number}")
+        yield fields
+
+
+def _with_source(item: Evidence) -> dict[str, str]:
+    fields = {"source": item.title, "header": item.header, "call": item.call, "text": item.text}
+    return {name: part for name, part in fields.items() if part}
+
+
+def _in_context(item: Evidence) -> dict[str, str]:
+    before, found, after = item.context.partition(item.text)
+    parts = {"before": before, "quote": item.text, "after": after} if found else {"text": item.text}
+    about = {"source": item.uri, "title": item.title, "header": item.header, "call": item.call}
+    return {name: " ".join(part.split()) for name, part in (about | parts).items() if part.strip()}
+
+
+def _joined(items: Iterable[dict[str, str]]) -> list[dict[str, str]]:
+    """Neighbouring passages as one quote, since each is the other's context."""
+    joined: list[dict[str, str]] = []
+    for item in items:
+        if joined and _follows(item, last := joined[-1]):
+            del last["after"]
+            last["quote"] += f" {item['quote']}"
+            last |= {"after": item["after"]} if "after" in item else {}
+        else:
+            joined.append(item)
+    return joined
+
+
+def _follows(item: dict[str, str], last: dict[str, str]) -> bool:
+    return (
+        "before" in item
+        and "after" in last
+        and all(item.get(name) == last.get(name) for name in ("source", "title", "call"))
+        and f"{last.get('before', '')} {last['quote']}".endswith(item["before"])
+        and f"{item['quote']} {item.get('after', '')}".startswith(last["after"])
+    )
