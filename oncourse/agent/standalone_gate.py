@@ -89,7 +89,7 @@ async def agate(
     """`gate`, for async code."""
     aim, readings = read_goal(goal), _readings(sources)
     try:
-        delivery = Delivery(artifact=Artifact.model_validate(artifact))
+        delivery = Delivery(artifact=Artifact(findings=Artifact.model_validate(artifact).findings))
         if not isinstance(subgoal, Subgoal):
             subgoal = Subgoal(id=_NAME, task=subgoal or aim.objective)
     except ValidationError as error:

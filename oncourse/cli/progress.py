@@ -21,7 +21,7 @@ _POLL_SECONDS = 0.2
 _TOLD = (
     *(ev.Opened, ev.Indexing, ev.Indexed, ev.Planned, ev.Dispatched, ev.Merged, ev.Cancelled),
     *(ev.Paused, ev.Answered, ev.Idled, ev.GoalVersioned, ev.GoalFileRefused, ev.NoteTaken),
-    *(ev.Withdrawn, ev.ModelFailed, ev.Assessed, ev.Closed, ev.StepRan),
+    *(ev.Withdrawn, ev.GapWithdrawn, ev.ModelFailed, ev.Assessed, ev.Closed, ev.StepRan),
     *(ev.Outlined, ev.OutlineReviewed, ev.SectionWritten),
 )
 

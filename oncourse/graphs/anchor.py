@@ -1,7 +1,7 @@
 """The anchor step: taking in a person's goal edits and notes."""
 
 from oncourse.graphs.context import Decision, StepContext
-from oncourse.handoff.rejudging import narrows, unfit
+from oncourse.handoff.rejudging import narrows, unfit, unfit_gaps
 from oncourse.planner.criteria import carried_ids
 from oncourse.planner.planning import off_goal
 from oncourse.records import events as ev
@@ -25,15 +25,18 @@ async def anchor(step: StepContext) -> Decision:
     said = [f"took in {count(len(notes), 'note')}"] if notes else []
     withdrawn: list[ev.Withdrawn] = []
     cancelled: list[ev.Cancelled] = []
+    gaps: list[ev.GapWithdrawn] = []
     if versions:
         if narrows(plan.goal, goal):
             withdrawn, cancelled = await _withdrawn(step, goal), await _cancelled(step, goal, ids)
+            refused = await unfit_gaps(step.rule, "gaps", plan, goal, plan.gaps)
+            gaps = [ev.GapWithdrawn(subgoal=r.subgoal, rejected=r) for r in refused.values()]
         said.append(
             f"goal version {versions[-1].version}: kept "
             f"{count(len(plan.findings) - len(withdrawn), 'finding')}, withdrew {len(withdrawn)}, "
             f"cancelled {count(len(cancelled), 'subgoal')}"
         )
-    events = [*versions, *withdrawn, *cancelled, *notes]
+    events = [*versions, *withdrawn, *gaps, *cancelled, *notes]
     return Decision(events, "; ".join(said) or "the goal is unchanged")
 
 

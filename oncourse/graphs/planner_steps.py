@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import pairwise, starmap
 
 from oncourse.graphs.context import Decision, StepContext
-from oncourse.handoff.rejudging import narrows, unfit
+from oncourse.handoff.rejudging import narrows, unfit, unfit_gaps
 from oncourse.journal.attempt import attempt_name
 from oncourse.ledger.drift import ASK_AFTER
 from oncourse.ledger.plan_state import PlanState, SubgoalRecord
@@ -139,14 +139,18 @@ async def _judged_again(
     plan = step.plan
     refused = await unfit(step.rule, name, plan, plan.goal, result.accepted)
     accepted = [finding for finding in result.accepted if finding.id not in refused]
-    emptied = refused and not (
+    gaps = dict.fromkeys(filter(None, [*result.gaps, result.nothing_found]), entry.id)
+    refused_gaps = await unfit_gaps(step.rule, f"{name}.gaps", plan, plan.goal, gaps)
+    emptied = (refused or refused_gaps) and not (
         accepted or plan.findings_of(entry) or result.files or result.verified
     )
     return result.model_copy(
         update={
             "goal_version": plan.version,
             "accepted": accepted,
-            "rejected": [*result.rejected, *refused.values()],
+            "rejected": [*result.rejected, *refused.values(), *refused_gaps.values()],
+            "gaps": [gap for gap in result.gaps if gap not in refused_gaps],
+            "nothing_found": None if result.nothing_found in refused_gaps else result.nothing_found,
             "follow_ups": [],
             **({"failure": "not_done", "why": "the goal changed"} if emptied else {}),
         }

@@ -14,7 +14,7 @@ Check = Callable[[GateState], Awaitable[None]]
 CHECKS: Sequence[Check] = (
     finding_checks.quotes_are_in_sources,  # code: no_evidence
     finding_checks.cell_values_are_in_quotes,  # code: unsupported
-    finding_checks.claims_hold,  # judges: unsupported, off_goal, constraint
+    finding_checks.claims_and_gaps_hold,  # judges: unsupported, off_goal, constraint
     finding_checks.remaining_cells_hold,  # judges: unsupported, off_goal, constraint
     finding_checks.findings_are_new,  # code: a repeat is dropped, with no refusal
     subgoal_checks.follow_ups_and_blocker_are_on_goal,  # judges: off_goal, constraint

@@ -45,6 +45,8 @@ def gate_for(
         readings=[*readings, *remembered],
         result=Result(goal_version=version),
         standing={each: plan.findings.get(each) or plan.withdrawn[each] for each in standing},
+        # Another version of the goal may have withdrawn the rest.
+        earlier_gaps=[gap for r in entry.results if r.goal_version == version for gap in r.gaps],
         numbered=int(entry.findings[-1].rpartition("#")[2]) if entry.findings else 0,
         own=own | delivery.files.keys(),
     )

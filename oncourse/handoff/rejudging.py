@@ -4,8 +4,11 @@ from collections.abc import Mapping, Sequence
 
 from oncourse.ledger.plan_state import PlanState
 from oncourse.records.artifact import Accepted, Citation, Quote, Rejected, stated
-from oncourse.records.case import SUPPORT_CHECKED, Case, Evidence, Rule, Verdict
+from oncourse.records.case import SUPPORT_CHECKED, Case, Evidence, Rule, Verdict, gap_case
 from oncourse.records.goal import Goal
+from oncourse.records.subgoal import Subgoal
+
+_SEARCH_CHECKED = "Its search was checked before. Rule on whether it fits the goal as it is now."
 
 
 def narrows(old: Goal, new: Goal) -> bool:
@@ -24,8 +27,7 @@ async def unfit(
         Case(
             kind="finding",
             goal=goal,
-            # Its criteria may be numbered otherwise now, so it is held to all of them.
-            subgoal=plan.entries[finding.subgoal].spec.model_copy(update={"serves": None}),
+            subgoal=_spec(plan, finding.subgoal),
             text=stated(finding),
             evidence=[_shown(item, fresh, plan) for item in finding.evidence],
             note=SUPPORT_CHECKED,
@@ -50,6 +52,34 @@ async def unfit(
                 ],
             )
     return refused
+
+
+async def unfit_gaps(
+    rule: Rule, name: str, plan: PlanState, goal: Goal, gaps: Mapping[str, str]
+) -> dict[str, Rejected]:
+    """Those of `gaps`, each given with its subgoal's id, that `goal` refuses."""
+    cases = [gap_case(goal, _spec(plan, each), gap, _SEARCH_CHECKED) for gap, each in gaps.items()]
+    if plan.setup.listed_judge:
+        # Its list has no verdicts for them, and no text stays unjudged.
+        verdicts = [Verdict(False, why="the goal changed")] * len(cases)
+    else:
+        verdicts = await rule(name, cases)
+    return {
+        gap: Rejected(
+            claim=gap,
+            reason=verdict.reason or "off_goal",
+            why=verdict.why,
+            subgoal=subgoal,
+            kind="withdrawn",
+        )
+        for (gap, subgoal), verdict in zip(gaps.items(), verdicts, strict=True)
+        if not verdict.ok
+    }
+
+
+def _spec(plan: PlanState, subgoal: str) -> Subgoal:
+    # Its criteria may be numbered otherwise now, so it is held to all of them.
+    return plan.entries[subgoal].spec.model_copy(update={"serves": None})
 
 
 def _shown(item: Citation | str, fresh: Mapping[str, Accepted], plan: PlanState) -> Evidence:

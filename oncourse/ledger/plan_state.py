@@ -1,7 +1,7 @@
 """The board: goal, subgoals and findings, folded from plan events at a flat cost for each."""
 
 from collections import Counter, OrderedDict, deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from oncourse.ledger.draft_state import DraftState
@@ -14,6 +14,7 @@ from oncourse.records.record import digest
 from oncourse.records.result import Assessment, Result
 from oncourse.records.setup import Setup
 from oncourse.records.subgoal import Subgoal, SubgoalStatus
+from oncourse.text.bounded import line
 
 FINISHED = ("done", "failed", "cancelled")
 # Rounds of planning with no new accepted work, after which the run ends.
@@ -65,6 +66,15 @@ class SubgoalRecord:
             codes += [each.reason for each in result.rejected]
             codes += [] if result.rejected else [result.failure]
         return ", ".join(code for code in dict.fromkeys(codes) if code)
+
+    @property
+    def found_nothing(self) -> bool:
+        """Whether its last attempt had only an account of a search in vain."""
+        if not self.merges:
+            return False
+        last = self._results[self.merges[-1]]
+        has_work = self.findings or last.files or last.verified
+        return bool(last.nothing_found or (last.gaps and not has_work))
 
     def serves(self, criterion: int) -> bool:
         """Whether it works toward the criterion with this stable id."""
@@ -159,6 +169,14 @@ class PlanState:
             for finding in self.findings_of(entry)
         ]
 
+    def gaps_of(self, entry: SubgoalRecord) -> Iterator[str]:
+        """A subgoal's standing gaps. An account of finding nothing need not name its subject."""
+        for result in entry.results if self.gaps else ():
+            yield from (gap for gap in result.gaps if gap in self.gaps)
+            if result.nothing_found in self.gaps:
+                task = line(entry.spec.task, 300)
+                yield f"Nothing was found for “{task}”: {result.nothing_found}"
+
     def quotes_under(self, evidence: Iterable[Citation | str]) -> list[Citation]:
         """The quotes that evidence comes down to, through any findings that it cites."""
         found: dict[Citation | str, None] = {}
@@ -199,6 +217,9 @@ class PlanState:
                 self.withdrawn[event.finding] = self.findings.pop(event.finding)
                 for findings in self.serving.values():
                     findings.pop(event.finding, None)
+                self.rejected.append(event.rejected)
+            case ev.GapWithdrawn():
+                del self.gaps[event.rejected.claim]
                 self.rejected.append(event.rejected)
             case ev.GoalVersioned():
                 self.drift.begin([name for name in event.criteria if name not in self.criteria])

@@ -8,6 +8,9 @@ from oncourse.records.result import Assessment
 from oncourse.report.table import Table
 from oncourse.text.bounded import count
 
+# Without the task's words, which an overlap judge would take for an answer.
+_NOTHING = "A fair search found nothing."
+
 
 async def assess(plan: PlanState, rule: Rule) -> list[Assessment]:
     """The state of each criterion, in the goal's order."""
@@ -34,8 +37,16 @@ async def assess(plan: PlanState, rule: Rule) -> list[Assessment]:
                 note += f" The sources have {count(plan.documents, 'document')}."
             if plan.goal.series:
                 note += " The goal recurs: if it asks what is new, a fair search may find nothing."
+            # Gaps alone are no answer.
+            has_work = any(item.text != _NOTHING for item in work)
+            open_points = [gap for entry in entries for gap in plan.gaps_of(entry) if has_work]
             cases[name] = Case(
-                kind="criterion", goal=plan.goal, text=text, evidence=work, note=note
+                kind="criterion",
+                goal=plan.goal,
+                text=text,
+                evidence=work,
+                note=note,
+                gaps=list(dict.fromkeys(open_points)),
             )
     for name, verdict in zip(cases, await rule("criteria", list(cases.values())), strict=True):
         why = "" if verdict.ok else verdict.why or "the accepted work does not meet it"
@@ -106,7 +117,6 @@ def _work(plan: PlanState, entry: SubgoalRecord) -> list[Evidence]:
             work.append(Evidence(text=text, uri=entry.id))
         if result.verified:
             work.append(Evidence(text=f"Done, and verified by a command: {task}", uri=entry.id))
-        if result.nothing_found:
-            # Without the task's words, which an overlap judge would take for an answer.
-            work.append(Evidence(text="A fair search found nothing.", uri=entry.id))
+        if entry.found_nothing:
+            work.append(Evidence(text=_NOTHING, uri=entry.id))
     return work

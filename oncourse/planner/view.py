@@ -22,6 +22,7 @@ from oncourse.text.bounded import count, line, paragraphs, section, size
 VIEW_BYTES = 14_000
 _RETHINK_BYTES = 300
 _STEP_NOTES = "Notes from the agent's steps, not from the person, latest first"
+_GAPS = "Gaps: looked for fairly and not found, latest first"
 STATUSES = ("open", "running", "paused", "done", "failed", "cancelled")
 
 
@@ -33,7 +34,11 @@ def build_view(
     remembered = memory_prompt(recalled, limit // 4, planning=True)
     notes = (f"- {line(note, limit // 10)}" for note in reversed(plan.step_notes))
     from_steps = section(_STEP_NOTES, notes, len(plan.step_notes), limit // 5)
-    limit -= size(remembered) + size(from_steps) + (_RETHINK_BYTES if streak(plan) else 0)
+    latest_gaps = (f"- {plan.gaps[gap]}: {line(gap, limit // 25)}" for gap in reversed(plan.gaps))
+    gaps = section(_GAPS, latest_gaps, len(plan.gaps), limit // 7)
+    limit -= (
+        size(remembered) + size(from_steps) + size(gaps) + (_RETHINK_BYTES if streak(plan) else 0)
+    )
     share = limit // 21
     counts = {status: plan.counts[status] for status in STATUSES}
     summary = ", ".join(f"{number} {status}" for status, number in counts.items() if number)
@@ -62,6 +67,7 @@ def build_view(
         section("Failed", map(_failed, reversed(plan.failed)), len(plan.failed), 2 * share),
         section("Done, latest first", (_done(plan, e) for e in done), counts["done"], 2 * share),
         section("Accepted findings", _claims(plan), len(plan.findings), 4 * share),
+        gaps,
         remembered,
         listed("Follow-ups that executors proposed", plan.follow_ups, 2),
         listed("Your recent decisions", list(plan.decisions), 1),
@@ -114,7 +120,7 @@ def _unfinished(entry: SubgoalRecord) -> str:
 
 
 def _done(plan: PlanState, entry: SubgoalRecord) -> str:
-    nothing = " (it found nothing)" if entry.results and entry.results[-1].nothing_found else ""
+    nothing = " (it found nothing)" if entry.found_nothing else ""
     if entry.findings and not plan.findings_of(entry):
         nothing = " (a new goal withdrew its findings)"
     return f"- {entry.id}: {line(entry.spec.task, 100)}{nothing}"

@@ -16,6 +16,8 @@ CaseKind = Literal[
 
 # The note on a finding that is judged again, whose quotes no longer come with their context.
 SUPPORT_CHECKED = "Its support was checked before. Rule on whether it fits the goal as it is now."
+# How the note on a gap starts. A function is given a gap as a `blocker`.
+GAP_NOTE = "This is a gap: something that was looked for and not found."
 
 
 class Evidence(Record):
@@ -59,7 +61,7 @@ class Case(Record):
     | finding | The claim, then its table cells | Its quotes and cited findings |
     | action | The tool's name and arguments | |
     | proposal | A subgoal's task, a follow-up, a step's note or a lesson | |
-    | blocker | The blocker, or a lesson that tells of a failure | |
+    | blocker | The blocker, a gap, or a lesson that tells of a failure | |
     | subgoal_done | Its `done_when` or task, or the executor's `nothing_found` | Accepted work |
     | criterion | The criterion | Accepted work |
     | sentence | A sentence of the report | The findings that it cites |
@@ -70,7 +72,8 @@ class Case(Record):
         subgoal: Its `Subgoal`, if it has one.
         text: Only the thing itself.
         evidence: Each piece of `Evidence`.
-        note: What code has to add, such as its doubts about a claim.
+        note: What code has to add, such as its doubts about a claim, or the search behind a gap.
+        gaps: For a subgoal or a criterion with accepted work, its accepted gaps.
 
     Example:
         ```python
@@ -87,6 +90,15 @@ class Case(Record):
     text: str
     evidence: list[Evidence] = []
     note: str = ""
+    gaps: list[str] = []
+
+
+def gap_case(goal: Goal, subgoal: Subgoal, text: str, note: str) -> Case:
+    return Case(kind="blocker", goal=goal, subgoal=subgoal, text=text, note=f"{GAP_NOTE} {note}")
+
+
+def is_gap(case: Case) -> bool:
+    return case.kind == "blocker" and case.note.startswith(GAP_NOTE)
 
 
 class Verdict(Record):

@@ -317,6 +317,13 @@ class Withdrawn(PlanEvent):
     rejected: Rejected
 
 
+class GapWithdrawn(PlanEvent):
+    """A new goal rules out the gap that is `rejected.claim`."""
+
+    kind: Literal["gap_withdrawn"] = "gap_withdrawn"
+    rejected: Rejected
+
+
 class Dispatched(PlanEvent):
     kind: Literal["dispatched"] = "dispatched"
 

@@ -28,6 +28,7 @@ class Result(Record):
     """What the gate let through and what it refused. With no `failure`, the subgoal is done.
 
     `why` can hold executor and tool text: it goes to people and to the retry, nowhere else.
+    `nothing_found` is set only if there was nothing else. Beside other work it is one of `gaps`.
     """
 
     goal_version: int

@@ -66,6 +66,8 @@ def _planned(event: ev.Event) -> str | None:
             return f"cancelled: {event.why}"
         case ev.Withdrawn():
             return f"withdrew {event.finding} ({event.rejected.reason})"
+        case ev.GapWithdrawn():
+            return f"withdrew a gap ({event.rejected.reason})"
         case ev.Reviewed():
             return f"the plan was {'approved' if event.approved else 'refused'}"
         case ev.GoalVersioned():
@@ -185,7 +187,7 @@ def parts_of(ledger: Ledger, event: ev.Event) -> dict[str, str]:
             parts = _verdict(Result.model_validate_json(ledger.text(event.output)))
         case ev.Merged():
             parts = _verdict(event.result)
-        case ev.Withdrawn():
+        case ev.Withdrawn() | ev.GapWithdrawn():
             parts = {"withdrawn": _refused([event.rejected])}
         case ev.Delivered() | ev.Recorded() | ev.SectionWritten():
             parts = {"value": _pretty(json.loads(ledger.text(event.output)))}
@@ -222,6 +224,7 @@ def _verdict(result: Result) -> dict[str, str]:
         "files": "\n".join(result.files),
         "follow-ups": "\n".join(result.follow_ups),
         "blocker": result.blocker or "",
+        "gaps": "\n".join(result.gaps),
         "nothing found": result.nothing_found or "",
     }
 

@@ -2,6 +2,7 @@
 
 from oncourse.handoff.checks.cell_checker import CellChecker, note_on
 from oncourse.handoff.checks.evidence_index import EvidenceIndex
+from oncourse.handoff.checks.gap_checks import gap_cases, record_gaps
 from oncourse.handoff.checks.gate_state import Draft, GateState
 from oncourse.handoff.claims.statement import Grade
 from oncourse.records.artifact import Accepted, stated
@@ -31,13 +32,16 @@ async def cell_values_are_in_quotes(state: GateState) -> None:
             draft.claim = ""
 
 
-async def claims_hold(state: GateState) -> None:
-    """The evidence supports the whole claim, which serves the goal and keeps its constraints."""
+async def claims_and_gaps_hold(state: GateState) -> None:
+    """Each claim has full support, and each gap a fair search. Both keep to the goal."""
     drafts, cases = [draft for draft in state.drafts if draft.claim], []
     for draft in drafts:
         text = stated(draft.finding.model_copy(update={"fields": draft.cells}))
         cases.append(state.case("finding", text, draft.evidence.shown, note_on(draft.cells)))
-    for draft, verdict in zip(drafts, await state.ask("findings", cases), strict=True):
+    gaps = gap_cases(state)
+    verdicts = await state.ask("findings", [*cases, *gaps])
+    record_gaps(state, gaps, verdicts[len(cases) :])
+    for draft, verdict in zip(drafts, verdicts[: len(cases)], strict=True):
         if not verdict.ok:
             draft.claim, draft.verdict = "", verdict
             # A cell can be true under a false claim, but not on goal under one that is off it.

@@ -43,6 +43,7 @@ class GateState:
     Attributes:
         result: What has been accepted and refused. It starts with only the goal's version.
         standing: The accepted findings that the delivery cites or its subgoal has.
+        earlier_gaps: The accepted gaps of the subgoal's earlier attempts.
         numbered: How many ids the subgoal's findings have used, withdrawn ones included.
         own: The names of what the attempt itself wrote, to say why it cannot be quoted.
     """
@@ -55,6 +56,7 @@ class GateState:
     readings: Sequence[Reading]
     result: Result
     standing: Mapping[str, Accepted] = field(default_factory=dict)
+    earlier_gaps: Sequence[str] = ()
     numbered: int = 0
     own: Collection[str] = ()
     drafts: list[Draft] = field(default_factory=list)
@@ -64,6 +66,11 @@ class GateState:
         """The subgoal's accepted findings: those of earlier attempts, then those of this one."""
         earlier = (each for each in self.standing.values() if each.subgoal == self.subgoal.id)
         return [*earlier, *self.result.accepted]
+
+    @property
+    def gaps(self) -> list[str]:
+        """The subgoal's accepted gaps, in the same order."""
+        return [*self.earlier_gaps, *self.result.gaps]
 
     def case(
         self, kind: CaseKind, text: str, evidence: Sequence[Evidence] = (), note: str = ""

@@ -1,9 +1,10 @@
 """The gate's checks on the rest of a delivery, and on whether its subgoal is done."""
 
 from oncourse.handoff.checks.cell_checker import unfilled
+from oncourse.handoff.checks.gap_checks import found_nothing, search_made
 from oncourse.handoff.checks.gate_state import GateState
 from oncourse.records.case import Case, Evidence, Verdict
-from oncourse.text.bounded import clip, count, line
+from oncourse.text.bounded import clip
 from oncourse.text.cells import NOT_REPORTED
 
 _FILE_EXCERPT = 2_000
@@ -53,23 +54,23 @@ async def row_is_full(state: GateState) -> None:
 
 
 async def subgoal_is_done(state: GateState) -> None:
-    """The accepted work meets `done_when`, or a real search found that there is nothing."""
-    delivery, case, nothing = state.delivery, done_case(state), ""
-    # An executor that offers findings has not found nothing, even if all are refused.
-    if not (case.evidence or delivery.artifact.findings or delivery.verified):
+    """The accepted work meets `done_when` as far as the sources go, or there is nothing to find."""
+    delivery, case, nothing, account = state.delivery, done_case(state), "", ""
+    if found_nothing(state):
         nothing = (delivery.artifact.nothing_found or "").strip()
+        account = nothing or "\n".join(state.result.gaps)
     if delivery.verified and not delivery.changes:
         verdict = Verdict(True)
     elif case.evidence:
         (verdict,) = await state.ask("done", [case])
-    elif nothing and state.readings:
-        case = state.case("subgoal_done", nothing, note=_what_was_read(state))
+    elif account and state.readings:
+        case = state.case("subgoal_done", account, note=f"Nothing was found. {search_made(state)}")
         (verdict,) = await state.ask("done", [case])
-    elif any(each.kind in ("finding", "cell") for each in state.result.rejected):
+    elif any(each.kind in ("finding", "cell", "gap") for each in state.result.rejected):
         state.update(failure="not_done", why="nothing was accepted")  # The refusals say why.
         return
     else:
-        why = "it read nothing" if nothing else "it handed back nothing"
+        why = "it read nothing" if account else "it handed back nothing"
         if printed := delivery.printed.strip():
             # A command that lacks a permission may exit 0, and say why only in its output.
             why += f". It printed:\n{printed}"
@@ -82,7 +83,7 @@ async def subgoal_is_done(state: GateState) -> None:
 
 
 def done_case(state: GateState) -> Case:
-    """Whether the subgoal is done, given its accepted findings and its changes or files."""
+    """Whether the subgoal is done, given its findings, its gaps, and its changes or files."""
     delivery, subgoal = state.delivery, state.subgoal
     work = [Evidence.of(finding) for finding in state.accepted]
     work += [Evidence(text=text, uri="changes") for text in delivery.changes]
@@ -91,13 +92,8 @@ def done_case(state: GateState) -> Case:
         excerpt = clip(data.decode(errors="replace"), _FILE_EXCERPT)
         work.append(Evidence(text=f"The file {name}:\n{excerpt}", uri=name))
     note = _PASSED if delivery.verified else ""
-    return state.case("subgoal_done", subgoal.done_when or subgoal.task, work, note)
-
-
-def _what_was_read(state: GateState) -> str:
-    names = dict.fromkeys(reading.source.uri for reading in state.readings)
-    calls = count(len({reading.call.key for reading in state.readings}), "tool call")
-    return f"Nothing was found. It made {calls} and read: {line(', '.join(names), 1_000)}"
+    case = state.case("subgoal_done", subgoal.done_when or subgoal.task, work, note)
+    return case.model_copy(update={"gaps": state.gaps})
 
 
 def _fail(state: GateState, verdict: Verdict) -> None:

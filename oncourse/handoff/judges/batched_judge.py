@@ -6,14 +6,14 @@ from contextlib import suppress
 from oncourse.handoff.judges.model_judge import ModelJudge
 from oncourse.journal.journal import Journal, StuckError
 from oncourse.models.chat_model import Model
-from oncourse.records.case import Case, Evidence, Verdict
+from oncourse.records.case import Case, Evidence, Verdict, is_gap
 
 
 class BatchedJudge(ModelJudge):
-    """The judge of one attempt. `done` is the case that will come last, less the new findings.
+    """The judge of one attempt. `done` is the case that will come last, less what is new.
 
-    The early verdict stands only if the judge accepts every finding, and that case turns out as
-    foreseen. Otherwise the judge is asked afresh.
+    The early verdict stands only if the judge accepts every finding and gap, and that case turns
+    out as foreseen. Otherwise the judge is asked afresh.
     """
 
     def __init__(self, model: Model, done: Case) -> None:
@@ -30,12 +30,15 @@ class BatchedJudge(ModelJudge):
         return verdicts
 
     async def _with_done(self, journal: Journal, name: str, cases: Sequence[Case]) -> list[Verdict]:
-        """The verdicts on `cases`, if they are findings and one call has room for more."""
-        if not (self._done and cases and cases[0].kind == "finding"):
+        """The verdicts on `cases`, if they are findings or gaps and one call has room for more."""
+        if not (self._done and cases and (cases[0].kind == "finding" or is_gap(cases[0]))):
             return []
-        texts = [each.text for each in self._done.evidence] + [case.text for case in cases]
-        work = [Evidence(text=text, uri="") for text in dict.fromkeys(texts)]
-        done = self._done.model_copy(update={"evidence": work})
+        texts = [each.text for each in self._done.evidence]
+        texts += [case.text for case in cases if not is_gap(case)]
+        if not (work := [Evidence(text=text, uri="") for text in dict.fromkeys(texts)]):
+            return []
+        gaps = [*self._done.gaps, *(case.text for case in cases if is_gap(case))]
+        done = self._done.model_copy(update={"evidence": work, "gaps": gaps})
         # A model that declines them together, or garbles its reply, may yet manage them apart.
         with suppress(StuckError):
             if verdicts := await self.in_one_call(journal, f"{name}.done", [*cases, done]):
@@ -48,4 +51,4 @@ class BatchedJudge(ModelJudge):
 
 def _as_read(case: Case) -> tuple[str, ...]:
     """All that a model judge is shown of a `subgoal_done` case, within one subgoal."""
-    return case.kind, case.text, case.note, *(each.text for each in case.evidence)
+    return case.kind, case.text, case.note, repr(case.gaps), *(each.text for each in case.evidence)

@@ -5,28 +5,43 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from oncourse.records.case import Case, Evidence
+from oncourse.records.case import GAP_NOTE, Case, Evidence, is_gap
 from oncourse.records.record import Json
 from oncourse.text.bounded import clip, size
 
-_TASK_BYTES = 1_000
+_TASK_BYTES = _GAP_BYTES = 1_000
 # A text of so few bytes is as cheap to give again as to point to.
 _SHORT = 40
 # The fields whose values, or whose items, several cases may share.
-_SHARED = ("subgoal", "note", "evidence", "title", "header")
+_SHARED = ("subgoal", "note", "evidence", "gaps", "title", "header")
 _LABEL_BYTES = 20
 
 
-def fields_of(case: Case) -> Json:
-    """All that a model is shown of a case."""
-    fields: Json = {"kind": case.kind, "text": case.text, "note": case.note}
+def kind_of(case: Case) -> str:
+    return "gap" if is_gap(case) else case.kind
+
+
+def fields_of(case: Case, gap_bytes: int) -> Json:
+    """All that a model is shown of a case, with as many of its gaps as fit in `gap_bytes`."""
+    note = case.note.removeprefix(GAP_NOTE).lstrip()
+    fields: Json = {"kind": kind_of(case), "text": case.text, "note": note}
     if case.subgoal and case.subgoal.task != case.text:
         fields["subgoal"] = clip(case.subgoal.task, _TASK_BYTES)
     if case.kind == "finding":
         return fields | {"evidence": _joined(map(_in_context, case.evidence))}
     if case.kind == "sentence":
         return fields | {"evidence": [_with_source(item) for item in case.evidence]}
-    return fields | {"evidence": [item.text for item in case.evidence]}
+    gaps = list(_first_gaps(case.gaps, gap_bytes))
+    return fields | {"evidence": [item.text for item in case.evidence], "gaps": gaps}
+
+
+def _first_gaps(gaps: Sequence[str], limit: int) -> Iterator[str]:
+    for number, gap in enumerate(gaps):
+        limit -= size(text := clip(gap, _GAP_BYTES))
+        if limit < 0:
+            yield f"({len(gaps) - number:,} more not shown)"
+            return
+        yield text
 
 
 def message(cases: Sequence[Json]) -> str:
@@ -69,14 +84,14 @@ def added_bytes(fields: Json, given: set[str]) -> int:
 
 
 def bytes_unshared(fields: Json) -> int:
-    """A case's size as the first release counted it: whole, and with no header or call."""
+    """A case's size as the first release counted it: whole, and with no header, call or gaps."""
     evidence = [
         {n: v for n, v in item.items() if n not in ("header", "call")}
         if isinstance(item, dict)
         else item
         for item in fields["evidence"]
     ]
-    return size(as_json(fields | {"evidence": evidence})) + _LABEL_BYTES
+    return size(as_json(fields | {"evidence": evidence, "gaps": []})) + _LABEL_BYTES
 
 
 def as_json(value: Any) -> str:
@@ -105,13 +120,12 @@ def _sharable(fields: Json) -> Iterator[tuple[str, Any]]:
 
 
 def _pointing_at_claims(cases: Sequence[Json]) -> Iterator[Json]:
-    """A subgoal's accepted work is mostly the findings that are in the same call."""
+    """A subgoal's accepted work is mostly the findings and gaps that are in the same call."""
     pointers: dict[str, str] = {}
     for number, fields in enumerate(cases, 1):
         if fields["kind"] == "subgoal_done":
-            fields = fields | {
-                "evidence": [pointers.get(each, each) for each in fields["evidence"]]
-            }
+            for name in ("evidence", "gaps"):
+                fields = fields | {name: [pointers.get(each, each) for each in fields[name]]}
         elif size(fields["text"]) > _SHORT:
             pointers.setdefault(fields["text"], f"the text of case {number}")
         yield fields

@@ -49,6 +49,11 @@ class _CallLimits:
     room: int
     listed: bool
 
+    @property
+    def gaps(self) -> int:
+        """The bytes of one case's gaps."""
+        return self.batch // 4
+
     def batches(self, cases: Sequence[Json]) -> list[list[int]]:
         """The indexes of the cases for each call. One that does not fit alone is in none."""
         batches: list[list[int]] = []
@@ -96,8 +101,10 @@ class ModelJudge:
         self, journal: Journal, name: str, cases: Sequence[Case]
     ) -> list[Verdict]:
         """A verdict for each case, or none if they are too much for one call."""
-        system, shown = _system(journal, cases), list(map(fields_of, cases))
-        if self._limits(journal, system).batches(shown) != [list(range(len(cases)))]:
+        system = _system(journal, cases)
+        limits = self._limits(journal, system)
+        shown = [fields_of(case, limits.gaps) for case in cases]
+        if limits.batches(shown) != [list(range(len(cases)))]:
             return []
         return await self._call(journal, name, system, shown)
 
@@ -140,7 +147,7 @@ class ModelJudge:
 
     async def _show(self, journal: Journal, name: str, case: Case, limits: _CallLimits) -> Json:
         """The case's fields. Accepted claims that are too many for one call are sifted."""
-        fields = fields_of(case)
+        fields = fields_of(case, limits.gaps)
         limit = limits.room if case.kind == "sentence" else limits.batch
         needed = bytes_unshared(fields) if limits.listed else added_bytes(fields, set())
         if case.kind == "finding" or not case.evidence or needed <= limit - _NOTE_BYTES:
@@ -154,7 +161,9 @@ class ModelJudge:
 
 def _system(journal: Journal, cases: Sequence[Case]) -> str:
     """Only the rules that these cases need, so that a small model has little to read."""
-    rules = [prompt(f"rule_{kind}") for kind in sorted({case.kind for case in cases})]
+    rules = [prompt(f"rule_{kind}") for kind in sorted(set(map(case_text.kind_of, cases)))]
+    if any(case.gaps for case in cases):
+        rules.append(prompt("judge_gaps"))
     if any(case.kind in ("finding", "sentence") for case in cases):
         rules.append(prompt("judge_notes", start=CODE_FOUND))
     if cases[0].goal.columns and any(case.kind == "finding" for case in cases):
