@@ -17,6 +17,7 @@ from oncourse.ledger.state import PendingEvents
 from oncourse.memory.run_memory import RunMemory
 from oncourse.models.chat_model import Model
 from oncourse.planner.planners import Planner
+from oncourse.planner.resources import Resources
 from oncourse.planner.scheduler import next_step
 from oncourse.records.case import Case, Verdict
 from oncourse.records.events import Event
@@ -69,6 +70,10 @@ class RunContext(ABC):
     @abstractmethod
     async def match(self, glob: str) -> list[str]:
         """The sources that a glob matches."""
+
+    @abstractmethod
+    async def resources(self, limit: int) -> Resources:
+        """What the run has to work with, given the most bytes for a catalogue of its sources."""
 
     @abstractmethod
     def deps(self, goal: Goal) -> dict[type, Any]:

@@ -34,7 +34,7 @@ async def ask_planner(step: StepContext, planner: Planner) -> tuple[ev.Planned, 
     query = "\n".join([goal.objective, *goal.done_when])
     recalled = await step.run.memory.recall(step.journal, query)
     return await PlanningRound(
-        planner, step.plan, step.journal, step.rule, step.run.match, recalled
+        planner, step.plan, step.journal, step.rule, step.run.match, step.run.resources, recalled
     ).events()
 
 

@@ -17,7 +17,6 @@ from oncourse.journal.outputs import jsonable
 from oncourse.journal.retries import pause_on_outage
 from oncourse.ledger.plan_state import MAX_STALLS
 from oncourse.planner.planners import Look, Planner, as_plan
-from oncourse.planner.view import VIEW_BYTES
 from oncourse.records.artifact import MAX_TEXT, Rejected
 from oncourse.records.brief import View
 from oncourse.records.case import Case
@@ -89,7 +88,7 @@ class _StepAsPlanner(Planner):
         plan = self._step.plan
         # Its calls are kept while the plan changes during a pause. Its answer is for one state.
         own = Journal(journal.ledger, journal.meter, f"{journal.name}.{name}", step=self._name)
-        recorded = await own.once(str(plan.revision), lambda: self._run(own, look(VIEW_BYTES)))
+        recorded = await own.once(str(plan.revision), lambda: self._run(own, look.short_view()))
         if self._threads:
             await self._threads.saver.adelete_thread(self._threads.of(own.name))
         returned = _Returned.model_validate(recorded)

@@ -105,10 +105,14 @@ class PlanState:
         self.withdrawn: dict[str, Accepted] = {}
         # Findings' ids by the stable id of a criterion; None holds those that serve all.
         self.serving: dict[int | None, dict[str, None]] = {}
+        # By criterion again, how many findings each subgoal has, counting its children's.
+        self.topics: dict[int | None, Counter[str]] = {}
         self.rejected: list[Rejected] = []
         self.drift = Drift()
         self.notes: list[str] = []
+        # What executors have proposed since the last plan, and what the report's review asks for.
         self.follow_ups: list[str] = []
+        self.review_follow_ups: list[str] = []
         self.decisions: deque[str] = deque(maxlen=5)
         self.assessment: list[Assessment] = []
         self.assessed = False
@@ -217,6 +221,7 @@ class PlanState:
                 self.withdrawn[event.finding] = self.findings.pop(event.finding)
                 for findings in self.serving.values():
                     findings.pop(event.finding, None)
+                self._count_findings(self._entry(event), -1)
                 self.rejected.append(event.rejected)
             case ev.GapWithdrawn():
                 del self.gaps[event.rejected.claim]
@@ -245,7 +250,7 @@ class PlanState:
             case ev.SectionWritten():
                 self.rejected += event.rejected
             case ev.OutlineReviewed():
-                self.follow_ups += event.work
+                self.review_follow_ups += event.work
                 self.wants_plan |= bool(event.work)
             case ev.Forked():
                 self.ending = None
@@ -272,7 +277,7 @@ class PlanState:
         self.plans += 1
         self.has_planned |= bool(event.add)
         self.wants_plan = self.progressed = False
-        self.follow_ups = []
+        self.follow_ups, self.review_follow_ups = [], []
         if event.why:
             self.decisions.append(event.why)
         self._add_all(event)
@@ -323,6 +328,7 @@ class PlanState:
             entry.findings.append(finding.id)
             for criterion in criteria:
                 self.serving.setdefault(criterion, {})[finding.id] = None
+        self._count_findings(entry, len(result.accepted))
         self.rejected += result.rejected
         self.follow_ups += result.follow_ups
         self.gaps |= dict.fromkeys(filter(None, [*result.gaps, result.nothing_found]), entry.id)
@@ -337,6 +343,14 @@ class PlanState:
             self._move(entry, "open")
         else:
             self._finish(entry, event.next)
+
+    def _count_findings(self, entry: SubgoalRecord, more: int) -> None:
+        name = (entry.parent or entry).id
+        for criterion in entry.criteria or [None]:
+            counts = self.topics.setdefault(criterion, Counter())
+            counts[name] += more
+            if not counts[name]:
+                del counts[name]
 
     def _advances(
         self, entry: SubgoalRecord, result: Result, criteria: Sequence[int | None]

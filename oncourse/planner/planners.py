@@ -11,6 +11,7 @@ from pydantic import BaseModel, create_model
 from oncourse.journal.journal import Journal, StuckError
 from oncourse.ledger.plan_state import PlanState
 from oncourse.models.chat_model import Model
+from oncourse.planner.resources import FindResources, Resources
 from oncourse.planner.view import VIEW_BYTES
 from oncourse.prompts import prompt
 from oncourse.prompts.goal_prompt import goal_prompt
@@ -27,8 +28,23 @@ from oncourse.text.words import words
 # How many subgoals a small model may add at once, beyond one for each criterion.
 _SPARE = 2
 
-# Makes the view, within so many bytes.
-Look = Callable[[int], View]
+# Of a capable model's room, the catalogue may have one part in so many, and the tools another.
+_CATALOGUE_PARTS = 40
+
+
+@dataclass(frozen=True)
+class Look:
+    """What a planner may ask to see. Nothing is made until it does.
+
+    Attributes:
+        view: Makes the view, given the `limit` and `findings_bytes` of `build_view`.
+    """
+
+    view: Callable[[int, int], View]
+    resources: FindResources
+
+    def short_view(self, limit: int = VIEW_BYTES) -> View:
+        return self.view(min(limit, VIEW_BYTES), 0)
 
 
 class Planner(ABC):
@@ -55,7 +71,7 @@ class FunctionPlanner(Planner):
     function: Callable[[View], Any]
 
     async def plan(self, journal: Journal, name: str, look: Look) -> Plan:
-        return as_plan(await call_user(self.function, look(VIEW_BYTES)))
+        return as_plan(await call_user(self.function, look.short_view()))
 
 
 @dataclass(frozen=True)
@@ -191,15 +207,31 @@ class ModelPlanner(Planner):
         shape = _shape_for(plan, flat)
         listed = "\n".join(f"- {key}: {about}".rstrip(": ") for key, about in executors.items())
         system = paragraphs(
-            prompt("planner"),
-            prompt("planner_flat" if flat else "planner_full"),
+            prompt("planner_flat")
+            if flat
+            else prompt("planner", depth=prompt(f"depth_{plan.goal.depth}")),
             prompt("planner_executors", executors=listed) if len(executors) > 1 else "",
-            goal_prompt(plan.goal),
+            goal_prompt(plan.goal, journal.today()),
+            # In the system prompt, which is the part that a provider caches.
+            "" if flat else await self._resources(journal, look),
         )
-        view = look(self.model.room_after(system, shape))
+        room = self.model.room_after(system, shape)
+        if flat:
+            view = look.short_view(room)
+        else:
+            view = look.view(min(room // 2, max(room // 10, VIEW_BYTES)), room // 3)
 
         def proposed(reply: Proposal) -> Plan:
             return Plan([each.subgoal(executors) for each in reply.add], reply.cancel, reply.why)
 
         reply = await self.model.structured(journal, name, system, view.standing, shape, proposed)
         return proposed(reply)
+
+    async def _resources(self, journal: Journal, look: Look) -> str:
+        """Recorded, since the sources, the tools and the budget may change before a resume."""
+        limit = self.model.room // _CATALOGUE_PARTS
+
+        async def find() -> Any:
+            return (await look.resources(limit)).model_dump()
+
+        return Resources.model_validate(await journal.once("resources", find)).text(limit)

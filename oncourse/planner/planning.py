@@ -7,7 +7,8 @@ from operator import attrgetter
 from oncourse.journal.journal import Journal, StuckError
 from oncourse.ledger.plan_state import PlanState
 from oncourse.planner import plan_checks
-from oncourse.planner.planners import Planner
+from oncourse.planner.planners import Look, Planner
+from oncourse.planner.resources import FindResources
 from oncourse.planner.view import build_view, details_of
 from oncourse.records.artifact import Rejected
 from oncourse.records.brief import View, with_details
@@ -29,6 +30,7 @@ class PlanningRound:
     journal: Journal
     rule: Rule
     match: Callable[[str], Awaitable[list[str]]]
+    resources: FindResources
     recalled: Recalled | None = None
 
     async def events(self) -> tuple[Planned, list[Cancelled]]:
@@ -43,10 +45,11 @@ class PlanningRound:
         problems: list[str] = []
         rejected: list[Rejected] = []
 
-        def look(limit: int) -> View:
-            view = build_view(plan, problems, limit, self.recalled)
-            return with_details(view, details_of(self.journal.ledger))
+        def view(limit: int, findings_bytes: int) -> View:
+            built = build_view(plan, problems, limit, self.recalled, findings_bytes)
+            return with_details(built, details_of(self.journal.ledger))
 
+        look = Look(view, self.resources)
         for number in range(1, tries + 1):
             proposed = await self.planner.plan(self.journal, f"{name}.{number}", look)
             new = plan_checks.unseen(proposed, plan.entries)

@@ -9,6 +9,7 @@ from typing import Any
 from oncourse.ledger.ledger import Ledger
 from oncourse.ledger.plan_state import PlanState, SubgoalRecord
 from oncourse.ledger.state import RunState
+from oncourse.planner.findings_digest import findings_text
 from oncourse.planner.states import criterion_states, subgoal_states
 from oncourse.prompts import prompt
 from oncourse.prompts.goal_prompt import goal_prompt
@@ -21,55 +22,77 @@ from oncourse.text.bounded import count, line, paragraphs, section, size
 
 VIEW_BYTES = 14_000
 _RETHINK_BYTES = 300
+_TASK_BYTES = 100
 _STEP_NOTES = "Notes from the agent's steps, not from the person, latest first"
 _GAPS = "Gaps: looked for fairly and not found, latest first"
+_REVIEW = "Research that a review of the report's outline found to be missing"
 STATUSES = ("open", "running", "paused", "done", "failed", "cancelled")
 
 
 def build_view(
-    plan: PlanState, problems: Sequence[str], limit: int, recalled: Recalled | None = None
+    plan: PlanState,
+    problems: Sequence[str],
+    limit: int,
+    recalled: Recalled | None = None,
+    findings_bytes: int = 0,
 ) -> View:
-    """The view, with at most `limit` bytes besides the goal. `problems` are the last plan's."""
-    recalled, limit = recalled or Recalled(), min(limit, VIEW_BYTES)
-    remembered = memory_prompt(recalled, limit // 4, planning=True)
+    """The view, with at most `limit` bytes besides the goal. `problems` are the last plan's.
+
+    With `findings_bytes`, the findings have that much room besides, and come before all that
+    changes from plan to plan. Without, only the latest few are shown.
+    """
+    recalled = recalled or Recalled()
+    task_bytes = max(limit // 50, _TASK_BYTES) if findings_bytes else _TASK_BYTES
+    remembered = memory_prompt(recalled, min(limit, VIEW_BYTES) // 4, planning=True)
     notes = (f"- {line(note, limit // 10)}" for note in reversed(plan.step_notes))
     from_steps = section(_STEP_NOTES, notes, len(plan.step_notes), limit // 5)
     latest_gaps = (f"- {plan.gaps[gap]}: {line(gap, limit // 25)}" for gap in reversed(plan.gaps))
     gaps = section(_GAPS, latest_gaps, len(plan.gaps), limit // 7)
-    limit -= (
-        size(remembered) + size(from_steps) + size(gaps) + (_RETHINK_BYTES if streak(plan) else 0)
-    )
+    asked = (f"- {line(work, limit // 30)}" for work in plan.review_follow_ups)
+    from_review = section(_REVIEW, asked, len(plan.review_follow_ups), limit // 5)
+    limit -= sum(map(size, [remembered, from_steps, gaps, from_review]))
+    limit -= _RETHINK_BYTES if streak(plan) else 0
     share = limit // 21
     counts = {status: plan.counts[status] for status in STATUSES}
     summary = ", ".join(f"{number} {status}" for status, number in counts.items() if number)
 
     def listed(title: str, texts: Sequence[str], shares: int) -> str:
-        latest = (f"- {line(text, min(shares * share - 100, 1_000))}" for text in reversed(texts))
+        most = min(shares * share - 100, max(1_000, 4 * task_bytes))
+        latest = (f"- {line(text, most)}" for text in reversed(texts))
         return section(title, latest, len(texts), shares * share)
 
-    done = [entry for entry in reversed(plan.recent) if entry.status == "done"]
+    unfinished = (_unfinished(entry, task_bytes) for entry in plan.unfinished.values())
+    failed = (_failed(entry, task_bytes) for entry in reversed(plan.failed))
+    done = (_done(plan, e, task_bytes) for e in reversed(plan.recent) if e.status == "done")
+    if findings_bytes:
+        # The subgoals get the room that the latest claims would have had.
+        every_claim, latest_claims, subgoal_bytes = (
+            findings_text(plan, findings_bytes),
+            "",
+            4 * share,
+        )
+    else:
+        latest_claims = section("Accepted findings", _claims(plan), len(plan.findings), 4 * share)
+        every_claim, subgoal_bytes = "", 2 * share
     standing = paragraphs(
         f"Sources: {count(plan.documents, 'document')}." if plan.documents else "",
         f"The table's columns: {line(', '.join(plan.goal.columns), share)}."
         if plan.goal.columns
         else "",
+        every_claim,
         section("Criteria", _criteria(plan, share), len(plan.criteria), 3 * share),
         f"Subgoals: {summary or 'none yet'}.",
         prompt("rethink", streak=told) if (told := streak(plan)) else "",
         listed("Notes from the person, latest first", plan.notes, 2),
         from_steps,
-        section(
-            "Unfinished subgoals",
-            (_unfinished(entry) for entry in plan.unfinished.values()),
-            len(plan.unfinished),
-            2 * share,
-        ),
-        section("Failed", map(_failed, reversed(plan.failed)), len(plan.failed), 2 * share),
-        section("Done, latest first", (_done(plan, e) for e in done), counts["done"], 2 * share),
-        section("Accepted findings", _claims(plan), len(plan.findings), 4 * share),
+        section("Unfinished subgoals", unfinished, len(plan.unfinished), subgoal_bytes),
+        section("Failed", failed, len(plan.failed), 2 * share),
+        section("Done, latest first", done, counts["done"], subgoal_bytes),
+        latest_claims,
         gaps,
         remembered,
         listed("Follow-ups that executors proposed", plan.follow_ups, 2),
+        from_review,
         listed("Your recent decisions", list(plan.decisions), 1),
         listed("Your last plan was not used. Give it again, with these mended", problems, 2),
     )
@@ -114,20 +137,20 @@ def _criteria(plan: PlanState, share: int) -> Iterator[str]:
         yield f"{number}. {line(text, 60)} ({count(found, 'finding')}{state})"
 
 
-def _unfinished(entry: SubgoalRecord) -> str:
+def _unfinished(entry: SubgoalRecord, task_bytes: int) -> str:
     after = f", after {line(', '.join(entry.spec.after), 60)}" if entry.spec.after else ""
-    return f"- {entry.id} ({entry.status}{after}): {line(entry.spec.task, 100)}"
+    return f"- {entry.id} ({entry.status}{after}): {line(entry.spec.task, task_bytes)}"
 
 
-def _done(plan: PlanState, entry: SubgoalRecord) -> str:
+def _done(plan: PlanState, entry: SubgoalRecord, task_bytes: int) -> str:
     nothing = " (it found nothing)" if entry.found_nothing else ""
     if entry.findings and not plan.findings_of(entry):
         nothing = " (a new goal withdrew its findings)"
-    return f"- {entry.id}: {line(entry.spec.task, 100)}{nothing}"
+    return f"- {entry.id}: {line(entry.spec.task, task_bytes)}{nothing}"
 
 
-def _failed(entry: SubgoalRecord) -> str:
-    return f"- {entry.id} ({line(entry.failure, 200)}): {line(entry.spec.task, 100)}"
+def _failed(entry: SubgoalRecord, task_bytes: int) -> str:
+    return f"- {entry.id} ({line(entry.failure, 200)}): {line(entry.spec.task, task_bytes)}"
 
 
 def _claims(plan: PlanState) -> Iterator[str]:

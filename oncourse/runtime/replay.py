@@ -25,6 +25,7 @@ from oncourse.memory.run_memory import RunMemory
 from oncourse.models.chat_model import Model
 from oncourse.models.conversation import Conversation
 from oncourse.models.profiles import UNKNOWN_WINDOW, Profile, profile_for
+from oncourse.planner.resources import Resources
 from oncourse.records import events as ev
 from oncourse.records.clock import Clock
 from oncourse.records.goal import Goal
@@ -201,6 +202,10 @@ class _Replayer(RunContext):
 
     def deps(self, goal: Goal) -> dict[type, Any]:
         raise Diverged("a step is asked something that the run did not ask it")
+
+    async def resources(self, limit: int) -> Resources:
+        """The run recorded none, so its planner's request is about to differ, which says more."""
+        return Resources()
 
     async def match(self, glob: str) -> list[str]:
         raise Diverged(f"the planner asks for the sources {glob}, which the run did not list")

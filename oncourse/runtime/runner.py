@@ -3,15 +3,18 @@
 import asyncio
 import time
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 from langgraph.types import interrupt
 
+from oncourse.executors.model.loop import ModelLoop, Toolbox
 from oncourse.graphs.context import Decision, RunContext
 from oncourse.ledger.database import retry_transaction
 from oncourse.ledger.state import PendingEvents
 from oncourse.memory.consolidation import consolidate
 from oncourse.memory.membership import enrol, leave
+from oncourse.planner.resources import Resources, tool_lines
 from oncourse.records import events as ev
 from oncourse.records.goal import Goal
 from oncourse.runtime.attempt_runner import AttemptRunner
@@ -20,6 +23,8 @@ from oncourse.runtime.graph_threads import run_planner
 from oncourse.runtime.mirror import catch_up, has_files, publish
 from oncourse.runtime.pause_watch import OnPause, PauseNotifier, end_due_pauses, open_pauses
 from oncourse.runtime.pool import AttemptPool, LocalPool
+from oncourse.system.threads import in_thread
+from oncourse.tools.sources.library import Library
 
 POLL_SECONDS = 0.2
 _PROGRESS_SECONDS = 2.0
@@ -50,6 +55,8 @@ class Runner(RunContext):
         self._attempts, self._sleeps, self._on_progress = attempts, sleeps, on_progress
         self._goal_file = GoalFile(ledger)
         self._notifier = PauseNotifier(ledger, on_pause)
+        # It reads the whole index, which changes only when a new library is opened.
+        self._catalogue = lru_cache(maxsize=1)(Library.catalogue)
         self._pool: AttemptPool
         if ledger.store.shared:
             from oncourse.runtime.queued_pool import QueuedPool
@@ -123,6 +130,23 @@ class Runner(RunContext):
 
     async def match(self, glob: str) -> list[str]:
         return await self._attempts.sources.match(glob)
+
+    async def resources(self, limit: int) -> Resources:
+        state, executors = self.ledger.state, self.roles.executors
+        toolbox: Toolbox = self.deps(state.plan.goal)[Toolbox]
+        offered = {
+            name: toolbox.offer(each.model.profile) if each.tools is None else each.tools
+            for name, each in executors.items()
+            if isinstance(each, ModelLoop)
+        }
+        library = self._attempts.sources.library
+        return Resources(
+            tools=list(tool_lines(offered, len(executors))),
+            budget=str(state.own_budget) if state.own_budget else "",
+            catalogue=await in_thread(self._catalogue, library, limit)
+            if state.plan.documents
+            else "",
+        )
 
     @retry_transaction
     def _write(self, node: str, pending: PendingEvents, decision: Decision) -> bool:
