@@ -1,4 +1,4 @@
-"""The planner's steps. Each reads the board and returns its changes; none writes the plan."""
+"""The planner's steps. Each reads the state of the plan and returns its changes, writing none."""
 
 from collections.abc import Sequence
 from itertools import pairwise, starmap

@@ -1,4 +1,4 @@
-"""The board: goal, subgoals and findings, folded from plan events at a flat cost for each."""
+"""The state of the plan: goal, subgoals and findings, folded from plan events."""
 
 from collections import Counter, OrderedDict, deque
 from collections.abc import Iterable, Iterator, Sequence
@@ -89,6 +89,8 @@ class PlanState:
         self.goals: list[Goal] = [started.goal]
         # For each version of the goal, the stable ids of its criteria.
         self.criteria_ids = [list(range(1, len(started.goal.criteria) + 1))]
+        # Those that the planner says are only about the report's form, and so need no subgoal.
+        self.form_criteria: set[int] = set()
         self.entries: dict[str, SubgoalRecord] = {}
         # A plain dict that is emptied from the front takes ever longer to find its first item.
         self.unfinished: dict[str, SubgoalRecord] = OrderedDict()
@@ -231,6 +233,7 @@ class PlanState:
                 self.goals.append(event.goal)
                 self.criteria_ids.append(event.criteria)
                 self.assessment, self.assessed = [], False
+                self.form_criteria.clear()  # A reworded criterion keeps its id.
                 self.step_notes.clear()  # They were judged against the old goal.
                 self._steer()
             case ev.NoteTaken():
@@ -278,6 +281,9 @@ class PlanState:
         self.has_planned |= bool(event.add)
         self.wants_plan = self.progressed = False
         self.follow_ups, self.review_follow_ups = [], []
+        if not self.form_criteria.issuperset(event.form_criteria):
+            self.form_criteria.update(event.form_criteria)
+            self.assessed = False
         if event.why:
             self.decisions.append(event.why)
         self._add_all(event)

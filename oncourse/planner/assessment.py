@@ -10,6 +10,10 @@ from oncourse.text.bounded import count
 
 # Without the task's words, which an overlap judge would take for an answer.
 _NOTHING = "A fair search found nothing."
+_FORM = (
+    "The planner takes this criterion to be only about the report's form, which the writer will "
+    "see to. If so, accept it."
+)
 
 
 async def assess(plan: PlanState, rule: Rule) -> list[Assessment]:
@@ -19,7 +23,10 @@ async def assess(plan: PlanState, rule: Rule) -> list[Assessment]:
     table = Table(plan)
     for name, text in zip(plan.criteria, plan.goal.criteria, strict=True):
         entries = [e for e in plan.entries.values() if e.serves(name) and not e.children]
-        work = [item for entry in entries for item in _work(plan, entry)]
+        # The report is made from all the work, so all of it counts toward the report's form.
+        is_form = name in plan.form_criteria
+        counted = plan.entries.values() if is_form else entries
+        work = [item for entry in counted if not entry.children for item in _work(plan, entry)]
         if lost := [entry.id for entry in gaps(entries)]:
             why = f"{count(len(lost), 'subgoal')} for it failed or never ran, and must be redone"
             found[name] = Assessment(criterion=name, met=False, why=why, gaps=lost)
@@ -30,7 +37,7 @@ async def assess(plan: PlanState, rule: Rule) -> list[Assessment]:
         else:
             done = [entry for entry in entries if entry.status == "done"]
             items = sum(entry.spec.item is not None for entry in done)
-            note = f"Done for it: {count(len(done), 'subgoal')}."
+            note = _FORM if is_form else f"Done for it: {count(len(done), 'subgoal')}."
             if items:
                 note += f" {items} of them each covered one item."
             if plan.documents:

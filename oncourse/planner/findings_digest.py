@@ -49,7 +49,7 @@ def _digest(plan: PlanState, limit: int) -> str:
 
 
 def _topics(plan: PlanState) -> Iterator[SubgoalRecord]:
-    """The latest subgoal of each criterion in turn, so that a busy one cannot crowd out the rest."""
+    """The latest subgoal of each criterion in turn, so that each criterion is shown."""
     seen: set[str] = set()
     for name in chain.from_iterable(zip_longest(*map(reversed, plan.topics.values()))):
         if name and name not in seen:

@@ -11,7 +11,7 @@ from pydantic import BaseModel, create_model
 from oncourse.journal.journal import Journal, StuckError
 from oncourse.ledger.plan_state import PlanState
 from oncourse.models.chat_model import Model
-from oncourse.planner.resources import FindResources, Resources
+from oncourse.planner.resources import FindResources, resources_prompt
 from oncourse.planner.view import VIEW_BYTES
 from oncourse.prompts import prompt
 from oncourse.prompts.goal_prompt import goal_prompt
@@ -27,9 +27,6 @@ from oncourse.text.words import words
 
 # How many subgoals a small model may add at once, beyond one for each criterion.
 _SPARE = 2
-
-# Of a capable model's room, the catalogue may have one part in so many, and the tools another.
-_CATALOGUE_PARTS = 40
 
 
 @dataclass(frozen=True)
@@ -147,7 +144,14 @@ class Proposed(BaseModel):
 class Proposal(BaseModel):
     add: list[Proposed]
     cancel: list[str] = []
+    form_criteria: list[int] = []
     why: str = ""
+
+
+class ModelPlan(Plan):
+    """`form_criteria` has the numbers of the criteria that are only about the report's form."""
+
+    form_criteria: list[int] = []
 
 
 @cache
@@ -168,7 +172,7 @@ def _shape(
                 del fields[name]
 
     def only_add(schema: dict[str, Any]) -> None:
-        del schema["properties"]["cancel"]
+        del schema["properties"]["cancel"], schema["properties"]["form_criteria"]
         schema["properties"]["add"] |= {"minItems": least, "maxItems": most}
 
     narrowed = create_model(
@@ -206,14 +210,13 @@ class ModelPlanner(Planner):
         flat = self.model.profile.flat_plans
         shape = _shape_for(plan, flat)
         listed = "\n".join(f"- {key}: {about}".rstrip(": ") for key, about in executors.items())
+        depth = prompt(f"depth_{plan.goal.depth}")
         system = paragraphs(
-            prompt("planner_flat")
-            if flat
-            else prompt("planner", depth=prompt(f"depth_{plan.goal.depth}")),
+            prompt("planner_flat") if flat else prompt("planner", depth=depth),
             prompt("planner_executors", executors=listed) if len(executors) > 1 else "",
             goal_prompt(plan.goal, journal.today()),
             # In the system prompt, which is the part that a provider caches.
-            "" if flat else await self._resources(journal, look),
+            "" if flat else await resources_prompt(journal, look.resources, self.model.room),
         )
         room = self.model.room_after(system, shape)
         if flat:
@@ -222,16 +225,9 @@ class ModelPlanner(Planner):
             view = look.view(min(room // 2, max(room // 10, VIEW_BYTES)), room // 3)
 
         def proposed(reply: Proposal) -> Plan:
-            return Plan([each.subgoal(executors) for each in reply.add], reply.cancel, reply.why)
+            add = [each.subgoal(executors) for each in reply.add]
+            made = ModelPlan(add, reply.cancel, reply.why)
+            return made.model_copy(update={"form_criteria": reply.form_criteria})
 
         reply = await self.model.structured(journal, name, system, view.standing, shape, proposed)
         return proposed(reply)
-
-    async def _resources(self, journal: Journal, look: Look) -> str:
-        """Recorded, since the sources, the tools and the budget may change before a resume."""
-        limit = self.model.room // _CATALOGUE_PARTS
-
-        async def find() -> Any:
-            return (await look.resources(limit)).model_dump()
-
-        return Resources.model_validate(await journal.once("resources", find)).text(limit)

@@ -7,7 +7,7 @@ from operator import attrgetter
 from oncourse.journal.journal import Journal, StuckError
 from oncourse.ledger.plan_state import PlanState
 from oncourse.planner import plan_checks
-from oncourse.planner.planners import Look, Planner
+from oncourse.planner.planners import Look, ModelPlan, Planner
 from oncourse.planner.resources import FindResources
 from oncourse.planner.view import build_view, details_of
 from oncourse.records.artifact import Rejected
@@ -34,7 +34,7 @@ class PlanningRound:
     recalled: Recalled | None = None
 
     async def events(self) -> tuple[Planned, list[Cancelled]]:
-        """The changes to the board. A bug in a person's own planner is raised to them."""
+        """The changes to the plan. A bug in a person's own planner is raised to them."""
         planner = self.planner
         return await self.journal.pause_on_failure(
             planner.title, "plan", self._ask, planner.pauses_on
@@ -75,9 +75,15 @@ class PlanningRound:
                 if name in added or name in plan.unfinished
             ]
             why = line(proposed.why, 500)
-            return Planned(add=new, items=items, why=why, rejected=rejected), cancelled
+            form = self._form_criteria(proposed)
+            planned = Planned(add=new, items=items, why=why, rejected=rejected, form_criteria=form)
+            return planned, cancelled
         what = f"{tries} plans in a row" if tries > 1 else "its plan"
         raise StuckError(f"{what} could not be used: {'; '.join(problems[:3])}")
+
+    def _form_criteria(self, proposed: Plan) -> list[int]:
+        numbers = proposed.form_criteria if isinstance(proposed, ModelPlan) else []
+        return [name for number, name in enumerate(self.plan.criteria, 1) if number in numbers]
 
     def _problems(
         self, proposed: Plan, new: list[Subgoal], items: dict[str, list[str]]

@@ -64,16 +64,14 @@ def build_view(
     unfinished = (_unfinished(entry, task_bytes) for entry in plan.unfinished.values())
     failed = (_failed(entry, task_bytes) for entry in reversed(plan.failed))
     done = (_done(plan, e, task_bytes) for e in reversed(plan.recent) if e.status == "done")
+    every_claim = latest_claims = ""
     if findings_bytes:
+        every_claim = findings_text(plan, findings_bytes)
         # The subgoals get the room that the latest claims would have had.
-        every_claim, latest_claims, subgoal_bytes = (
-            findings_text(plan, findings_bytes),
-            "",
-            4 * share,
-        )
+        subgoal_bytes = 4 * share
     else:
         latest_claims = section("Accepted findings", _claims(plan), len(plan.findings), 4 * share)
-        every_claim, subgoal_bytes = "", 2 * share
+        subgoal_bytes = 2 * share
     standing = paragraphs(
         f"Sources: {count(plan.documents, 'document')}." if plan.documents else "",
         f"The table's columns: {line(', '.join(plan.goal.columns), share)}."
@@ -132,9 +130,11 @@ def _criteria(plan: PlanState, share: int) -> Iterator[str]:
         state = ""
         if assessed := states.get(name):
             state = "; met" if assessed.met else f"; UNMET: {line(assessed.why, share // 2)}"
-        if not (assessed and assessed.met) and (idle := plan.drift.neglect(name)):
+        is_form = name in plan.form_criteria
+        if not (is_form or (assessed and assessed.met)) and (idle := plan.drift.neglect(name)):
             state += f"; no accepted work in the last {idle:,} attempts"
-        yield f"{number}. {line(text, 60)} ({count(found, 'finding')}{state})"
+        work = "about the report's form" if is_form else count(found, "finding")
+        yield f"{number}. {line(text, 60)} ({work}{state})"
 
 
 def _unfinished(entry: SubgoalRecord, task_bytes: int) -> str:

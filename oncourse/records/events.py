@@ -254,7 +254,7 @@ class AttemptEnded(Event):
 
 
 class PlanEvent(Event):
-    """A change to the board."""
+    """A change to the plan."""
 
 
 class GoalVersioned(PlanEvent):
@@ -273,13 +273,17 @@ class NoteTaken(PlanEvent):
 
 
 class Planned(PlanEvent):
-    """`items` has, for each added subgoal with `each`, what it expanded to."""
+    """`items` has, for each added subgoal with `each`, what it expanded to.
+
+    `form_criteria` has the stable ids of criteria that are only about the report's form.
+    """
 
     kind: Literal["planned"] = "planned"
     add: list[Subgoal]
     items: dict[str, list[str]] = {}
     why: str = ""
     rejected: list[Rejected] = []
+    form_criteria: list[int] = []
 
 
 class StepRan(PlanEvent):
