@@ -69,6 +69,8 @@ class Agent:
         review_plan: Pause for approval of the first plan.
         on_pause: A function of `Pause`, or a shell command, to call once for each pause.
         clock: A `ManualClock`, for tests.
+        clarify: Before planning, pause to ask you what is unclear in the goal, if anything is. The
+            planner must be a model, and not a small one.
 
     Example:
         ```python
@@ -100,6 +102,7 @@ class Agent:
         review_plan: bool = False,
         on_pause: OnPause | None = None,
         clock: Clock | None = None,
+        clarify: bool = False,
     ) -> None:
         arguments = {
             "model": model,
@@ -119,6 +122,7 @@ class Agent:
             "review_plan": review_plan,
             "on_pause": on_pause,
             "clock": clock,
+            "clarify": clarify,
         }
         # Only those given: on a resume, the rest are as the run remembers them.
         defaults = Agent.__init__.__kwdefaults__ or {}

@@ -20,6 +20,7 @@ from oncourse.ledger.lease import this_process
 from oncourse.ledger.ledger import Ledger
 from oncourse.models.chat_model import Model, unpriced
 from oncourse.models.prices import cost
+from oncourse.models.profiles import SMALL_WINDOW
 from oncourse.planner import plan_checks
 from oncourse.planner.planners import FixedPlanner
 from oncourse.records.budget import Budget
@@ -173,6 +174,11 @@ class Launcher:
     def _prepare(self, given: GoalLike) -> tuple[Goal, Setup]:
         goal = ready(read_goal(given), self.home.path)
         setup = self.setup(goal.budget)
+        if setup.clarify and "scope" not in setup.calls:
+            raise InputError(
+                "Only a planner that is a model with a context of over "
+                f"{SMALL_WINDOW:,} tokens can ask what is unclear. Give one, or drop `clarify`."
+            )
         self._check_start(goal)
         return goal, setup
 

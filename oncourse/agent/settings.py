@@ -22,6 +22,7 @@ class Settings(Record):
     budget: Budget | None = None
     prices: dict[str, Price] = {}
     review_plan: bool = False
+    clarify: bool = False
 
     @field_validator("timeout", mode="before")
     @classmethod

@@ -72,6 +72,13 @@ _AGENT_FLAGS = {
         "Pause for approval of the plan before executors start.",
         show_default=False,
     ),
+    "clarify": _flag(
+        bool,
+        "--clarify/--no-clarify",
+        "",
+        "Before planning, pause to ask what is unclear in the goal.",
+        show_default=False,
+    ),
     "on_pause": _flag(str, "--on-pause", "CMD", "A shell command to run once for each pause."),
 }
 NoWait = Annotated[bool, Option("--no-wait", help="Exit instead of sleeping through a timer.")]

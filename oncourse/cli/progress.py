@@ -22,7 +22,7 @@ _TOLD = (
     *(ev.Opened, ev.Indexing, ev.Indexed, ev.Planned, ev.Dispatched, ev.Merged, ev.Cancelled),
     *(ev.Paused, ev.Answered, ev.Idled, ev.GoalVersioned, ev.GoalFileRefused, ev.NoteTaken),
     *(ev.Withdrawn, ev.GapWithdrawn, ev.ModelFailed, ev.Assessed, ev.Closed, ev.StepRan),
-    *(ev.Outlined, ev.OutlineReviewed, ev.SectionWritten),
+    *(ev.Scoped, ev.Outlined, ev.OutlineReviewed, ev.SectionWritten),
 )
 
 
@@ -39,6 +39,8 @@ class Lines:
     def show(self, ledger: Ledger, events: Sequence[ev.Event]) -> None:
         for event in events:
             if isinstance(event, ev.Planned) and not event.add:
+                continue
+            if isinstance(event, ev.Scoped) and not event.questions:
                 continue
             if isinstance(event, ev.StepRan) and not (event.add or event.note):
                 continue

@@ -12,12 +12,13 @@ from langgraph.graph import END, StateGraph
 from oncourse.graphs.anchor import anchor
 from oncourse.graphs.context import RunContext
 from oncourse.graphs.nodes import Node, PlannerState, build
-from oncourse.graphs.planner_steps import assess, dispatch, merge, plan, wait
+from oncourse.graphs.planner_steps import assess, dispatch, merge, plan, scope_goal, wait
 from oncourse.graphs.report_steps import outline_report, report, review_outline, write_section
 from oncourse.graphs.user_steps import take_user_step
 
 FLOW = [
     Node("anchor", anchor, then=["plan", "dispatch", "wait", "merge", "assess", "report", END]),
+    Node("scope_goal", scope_goal, then=["plan"], before="plan", model="planner"),
     Node("plan", plan, then=["dispatch", "wait", "merge", "assess", "report"]),
     Node("dispatch", dispatch, then=["wait", "merge"]),
     Node("wait", wait, then=["merge"]),

@@ -9,9 +9,10 @@ from oncourse.journal.attempt import attempt_name
 from oncourse.ledger.drift import ASK_AFTER
 from oncourse.ledger.plan_state import PlanState, SubgoalRecord
 from oncourse.planner import assessment
-from oncourse.planner.planners import Planner
+from oncourse.planner.planners import ModelPlanner, Planner
 from oncourse.planner.planning import PlanningRound
 from oncourse.planner.scheduler import next_step, to_start
+from oncourse.planner.scoping import Scoping
 from oncourse.records import events as ev
 from oncourse.records.result import Result
 from oncourse.records.subgoal import Subgoal
@@ -21,6 +22,14 @@ from oncourse.text.bounded import count, line
 from oncourse.tools.source_tools import read, search
 
 _PLAN_SHOWN = 40
+
+
+async def scope_goal(step: StepContext) -> Decision:
+    planner, scoped = step.run.roles.planner, ev.Scoped()
+    # A replay may be given another kind of planner than the run had.
+    if isinstance(planner, ModelPlanner):
+        scoped = await Scoping(planner.model, step.plan, step.journal, step.run.resources).event()
+    return Decision([scoped], f"set {count(len(scoped.questions), 'working question')}")
 
 
 async def plan(step: StepContext) -> Decision:

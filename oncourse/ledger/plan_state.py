@@ -91,6 +91,11 @@ class PlanState:
         self.criteria_ids = [list(range(1, len(started.goal.criteria) + 1))]
         # Those that the planner says are only about the report's form, and so need no subgoal.
         self.form_criteria: set[int] = set()
+        # Working questions guide the plan and the outline. They are not part of the goal.
+        self.questions: Sequence[str] = ()
+        self.asked = ""
+        self._scoped = False
+        self._began_with_scope = "scope" in started.setup.calls
         self.entries: dict[str, SubgoalRecord] = {}
         # A plain dict that is emptied from the front takes ever longer to find its first item.
         self.unfinished: dict[str, SubgoalRecord] = OrderedDict()
@@ -154,6 +159,17 @@ class PlanState:
     def criteria(self) -> list[int]:
         return self.criteria_ids[-1]
 
+    @property
+    def wants_questions(self) -> bool:
+        """Whether the goal is a bare question that is worth splitting."""
+        return not self.goal.done_when and self.goal.depth != "quick"
+
+    @property
+    def wants_scope(self) -> bool:
+        if self._scoped or not (self._began_with_scope and "scope" in self.setup.calls):
+            return False
+        return self.wants_questions or (self.setup.clarify and not self.plans)
+
     def subgoal(self, entry: SubgoalRecord, criteria: list[int] | None = None) -> Subgoal:
         """The subgoal, with `serves` numbered by these criteria, which are today's by default."""
         serves = [n for n, name in enumerate(criteria or self.criteria, 1) if entry.serves(name)]
@@ -206,6 +222,8 @@ class PlanState:
                 self._merge(self._entry(event), event)
             case ev.Planned():
                 self._plan(event)
+            case ev.Scoped():
+                self.questions, self.asked, self._scoped = event.questions, event.asked, True
             case ev.StepRan():
                 self._step(event)
             case ev.Stepped() if event.node in self.setup.steps and not self._step_is_stale:
@@ -230,6 +248,8 @@ class PlanState:
                 self.rejected.append(event.rejected)
             case ev.GoalVersioned():
                 self.drift.begin([name for name in event.criteria if name not in self.criteria])
+                if (event.goal.text, event.goal.depth) != (self.goal.text, self.goal.depth):
+                    self.questions, self._scoped = (), False
                 self.goals.append(event.goal)
                 self.criteria_ids.append(event.criteria)
                 self.assessment, self.assessed = [], False

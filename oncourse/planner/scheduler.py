@@ -15,6 +15,8 @@ def next_step(plan: PlanState, pending: PendingEvents) -> str:
     for name, before in plan.setup.steps.items():
         if before == due and plan.step_revisions.get(name) != plan.revision:
             return name
+    if due == "plan" and plan.wants_scope:
+        return "scope_goal"
     return _report_step(plan) if due == "report" else due
 
 

@@ -26,6 +26,8 @@ _TASK_BYTES = 100
 _STEP_NOTES = "Notes from the agent's steps, not from the person, latest first"
 _GAPS = "Gaps: looked for fairly and not found, latest first"
 _REVIEW = "Research that a review of the report's outline found to be missing"
+_QUESTIONS = "Working questions: a guide, not the goal. One subgoal may answer several"
+_ASKED = "What the person was asked, which their notes answer"
 STATUSES = ("open", "running", "paused", "done", "failed", "cancelled")
 
 
@@ -50,7 +52,11 @@ def build_view(
     gaps = section(_GAPS, latest_gaps, len(plan.gaps), limit // 7)
     asked = (f"- {line(work, limit // 30)}" for work in plan.review_follow_ups)
     from_review = section(_REVIEW, asked, len(plan.review_follow_ups), limit // 5)
-    limit -= sum(map(size, [remembered, from_steps, gaps, from_review]))
+    working = (f"- {question}" for question in plan.questions)
+    questions = section(_QUESTIONS, working, len(plan.questions), limit // 5)
+    put = plan.asked.splitlines()
+    clarified = section(_ASKED, put, len(put), limit // 10)
+    limit -= sum(map(size, [remembered, from_steps, gaps, from_review, questions, clarified]))
     limit -= _RETHINK_BYTES if streak(plan) else 0
     share = limit // 21
     counts = {status: plan.counts[status] for status in STATUSES}
@@ -77,10 +83,12 @@ def build_view(
         f"The table's columns: {line(', '.join(plan.goal.columns), share)}."
         if plan.goal.columns
         else "",
+        questions,
         every_claim,
         section("Criteria", _criteria(plan, share), len(plan.criteria), 3 * share),
         f"Subgoals: {summary or 'none yet'}.",
         prompt("rethink", streak=told) if (told := streak(plan)) else "",
+        clarified,
         listed("Notes from the person, latest first", plan.notes, 2),
         from_steps,
         section("Unfinished subgoals", unfinished, len(plan.unfinished), subgoal_bytes),

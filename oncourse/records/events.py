@@ -272,6 +272,14 @@ class NoteTaken(PlanEvent):
     text: str
 
 
+class Scoped(PlanEvent):
+    """The working questions, and what the person was `asked` first, which their notes answer."""
+
+    kind: Literal["scoped"] = "scoped"
+    questions: list[str] = []
+    asked: str = ""
+
+
 class Planned(PlanEvent):
     """`items` has, for each added subgoal with `each`, what it expanded to.
 

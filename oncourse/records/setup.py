@@ -27,7 +27,7 @@ class Recipe(Record):
 
 
 class Setup(Record):
-    """The settings of one sitting of a run. It holds names, never keys or code.
+    """The settings with which one process drives a run. It holds names, never keys or code.
 
     `roles` maps planner, executor, judge and writer to a model's name, "offline" or "code".
     `windows` has each model role's context size, which shapes its prompts. `executors` maps each
@@ -44,6 +44,7 @@ class Setup(Record):
     budget: Budget | None = None
     prices: dict[str, Price] = {}
     review_plan: bool = False
+    clarify: bool = False
     recipe: Recipe | None = None
     steps: dict[str, str] = {}
     # The optional kinds of call that its models are asked: see `OPTIONAL_CALLS`.

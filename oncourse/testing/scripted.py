@@ -176,6 +176,8 @@ class ScriptedModel(BaseChatModel):
         writer: Replies with the report's `sentences`.
         notes: Answers an executor's request for notes, when its context is full.
         shortlist: Answers a request to sift many findings.
+        scope: Replies with working `questions`, and what is `unclear`. With no script, it is not
+            asked.
         context: Its size in tokens, at four characters each.
         native_tools: Whether it makes tool calls itself.
 

@@ -51,6 +51,8 @@ def _planned(event: ev.Event) -> str | None:
             size = sum(len(event.items.get(each.id, ())) or 1 for each in event.add)
             names = ", ".join(each.id for each in event.add[:100])
             return f"{verb} {count(size, 'subgoal')}: {names}" if names else f"{verb} nothing"
+        case ev.Scoped():
+            return f"working questions: {' '.join(event.questions) or 'none'}"
         case ev.Dispatched():
             return f"started attempt {event.attempt}"
         case ev.Merged(result=result):
