@@ -23,6 +23,7 @@ from oncourse.models.prices import cost
 from oncourse.models.profiles import SMALL_WINDOW
 from oncourse.planner import plan_checks
 from oncourse.planner.planners import FixedPlanner
+from oncourse.prompts import prompts_hash
 from oncourse.records.budget import Budget
 from oncourse.records.errors import InputError, RunBusyError, StorageError
 from oncourse.records.events import GoalEdited, Opened, RewriteAsked, Stepped
@@ -168,6 +169,7 @@ class Launcher:
             steps=self.steps,
             calls=self.resolver.optional_calls(),
             listed_judge=self.resolver.listed_judge(),
+            prompts=prompts_hash(),
             **vars(self.settings),
         )
 

@@ -51,3 +51,5 @@ class Setup(Record):
     calls: list[str] = []
     # The judge's replies are a list in a script, which counts on the first release's calls.
     listed_judge: bool = False
+    # A hash of the prompts of this version of oncourse. The first release recorded none.
+    prompts: str = ""

@@ -26,6 +26,7 @@ from oncourse.models.chat_model import Model
 from oncourse.models.conversation import Conversation
 from oncourse.models.profiles import UNKNOWN_WINDOW, Profile, profile_for
 from oncourse.planner.resources import Resources
+from oncourse.prompts import prompts_hash
 from oncourse.records import events as ev
 from oncourse.records.clock import Clock
 from oncourse.records.goal import Goal
@@ -36,6 +37,11 @@ from oncourse.system.secrets import scrub
 from oncourse.text.bounded import clip
 
 _DIFF_LINES = 40
+_OLDER_PROMPTS = (
+    "The run was recorded under older prompts than this version of oncourse has, so its models' "
+    "requests differ. It can still be read, resumed and forked. To replay it, use the version that "
+    "recorded it."
+)
 
 # Fills the roles, given a maker of the model for each.
 MakeRoles = Callable[[Callable[[str], Model]], Roles]
@@ -230,7 +236,11 @@ async def replay(make_roles: MakeRoles, run: Ledger, start: ev.Stepped) -> Repla
     except Diverged as diverged:
         what, *texts = diverged.args
         where = f"At checkpoint {replayer.step.step}" if replayer.step else "At the end"
-        difference = "\n".join([f"{where}, {what.rstrip('.')}.", *_diff(texts)])
+        lines = [f"{where}, {what.rstrip('.')}."]
+        setup = replayer.ledger.state.plan.setup
+        if setup.windows and setup.prompts != prompts_hash():
+            lines.append(_OLDER_PROMPTS)
+        difference = "\n".join([*lines, *_diff(texts)])
         return Replay(identical=False, difference=difference, steps=replayer.agreed)
     return Replay(identical=True, difference=None, steps=replayer.agreed)
 

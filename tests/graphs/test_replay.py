@@ -72,6 +72,7 @@ def test_a_changed_prompt_shows_as_the_first_difference(recorded, monkeypatch):
     assert (replay.identical, replay.steps) == (False, 0)
     assert replay.difference.startswith("At checkpoint 1, the planner's request differs from event")
     assert "\n+Be bold." in replay.difference
+    assert "older prompts" not in replay.difference
 
 
 def test_a_changed_check_shows_the_first_verdict_that_it_changes(home):
