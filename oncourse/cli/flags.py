@@ -6,7 +6,7 @@ from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import BadParameter, Option
+from typer import BadParameter, CallbackParam, Option
 
 from oncourse.records.errors import InputError
 
@@ -29,6 +29,20 @@ def _duration(text: str | None) -> str | None:
     except ValueError:
         pass
     raise BadParameter("write a length of time, like 90 (seconds), 20m or 2h")
+
+
+def _goal_key(flag: CallbackParam, text: str | None) -> str | None:
+    """Checks a flag as the goal's key of the same name is checked."""
+    from pydantic import ValidationError
+
+    from oncourse.records.goal import Goal
+
+    try:
+        if text is not None:
+            Goal.model_validate({"objective": "any", flag.name: text})
+    except ValidationError as error:
+        raise BadParameter(error.errors()[0]["msg"].rpartition("; ")[2].rstrip(".")) from None
+    return text
 
 
 def _flag(kind: type, name: str, metavar: str, about: str, **more: Any) -> Any:
@@ -81,6 +95,18 @@ _AGENT_FLAGS = {
     ),
     "on_pause": _flag(str, "--on-pause", "CMD", "A shell command to run once for each pause."),
 }
+Depth = Annotated[
+    str | None,
+    Option("--depth", metavar="DEPTH", callback=_goal_key, help="quick, normal or deep."),
+]
+Length = Annotated[
+    str | None,
+    Option("--length", metavar="WORDS", callback=_goal_key, help="About how long a report."),
+]
+Language = Annotated[
+    str | None,
+    Option("--language", metavar="NAME", callback=_goal_key, help="The report's language."),
+]
 NoWait = Annotated[bool, Option("--no-wait", help="Exit instead of sleeping through a timer.")]
 NewId = Annotated[str | None, Option("--id", metavar="ID", help="The new run's id.")]
 Checkpoint = Annotated[

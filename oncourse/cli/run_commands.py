@@ -23,6 +23,9 @@ def run(
         typer.Option(metavar="DIR", help="A folder to read, besides the goal's own. Repeatable."),
     ] = None,
     *,
+    depth: flags.Depth = None,
+    length: flags.Length = None,
+    language: flags.Language = None,
     recipe: "Recipe",
     no_wait: flags.NoWait = False,
     detach: Annotated[
@@ -39,7 +42,8 @@ def run(
     """
     from oncourse.agent.goal_input import read_goal
 
-    wanted = read_goal(goal)
+    keys = {"depth": depth, "length": length, "language": language}
+    wanted = read_goal(goal).model_copy(update={k: v for k, v in keys.items() if v is not None})
     if sources:
         if not all(each.strip() for each in sources):
             raise InputError("--sources got an empty name. Name a folder, or . for this one.")

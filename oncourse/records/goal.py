@@ -6,7 +6,7 @@ import reprlib
 import unicodedata
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import (
     AfterValidator,
@@ -27,6 +27,7 @@ from oncourse.records.recurrence import Recurrence
 
 MAX_CHARACTERS = 100_000
 _LONGEST_NAME = 100
+_MOST_WORDS = 100_000
 _CENTURY = 100 * 366 * 86_400
 
 _TOO_LONG = (
@@ -54,6 +55,7 @@ def _listed(value: Any) -> Any:
     return value
 
 
+_Depth = Literal["quick", "normal", "deep"]
 _Text = Annotated[str, AfterValidator(_filled)]
 _Texts = Annotated[list[_Text], BeforeValidator(_listed)]
 
@@ -76,6 +78,9 @@ class Goal(Record):
         series: A name of up to 100 characters. Runs with the same one share a memory.
         schedule: When the series runs again, such as "0 9 * * MON Europe/Berlin".
         forget_after: How long the series keeps what no run finds again, such as "90 days".
+        depth: How hard to dig: "quick", "normal" or "deep".
+        length: About how many words the report should have, up to 100,000.
+        language: The report's language, such as "German". By default the goal's own.
 
     Example:
         ```python
@@ -102,7 +107,7 @@ class Goal(Record):
     series: str | None = None
     schedule: str | None = None
     forget_after: str | None = None
-    depth: Literal["quick", "normal", "deep"] = "normal"
+    depth: _Depth = "normal"
     length: int | None = None
     language: str | None = None
 
@@ -137,6 +142,36 @@ class Goal(Record):
                 return value.strip() if isinstance(value, str) else str(Budget(time=value))
         raise ValueError(
             f"`forget_after` cannot be {reprlib.repr(value)}; write a length of time, like 90 days."
+        )
+
+    @field_validator("depth", mode="before")
+    @classmethod
+    def _as_depth(cls, value: Any) -> str:
+        if isinstance(value, str) and (depth := value.strip().lower()) in get_args(_Depth):
+            return depth
+        raise ValueError(f"`depth` cannot be {reprlib.repr(value)}; write quick, normal or deep.")
+
+    @field_validator("length", mode="before")
+    @classmethod
+    def _as_words(cls, value: Any) -> int | None:
+        if value is None:
+            return None
+        written = re.fullmatch(r"(?ai)(\d{1,6}|\d{1,3},\d{3}) ?(words?)?", str(value).strip())
+        if written and 0 < (words := int(written[1].replace(",", ""))) <= _MOST_WORDS:
+            return words
+        raise ValueError(
+            f"`length` cannot be {reprlib.repr(value)}; write a number of words from 1 to "
+            f"{_MOST_WORDS:,}, like 800."
+        )
+
+    @field_validator("language", mode="before")
+    @classmethod
+    def _as_language(cls, value: Any) -> str | None:
+        name = " ".join(value.split()) if isinstance(value, str) else ""
+        if value is None or (0 < len(name) <= _LONGEST_NAME and name.isprintable()):
+            return name or None
+        raise ValueError(
+            f"`language` cannot be {reprlib.repr(value)}; write one language's name, like German."
         )
 
     @property
@@ -234,7 +269,7 @@ def _absolute(path: str, base: Path) -> Path:
 def _wrong_value(error: ValidationError, settings: dict[str, Any]) -> str:
     first = error.errors()[0]
     key = str(first["loc"][0])
-    if key in ("budget", "series", "schedule", "forget_after"):
+    if key in ("budget", "series", "schedule", "forget_after", "depth", "length", "language"):
         return first["msg"].removeprefix("Value error, ")
     form = "true or false" if key == "web" else "a list of text, like [one, 'two: more']"
     return f"`{key}` cannot be {reprlib.repr(settings.get(key))}; write {form}."

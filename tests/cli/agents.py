@@ -117,6 +117,16 @@ def read_then_finish(request):
     return finish((world.fact("a"), [1]))
 
 
+def scope(request):
+    if "Pouch cells." in request.text:
+        return {"questions": ["Which lasts in pouch cells?"]}
+    return {"unclear": ["For which cells?"]}
+
+
+def prose(request):
+    return {"sentences": []}
+
+
 plain = agent(planner=subgoals("a", "b"))
 failing = agent(careless, [*subgoals("a", "b"), Subgoal(id="c", task="c", after=["b"])])
 slow = agent(held, [*subgoals("a", "b"), Subgoal(id="c", task="c", after=["b"])])
@@ -129,6 +139,7 @@ printing = agent(chatty)
 hostile = agent(active, [Subgoal(id="a", task=f"Read {ACTIVE}")])
 MODEL = ScriptedModel(executor=read_then_finish)
 modelled = agent(MODEL, tools=[read_page])
+unsure = agent(planner=ScriptedModel(scope=scope, planner=lambda _: subgoals("a"), writer=prose))
 
 approval = agent(first(lambda: send("board@example.org", "Dear board,\nall is well.")))
 question = agent(first(lambda: ask("Which oven?")))

@@ -203,3 +203,38 @@ def test_replay_exits_1_at_the_first_difference(cli, own_agent):
     assert (same.code, same.out.split(":")[0]) == (0, "Identical")
     assert (different.code, different.out.split(",")[0]) == (1, "Different")
     assert cli("replay", "--json").json["identical"] is False
+
+
+def test_flags_replace_the_goals_keys_which_an_edit_keeps_unless_it_sets_them(cli):
+    Path("goal.md").write_text("---\ndepth: deep\nlanguage: Welsh\n---\nWhich coating lasts?")
+    flags = ["--depth", "quick", "--length", "300", "--review-plan", "--id", "r"]
+    assert cli("run", "goal.md", "--agent", "tests.cli.agents:plain", *flags).code == 3
+    shown = Path(".oncourse/runs/r/goal.md")
+    assert shown.read_text().startswith("---\ndepth: quick\nlength: 300\nlanguage: Welsh\n---\n")
+
+    Path("goal.md").write_text("---\ndepth: normal\nlength: 900\n---\nWhich coating is cheap?")
+    cli("amend", "r", "goal.md")
+    assert shown.read_text().startswith("---\nlength: 900\nlanguage: Welsh\n---\n")
+
+
+@pytest.mark.parametrize(
+    ("flag", "value", "fix"),
+    [
+        ("--depth", "thorough", "write quick, normal or deep"),
+        ("--length", "-5", "write a number of words"),
+        ("--language", " ", "write one language's name"),
+    ],
+)
+def test_a_bad_depth_length_or_language_names_the_flag_and_the_fix(cli, flag, value, fix):
+    done = cli.start("plain", flag, value)
+
+    assert done.code == 2 and flag in done.err and fix in done.err
+
+
+def test_clarify_asks_first_and_plans_with_the_answer(cli):
+    paused = cli.start("unsure", "--clarify")
+    assert paused.code == 3 and "For which cells?" in paused.out
+
+    cli("answer", cli.pause(), "Pouch cells.")
+    done = cli("resume")
+    assert done.code == 0 and "working questions: Which lasts in pouch cells?" in done.err

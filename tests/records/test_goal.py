@@ -143,6 +143,12 @@ def test_settings_are_read_as_text(tmp_path):
     assert goal.text == GOAL.text
 
 
+def test_depth_length_and_language_are_settings_that_read_back(tmp_path):
+    goal = load(tmp_path, f"---\ndepth: Deep\nlength: 1,500 words\nlanguage: no\n---\n{BODY}")
+    assert (goal.depth, goal.length, goal.language) == ("deep", 1500, "no")
+    assert (Goal.parse(goal.markdown), goal.text) == (goal, GOAL.text)
+
+
 def test_sources_are_found_from_the_file_and_the_home_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     text = "---\nsources: [papers/, ../up, ~/notes]\n---\nWhy?"
@@ -174,6 +180,13 @@ BOMB = "columns: &a [x, x]\nsources: &b [*a, *a]\nallow_domains: [*b, *b]"
                 ("done_when: [a]", "in the Markdown below"),
                 ("web: true\nweb: false", "line 3 repeats the key 'web'"),
                 ("web: maybe", "`web` cannot be 'maybe'; write true or false"),
+                ("depth: thorough", "`depth` cannot be 'thorough'; write quick, normal or deep"),
+                ("length: 2 pages", "`length` cannot be '2 pages'; write a number of words"),
+                ("length: 0", "`length` cannot be '0'"),
+                ("length: 1.500", "`length` cannot be '1.500'"),
+                ("length: " + "9" * 9_000, "from 1 to 100,000"),
+                ("language: [de, fr]", "`language` cannot be .*one language's name"),
+                ("language: " + "x" * 101, "`language` cannot be"),
                 ("columns: [a: b]", "`columns` cannot be .*a list of text"),
                 ("budget: €20", "'€20' is not a budget"),
                 ("sources: [a", "line 2 is not valid YAML"),
