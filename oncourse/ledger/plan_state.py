@@ -372,7 +372,8 @@ class PlanState:
 
     def _count_findings(self, entry: SubgoalRecord, more: int) -> None:
         name = (entry.parent or entry).id
-        for criterion in entry.criteria or [None]:
+        criteria: Sequence[int | None] = entry.criteria or (None,)
+        for criterion in criteria:
             counts = self.topics.setdefault(criterion, Counter())
             counts[name] += more
             if not counts[name]:

@@ -226,8 +226,7 @@ class ModelPlanner(Planner):
 
         def proposed(reply: Proposal) -> Plan:
             add = [each.subgoal(executors) for each in reply.add]
-            made = ModelPlan(add, reply.cancel, reply.why)
-            return made.model_copy(update={"form_criteria": reply.form_criteria})
+            return ModelPlan.model_construct(add=add, **reply.model_dump(exclude={"add"}))
 
         reply = await self.model.structured(journal, name, system, view.standing, shape, proposed)
         return proposed(reply)

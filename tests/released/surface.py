@@ -257,8 +257,8 @@ def command_facts(name, command):
         if isinstance(each, TyperArgument):
             position += 1
             labels = [f"argument {position}"]
-            words = enumerate(each.metavar.split(), 1)
-            facts += [f"takes {word.strip('[].')} as word {number}" for number, word in words]
+            for number, word in enumerate(each.metavar.split(), 1):
+                facts += [f"takes {one} as word {number}" for one in word.strip("[].").split("|")]
         else:
             labels = [*each.opts, *each.secondary_opts]
             facts.append("is a switch" if each.is_flag else "takes a value")
