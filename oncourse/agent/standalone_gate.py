@@ -89,7 +89,7 @@ async def agate(
     """`gate`, for async code."""
     aim, readings = read_goal(goal), _readings(sources)
     try:
-        delivery = Delivery(artifact=Artifact.model_validate(artifact))
+        delivery = Delivery(artifact=Artifact(findings=Artifact.model_validate(artifact).findings))
         if not isinstance(subgoal, Subgoal):
             subgoal = Subgoal(id=_NAME, task=subgoal or aim.objective)
     except ValidationError as error:
@@ -111,6 +111,7 @@ async def agate(
         concurrency=1,
         max_attempts=1,
         timeout=0,
+        listed_judge=resolver.listed_judge(),
     )
     with scratch_journal(aim, setup) as journal:
         state = GateState(judges, journal, aim, subgoal, delivery, readings, Result(goal_version=1))

@@ -1,17 +1,18 @@
-"""The planner's steps. Each reads the board and returns its changes; none writes the plan."""
+"""The planner's steps. Each reads the state of the plan and returns its changes, writing none."""
 
 from collections.abc import Sequence
 from itertools import pairwise, starmap
 
 from oncourse.graphs.context import Decision, StepContext
-from oncourse.handoff.rejudging import narrows, unfit
+from oncourse.handoff.rejudging import narrows, unfit, unfit_gaps
 from oncourse.journal.attempt import attempt_name
 from oncourse.ledger.drift import ASK_AFTER
 from oncourse.ledger.plan_state import PlanState, SubgoalRecord
 from oncourse.planner import assessment
-from oncourse.planner.planners import Planner
+from oncourse.planner.planners import ModelPlanner, Planner
 from oncourse.planner.planning import PlanningRound
 from oncourse.planner.scheduler import next_step, to_start
+from oncourse.planner.scoping import Scoping
 from oncourse.records import events as ev
 from oncourse.records.result import Result
 from oncourse.records.subgoal import Subgoal
@@ -21,6 +22,14 @@ from oncourse.text.bounded import count, line
 from oncourse.tools.source_tools import read, search
 
 _PLAN_SHOWN = 40
+
+
+async def scope_goal(step: StepContext) -> Decision:
+    planner, scoped = step.run.roles.planner, ev.Scoped()
+    # A replay may be given another kind of planner than the run had.
+    if isinstance(planner, ModelPlanner):
+        scoped = await Scoping(planner.model, step.plan, step.journal, step.run.resources).event()
+    return Decision([scoped], f"set {count(len(scoped.questions), 'working question')}")
 
 
 async def plan(step: StepContext) -> Decision:
@@ -34,7 +43,7 @@ async def ask_planner(step: StepContext, planner: Planner) -> tuple[ev.Planned, 
     query = "\n".join([goal.objective, *goal.done_when])
     recalled = await step.run.memory.recall(step.journal, query)
     return await PlanningRound(
-        planner, step.plan, step.journal, step.rule, step.run.match, recalled
+        planner, step.plan, step.journal, step.rule, step.run.match, step.run.resources, recalled
     ).events()
 
 
@@ -139,14 +148,18 @@ async def _judged_again(
     plan = step.plan
     refused = await unfit(step.rule, name, plan, plan.goal, result.accepted)
     accepted = [finding for finding in result.accepted if finding.id not in refused]
-    emptied = refused and not (
+    gaps = dict.fromkeys(filter(None, [*result.gaps, result.nothing_found]), entry.id)
+    refused_gaps = await unfit_gaps(step.rule, f"{name}.gaps", plan, plan.goal, gaps)
+    emptied = (refused or refused_gaps) and not (
         accepted or plan.findings_of(entry) or result.files or result.verified
     )
     return result.model_copy(
         update={
             "goal_version": plan.version,
             "accepted": accepted,
-            "rejected": [*result.rejected, *refused.values()],
+            "rejected": [*result.rejected, *refused.values(), *refused_gaps.values()],
+            "gaps": [gap for gap in result.gaps if gap not in refused_gaps],
+            "nothing_found": None if result.nothing_found in refused_gaps else result.nothing_found,
             "follow_ups": [],
             **({"failure": "not_done", "why": "the goal changed"} if emptied else {}),
         }

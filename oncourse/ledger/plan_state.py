@@ -1,7 +1,7 @@
-"""The board: goal, subgoals and findings, folded from plan events at a flat cost for each."""
+"""The state of the plan: goal, subgoals and findings, folded from plan events."""
 
 from collections import Counter, OrderedDict, deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from oncourse.ledger.draft_state import DraftState
@@ -14,6 +14,7 @@ from oncourse.records.record import digest
 from oncourse.records.result import Assessment, Result
 from oncourse.records.setup import Setup
 from oncourse.records.subgoal import Subgoal, SubgoalStatus
+from oncourse.text.bounded import line
 
 FINISHED = ("done", "failed", "cancelled")
 # Rounds of planning with no new accepted work, after which the run ends.
@@ -66,6 +67,15 @@ class SubgoalRecord:
             codes += [] if result.rejected else [result.failure]
         return ", ".join(code for code in dict.fromkeys(codes) if code)
 
+    @property
+    def found_nothing(self) -> bool:
+        """Whether its last attempt had only an account of a search in vain."""
+        if not self.merges:
+            return False
+        last = self._results[self.merges[-1]]
+        has_work = self.findings or last.files or last.verified
+        return bool(last.nothing_found or (last.gaps and not has_work))
+
     def serves(self, criterion: int) -> bool:
         """Whether it works toward the criterion with this stable id."""
         return self.criteria is None or criterion in self.criteria
@@ -79,6 +89,13 @@ class PlanState:
         self.goals: list[Goal] = [started.goal]
         # For each version of the goal, the stable ids of its criteria.
         self.criteria_ids = [list(range(1, len(started.goal.criteria) + 1))]
+        # Those that the planner says are only about the report's form, and so need no subgoal.
+        self.form_criteria: set[int] = set()
+        # Working questions guide the plan and the outline. They are not part of the goal.
+        self.questions: Sequence[str] = ()
+        self.asked = ""
+        self._scoped = False
+        self._began_with_scope = "scope" in started.setup.calls
         self.entries: dict[str, SubgoalRecord] = {}
         # A plain dict that is emptied from the front takes ever longer to find its first item.
         self.unfinished: dict[str, SubgoalRecord] = OrderedDict()
@@ -95,10 +112,14 @@ class PlanState:
         self.withdrawn: dict[str, Accepted] = {}
         # Findings' ids by the stable id of a criterion; None holds those that serve all.
         self.serving: dict[int | None, dict[str, None]] = {}
+        # By criterion again, how many findings each subgoal has, counting its children's.
+        self.topics: dict[int | None, Counter[str]] = {}
         self.rejected: list[Rejected] = []
         self.drift = Drift()
         self.notes: list[str] = []
+        # What executors have proposed since the last plan, and what the report's review asks for.
         self.follow_ups: list[str] = []
+        self.review_follow_ups: list[str] = []
         self.decisions: deque[str] = deque(maxlen=5)
         self.assessment: list[Assessment] = []
         self.assessed = False
@@ -138,6 +159,17 @@ class PlanState:
     def criteria(self) -> list[int]:
         return self.criteria_ids[-1]
 
+    @property
+    def wants_questions(self) -> bool:
+        """Whether the goal is a bare question that is worth splitting."""
+        return not self.goal.done_when and self.goal.depth != "quick"
+
+    @property
+    def wants_scope(self) -> bool:
+        if self._scoped or not (self._began_with_scope and "scope" in self.setup.calls):
+            return False
+        return self.wants_questions or (self.setup.clarify and not self.plans)
+
     def subgoal(self, entry: SubgoalRecord, criteria: list[int] | None = None) -> Subgoal:
         """The subgoal, with `serves` numbered by these criteria, which are today's by default."""
         serves = [n for n, name in enumerate(criteria or self.criteria, 1) if entry.serves(name)]
@@ -158,6 +190,14 @@ class PlanState:
             if not entry.parent and (criterion is None or entry.serves(criterion))
             for finding in self.findings_of(entry)
         ]
+
+    def gaps_of(self, entry: SubgoalRecord) -> Iterator[str]:
+        """A subgoal's standing gaps. An account of finding nothing need not name its subject."""
+        for result in entry.results if self.gaps else ():
+            yield from (gap for gap in result.gaps if gap in self.gaps)
+            if result.nothing_found in self.gaps:
+                task = line(entry.spec.task, 300)
+                yield f"Nothing was found for “{task}”: {result.nothing_found}"
 
     def quotes_under(self, evidence: Iterable[Citation | str]) -> list[Citation]:
         """The quotes that evidence comes down to, through any findings that it cites."""
@@ -182,6 +222,8 @@ class PlanState:
                 self._merge(self._entry(event), event)
             case ev.Planned():
                 self._plan(event)
+            case ev.Scoped():
+                self.questions, self.asked, self._scoped = event.questions, event.asked, True
             case ev.StepRan():
                 self._step(event)
             case ev.Stepped() if event.node in self.setup.steps and not self._step_is_stale:
@@ -199,12 +241,19 @@ class PlanState:
                 self.withdrawn[event.finding] = self.findings.pop(event.finding)
                 for findings in self.serving.values():
                     findings.pop(event.finding, None)
+                self._count_findings(self._entry(event), -1)
+                self.rejected.append(event.rejected)
+            case ev.GapWithdrawn():
+                del self.gaps[event.rejected.claim]
                 self.rejected.append(event.rejected)
             case ev.GoalVersioned():
                 self.drift.begin([name for name in event.criteria if name not in self.criteria])
+                if (event.goal.text, event.goal.depth) != (self.goal.text, self.goal.depth):
+                    self.questions, self._scoped = (), False
                 self.goals.append(event.goal)
                 self.criteria_ids.append(event.criteria)
                 self.assessment, self.assessed = [], False
+                self.form_criteria.clear()  # A reworded criterion keeps its id.
                 self.step_notes.clear()  # They were judged against the old goal.
                 self._steer()
             case ev.NoteTaken():
@@ -224,7 +273,7 @@ class PlanState:
             case ev.SectionWritten():
                 self.rejected += event.rejected
             case ev.OutlineReviewed():
-                self.follow_ups += event.work
+                self.review_follow_ups += event.work
                 self.wants_plan |= bool(event.work)
             case ev.Forked():
                 self.ending = None
@@ -251,7 +300,10 @@ class PlanState:
         self.plans += 1
         self.has_planned |= bool(event.add)
         self.wants_plan = self.progressed = False
-        self.follow_ups = []
+        self.follow_ups, self.review_follow_ups = [], []
+        if not self.form_criteria.issuperset(event.form_criteria):
+            self.form_criteria.update(event.form_criteria)
+            self.assessed = False
         if event.why:
             self.decisions.append(event.why)
         self._add_all(event)
@@ -302,6 +354,7 @@ class PlanState:
             entry.findings.append(finding.id)
             for criterion in criteria:
                 self.serving.setdefault(criterion, {})[finding.id] = None
+        self._count_findings(entry, len(result.accepted))
         self.rejected += result.rejected
         self.follow_ups += result.follow_ups
         self.gaps |= dict.fromkeys(filter(None, [*result.gaps, result.nothing_found]), entry.id)
@@ -316,6 +369,15 @@ class PlanState:
             self._move(entry, "open")
         else:
             self._finish(entry, event.next)
+
+    def _count_findings(self, entry: SubgoalRecord, more: int) -> None:
+        name = (entry.parent or entry).id
+        criteria: Sequence[int | None] = entry.criteria or (None,)
+        for criterion in criteria:
+            counts = self.topics.setdefault(criterion, Counter())
+            counts[name] += more
+            if not counts[name]:
+                del counts[name]
 
     def _advances(
         self, entry: SubgoalRecord, result: Result, criteria: Sequence[int | None]

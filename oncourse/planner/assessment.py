@@ -8,6 +8,13 @@ from oncourse.records.result import Assessment
 from oncourse.report.table import Table
 from oncourse.text.bounded import count
 
+# Without the task's words, which an overlap judge would take for an answer.
+_NOTHING = "A fair search found nothing."
+_FORM = (
+    "The planner takes this criterion to be only about the report's form, which the writer will "
+    "see to. If so, accept it."
+)
+
 
 async def assess(plan: PlanState, rule: Rule) -> list[Assessment]:
     """The state of each criterion, in the goal's order."""
@@ -16,7 +23,10 @@ async def assess(plan: PlanState, rule: Rule) -> list[Assessment]:
     table = Table(plan)
     for name, text in zip(plan.criteria, plan.goal.criteria, strict=True):
         entries = [e for e in plan.entries.values() if e.serves(name) and not e.children]
-        work = [item for entry in entries for item in _work(plan, entry)]
+        # The report is made from all the work, so all of it counts toward the report's form.
+        is_form = name in plan.form_criteria
+        counted = plan.entries.values() if is_form else entries
+        work = [item for entry in counted if not entry.children for item in _work(plan, entry)]
         if lost := [entry.id for entry in gaps(entries)]:
             why = f"{count(len(lost), 'subgoal')} for it failed or never ran, and must be redone"
             found[name] = Assessment(criterion=name, met=False, why=why, gaps=lost)
@@ -27,15 +37,23 @@ async def assess(plan: PlanState, rule: Rule) -> list[Assessment]:
         else:
             done = [entry for entry in entries if entry.status == "done"]
             items = sum(entry.spec.item is not None for entry in done)
-            note = f"Done for it: {count(len(done), 'subgoal')}."
+            note = _FORM if is_form else f"Done for it: {count(len(done), 'subgoal')}."
             if items:
                 note += f" {items} of them each covered one item."
             if plan.documents:
                 note += f" The sources have {count(plan.documents, 'document')}."
             if plan.goal.series:
                 note += " The goal recurs: if it asks what is new, a fair search may find nothing."
+            # Gaps alone are no answer.
+            has_work = any(item.text != _NOTHING for item in work)
+            open_points = [gap for entry in entries for gap in plan.gaps_of(entry) if has_work]
             cases[name] = Case(
-                kind="criterion", goal=plan.goal, text=text, evidence=work, note=note
+                kind="criterion",
+                goal=plan.goal,
+                text=text,
+                evidence=work,
+                note=note,
+                gaps=list(dict.fromkeys(open_points)),
             )
     for name, verdict in zip(cases, await rule("criteria", list(cases.values())), strict=True):
         why = "" if verdict.ok else verdict.why or "the accepted work does not meet it"
@@ -106,7 +124,6 @@ def _work(plan: PlanState, entry: SubgoalRecord) -> list[Evidence]:
             work.append(Evidence(text=text, uri=entry.id))
         if result.verified:
             work.append(Evidence(text=f"Done, and verified by a command: {task}", uri=entry.id))
-        if result.nothing_found:
-            # Without the task's words, which an overlap judge would take for an answer.
-            work.append(Evidence(text="A fair search found nothing.", uri=entry.id))
+        if entry.found_nothing:
+            work.append(Evidence(text=_NOTHING, uri=entry.id))
     return work

@@ -11,6 +11,7 @@ from pydantic import BaseModel, create_model
 from oncourse.journal.journal import Journal, StuckError
 from oncourse.ledger.plan_state import PlanState
 from oncourse.models.chat_model import Model
+from oncourse.planner.resources import FindResources, resources_prompt
 from oncourse.planner.view import VIEW_BYTES
 from oncourse.prompts import prompt
 from oncourse.prompts.goal_prompt import goal_prompt
@@ -27,8 +28,20 @@ from oncourse.text.words import words
 # How many subgoals a small model may add at once, beyond one for each criterion.
 _SPARE = 2
 
-# Makes the view, within so many bytes.
-Look = Callable[[int], View]
+
+@dataclass(frozen=True)
+class Look:
+    """What a planner may ask to see. Nothing is made until it does.
+
+    Attributes:
+        view: Makes the view, given the `limit` and `findings_bytes` of `build_view`.
+    """
+
+    view: Callable[[int, int], View]
+    resources: FindResources
+
+    def short_view(self, limit: int = VIEW_BYTES) -> View:
+        return self.view(min(limit, VIEW_BYTES), 0)
 
 
 class Planner(ABC):
@@ -55,7 +68,7 @@ class FunctionPlanner(Planner):
     function: Callable[[View], Any]
 
     async def plan(self, journal: Journal, name: str, look: Look) -> Plan:
-        return as_plan(await call_user(self.function, look(VIEW_BYTES)))
+        return as_plan(await call_user(self.function, look.short_view()))
 
 
 @dataclass(frozen=True)
@@ -131,7 +144,14 @@ class Proposed(BaseModel):
 class Proposal(BaseModel):
     add: list[Proposed]
     cancel: list[str] = []
+    form_criteria: list[int] = []
     why: str = ""
+
+
+class ModelPlan(Plan):
+    """`form_criteria` has the numbers of the criteria that are only about the report's form."""
+
+    form_criteria: list[int] = []
 
 
 @cache
@@ -152,7 +172,7 @@ def _shape(
                 del fields[name]
 
     def only_add(schema: dict[str, Any]) -> None:
-        del schema["properties"]["cancel"]
+        del schema["properties"]["cancel"], schema["properties"]["form_criteria"]
         schema["properties"]["add"] |= {"minItems": least, "maxItems": most}
 
     narrowed = create_model(
@@ -190,16 +210,23 @@ class ModelPlanner(Planner):
         flat = self.model.profile.flat_plans
         shape = _shape_for(plan, flat)
         listed = "\n".join(f"- {key}: {about}".rstrip(": ") for key, about in executors.items())
+        depth = prompt(f"depth_{plan.goal.depth}")
         system = paragraphs(
-            prompt("planner"),
-            prompt("planner_flat" if flat else "planner_full"),
+            prompt("planner_flat") if flat else prompt("planner", depth=depth),
             prompt("planner_executors", executors=listed) if len(executors) > 1 else "",
-            goal_prompt(plan.goal),
+            goal_prompt(plan.goal, journal.today()),
+            # In the system prompt, which is the part that a provider caches.
+            "" if flat else await resources_prompt(journal, look.resources, self.model.room),
         )
-        view = look(self.model.room_after(system, shape))
+        room = self.model.room_after(system, shape)
+        if flat:
+            view = look.short_view(room)
+        else:
+            view = look.view(min(room // 2, max(room // 10, VIEW_BYTES)), room // 3)
 
         def proposed(reply: Proposal) -> Plan:
-            return Plan([each.subgoal(executors) for each in reply.add], reply.cancel, reply.why)
+            add = [each.subgoal(executors) for each in reply.add]
+            return ModelPlan.model_construct(add=add, **reply.model_dump(exclude={"add"}))
 
         reply = await self.model.structured(journal, name, system, view.standing, shape, proposed)
         return proposed(reply)

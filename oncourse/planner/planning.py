@@ -7,7 +7,8 @@ from operator import attrgetter
 from oncourse.journal.journal import Journal, StuckError
 from oncourse.ledger.plan_state import PlanState
 from oncourse.planner import plan_checks
-from oncourse.planner.planners import Planner
+from oncourse.planner.planners import Look, ModelPlan, Planner
+from oncourse.planner.resources import FindResources
 from oncourse.planner.view import build_view, details_of
 from oncourse.records.artifact import Rejected
 from oncourse.records.brief import View, with_details
@@ -29,10 +30,11 @@ class PlanningRound:
     journal: Journal
     rule: Rule
     match: Callable[[str], Awaitable[list[str]]]
+    resources: FindResources
     recalled: Recalled | None = None
 
     async def events(self) -> tuple[Planned, list[Cancelled]]:
-        """The changes to the board. A bug in a person's own planner is raised to them."""
+        """The changes to the plan. A bug in a person's own planner is raised to them."""
         planner = self.planner
         return await self.journal.pause_on_failure(
             planner.title, "plan", self._ask, planner.pauses_on
@@ -43,10 +45,11 @@ class PlanningRound:
         problems: list[str] = []
         rejected: list[Rejected] = []
 
-        def look(limit: int) -> View:
-            view = build_view(plan, problems, limit, self.recalled)
-            return with_details(view, details_of(self.journal.ledger))
+        def view(limit: int, findings_bytes: int) -> View:
+            built = build_view(plan, problems, limit, self.recalled, findings_bytes)
+            return with_details(built, details_of(self.journal.ledger))
 
+        look = Look(view, self.resources)
         for number in range(1, tries + 1):
             proposed = await self.planner.plan(self.journal, f"{name}.{number}", look)
             new = plan_checks.unseen(proposed, plan.entries)
@@ -72,9 +75,15 @@ class PlanningRound:
                 if name in added or name in plan.unfinished
             ]
             why = line(proposed.why, 500)
-            return Planned(add=new, items=items, why=why, rejected=rejected), cancelled
+            form = self._form_criteria(proposed)
+            planned = Planned(add=new, items=items, why=why, rejected=rejected, form_criteria=form)
+            return planned, cancelled
         what = f"{tries} plans in a row" if tries > 1 else "its plan"
         raise StuckError(f"{what} could not be used: {'; '.join(problems[:3])}")
+
+    def _form_criteria(self, proposed: Plan) -> list[int]:
+        numbers = proposed.form_criteria if isinstance(proposed, ModelPlan) else []
+        return [name for number, name in enumerate(self.plan.criteria, 1) if number in numbers]
 
     def _problems(
         self, proposed: Plan, new: list[Subgoal], items: dict[str, list[str]]

@@ -254,7 +254,7 @@ class AttemptEnded(Event):
 
 
 class PlanEvent(Event):
-    """A change to the board."""
+    """A change to the plan."""
 
 
 class GoalVersioned(PlanEvent):
@@ -272,14 +272,26 @@ class NoteTaken(PlanEvent):
     text: str
 
 
+class Scoped(PlanEvent):
+    """The working questions, and what the person was `asked` first, which their notes answer."""
+
+    kind: Literal["scoped"] = "scoped"
+    questions: list[str] = []
+    asked: str = ""
+
+
 class Planned(PlanEvent):
-    """`items` has, for each added subgoal with `each`, what it expanded to."""
+    """`items` has, for each added subgoal with `each`, what it expanded to.
+
+    `form_criteria` has the stable ids of criteria that are only about the report's form.
+    """
 
     kind: Literal["planned"] = "planned"
     add: list[Subgoal]
     items: dict[str, list[str]] = {}
     why: str = ""
     rejected: list[Rejected] = []
+    form_criteria: list[int] = []
 
 
 class StepRan(PlanEvent):
@@ -314,6 +326,13 @@ class Cancelled(PlanEvent):
 class Withdrawn(PlanEvent):
     kind: Literal["withdrawn"] = "withdrawn"
     finding: str
+    rejected: Rejected
+
+
+class GapWithdrawn(PlanEvent):
+    """A new goal rules out the gap that is `rejected.claim`."""
+
+    kind: Literal["gap_withdrawn"] = "gap_withdrawn"
     rejected: Rejected
 
 

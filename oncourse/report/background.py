@@ -25,6 +25,7 @@ def for_writer(plan: PlanState, limit: int) -> str:
         f"Write in this language: {goal.language}." if goal.language else "",
         f"The whole report is to have about {goal.length:,} words." if goal.length else "",
         f"The sources have {count(plan.documents, 'document')}." if plan.documents else "",
+        plan.asked and f"Before the research, the person was asked: {line(plan.asked, share)}",
         _listed("What the person has asked for since, latest first", wishes, 2 * share),
         _listed("Gaps: what was looked for and not found", list(plan.gaps), 3 * share),
         _listed(
@@ -32,6 +33,10 @@ def for_writer(plan: PlanState, limit: int) -> str:
         ),
         _listed("A reviewer's notes on the findings", plan.draft.notes, 2 * share),
     )
+
+
+def working_questions(plan: PlanState, limit: int) -> str:
+    return _listed("The working questions, which guided the research", plan.questions, limit)
 
 
 def for_judge(plan: PlanState, today: date) -> str:

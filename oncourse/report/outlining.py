@@ -56,6 +56,7 @@ async def review(writer: Writer) -> tuple[list[str], list[str]]:
     )
     message = paragraphs(
         background.for_writer(plan, writer.room // 4),
+        background.working_questions(plan, writer.room // 8),
         f"The depth asked for: {plan.goal.depth}."
         if may_ask
         else "No budget is left for more work.",
@@ -88,6 +89,7 @@ async def _by_model(writer: Writer, findings: Sequence[Accepted]) -> Outline | N
         so_far = Outline(sections=list(sections.values()))
         message = paragraphs(
             background.for_writer(plan, writer.room // 4),
+            background.working_questions(plan, writer.room // 8),
             "Code adds the goal's table after the sections." if plan.goal.columns else "",
             prompt("outline_more", shown=len(batch), total=len(findings))
             if len(batch) < len(findings)
