@@ -37,9 +37,9 @@ from oncourse.records.result import Delivery, Failure, Result
 
 @dataclass(frozen=True)
 class AttemptContext:
-    """One leg of an attempt: from its dispatch until it ends or pauses.
+    """The context of one leg of an attempt: from a dispatch until it ends or pauses.
 
-    `deps` gives what tools need, under a version of the goal.
+    `deps` builds the tools' dependencies for a version of the goal.
     """
 
     roles: Roles
@@ -109,7 +109,7 @@ async def gate(state: Any, runtime: Runtime[AttemptContext]) -> None:
 
 
 async def _one_pass(context: AttemptContext) -> Literal["delivered", "failed", "again"]:
-    """Run the executor from its top, to a delivery, a failure or a pause."""
+    """Run the executor from the start until it delivers, fails or pauses."""
     ledger = context.ledger
     attempt = Attempt(context.journal(), context.roles.judges.allows)
     deadline, outages = asyncio.timeout(None), ledger.store.db.outages
@@ -133,7 +133,7 @@ async def _one_pass(context: AttemptContext) -> Literal["delivered", "failed", "
     if attempt.awaited:
         _park(context, attempt)
     if failure and failure[0] == "timeout" and ledger.store.db.outages != outages:
-        return "again"  # Its time went on waiting for the database.
+        return "again"  # The time was spent waiting for the database.
     if failure:
         version = ledger.state.plan.version
         _end(attempt, Result(goal_version=version, failure=failure[0], why=failure[1]), [])
@@ -174,7 +174,7 @@ async def _deliver(
 
 
 async def _accept(context: AttemptContext, journal: Journal) -> str | None:
-    """Make accepted changes take effect, or say why they cannot."""
+    """Apply accepted changes. Returns the reason if that fails."""
     ledger, command = journal.ledger, context.entry.spec.verify
 
     async def fails(folder: Path) -> str | None:

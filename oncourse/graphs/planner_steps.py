@@ -1,4 +1,4 @@
-"""The planner's steps. Each reads the board and returns its changes; none writes the plan."""
+"""The planner's steps. Each reads the plan state and returns events; none writes the plan."""
 
 from collections.abc import Sequence
 from itertools import pairwise, starmap

@@ -17,7 +17,7 @@ Before = Literal["plan", "dispatch", "assess", "report"]
 
 @dataclass(frozen=True)
 class Step:
-    """A stage of your own in the planner graph, for `Agent(steps=)`.
+    """A step of your own in the planner graph, for `Agent(steps=)`.
 
     It runs when the step that it comes before is due, once for each state of the plan. What it
     returns is recorded, so a resume or a replay does not run it again.
