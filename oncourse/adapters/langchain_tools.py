@@ -1,4 +1,4 @@
-"""Both ways across the border: a LangChain tool as a function, and who is calling ours."""
+"""Wraps a LangChain tool as a function, and isolates calls from the calling graph's config."""
 
 import asyncio
 import inspect
@@ -35,7 +35,7 @@ def changes_things(metadata: Mapping[str, Any] | None) -> bool:
 
 
 def is_effect(tool: BaseTool) -> bool:
-    """The same for a tool in hand, which has no metadata if its server tells nothing of itself."""
+    """`changes_things` for a tool object, which lacks metadata if its MCP server sends none."""
     return changes_things(({"mcp": {}} if is_from_mcp(tool) else {}) | (tool.metadata or {}))
 
 
@@ -71,7 +71,7 @@ def as_function(tool: BaseTool) -> Callable[..., Any]:
     required = schema.get("required", [])
     # None stands for "not given" where the schema does not say what the default is.
     unsaid = {n for n, p in schema["properties"].items() if "default" not in p} - set(required)
-    # Only a whole tool call gets an artifact back, but it turns any other result into text.
+    # Only a full `ToolCall` gets an artifact back, but it turns any other result into text.
     whole = tool.response_format == "content_and_artifact" or _wants_call_id(tool)
 
     def request(arguments: Json) -> Json | ToolCall:

@@ -1,4 +1,4 @@
-"""An MCP server as a set of tools."""
+"""Connects to an MCP server and exposes its tools."""
 
 import asyncio
 import os
@@ -95,7 +95,7 @@ class MCPServer:
 
     @asynccontextmanager
     async def connected(self) -> AsyncIterator[None]:
-        """Keep it connected, with `tools` listed. The last to leave ends its process."""
+        """Stay connected, with `tools` listed. The last user to exit ends the server's process."""
         try:
             await on_calls_loop(self._join())
             yield
@@ -115,7 +115,7 @@ class MCPServer:
     async def _close(self) -> None:
         if client := self._client:
             self._client, self._remote = None, {}
-            # It raises again whatever broke the connection, which has been reported already.
+            # Closing re-raises the error that broke the connection, which was already reported.
             with suppress(Exception):
                 await client.close()
 
