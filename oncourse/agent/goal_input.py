@@ -1,4 +1,4 @@
-"""A goal as a caller gives it, made ready for a run."""
+"""Reads the goal that a caller gives, and validates it before a run starts."""
 
 import os
 from pathlib import Path
@@ -28,7 +28,7 @@ def read_goal(given: GoalLike) -> Goal:
 
 
 def _checked(goal: Goal) -> Goal:
-    """The usual way to change a goal is `model_copy`, which validates nothing."""
+    """Validate the goal again, since `model_copy`, the usual way to change one, does not."""
     said = {n: value for n, value in vars(goal).items() if value or n in goal.model_fields_set}
     try:
         return Goal.model_validate(said)
@@ -48,9 +48,9 @@ def _names_a_file(text: str) -> bool:
 
 
 def ready(goal: Goal, home: Path, before: Goal | None = None) -> Goal:
-    """The goal with sources that mean the same from any directory, and that are there.
+    """Return the goal with absolute source paths, after checking that they exist.
 
-    It keeps those settings of the goal `before` it that it does not set itself.
+    Settings that it does not set are inherited from the previous goal, `before`.
     """
     if before:
         unset = Goal.model_fields.keys() - goal.model_fields_set - set(Body._fields)
@@ -67,5 +67,5 @@ def ready(goal: Goal, home: Path, before: Goal | None = None) -> Goal:
 
 
 def written_goal(ledger: Ledger, text: str) -> Goal:
-    """Read as the run's `goal.md` is: never as a file's name, and a setting left out is unset."""
+    """Parse `text` like the run's `goal.md`: never as a path, and omitted settings are unset."""
     return Goal(**dict(Goal.parse(text, base=RunFolder(ledger.store.home, ledger.run_id).path)))

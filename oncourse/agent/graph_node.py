@@ -33,7 +33,7 @@ class NodeInput(TypedDict):
 
 
 class NodeState(NodeInput):
-    """`refused` has why the last answer was not taken, by its pause's id."""
+    """`refused` maps a pause's id to the reason that its last answer was rejected."""
 
     refused: NotRequired[dict[str, str]]
 
@@ -59,7 +59,7 @@ def as_graph(home: Home, start: Start, resume: Resume) -> CompiledStateGraph[Any
 
 
 class _Visit:
-    """One task of the graph. LangGraph runs it again from its top on each resume or retry."""
+    """One task of the graph. LangGraph reruns it from the start on each resume or retry."""
 
     def __init__(self, home: Home, state: NodeState, config: RunnableConfig) -> None:
         self._home, self._state, self._config = home, state, config
@@ -112,7 +112,10 @@ class _Visit:
         raise GraphInterrupt([replace(blank, value=shown)])
 
     def _answer(self, value: Any) -> dict[str, str]:
-        """Give it to the pause last shown. An error would wedge the parent, which keeps it."""
+        """Answer the pause last shown, and return any error by the pause's id.
+
+        Raising would leave the parent graph stuck, since it keeps the resume value.
+        """
         if self._id in self._home.ids():
             ledger = self._home.ledger(self._id)
             for shown in ledger.under(self._prefix, Recorded)[-1:]:
@@ -123,9 +126,9 @@ class _Visit:
         return {}
 
     async def _forget_resume(self) -> None:
-        """LangGraph keeps a used `Command(resume=)`, and on `invoke(None)` hands it out again.
+        """Erase a used `Command(resume=)`, which LangGraph would replay on `invoke(None)`.
 
-        One yes would then approve the next action too.
+        Otherwise one approval would also approve the next action.
         """
         if (saver := checkpointer_in(self._config)) and (erase := resume_eraser(self._config)):
             await Checkpointer(saver, "the checkpointer").aput_writes(*erase)

@@ -1,4 +1,4 @@
-"""Puts together the supervisor of `serve` and `worker`, and what each of its processes does."""
+"""Builds the supervisor for `serve` and `worker`, and the entry point of its run processes."""
 
 import os
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""How a run remembers its agent, so that it can be resumed with no flags."""
+"""Records an agent's arguments (its recipe), so that a run can be resumed with no flags."""
 
 import importlib
 import sys
@@ -31,7 +31,7 @@ def recipe_of(arguments: Mapping[str, Any]) -> Recipe | None:
 
 
 def import_agent(spec: str, directory: str) -> Any:
-    """What MODULE:NAME names. MODULE may be a path to a .py file."""
+    """Import the object that MODULE:NAME refers to. MODULE may be a path to a .py file."""
     module, _, name = spec.rpartition(":")
     if not (module and name):
         raise InputError(f"--agent takes MODULE:NAME, such as research:agent, not {spec!r}.")
@@ -43,7 +43,7 @@ def import_agent(spec: str, directory: str) -> Any:
     try:
         loaded = importlib.import_module(module)
     except Exception as error:
-        # Not a module that it imports in turn.
+        # Only if the module itself is missing, not one of its own imports.
         if isinstance(error, ModuleNotFoundError) and f"{module}.".startswith(f"{error.name}."):
             raise InputError(
                 f"There is no module {module} in {folder} or on Python's path. Correct --agent."

@@ -59,7 +59,7 @@ class Series:
     @property
     def counts(self) -> dict[str, int]:
         """How many current `findings` and `lessons` it has."""
-        query = f"SELECT count(*) FROM memories WHERE kind = ? AND {_test(False)} AND series = ?"
+        query = f"SELECT count(*) FROM memories WHERE kind = ? AND {_where(False)} AND series = ?"
         return {
             f"{kind}s": self._store.rows(query, kind, self._now(), self.name)[0][0]
             for kind in ("finding", "lesson")
@@ -71,7 +71,7 @@ class Series:
 
     def memory(self, *, history: bool = False) -> list[Memory]:
         """Each `Memory`, oldest first. `history` adds those that are superseded or gone."""
-        where = f"{_test(history)} AND +series = ?"
+        where = f"{_where(history)} AND +series = ?"
         found = entries.select(self._store, where, self._now(), self.name)
         return [entry.public() for entry in found]
 
@@ -115,7 +115,7 @@ class Series:
         return self._home.clock.now().timestamp()
 
 
-def _test(history: bool) -> str:
+def _where(history: bool) -> str:
     return entries.UNEXPIRED if history else f"{entries.UNEXPIRED} AND ended IS NULL"
 
 

@@ -1,4 +1,4 @@
-"""Answering a question from a series' memory, by its words and with no model."""
+"""Answers a question from a series' memory by keyword search, with no model."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -26,7 +26,7 @@ _GONE = re.compile(
 )
 _CHANGED = re.compile(r"(?i)\b(?:change[ds]?|updated|revised|superseded|replaced)\b")
 _LAST = re.compile(r"(?i)\blast (?=seen?|saw|mention|appear|report|found|find|change)|\blatest\b")
-# Words that ask about memory, and that no finding need have.
+# Words that phrase the question, and that a matching finding need not contain.
 _ASKING = frozenset(
     words(
         """
@@ -37,7 +37,7 @@ _ASKING = frozenset(
         """
     )
 )
-# With only these besides, a question is about nothing in particular.
+# A question whose other words are all in this set has no subject.
 _VAGUE = frozenset(words("new happen anything last latest recently lately yesterday week month"))
 _NO_SUBJECT = (
     "Name what the question is about, as in “when did ceria first appear?”. Each run's report "
@@ -66,7 +66,7 @@ def answer(store: Store, past: SeriesHistory, question: str, now: datetime) -> A
     said = words(_LAST.sub(" ", question))
     plain = [word for word in dict.fromkeys(said) if word not in _ASKING] or said
     events = set(words(" ".join([*_GONE.findall(question), *_CHANGED.findall(question)])))
-    # "When was the coating removed?" may be about a finding that says so, or one that went.
+    # "When was the coating removed?" may match a finding's text, or ask when a finding was gone.
     if found := _having(store, past, plain, question, now):
         events = set()
     elif events:
@@ -112,7 +112,10 @@ def _having(
 
 
 def _agrees(entry: StoredMemory, asked: set[str], question: str) -> bool:
-    """A denial has the words of "when did it first pass?", and is no answer to it."""
+    """Whether the entry and the question agree in negation.
+
+    "It did not pass" has the words of "when did it first pass?", but does not answer it.
+    """
     denied = (
         match
         for sentence in split(entry.text)
@@ -149,21 +152,21 @@ def _lead(
 
 def _answer(lead: str, shown: Sequence[StoredMemory], first_seen: datetime | None) -> Answer:
     return Answer(
-        text=paragraphs(lead, "\n".join(text for entry in shown for text in _told(entry))),
+        text=paragraphs(lead, "\n".join(text for entry in shown for text in _entry_lines(entry))),
         exact=first_seen is not None,
         first_seen=first_seen,
         entries=[entry.public() for entry in shown],
     )
 
 
-def _told(entry: StoredMemory) -> Iterator[str]:
+def _entry_lines(entry: StoredMemory) -> Iterator[str]:
     yield f"- **{entry.first_seen:%Y-%m-%d}** {inline(line(entry.text, 600))} ({standing(entry)})"
     for quote in entry.evidence[:_NEAREST]:
         yield f"  - {inline(quote.uri)}{place(quote)}: “{inline(line(quote.text, 400))}”"
 
 
 def standing(entry: Memory) -> str:
-    """Such as "m3; superseded by m7 on 2030-01-03"."""
+    """An entry's id and status, such as "m3; superseded by m7 on 2030-01-03"."""
     if not entry.ended:
         return f"{entry.id}; last seen {entry.last_seen:%Y-%m-%d}"
     by = f" by {entry.successor}" if entry.successor else ""

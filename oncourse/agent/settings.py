@@ -1,4 +1,4 @@
-"""An agent's plain settings, checked once."""
+"""Validates an agent's settings: concurrency, attempts, timeout, budget and prices."""
 
 from collections.abc import Mapping
 from datetime import timedelta

@@ -1,4 +1,4 @@
-"""Turning what a user gave in `tools=` into tools."""
+"""Converts the entries of `tools=` into `Tool` objects."""
 
 import re
 from collections import Counter
@@ -16,14 +16,14 @@ _MCP_CLIENTS = ("fastmcp.", "langchain.mcp.")
 
 
 class Toolset(list[Tool[..., Any]]):
-    """One `tools=` list. An MCP server stands for the tools that it listed when last connected."""
+    """One `tools=` list. An MCP server expands to the tools that it listed when last connected."""
 
     def __init__(self, given: Any) -> None:
         if not isinstance(given, list | tuple):
             raise InputError(
                 f"`tools` is a list, as in tools=[search], not {type(given).__name__}."
             )
-        self._given = [*map(_taken, given)]
+        self._given = [*map(_as_tool, given)]
         self.servers = [each for each in self._given if isinstance(each, MCPServer)]
         self.refresh()
 
@@ -55,7 +55,7 @@ async def connected(toolsets: Sequence[Toolset]) -> AsyncIterator[None]:
         yield
 
 
-def _taken(given: Any) -> Tool[..., Any] | MCPServer:
+def _as_tool(given: Any) -> Tool[..., Any] | MCPServer:
     if isinstance(given, Tool | MCPServer):
         return given
     if type(given).__module__.startswith(_MCP_CLIENTS):
