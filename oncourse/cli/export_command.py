@@ -1,4 +1,4 @@
-"""`oncourse export`."""
+"""The `oncourse export` command, which writes a run's report, findings or trajectories."""
 
 import json
 from collections.abc import Iterable
@@ -71,7 +71,7 @@ def export(
     else:
         from oncourse.views.exports import exported
 
-        # The mark is for a spreadsheet that opens the file, and would trip the next in a pipe.
+        # The BOM helps a spreadsheet open the file, but would confuse the next program in a pipe.
         pieces = [exported(ledger, name).removeprefix("" if output else BOM)]
     if output:
         _save(output, pieces)

@@ -1,4 +1,4 @@
-"""The flags that put an agent together, and the recipe that they add up to."""
+"""The command-line flags that configure an agent, and their conversion to a `Recipe`."""
 
 from collections.abc import Callable
 from functools import wraps
@@ -39,7 +39,7 @@ AgentName = Annotated[
     str | None,
     Option("--agent", metavar="MODULE:NAME", help="Your own Agent. Other flags are laid over it."),
 ]
-# By their parameters' names. None is the default of each, and means "not given".
+# Keyed by parameter name. Each defaults to None, which means "not given".
 _AGENT_FLAGS = {
     "model": _flag(str, "--model", "M", "provider:name or offline, for each role not given."),
     "planner": _flag(str, "--planner", "M", "The model that plans and writes."),
@@ -82,7 +82,7 @@ Checkpoint = Annotated[
 
 
 def with_agent_flags(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command these flags, where its `recipe` parameter is. It gets them as that recipe."""
+    """Replace a command's `recipe` parameter with the agent flags, and pass them as a `Recipe`."""
     parameters = list(signature(command).parameters.values())
     at = [each.name for each in parameters].index("recipe")
     parameters[at : at + 1] = [
@@ -100,7 +100,7 @@ def with_agent_flags(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def recipe_of(flags: dict[str, Any]) -> "Recipe":
-    """Only the flags that were given, so that a run keeps what it remembers for the rest."""
+    """A recipe of only the flags given, so that a run keeps its stored values for the rest."""
     from oncourse.records.setup import Recipe
 
     arguments = {name: value for name, value in flags.items() if value is not None}

@@ -1,4 +1,4 @@
-"""Sitting with a run: showing it at work, stopping it on a signal, and saying how it came out."""
+"""Drives a run in the foreground: shows progress, stops on a signal, and reports the outcome."""
 
 import asyncio
 import os

@@ -1,4 +1,4 @@
-"""Writing to a person or a program: results on standard output, all else on standard error."""
+"""Command output: results go to standard output, and everything else to standard error."""
 
 import io
 import json
@@ -16,14 +16,14 @@ _ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202d\u202e]")
 
 
 def prepare() -> None:
-    """A character that the locale lacks is written as its escape."""
+    """Make the standard streams escape characters that the locale cannot encode."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
 
 
 def inert(text: str) -> str:
-    """`text` with whatever a terminal would obey written out, as in `\\x1b`."""
+    """`text` with terminal control characters escaped, as in `\\x1b`."""
     return _ACTIVE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
@@ -58,7 +58,7 @@ def _result(pieces: Iterable[str]) -> None:
     try:
         _write(sys.stdout, pieces)
     except BrokenPipeError:
-        return  # A reader that has seen enough is no error.
+        return  # A reader such as `head` may close the pipe early.
     except OSError as error:
         raise OncourseError(f"Cannot write the output: {error}. Send it elsewhere.") from error
 
@@ -84,7 +84,7 @@ def _write(stream: TextIO | None, pieces: Iterable[str]) -> None:
         stream.writelines(pieces)
         stream.flush()
     except OSError:
-        # Or Python would fail on the same bytes again as it exits.
+        # Otherwise Python would fail on the same bytes again when it flushes at exit.
         with open(os.devnull, "w") as nowhere:  # noqa: PTH123
             os.dup2(nowhere.fileno(), stream.fileno())
         raise

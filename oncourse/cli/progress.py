@@ -52,7 +52,7 @@ class Lines:
 
 
 class _Tail:
-    """The events of this process's sitting of a run, which may not exist yet."""
+    """The events of a run since this process started driving it. The run may not exist yet."""
 
     def __init__(self, home: Address, run_id: str) -> None:
         self._home, self._run_id = Home(home), run_id

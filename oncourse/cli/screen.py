@@ -1,4 +1,4 @@
-"""Results as a terminal shows them. A pipe, a file or a plain terminal gets the text as it is."""
+"""Formats results for an interactive terminal. Pipes, files and plain terminals get raw text."""
 
 import sys
 from typing import TYPE_CHECKING

@@ -1,4 +1,4 @@
-"""The command that keeps a home's runs going and serves its page."""
+"""The `oncourse serve` command, which keeps a home's runs going and serves the web page."""
 
 from contextlib import ExitStack
 from importlib.util import find_spec

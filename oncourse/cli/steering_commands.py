@@ -131,7 +131,7 @@ def archive(run_id: RunId = None, home: HomePath = None, as_json: AsJson = False
 def _open_with(words: list[str], name: str, home: str | None) -> tuple["Ledger", "Run", str]:
     run_id, (text,) = after_run(words, name)
     ledger, run = open_run(run_id, home)
-    # Or a forgotten argument would make one run's id the goal of another.
+    # Otherwise, with an argument missing, one run's id would become the goal of another.
     if run_id is None and text in ledger.store.runs():
         raise InputError(f"{text} is a run's id. Give the {name} after it.")
     return ledger, run, text

@@ -1,4 +1,4 @@
-"""Times as people type them."""
+"""Parses the times that `--since` and `--until` accept."""
 
 import re
 from contextlib import suppress

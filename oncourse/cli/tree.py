@@ -1,4 +1,4 @@
-"""The live tree. A frame reads only the rows that fit the screen, however large the plan."""
+"""Draws the live tree of subgoals. A frame reads only the rows that fit on the screen."""
 
 import sys
 from collections.abc import Sequence
@@ -37,7 +37,7 @@ _STYLES = {
 
 
 class Terminal(Console):
-    """Standard error. It leaves the cursor alone, which a killed process could not bring back."""
+    """A console on stderr. It never hides the cursor, which a killed process cannot restore."""
 
     def __init__(self) -> None:
         super().__init__(file=sys.stderr)
@@ -47,7 +47,7 @@ class Terminal(Console):
 
 
 class LiveTree:
-    """Each subgoal, its step and what the gate made of it, redrawn in place."""
+    """Shows each subgoal, its current step and the gate's verdicts, redrawn in place."""
 
     def __init__(self, console: Console) -> None:
         self._console = console
@@ -66,7 +66,7 @@ class LiveTree:
             self._live.update(self._frame(ledger), refresh=True)
 
     def close(self) -> None:
-        """Leave the tree alone on the screen: what is printed next has the pauses and totals."""
+        """Leave only the tree on the screen, since the pauses and totals are printed next."""
         if self._ledger:
             state = self._ledger.state
             doing = state.ending or ("paused" if state.idle else "stopped")
@@ -187,7 +187,7 @@ class LiveTree:
         return lines
 
     def _text(self, *parts: tuple[str, str]) -> Text:
-        """One row. `Text` reads no markup, and it is measured as it will be written."""
+        """Build one row. `Text` parses no markup. Escaping comes first, so the width is right."""
         encoding, plain = self._console.encoding, self._console.options.ascii_only
         row = Text(no_wrap=True, overflow="crop" if plain else "ellipsis")
         for text, style in parts:

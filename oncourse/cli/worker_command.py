@@ -1,4 +1,4 @@
-"""The command that lends this machine to the runs of a home in Postgres."""
+"""The `oncourse worker` command, which works on the runs of a home in Postgres."""
 
 import signal
 import time
@@ -44,7 +44,7 @@ def worker(
     from oncourse.ledger.postgres.backend import Postgres
 
     supervisor = supervisor_for(place, recipe, max_runs, tell, slots=concurrency)
-    # Raised and not just noted, since it may be waiting for the server to come back.
+    # Raise rather than set a flag, since the loop may be blocked waiting for the database.
     for each in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(each) != signal.SIG_IGN:
             signal.signal(each, signal.default_int_handler)
