@@ -1,1 +1,1 @@
-"""The things that work on one subgoal and hand back an artifact."""
+"""Executors: each works on one subgoal and returns an artifact."""

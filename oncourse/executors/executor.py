@@ -1,4 +1,4 @@
-"""What every executor is, and the plainest kind: a function."""
+"""The `Executor` base class, and the executor that wraps a function."""
 
 import inspect
 from abc import ABC, abstractmethod
@@ -21,20 +21,20 @@ class GoalChanged(BaseException):
 
 
 class Executor(ABC):
-    """Works on one brief. After a pause or a crash it is run again, with its calls answered."""
+    """Works on one brief. After a pause or a crash it reruns, with earlier calls replayed."""
 
-    # What the planner is told of it.
+    # The description that the planner sees.
     description = ""
     # Seconds for each attempt, in place of the agent's `timeout`.
     timeout: float | None = None
 
     @property
     def brief_bytes(self) -> int:
-        """How much of a brief it can take, besides the goal and the subgoal."""
+        """The size limit of its brief, not counting the goal and the subgoal."""
         return 12_000
 
     def workplace(self, journal: Journal, directory: Path) -> Workplace:
-        """Where the attempt with this journal and this directory of its own works."""
+        """The workplace for the attempt that has this journal and this directory."""
         return Workplace(journal, directory)
 
     @abstractmethod
@@ -49,7 +49,7 @@ class FunctionExecutor(Executor):
         self.description = (inspect.getdoc(function) or "").partition("\n\n")[0]
 
     async def run(self, brief: Brief, attempt: Attempt) -> Artifact:
-        # It is not tried again here: a second pass needs a fresh count of its calls.
+        # No retry here: a rerun needs a new `Attempt`, whose call counters start from zero.
         subject = f"The {brief.subgoal.executor} executor"
         artifact = await pause_on_outage(attempt, subject, call_user(self._function, brief))
         if artifact is None:

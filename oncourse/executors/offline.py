@@ -1,4 +1,4 @@
-"""The offline executor's work: the best passages for a task, or a table's row, word for word."""
+"""The offline executor: quotes the best passages for a task, or fills a row, with no model."""
 
 import re
 from collections import Counter
@@ -15,21 +15,21 @@ from oncourse.text.words import words
 _FINDINGS = 3
 _SENTENCES = 3
 _LENGTH = 260
-# A passage is dropped if its merit is under this share of the best one's.
+# A passage is dropped if its score is under this share of the best one's.
 _WEAKEST = 0.8
-# The search knows the whole library, so each place further down its order costs this much.
-_PLACE = 0.94
+# The search ranks over all sources, so each lower rank multiplies the score by this.
+_RANK_DECAY = 0.94
 
 _FIELD = re.compile(r"^[A-Z][\w-]{0,30}:[ \t].*(?:\n[ \t]+\S.*)*", re.MULTILINE)
 _ROW = re.compile(r"^\| ([^\n]*[^\s|]) \|\r?$(?!\n\|[ :]{0,2}---)", re.MULTILINE)
 _BULLET = re.compile(r"(?:[-*•]|\d{1,2}[.)])\s+")
-_LEANING = re.compile(r"(?:However|But|It|Its|They|Th(?:is|at|ese|ose|us)|So|Also|Instead)\b")
+_REFERS_BACK = re.compile(r"(?:However|But|It|Its|They|Th(?:is|at|ese|ose|us)|So|Also|Instead)\b")
 _URL = re.compile(r"https?://\S+")
 _ENDED = re.compile(r"""[.!?。！？।؟]["'”’)\]*`」]*$""")
 
 
 class _Excerpt(NamedTuple):
-    merit: float
+    score: float
     source: Source
     span: Span
 
@@ -37,24 +37,24 @@ class _Excerpt(NamedTuple):
 def best_passages(task: str, search: Callable[[str], list[Source]], attempt: int) -> Artifact:
     """Search for `task`, and return the sentences that best answer it as findings.
 
-    `attempt` counts from 1. A later one takes the next passages, since the first did not serve.
+    `attempt` counts from 1. A retry takes the next passages, since the first were not accepted.
     """
     return _best_of(task, search(subject(task)), attempt)
 
 
 def _best_of(task: str, passages: Sequence[Source], attempt: int) -> Artifact:
     query = subject(task)
-    sources = [source for source in passages if _speaks_of(topic(task), source)]
+    sources = [source for source in passages if _is_about(topic(task), source)]
     scorer = _scorer(query, sources)
     excerpts = []
     for place, source in enumerate(sources):
-        options = (_for(task, excerpt) for excerpt in _excerpts(source, scorer))
-        if found := max(options, key=lambda one: one.merit, default=None):
-            excerpts.append(found._replace(merit=found.merit**0.4 * _PLACE**place))
-    excerpts.sort(key=lambda excerpt: -excerpt.merit)
+        options = (_adjusted_for(task, excerpt) for excerpt in _excerpts(source, scorer))
+        if found := max(options, key=lambda one: one.score, default=None):
+            excerpts.append(found._replace(score=found.score**0.4 * _RANK_DECAY**place))
+    excerpts.sort(key=lambda excerpt: -excerpt.score)
     findings: dict[str, Finding] = {}
     for excerpt in excerpts:
-        if excerpt.merit >= excerpts[0].merit * _WEAKEST**attempt:
+        if excerpt.score >= excerpts[0].score * _WEAKEST**attempt:
             finding = _finding(excerpt)
             findings.setdefault(finding.claim, finding)
     ranked = list(findings.values())
@@ -65,7 +65,7 @@ def _best_of(task: str, passages: Sequence[Source], attempt: int) -> Artifact:
 
 
 def with_news(found: Artifact, task: str, news: Sequence[Source]) -> Artifact:
-    """`found`, and what each new or edited passage says on `task`, though older ones say more."""
+    """Add to `found` what each new or edited passage says on `task`, even if others rank higher."""
     findings = {finding.claim: finding for finding in found.findings}
     told = [
         (quote.uri, finding.claim)
@@ -100,27 +100,27 @@ def labelled_cells(source: Source, columns: Sequence[str]) -> Artifact:
     return Artifact(findings=findings, blocker=blocker)
 
 
-def _for(task: str, excerpt: _Excerpt) -> _Excerpt:
-    """An excerpt with no number is worth less to a task that asks for one."""
+def _adjusted_for(task: str, excerpt: _Excerpt) -> _Excerpt:
+    """Halve the score of an excerpt with no number, if the task asks for one."""
     lacking = lacks_figure(task, excerpt.source.text[slice(*excerpt.span)])
-    return excerpt._replace(merit=excerpt.merit / 2) if lacking else excerpt
+    return excerpt._replace(score=excerpt.score / 2) if lacking else excerpt
 
 
-def _speaks_of(wanted: set[str], source: Source) -> bool:
-    """Whether a passage has more than a stray word of the task."""
+def _is_about(wanted: set[str], source: Source) -> bool:
+    """Whether a passage shares enough words with the task to be about it."""
     shared = wanted.intersection(words(f"{source.title} {source.uri} {source.text}"))
     return len(shared) >= min(3, 0.4 * len(wanted))
 
 
 def _scorer(query: str, sources: list[Source]) -> Scorer:
-    """The query's words. One that most of the passages have tells them apart less."""
+    """Weight the query's words. A word that most passages have counts for less."""
     spread = Counter(word for source in sources for word in set(words(source.text)))
     rarity = Scorer.by_rarity({word: spread[word] for word in words(query)}, len(sources))
     return Scorer({word: 1 + 0.4 * weight for word, weight in rarity.weights.items()})
 
 
 def _excerpts(source: Source, scorer: Scorer) -> Iterator[_Excerpt]:
-    """Each run of a few sentences that has to do with the query."""
+    """Each span of a few sentences that is relevant to the query, with its score."""
     text, weigh = source.text, scorer.score
     marked = headings(text)
     titled = set(words(f"{source.title} {source.uri}"))
@@ -135,26 +135,26 @@ def _excerpts(source: Source, scorer: Scorer) -> Iterator[_Excerpt]:
                 claim = " ".join(text[slice(*span)].split())
                 found = set(words(_URL.sub("", claim)))
                 # The title already says its words; the claim is worth more for saying the rest.
-                merit = weigh(found - titled) + 0.5 * weigh(around) + 0.5 * weigh(found & titled)
+                score = weigh(found - titled) + 0.5 * weigh(around) + 0.5 * weigh(found & titled)
                 if is_field:
                     name = set(words(claim.partition(":")[0]))
                     asked = name <= scorer.weights.keys() and weigh(name - titled)
-                    merit = merit + asked if asked else 0.5 * merit
+                    score = score + asked if asked else 0.5 * score
                 else:
-                    merit *= _readability(claim, opens=first == 0)
+                    score *= _readability(claim, opens=first == 0)
                     # A further paragraph must add some of the query's words to be worth its room.
-                    merit *= 0.88 ** (len(paragraphs(text[slice(*span)])) - 1)
-                if found and merit:
-                    yield _Excerpt(merit + 0.3 * whole, source, span)
+                    score *= 0.88 ** (len(paragraphs(text[slice(*span)])) - 1)
+                if found and score:
+                    yield _Excerpt(score + 0.3 * whole, source, span)
 
 
 def _runs(text: str, blocks: list[Span]) -> Iterator[tuple[list[Span], bool]]:
-    """Sentences that read on from each other, and whether they are a header's field instead."""
+    """Groups of consecutive sentences, each with whether it is a header field instead."""
     run: list[Span] = []
     for start, end in blocks:
         rows = list(_ROW.finditer(text, start, end))
         if rows and text[start] == text[end - 1] == "|":
-            # A table's rows do not read on from each other.
+            # Each row of a table stands alone.
             yield from (([row.span(1)], False) for row in rows if words(row[1]))
             continue
         fields = _fields(text[start:end])
@@ -188,7 +188,7 @@ def _readability(claim: str, *, opens: bool) -> float:
         * (1.0 if _ENDED.search(claim) else 0.8)
         * (0.8 if claim[0].islower() or claim[0] in ".>#|@" else 1.0)
         * (0.8 if claim.endswith("?") else 1.0)
-        * (0.9 if _LEANING.match(claim) and not opens else 1.0)
+        * (0.9 if _REFERS_BACK.match(claim) and not opens else 1.0)
         # The answer often lies next to the question's words, so a little more text is better.
         * min(0.85 + 0.15 * len(claim) / _LENGTH, (_LENGTH / len(claim)) ** 0.2)
     )
@@ -200,7 +200,7 @@ def _finding(excerpt: _Excerpt) -> Finding:
     said = text[bullet.end() if bullet else start : end]
     # On a typeset page, a hyphen that ends a line is nearly always the typesetter's.
     claim = " ".join((unbroken(said) if excerpt.source.page else said).split())
-    # The quote is the claim's whole paragraphs, so that a reader sees it in its setting.
+    # Quote the claim's whole paragraphs, so that a reader sees it in context.
     spans = [(a, b) for a, b in paragraphs(text) if a < end and start < b]
     quote = text[spans[0][0] : spans[-1][1]]
     return Finding(claim=claim, evidence=[Quote(text=quote, uri=excerpt.source.uri)])

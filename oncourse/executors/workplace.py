@@ -1,4 +1,4 @@
-"""Where an attempt works, and how accepted work gets from there to where it belongs."""
+"""`Workplace`: the folder that an attempt works in, and how its accepted changes are applied."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
@@ -28,5 +28,5 @@ class Workplace:
         return []
 
     async def accept(self, verify: Verify) -> str | None:
-        """Make changes that passed the gate take effect, once. If they cannot, say why."""
+        """Apply the changes that passed the gate, once. Returns the reason if that fails."""
         return None

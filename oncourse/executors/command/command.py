@@ -59,7 +59,7 @@ class Command(Executor):
         )
         if self.timeout is not None and not 0 < self.timeout < math.inf:
             raise InputError(f"A Command's timeout cannot be {timeout!r}. Give seconds, above 0.")
-        # Not its arguments, which may hold a key.
+        # The default omits the command's arguments, which may contain an API key.
         self.description = description or "A program that writes and changes files."
 
     def workplace(self, journal: Journal, directory: Path) -> Workplace:
@@ -75,7 +75,7 @@ class Command(Executor):
         # From its own directory, git must not find a repository that happens to hold the home.
         env = {"GIT_CEILING_DIRECTORIES": str(place.directory.resolve().parent)}
 
-        orders = f"{brief.text}\n\n{' '.join(map(prompt, place.terms))}\n"
+        stdin = f"{brief.text}\n\n{' '.join(map(prompt, place.terms))}\n"
 
         async def find(_: str) -> str:
             return self._program(brief.directory)
@@ -83,7 +83,7 @@ class Command(Executor):
         async def launch() -> tuple[int, str]:
             attempt.proceed()
             argv = [await attempt.pause_on_failure("command", "program", find), *self._argv[1:]]
-            return await run_command(argv, brief.directory, stdin=orders, env=env)
+            return await run_command(argv, brief.directory, stdin=stdin, env=env)
 
         return Artifact(files=await place.work(brief, launch))
 

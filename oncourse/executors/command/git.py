@@ -1,4 +1,4 @@
-"""The git operations that a command's attempts need. None can overwrite a person's changes."""
+"""The git operations that a command's attempts need. None can overwrite a user's changes."""
 
 import os
 import shutil
@@ -12,7 +12,7 @@ from oncourse.system.commands import environment, file_lock, held_locks, uncance
 from oncourse.system.threads import in_thread
 from oncourse.text.bounded import line
 
-# No hook can rewrite judged work, and no daemon is started, which would keep the locks.
+# Disable hooks, which could rewrite judged work, and daemons, which would hold our locks.
 _SETTINGS = (
     f"core.hooksPath={os.devnull}",
     "core.fsmonitor=false",
@@ -59,7 +59,7 @@ async def _git(folder: Path, *arguments: str) -> str:
 
 
 async def _ask(folder: Path, *arguments: str) -> str | None:
-    """For a question that git answers with "no" by failing."""
+    """Run a git query, and return None if it fails, which is how git answers "no"."""
     try:
         return await _git(folder, *arguments)
     except GitError:
@@ -68,13 +68,13 @@ async def _ask(folder: Path, *arguments: str) -> str | None:
 
 @dataclass(frozen=True)
 class Repository:
-    """A person's repository, by the top of its working tree."""
+    """A user's git repository. `root` is the top of its working tree."""
 
     root: Path
 
     @classmethod
     def around(cls, folder: Path) -> "Repository | None":
-        """The repository that keeps this folder. An ignored folder has none."""
+        """The repository that tracks this folder. An ignored folder has none."""
         root = next((p for p in (folder, *folder.parents) if (p / ".git").exists()), None)
         if root is None or not folder.is_dir():
             return None
@@ -110,7 +110,7 @@ class Repository:
         return os.fsencode(await _git(self.root, *options, before, after)).decode(errors="replace")
 
     async def advance(self, branch: str, commit: str) -> None:
-        """Move a branch forward, and its files with it if it is checked out."""
+        """Fast-forward a branch, and its working tree if it is checked out."""
         where = await _git(self.root, "for-each-ref", "--format=%(worktreepath)", branch)
         if where or branch == "HEAD":
             careful = ("--ff-only", "--no-autostash", "--no-overwrite-ignore")
@@ -122,7 +122,7 @@ class Repository:
 
 @dataclass(frozen=True)
 class Worktree:
-    """A checkout that is on no branch, and can be thrown away."""
+    """A disposable worktree with a detached HEAD."""
 
     repository: Repository
     path: Path
@@ -139,7 +139,10 @@ class Worktree:
             await _ask(self.repository.root, "worktree", "remove", "-f", "-f", str(self.path))
 
     async def commit(self, parent: str, message: str) -> str:
-        """Make its files one commit on `parent`, and leave only those. With no change: `parent`."""
+        """Commit all files as one commit on `parent`, then remove the ignored ones.
+
+        Returns the new commit, or `parent` if nothing changed.
+        """
         await self._git("add", "-A")
         tree, commit = await self._git("write-tree"), parent
         if tree != await self._git("rev-parse", f"{parent}^{{tree}}"):
@@ -151,7 +154,7 @@ class Worktree:
         return commit
 
     async def apply(self, commit: str) -> list[str]:
-        """Make a commit's changes here. Returns the files in which they conflict."""
+        """Cherry-pick a commit without committing. Returns the files that conflict."""
         try:
             await self._git(*_NOBODY, "cherry-pick", "--no-commit", commit)
         except GitError:
@@ -161,5 +164,5 @@ class Worktree:
         return []
 
     async def _git(self, *arguments: str) -> str:
-        # Named outright: if a command deleted .git, git would find the person's own tree above.
+        # Explicit paths: if a command deleted .git, git would find the user's own tree above.
         return await _git(self.path, "--git-dir=.git", "--work-tree=.", *arguments)

@@ -1,4 +1,4 @@
-"""Where a command works in a git repository, and how its accepted work is merged, once."""
+"""Runs a command in a git worktree, and merges its accepted work exactly once."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -17,7 +17,7 @@ from oncourse.text.bounded import line
 
 
 class InWorktree(OwnDirectory):
-    """A worktree that lasts only while it is in use. The journal has the commit made from it."""
+    """A temporary worktree. The journal records the commit made from it."""
 
     terms = ("command", "worktree")
 
@@ -88,7 +88,7 @@ class InWorktree(OwnDirectory):
             async with file_lock(self.directory), file_lock(await self._repository.lock("merge")):
                 return await self._merge(self.journal.recall("commit"), verify)
 
-        # What git refuses, such as a person's uncommitted edit in the way, no retry can mend.
+        # Pause, since a retry cannot fix a git error such as a user's uncommitted edit in the way.
         return await self.journal.pause_on_failure("merge", "merge", merge, on=GitError)
 
     async def _merge(self, work: dict[str, str], verify: Verify) -> str | None:
@@ -140,7 +140,7 @@ class InWorktree(OwnDirectory):
         return await self._repository.tip(await self._branch())
 
     def _hide_home(self) -> None:
-        """Keep `git add -A` from taking in the home, and `git stash -u` from taking it away."""
+        """Ignore the home in git, so that `git add -A` and `git stash -u` leave it alone."""
         home = self.journal.ledger.store.home.resolve()
         if self._repository.root in home.parents and not (home / ".gitignore").exists():
             (home / ".gitignore").write_text("*\n")

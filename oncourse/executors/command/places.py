@@ -1,4 +1,4 @@
-"""Where a command works outside git: in its own directory, or in a person's folder itself."""
+"""Runs a command outside git: in the attempt's directory, or directly in a user's folder."""
 
 import json
 import os
@@ -23,9 +23,9 @@ Launch = Callable[[], Awaitable[tuple[int, str]]]
 
 
 class OwnDirectory(Workplace):
-    """The attempt's directory: what the command writes there is its files."""
+    """Runs in the attempt's directory. The files that the command writes there are its output."""
 
-    # The prompts that tell the command how its work is taken.
+    # The names of the prompts that tell the command how its output is collected.
     terms: tuple[str, ...] = ("command",)
 
     @asynccontextmanager
@@ -34,7 +34,7 @@ class OwnDirectory(Workplace):
             yield self.directory
 
     async def work(self, brief: Brief, launch: Launch) -> list[str]:
-        """Run the command unless it has already finished, and name the files that it hands back."""
+        """Run the command unless it has already finished, and return its output files' names."""
         names = await self._touched(self.journal, brief.directory, launch)
         if len(names) > MAX_KEPT:
             raise OncourseError(
@@ -67,7 +67,7 @@ class OwnDirectory(Workplace):
 
 
 class InPlace(OwnDirectory):
-    """A folder outside git. Nothing can be undone there, so attempts take turns."""
+    """A folder outside git. Changes cannot be undone there, so attempts run one at a time."""
 
     def __init__(self, journal: Journal, directory: Path, folder: Path) -> None:
         super().__init__(journal, directory)

@@ -1,4 +1,4 @@
-"""A graph's answer as an artifact. Code finds the quotes, and the gate rules on them as on any."""
+"""Converts a graph's answer to an artifact, and finds quotes for the gate to check."""
 
 import re
 from collections import Counter, defaultdict
@@ -38,9 +38,9 @@ def artifact_of(values: Mapping[str, Any], brief: Brief, attempt: Attempt) -> Ar
         artifact = _from_prose(
             answer or [each.text for each in last if isinstance(each, AIMessage)]
         )
-    read = _Read(brief, attempt)
+    read = _Citable(brief, attempt)
     findings = [
-        each.model_copy(update={"evidence": read.behind(each)}) for each in artifact.findings
+        each.model_copy(update={"evidence": read.evidence_for(each)}) for each in artifact.findings
     ]
     return artifact.model_copy(update={"findings": findings})
 
@@ -68,7 +68,7 @@ def _texts(value: Any) -> Iterator[str]:
 
 
 def _claims(text: str) -> Iterator[str]:
-    """Its sentences and the rows of its tables, but for headings and lead-ins."""
+    """The sentences and table rows of `text`, except headings and lead-ins."""
     text = _TABLE.sub(_rows, text)
     titles = {heading.start for heading in headings(text)}
     for start, end in sentences(text):
@@ -78,7 +78,7 @@ def _claims(text: str) -> Iterator[str]:
 
 
 def _rows(table: re.Match[str]) -> str:
-    """Each row as a paragraph with its columns' names, so that a wrong one falls alone."""
+    """Make each row a paragraph with its column names, so that a wrong row is refused alone."""
     names, *rows = (
         [cell.strip() for cell in row.strip().strip("|").split("|")]
         for row in (table[1] + table[2]).split("\n")
@@ -90,25 +90,25 @@ def _rows(table: re.Match[str]) -> str:
     return "".join(f"\n\n{row}" for row in said) + "\n\n"
 
 
-class _Read:
-    """All that an attempt may cite, by sentence."""
+class _Citable:
+    """Searches everything that an attempt may cite, sentence by sentence."""
 
     def __init__(self, brief: Brief, attempt: Attempt) -> None:
         self._brief, self._attempt, self._ledger = brief, attempt, attempt.ledger
         self._readings = outputs.readings_of(attempt.ledger, attempt.name)
         self._uris = {reading.source.uri for reading in self._readings}
 
-    def behind(self, finding: Finding) -> list[Quote | str]:
-        """The evidence that it gives, or if it gives none, the sentences that best bear it out."""
+    def evidence_for(self, finding: Finding) -> list[Quote | str]:
+        """The finding's own evidence or, if it has none, the sentences that best support it."""
         if not finding.evidence:
             return self._search(stated(finding))
         given = (
-            self._placed(each) if isinstance(each, Quote) else each for each in finding.evidence
+            self._fix_uri(each) if isinstance(each, Quote) else each for each in finding.evidence
         )
         return [each for each in given if isinstance(each, str) or not self._is_own(each.text)]
 
-    def _placed(self, quote: Quote) -> Quote:
-        """A graph's model is often not shown a source's uri, so an unknown one is put right."""
+    def _fix_uri(self, quote: Quote) -> Quote:
+        """Correct a quote's uri if it is unknown: a graph's model often never sees the uri."""
         said = " ".join(quote.text.split())
         if quote.uri not in self._uris:
             for reading in self._readings:
@@ -133,7 +133,7 @@ class _Read:
         while candidates and missing and len(chosen) < _MOST_QUOTES:
             best = max(candidates, key=lambda n: scorer.score(candidates[n] & missing))
             gained = candidates.pop(best) & missing
-            # One stray word is no support, and would lend the claim another sentence's number.
+            # One shared word is not support, and would let the claim use an unrelated number.
             if len(gained) < min(2, len(wanted)):
                 break
             chosen.append(items[best][0])
@@ -157,7 +157,7 @@ class _Read:
         return items, having
 
     def _is_own(self, text: str) -> bool:
-        """Whether the graph wrote this before it read it, as in a notebook of its own."""
+        """Whether the graph wrote this text itself before reading it, as in a scratchpad."""
         phrases = _phrases([text])
         for call, written in self._calls:
             if 2 * len(phrases & written) > len(phrases):

@@ -1,4 +1,4 @@
-"""Watching a graph's own calls: its tool results become sources, and its model calls are spend."""
+"""Records a graph's own calls: tool results as sources, and model calls as usage."""
 
 import asyncio
 import time
@@ -28,9 +28,9 @@ from oncourse.text.bounded import size
 
 
 class Observer(BaseCallbackHandler):
-    """Records calls once they are made. It answers none: that is the graph's checkpoints' job."""
+    """Records calls after they are made. It replays none, since the graph's checkpoints do that."""
 
-    # In the caller's own context, so that it can set a variable there and can stop a call.
+    # Run in the caller's context, so that it can set a context variable and abort a call.
     run_inline = True
     raise_error = True
 
@@ -105,7 +105,7 @@ class Observer(BaseCallbackHandler):
             around.disown()
         traced = about.get("metadata") or {}
         name = ":".join(filter(None, (traced.get("ls_provider"), traced.get("ls_model_name"))))
-        # Its worst case is not ours to know, so the call needs only that something is left.
+        # Its maximum cost is unknown here, so only check that some budget is left.
         admit(self._attempt, name, Usage(calls=1), closing=False)
         self._models[run_id] = name, sum(map(size, prompts)), time.time_ns()
 

@@ -59,8 +59,8 @@ class UserGraph:
         self._role, self._graph = role, wrap_nodes(graph, _Parking)
 
     async def run(self, text: str, attempt: Attempt) -> dict[str, Any]:
-        """Its last state, given `text` as a message. Raises `Parked` if it stops short of that."""
-        # Or the observer would take the judge's calls for the graph's own.
+        """Send `text` as a message, and return the final state. Raises `Parked` if it pauses."""
+        # Otherwise the observer would record the judge's calls as the graph's own.
         check = attempt.check
         attempt.check = lambda *about: isolated(check(*about))
         work = isolated(self._drive(text, attempt))
@@ -111,7 +111,7 @@ class GraphExecutor(Executor):
 
 
 class _Parking(Runnable[Any, Any]):
-    """A node that a pause stops as an interrupt would, so that the nodes beside it can finish."""
+    """Wraps a node so that a pause becomes an interrupt, and parallel nodes can finish."""
 
     def __init__(self, node: Runnable[Any, Any]) -> None:
         self._node = node

@@ -1,4 +1,4 @@
-"""Counting the calls of a graph, which goes on from a checkpoint rather than from its top."""
+"""Numbers the calls of a graph, which resumes from a checkpoint rather than from the start."""
 
 import json
 from collections import Counter
@@ -16,8 +16,8 @@ from oncourse.records.record import digest
 class GraphAttempt(Attempt):
     """The same attempt, with a record of which task of the graph claimed which occurrence.
 
-    Finished tasks do not run again, so counting afresh would hand a later call an earlier one's
-    result. `start` names this start of the graph: another counts from nothing.
+    Finished tasks do not run again, so counting from zero would give a later call an earlier one's
+    result. `start` identifies this start of the graph: a new start counts from zero.
     """
 
     def __init__(self, attempt: Attempt, start: str) -> None:
@@ -49,7 +49,7 @@ class GraphAttempt(Attempt):
                 self._note(slot, name, False)
 
     def has_claimed(self, name: str) -> bool:
-        # What this task claimed before a restart, and not since, it has now reworded.
+        # If this task claimed it before a restart but not since, it has reworded the call.
         slot = self._holders.get(name)
         return slot is not None and (name in self._mine or not slot.startswith(f"{_task()}/"))
 
@@ -69,7 +69,7 @@ class GraphAttempt(Attempt):
 
 
 def _task() -> str:
-    """The calling code's task, by a name that it will have again if it is run again."""
+    """A name for the current LangGraph task, which stays the same if the task is rerun."""
     path = task_path(config := ensure_config())
     # A subgraph with no checkpoints starts over, with new ids, when its parent's task does.
     return digest("|".join(path) if checkpointer_in(config) else path[0])[:16]

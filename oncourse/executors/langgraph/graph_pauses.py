@@ -1,4 +1,4 @@
-"""A graph's interrupts as pauses, and their answers as the values that resume it."""
+"""Converts a graph's interrupts to pauses, and their answers to resume values."""
 
 import json
 from collections.abc import Sequence
@@ -38,7 +38,7 @@ class Interrupts:
     _has_run: bool = False
 
     async def answers(self, state: StateSnapshot) -> dict[str, Any]:
-        """What to run the graph with next, by interrupt id. Raises `Parked` if it must wait."""
+        """The values to resume the graph with, by interrupt id. Raises `Parked` if it must wait."""
         answers: dict[str, Any] = {}
         waiting: list[_Pause] = []
         pending = [each for task in state.tasks if task.result is None for each in task.interrupts]
@@ -52,8 +52,8 @@ class Interrupts:
         self._pass_stop(state)
         has_run, self._has_run = self._has_run, True
         if not has_run and any(self.attempt.ledger.get(self._key(n), Recorded) for n in answers):
-            # The last pass may have handed these over. Handed over twice, one would answer its
-            # node's next interrupt, so the graph is first run bare to see what it still asks.
+            # The last pass may have sent these. Sent twice, one would answer its node's next
+            # interrupt, so first run the graph with no answers to see what it still asks.
             return {}
         for name, answer in answers.items():
             self.attempt.record_text(Recorded, json.dumps(answer), key=self._key(name))
@@ -70,7 +70,7 @@ class Interrupts:
             raise Parked
 
     def _given(self, *pauses: _Pause) -> list[Any]:
-        """The answers to all of these. Looking does not park: the rest of the graph may go on."""
+        """The answers to these pauses. It never parks, since the rest of the graph may continue."""
         answers = self.attempt.ledger.refresh().answers
         if missing := [pause for pause in pauses if pause_id(pause[0]) not in answers]:
             raise _UnansweredError(*missing)
@@ -86,7 +86,7 @@ class Interrupts:
         return self._given((self._key(interrupt.id), "question", message, {}))[0]
 
     async def _decisions(self, interrupt: Interrupt[Any], actions: list[Any]) -> list[Any]:
-        """HumanInTheLoopMiddleware's actions are effects: checked against the goal, then asked."""
+        """Treat HumanInTheLoopMiddleware's actions as effects: judge each, then ask approval."""
         decisions: dict[int, Any] = {}
         pauses: dict[int, _Pause] = {}
         for n, action in enumerate(actions):
@@ -115,7 +115,7 @@ class Interrupts:
 
 
 def _approvable(interrupt: Interrupt[Any]) -> bool:
-    """Whether yes and no are both answers to it. If not, a person gives the decision itself."""
+    """Whether it allows both "approve" and "reject". If not, the user gives the raw decision."""
     offered = [each["allowed_decisions"] for each in interrupt.value.get("review_configs", ())]
     schema = json.dumps(jsonable(interrupt.response_schema))
     offered = offered or [[name for name in ("approve", "reject") if f'"{name}"' in schema]]

@@ -22,7 +22,7 @@ _CELLS = (
     f'passages of its finding, or write "{NOT_REPORTED}" if the source does not give it.'
 )
 
-# It takes milliseconds, and `_spec` copies what it gives.
+# Cached because it takes milliseconds. `_spec` copies the result before changing it.
 _function_of = cache(convert_to_openai_function)
 
 
@@ -101,7 +101,7 @@ def _fields(cells: Sequence[_Cell]) -> dict[str, str]:
 
 
 def specs(brief: Brief, profile: Profile, writes_files: bool) -> list[Json]:
-    """The descriptions of those that this brief and this model have a use for."""
+    """The schemas of the built-in tools that this brief and this model need."""
     columns = brief.goal.columns
     finish = _spec(Finish)
     parameters = finish["parameters"]

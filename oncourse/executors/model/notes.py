@@ -1,4 +1,4 @@
-"""What an executor carries from a full conversation into a fresh one."""
+"""Summarises a full conversation as notes, with which the executor starts a new one."""
 
 from pydantic import BaseModel
 

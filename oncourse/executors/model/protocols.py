@@ -32,7 +32,7 @@ class Calling(Protocol):
         """A conversation in which these tools can be called."""
 
     def allow(self, conversation: Conversation, specs: list[Json]) -> None:
-        """Hold the next reply to these of its tools, where that can be done."""
+        """Restrict the next reply to these tools, where that is possible."""
 
     def calls(self, reply: Reply) -> tuple[AIMessage, list[Call]]:
         """The reply as the conversation keeps it, and its calls. ValueError if it has none."""
@@ -47,7 +47,7 @@ class NativeCalls:
         return Conversation(name, system, opening, tools=tools)
 
     def allow(self, conversation: Conversation, specs: list[Json]) -> None:
-        """A change of tools would void the provider's cache and its thinking blocks."""
+        """Do nothing: changing tools would invalidate the provider's cache and thinking blocks."""
 
     def calls(self, reply: Reply) -> tuple[AIMessage, list[Call]]:
         message = reply.message
@@ -67,7 +67,7 @@ class NativeCalls:
 
 
 def _lean(spec: Json) -> Json:
-    """Without the ban on other arguments: it is sent every turn, and code enforces it anyway."""
+    """Drop `additionalProperties`: it costs tokens in every request, and code enforces it."""
     parameters = dict(spec["parameters"])
     if parameters.get("additionalProperties") is False:
         del parameters["additionalProperties"]
@@ -105,7 +105,7 @@ class SchemaActions:
 
 
 def as_action(call: Call) -> AIMessage:
-    """A call as a model with no native ones writes it."""
+    """A call as the JSON message that a model without native tool calls would write."""
     chosen = _Actions(action=_Action(tool=call.name, arguments=call.arguments))
     return AIMessage(chosen.model_dump_json())
 
