@@ -1,1 +1,1 @@
-"""What crosses between planner and executor: the brief out, and the gate on the way back."""
+"""The handoff between planner and executor: writing the brief, and checking the result."""

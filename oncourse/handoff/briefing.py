@@ -1,4 +1,4 @@
-"""The brief: the goal, one subgoal, and only checked work from elsewhere."""
+"""Writes an executor's brief: the goal, one subgoal, and the accepted work that it builds on."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""What code can see of an artifact before anyone judges it: its files, changes and `verify`."""
+"""Collects an artifact's files, changes and `verify` result before the gate judges it."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -20,7 +20,7 @@ _MOST_PARTS = 40
 def take_files(
     ledger: Ledger, artifact: Artifact, folder: Path, inherited: Mapping[str, str]
 ) -> Delivery:
-    """Store the artifact's files as they are now. One that it was only handed is not its own."""
+    """Store the artifact's files as they are now. An unchanged inherited file counts as missing."""
     root = folder.resolve()
     files: dict[str, str] = {}
     missing: list[str] = []
@@ -35,7 +35,7 @@ def take_files(
 
 
 def with_changes(ledger: Ledger, delivery: Delivery, name: str, parts: Sequence[str]) -> Delivery:
-    """Add what was changed elsewhere: whole as a file, and bounded for the judge."""
+    """Attach changes made outside the attempt: in full as a file, and clipped for the judge."""
     if not parts:
         return delivery
     parts = [scrub(part) for part in parts]
@@ -53,7 +53,7 @@ async def verify(ledger: Ledger, command: str, folder: Path) -> tuple[bool, str]
 
 
 def unmerged(result: Result, why: str) -> Result:
-    """A result that passed the gate, but whose changes do not fit work that was merged since."""
+    """Mark a result that passed the gate as failed, because it conflicts with work merged since."""
     if result.failure:
         return result
     return result.model_copy(

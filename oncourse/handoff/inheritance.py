@@ -1,4 +1,4 @@
-"""Giving an attempt the accepted files of the subgoals that it comes after."""
+"""Copies the accepted files of a subgoal's dependencies into its attempt's directory."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -23,7 +23,7 @@ def inherited(plan: PlanState, entry: SubgoalRecord) -> dict[str, str]:
 
 
 def lay_out(ledger: Ledger, files: Mapping[str, str], directory: Path) -> None:
-    """Copy them in, except where an earlier pass of this attempt has left its own."""
+    """Copy the files in, except where an earlier pass of this attempt has left its own."""
     with storing(directory):
         directory.mkdir(parents=True, exist_ok=True)
         for name, stored in files.items():
@@ -34,7 +34,7 @@ def lay_out(ledger: Ledger, files: Mapping[str, str], directory: Path) -> None:
 
 
 def mention(brief: Brief, files: Mapping[str, str], directory: Path) -> Brief:
-    """The brief, with a list of them."""
+    """The brief, with a list of the inherited files added."""
     if not files:
         return brief
     where = "your directory" if brief.directory == directory else directory
@@ -44,7 +44,7 @@ def mention(brief: Brief, files: Mapping[str, str], directory: Path) -> Brief:
 
 
 def take_back(files: Mapping[str, str], directory: Path) -> None:
-    """Delete the copies that are unchanged, so that 700 dependants do not keep 700."""
+    """Delete the unchanged copies, so that 700 dependent subgoals do not keep 700 copies."""
     for name, stored in files.items():
         with suppress(OSError):  # The executor moved it, or has files of its own beside it.
             if (path := directory / name).is_file() and digest(path.read_bytes()) == stored:

@@ -1,4 +1,4 @@
-"""The first check: each quote is in a source that the attempt read, each cited finding stands."""
+"""Checks that each quote is in a source that the attempt read, and each cited finding is valid."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ _PHRASE_WORDS = 5
 
 @dataclass
 class Located:
-    """The part of a finding's evidence that holds: `cited` as stored, `shown` as a judge sees it.
+    """The valid part of a finding's evidence: `cited` as stored, `shown` as a judge sees it.
 
     `problem` is the first thing wrong with the finding or the rest of its evidence.
     """
@@ -28,7 +28,7 @@ class Located:
 
 
 class EvidenceIndex:
-    """What one attempt may cite."""
+    """The sources and findings that one attempt may cite."""
 
     def __init__(
         self, readings: Sequence[Reading], standing: Mapping[str, Accepted], own: Collection[str]
@@ -75,7 +75,7 @@ class EvidenceIndex:
 
     def _locate(self, quote: Quote) -> tuple[Citation, Evidence] | None:
         # An exact copy first: a loose search of each other passage from this source is slow.
-        # A fetched page goes before even that, since its snippet in a search has no context.
+        # A fetched page comes before even that, since its search snippet has no context.
         readings = sorted(
             self._by_name.get(quote.uri, []),
             key=lambda r: (not r.source.fetched, quote.text not in r.source.text),
@@ -107,7 +107,7 @@ class EvidenceIndex:
 
 
 def _echoes(quoted: str, reading: Reading) -> bool:
-    """Whether `quoted` is mostly the executor's own words, handed back by a tool."""
+    """Whether `quoted` is mostly the executor's own words, echoed by a tool."""
     source, arguments = reading.source, list(strings_in(reading.call.input))
     if reading.plain or source.uri == f"tool:{reading.call.tool}":
         return any(_repeats(quoted, each, short=True, framed=True) for each in arguments)
@@ -120,7 +120,11 @@ def _echoes(quoted: str, reading: Reading) -> bool:
 
 
 def _repeats(text: str, argument: str, *, short: bool, framed: bool) -> bool:
-    """`short` counts an argument of a few words too; `framed`, one with words put round it."""
+    """Whether `text` repeats a tool's argument.
+
+    With `short`, an argument of a few words counts too. With `framed`, so does one with other words
+    around it.
+    """
     if len(text) > 2 * len(argument) + 20:
         return False
     said, given = (" ".join(each.casefold().split()) for each in (text, argument))

@@ -1,4 +1,4 @@
-"""The second check: code holds each sentence of a claim to its evidence."""
+"""Checks each sentence of a claim against its evidence, by code and with no model."""
 
 import re
 from collections.abc import Iterator
@@ -21,7 +21,7 @@ def needs_support(case: Case) -> bool:
 
 
 def doubts(case: Case) -> list[Doubt]:
-    """What code cannot bear out in a finding or a sentence of the report, gravest first."""
+    """What code cannot verify in a finding or a sentence of the report, most serious first."""
     if not needs_support(case):
         return []
     return sorted(dict.fromkeys(_doubts(case)), key=lambda doubt: -doubt.grade)
@@ -50,14 +50,14 @@ def _only_asks(statement: Statement, case: Case) -> bool:
 
 
 def unworded(statement: Statement, known: set[str], least: float) -> str:
-    """The part of a statement that is not in `known` words, of which it needs the share `least`."""
+    """The part of a statement with under the share `least` of its words in `known`, or ""."""
     if statement.said <= known:
         return ""
     # Its figures have a check of their own.
     wording, known = without_figures(statement.text), known | {"0"}
     if len(said := set(words(wording))) > 1 and share(said, known) < least:
         return statement.text
-    # A long quotation must not carry an addition through with it.
+    # A long quotation must not let an unsupported addition pass with it.
     for sentence in statement.closest:
         quoted = without_figures(sentence).rstrip(".!? ")
         added = wording[len(quoted) :] if wording.startswith(quoted) else ""

@@ -1,4 +1,4 @@
-"""The check on a claim's names."""
+"""Checks that the names in a claim are in its evidence, and have not been swapped."""
 
 import re
 from collections.abc import Iterator
@@ -42,7 +42,10 @@ def doubts(statement: Statement) -> Iterator[Doubt]:
 
 
 def _is_known(name: str, statement: Statement) -> bool:
-    """A surname stands for the whole name, "Swedish" for "Sweden" and "UK" for its words."""
+    """Whether the evidence has the name, or a form of it.
+
+    A surname matches the whole name, "Swedish" matches "Sweden", and "UK" matches its words.
+    """
     parts = [word for word in words(name) if len(word) > 1]
     found = [statement.knows(p) or is_akin(p, statement.evidence.known) for p in parts]
     if not parts or 2 * sum(found) >= len(parts):
@@ -68,7 +71,7 @@ def _abbreviates(name: str, text: str) -> bool:
 
 
 def _swap(statement: Statement, sentence: str) -> Doubt | None:
-    """Whether the statement is `sentence` with something else where that has a name or number."""
+    """A doubt if the statement is `sentence` with a name or a number replaced."""
     has = statement.evidence.labelled(sentence)
     new = {word for word in statement.said - has if not word[0].isdigit()}
     if not new or len(statement.said) - len(new) < 2:
@@ -85,7 +88,7 @@ def _swap(statement: Statement, sentence: str) -> Doubt | None:
             taken = taken[-len(put) - 1 :]
         elif end == len(ours):
             taken = taken[: len(put) + 1]
-        # Any other change makes it a paraphrase, in which nothing has a place.
+        # Any other change makes it a paraphrase, whose words cannot be aligned.
         only = tag == "replace" and len(put) <= _SLOT and new <= set(words(" ".join(put)))
         if only and (doubt := _replaced(statement, " ".join(put), " ".join(taken), sentence)):
             return doubt

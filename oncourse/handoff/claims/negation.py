@@ -1,4 +1,4 @@
-"""The check that a claim denies what its evidence denies, and no more."""
+"""Checks that a claim negates what its evidence negates, and nothing else."""
 
 import re
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ _NEGATION = re.compile(
     r"|none(?= of\b)|\w{1,9}n['’]t|не|nicht|kein\w{0,2}|pas)\b|没有|不",
     re.IGNORECASE,
 )
-# These deny too, but in so many ways that they only excuse a "not" on the other side.
+# These negate too, but so loosely that they only count as matching a "not" in the other text.
 _IMPLIED = re.compile(
     r"\b(?:fail|lack|unable|refus|declin|reject|den[iy]|absen|prevent|avoid|stop|ceas|forb|prohib"
     r"|disallow|exclu|rarely|hardly|seldom|instead|rather|except|unlike|false|zero|nothing|nobody"
@@ -52,7 +52,7 @@ def doubts(statement: Statement) -> Iterator[Doubt]:
     flipped = [_flipped(statement.text, part) for part in parts]
     if not all(flipped) and not (flipped := _moved(statement)):
         return
-    # A "not" between the evidence's own words is an alteration. Among others, it may be reasoning.
+    # A "not" added to the evidence's words is an alteration. Among new words, it may be reasoning.
     same = all(said <= labels.union(words(sentence)) for sentence in closest)
     why = f"the claim and its evidence differ by a negation, at “{flipped[0]}”"
     yield Doubt(Grade.ALTERED if same else Grade.UNFOUND, why)
@@ -63,7 +63,7 @@ def _affirmed(text: str) -> set[str]:
 
 
 def _sides(said: set[str], sentence: str) -> list[str]:
-    """The sides of a contrast that have all these words. "But it" has the first side's subject."""
+    """The clauses of a contrast that have all these words. "But it" inherits the subject."""
     first, *rest = _CONTRAST.split(sentence)
     subject = words(_NEGATION.split(first)[0]) if denies(first) else []
     sides = [first] if said.issubset(words(first)) else []
@@ -74,7 +74,7 @@ def _sides(said: set[str], sentence: str) -> list[str]:
 
 
 def _moved(statement: Statement) -> list[str]:
-    """The denials in a contrast whose "not" has gone to its other side, so that the count holds."""
+    """Negations moved to the other clause of a contrast, which a count of negations would miss."""
     ours = _CONTRAST.split(statement.text)
     for side in ours if len(ours) > 1 else ():
         said = _affirmed(side)
@@ -106,7 +106,7 @@ def denies(text: str) -> bool:
 
 
 def _flipped(one: str, other: str) -> str:
-    """The denial in either sentence of something that the other only affirms."""
+    """The phrase in either sentence that negates something that the other only affirms."""
     clause = _DENIED_CLAUSE.search(other)
     if clause and not (_NEGATION.search(one) or _IMPLIED.search(one)):
         said = set(words(one))
@@ -123,7 +123,7 @@ def _flipped(one: str, other: str) -> str:
     uses, stated, denials = words(fewer), words(more), _denials(more)
     for word, (count, phrase) in denials.items():
         affirmed = uses.count(word) > _denials(fewer).get(word, (0, ""))[0]
-        # "Alumina did not crack and zirconia cracked" bears out a claim that one of them did.
+        # "Alumina did not crack and zirconia cracked" supports a claim that one of them did.
         if affirmed and not (more is other and stated.count(word) > count):
             return phrase
     return ""

@@ -1,4 +1,4 @@
-"""The embedding judge. It knows what a text is about, and which words mean much the same."""
+"""The embedding judge, which rules on cases by the similarity of sentence embeddings."""
 
 import re
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ from oncourse.text.passages import best
 from oncourse.text.questions import subject, topic
 from oncourse.text.words import words
 
-# Cosines, except where a share is named. docs/reference/measurements.md has what they give.
+# Cosine thresholds, except the shares. docs/reference/measurements.md has their accuracy.
 _SYNONYM = 0.45
 _SUPPORTED_SHARE = 0.7
 _MET_SHARE = 0.8
@@ -46,7 +46,7 @@ _OBSTACLES = (
 
 
 def embedding_judge(case: Case) -> Verdict:
-    """Rule on `case` by how near its parts are in meaning."""
+    """Rule on `case` by the semantic similarity of its parts."""
     match case.kind:
         case "finding":
             refusal = (
@@ -133,7 +133,7 @@ def _irrelevant(case: Case) -> Verdict | None:
     texts = list(dict.fromkeys([case.text, f"{line('; '.join(titles), 200)} {case.text}".strip()]))
     if len(words(case.text)) <= _TERSE:  # "Alumina is best" is about what its evidence is about.
         texts += [f"{case.text} {item.text}" for item in case.evidence[:1]]
-    # Texts on one topic are near each other, so it is names that tell a near miss from an answer.
+    # Texts on one topic are all similar, so names are what tell a near miss from an answer.
     named = set(words(" ".join(name for aim in task for name in names(aim))))
     known = lexical_judge.words_of(case.evidence)
     missing = share(named, {name for name in named - known if not is_akin(name, known)})
@@ -149,7 +149,7 @@ def _irrelevant(case: Case) -> Verdict | None:
 
 
 def _stray_sentence(case: Case, aims: list[str]) -> Verdict | None:
-    """A sentence that is about something else rides on the rest of the claim."""
+    """Refuse a claim with an off-topic sentence, which would otherwise pass with the rest."""
     parts = split(case.text)[:_SENTENCES]
     for n, part in enumerate(parts if len(parts) > 1 else ()):
         others = [*aims, *parts[:n], *parts[n + 1 :]]
@@ -169,9 +169,9 @@ def _unrelated(case: Case) -> Verdict | None:
 
 
 def _answered(case: Case) -> set[str]:
-    """The words of a criterion that the claims nearest to it speak of in other words."""
+    """The words of a criterion that the most similar claims cover in other words."""
     asked, claims = subject(case.text), [item.text for item in case.evidence]
-    # No other name will do for a name.
+    # A name must match exactly, so look for no synonyms of it.
     known = lexical_judge.words_of(case.evidence).union(*map(words, names(case.text)))
     new = [word for word in _new(asked, known) if topic(word)][:_CLAIMS]
     order = list(dict.fromkeys([*best(asked, claims, _CLAIMS), *range(len(claims))])) if new else []
@@ -180,7 +180,7 @@ def _answered(case: Case) -> set[str]:
         if (whole := _near(claim, [asked])) < _ANSWERS:
             continue
         for word in new:
-            # If the claim speaks of it, the question is further from the claim without it.
+            # If the claim covers the word, dropping it from the question lowers the similarity.
             without = re.sub(rf"(?i)\b{re.escape(word)}\b", "", asked)
             counts = whole - _near(claim, [without]) >= _COUNTS
             if counts or _near(word, _content(claim)[:_POOL]) >= _SAME_WORD:

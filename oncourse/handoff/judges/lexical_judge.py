@@ -1,4 +1,4 @@
-"""The offline judge. It compares words and understands none of them."""
+"""The offline judge, which rules on cases by word overlap alone."""
 
 import re
 from collections import defaultdict
@@ -14,7 +14,7 @@ from oncourse.text.cells import labelled
 from oncourse.text.questions import lacks_figure, topic
 from oncourse.text.words import words
 
-# Shares of the wanted words. docs/reference/measurements.md has what they give.
+# Thresholds, as shares of the wanted words. docs/reference/measurements.md has their accuracy.
 _RELEVANT = 0.3
 _OUT_OF_SCOPE = 0.75
 _MET = 0.75
@@ -106,7 +106,7 @@ def alternatives(item: str) -> list[str]:
 def _matches(case: Case, item: str) -> bool:
     said = set(words(case.text))
     wanted = topic("\n".join([case.goal.objective, *case.goal.done_when]))
-    # "Anode coatings" must not shut out the cathode coatings that the goal asks about.
+    # Excluding "anode coatings" must not exclude the cathode coatings that the goal asks about.
     return any(
         share(named, said) >= _OUT_OF_SCOPE and (named - wanted) & said
         for named in (topic(part) - _FILLER for part in alternatives(item))
@@ -121,7 +121,7 @@ def excluded(case: Case) -> Verdict | None:
 
 
 def forbidden(case: Case) -> Verdict | None:
-    """Work that does, in the same words, what a constraint says not to do."""
+    """Refuse work that does, in the same words, what a constraint forbids."""
     if case.kind == "proposal" and denies(case.text):
         return None  # It may only be repeating the constraint.
     for number, constraint in enumerate(case.goal.constraints, 1):
@@ -144,7 +144,7 @@ def fills_a_cell(case: Case) -> bool:
 
 def _about(case: Case) -> set[str]:
     about = set(words(" ".join([case.text, *(item.title for item in case.evidence)])))
-    # A file's name says what it is about, but its ending does not.
+    # A file's name says what it is about, but its extension does not.
     return about.union(*(words(re.sub(r"\.\w+$", "", item.uri)) for item in case.evidence))
 
 
@@ -181,10 +181,13 @@ def unrelated(case: Case) -> Verdict | None:
 
 
 def unmet(case: Case, granted: Set[str] = frozenset(), least: float = _MET) -> Verdict | None:
-    """`granted` has words of the criterion that the work is known to speak of in other ways."""
+    """Refuse a criterion that the accepted work does not cover.
+
+    `granted` has the criterion's words that the work is known to cover in other words.
+    """
     if not case.evidence:
         return Verdict(False, "not_done", "No accepted work serves it.")
-    # Code checks that a table is full, and no source speaks of it.
+    # Code checks that the table is full, and no source would mention the table.
     wanted = topic(case.text) - (_TABULAR if case.goal.columns else set())
     if not wanted:
         return None
@@ -199,9 +202,9 @@ def unmet(case: Case, granted: Set[str] = frozenset(), least: float = _MET) -> V
         by_source[item.title].append(item)
     sources = [words_of(items).union(granted) for items in by_source.values()]
     everywhere = set().union(*sources)
-    # Words picked up here and there in unrelated documents answer nothing, so they count less.
+    # Words scattered over unrelated documents answer nothing, so they count for less.
     cover = (max(map(covered, sources)) + 2 * covered(everywhere)) / 3
-    # "Python 3" is spoken of by a source that says "3.8".
+    # A source that says "3.8" covers "Python 3".
     absent = wanted - everywhere - {word.partition(".")[0] for word in everywhere}
     tokens = case.text.split()
     gaps = [bool(absent.intersection(words(token))) for token in tokens]
