@@ -1,4 +1,4 @@
-"""The journal of the attempt that the calling code runs in."""
+"""`Attempt`: the journal of the current attempt, found through a context variable."""
 
 import asyncio
 import json
@@ -21,13 +21,13 @@ T = TypeVar("T")
 ActionCheck = Callable[[Journal, str, str], Awaitable[Verdict]]
 
 CURRENT: ContextVar["Attempt"] = ContextVar("attempt")
-# The tool call that the calling code is inside. What it does in turn is keyed under it, because
+# The tool call that the current code runs inside. Nested calls are keyed under it, because
 # once that call has a result its inner calls are not made, or counted, again.
 WITHIN: ContextVar[str] = ContextVar("within", default="")
 
 
 def attempt_name(subgoal: str, attempt: int) -> str:
-    """What the keys of an attempt's journal start with."""
+    """The prefix of the keys in an attempt's journal."""
     return f"{json.dumps(subgoal)}.{attempt}"
 
 
@@ -36,7 +36,7 @@ def attempt_journal(ledger: Ledger, meter: Meter, subgoal: str, attempt: int) ->
 
 
 class Attempt(Journal):
-    """One pass of an executor or a user's step. Each pass starts at the top, and counts afresh."""
+    """One pass of an executor or a user's step. Each pass reruns it and numbers its calls anew."""
 
     def __init__(self, of: Journal, check: ActionCheck) -> None:
         super().__init__(of.ledger, of.meter, of.name, of.subgoal, of.attempt, of.step)
@@ -52,13 +52,14 @@ class Attempt(Journal):
 
     @property
     def owner(self) -> str:
-        """Names whose effects these are, in their keys. It is the same for each retry."""
+        """The subgoal or step that effects are keyed by. It is the same for each retry."""
         return f"step {self.step}" if self.step else json.dumps(self.subgoal)
 
     async def run(self, work: Callable[[], Awaitable[T]]) -> T:
         """Run a user's code, with its tool calls and pauses going to this journal.
 
-        Raises `Parked` if it paused, even if it caught that: what it did next lacked the answer.
+        Raises `Parked` if the code paused, even if it caught that, since what it did next lacked
+        the answer.
         """
         token = CURRENT.set(self)
         try:
@@ -76,7 +77,7 @@ class Attempt(Journal):
         raise Parked
 
     def claim(self, identity: str) -> str:
-        """A name for this occurrence among identical calls, which parallel calls cannot swap."""
+        """Reserve a name for this occurrence among identical calls, even parallel ones."""
         identity = WITHIN.get() + identity
         with self._lock:
             n = next(
@@ -87,7 +88,7 @@ class Attempt(Journal):
             return name
 
     def release(self, name: str) -> None:
-        """Let the next identical call be this same occurrence."""
+        """Free a name, so that the next identical call reuses it."""
         identity, _, n = name.rpartition(":")
         with self._lock:
             self._claimed.discard(name)
@@ -97,7 +98,7 @@ class Attempt(Journal):
         return name in self._claimed
 
     def need(self, kind: type[T]) -> T:
-        """The thing of this type that the attempt was equipped with, such as its `Brief`."""
+        """The attempt's dependency of this type, such as its `Brief`."""
         if kind not in self.deps:
             raise ToolError("A step has no directory. Call this tool from an executor.")
         found: T = self.deps[kind]

@@ -1,4 +1,4 @@
-"""The LangChain tool call, in a user's graph, that the calling code runs inside."""
+"""Tracks which LangChain tool call of a user's graph the current code runs inside."""
 
 import asyncio
 from contextvars import ContextVar
@@ -14,7 +14,7 @@ class EnclosingCall:
     name: str
     arguments: Json
     outer: "EnclosingCall | None"
-    # The graph's own, to which an async tool's client may be bound.
+    # The graph's event loop, to which an async tool's client may be bound.
     loop: asyncio.AbstractEventLoop
     quotable: bool = True
     open: bool = True
@@ -22,7 +22,7 @@ class EnclosingCall:
     journaled: bool = False
 
     def disown(self) -> None:
-        """What it returns is made of a model's words or of journaled results: no source itself."""
+        """Mark it and its callers as not quotable: it returns model text or journaled results."""
         self.quotable = False
         if self.outer:
             self.outer.disown()

@@ -1,4 +1,4 @@
-"""LangChain messages in the form that the ledger stores."""
+"""Converts LangChain messages to and from the JSON that the ledger stores."""
 
 import json
 

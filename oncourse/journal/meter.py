@@ -11,7 +11,7 @@ OPEN_SHARE = 0.9
 
 
 class Meter:
-    """Measures one sitting of a run against its budget."""
+    """Measures a run against its budget, for as long as one runner drives it."""
 
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger

@@ -1,4 +1,4 @@
-"""A tool's result as the ledger stores it, and the parts of it that findings may quote."""
+"""Stores and loads tool results, and finds the parts of them that findings may quote."""
 
 import dataclasses
 import json
@@ -35,7 +35,7 @@ _COLLECTIONS: dict[str, Any] = {"tuple": tuple, "set": set, "frozenset": frozens
 class Reading:
     """A text that an attempt read, with its hash and the call that returned it.
 
-    A `plain` one is an outside tool's own text rather than a `Source`.
+    It is `plain` if it is a third-party tool's raw text rather than a `Source`.
     """
 
     source: Source
@@ -50,7 +50,7 @@ def drained(value: Any) -> Any:
 
 
 def store(ledger: Ledger, value: Any, tool: str, quotable: bool) -> str:
-    """Store a result, with each text in it apart so that it is kept once, and return its hash."""
+    """Store a result and return its hash. Its texts are stored separately, to deduplicate them."""
     packer = _Packer(ledger, tool)
     value = drained(value)
     if type(value) is str:
@@ -64,7 +64,7 @@ def store(ledger: Ledger, value: Any, tool: str, quotable: bool) -> str:
 
 
 class _Packer:
-    """Turns a value into JSON, with a tag on each part that JSON would change."""
+    """Converts a value to JSON, tagging each part whose type JSON would lose."""
 
     def __init__(self, ledger: Ledger, tool: str) -> None:
         self._ledger, self._tool = ledger, tool
@@ -145,12 +145,12 @@ def load(ledger: Ledger, call: ToolCalled) -> tuple[Any, list[Reading]]:
 
 
 def may_quote(ledger: Ledger, call: ToolCalled) -> bool:
-    """Whether the call was not to a file tool, the shell or another tool that gives no evidence."""
+    """Whether the call's result may be quoted. The file tools' and the shell's may not."""
     return call.output is None or bool(json.loads(ledger.text(call.output))["quotable"])
 
 
 def _rebuilt(name: str, value: Any, whole: bool) -> Any:
-    """A value as its own class, if the program has that loaded. Nothing is imported for it."""
+    """Rebuild a value as its original class, if that is loaded. It imports nothing."""
     module, _, path = name.partition(":")
     kind: Any = reduce(lambda at, n: getattr(at, n, None), path.split("."), sys.modules.get(module))
     if not isinstance(kind, type):

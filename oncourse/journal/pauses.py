@@ -1,5 +1,8 @@
-"""Pausing from inside an executor. The executor starts again from its top once there is an answer,
-and its earlier calls return what they did before."""
+"""`ask`, `wait_for` and `wait_until`, which pause an executor.
+
+Once there is an answer the executor reruns from the start, and its earlier calls return their
+recorded results.
+"""
 
 from datetime import datetime, timedelta
 from typing import Any
@@ -31,7 +34,7 @@ def wait_until(when: datetime | timedelta) -> datetime:
         until = now + when if isinstance(when, timedelta) else when.astimezone()
     except (OverflowError, ValueError):
         raise InputError(f"{when} is too far off for wait_until. Try wait_for.") from None
-    # The time is no part of the key: one worked out from now differs on each start.
+    # The time is not in the key, since a time relative to now differs on each rerun.
     return _pause("wait_until", "until", "A timer is running.", identity="", until=until).at
 
 

@@ -1,4 +1,4 @@
-"""Stored messages as text. It needs no LangChain, so reading a run's past is quick."""
+"""Renders stored messages as text. It does not import LangChain, so reading a log is quick."""
 
 import json
 

@@ -1,4 +1,4 @@
-"""Trouble at a provider: retried briefly, then waited out as a pause that uses no attempt."""
+"""Handles provider errors: a few quick retries, then a pause that uses up no attempt."""
 
 from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime, timedelta
@@ -30,7 +30,7 @@ _NO_CREDIT = (
     "insufficient_quota",
 )
 _NO_KEY = "no API key or authorization credentials were provided"
-_PASSING = ("overloaded_error", "api_error", "rate_limit_error", "timeout_error")
+_TRANSIENT = ("overloaded_error", "api_error", "rate_limit_error", "timeout_error")
 # By name, because each SDK brings its own copy of httpx.
 _DROPPED = {"TransportError", "APIConnectionError", "ConnectionError", "TimeoutError"}
 _UNSENT = {"ConnectError", "ConnectTimeout", "ProxyError", "ConnectionRefusedError"}
@@ -44,12 +44,12 @@ async def with_retries(
     is_model: bool,
     tries: int = TRIES,
 ) -> T:
-    """Try a call again through a provider's brief trouble, and then `pause_on_outage`."""
+    """Retry a call on transient provider errors, and then fall back to `pause_on_outage`."""
     clock = journal.ledger.clock
 
-    def brief(error: BaseException) -> bool:
+    def is_retried(error: BaseException) -> bool:
         asked = _retry_after(error, clock.now()) or 0
-        return (is_model or _from_provider(error)) and _will_pass(error) and asked <= LONGEST_SLEEP
+        return (is_model or _from_provider(error)) and _transient(error) and asked <= LONGEST_SLEEP
 
     def wait(state: RetryCallState) -> float:
         error = state.outcome and state.outcome.exception()
@@ -59,7 +59,7 @@ async def with_retries(
     async def once() -> T:  # tenacity awaits only what is declared async.
         return await call()
 
-    retry, stop = retry_if_exception(brief), stop_after_attempt(tries)
+    retry, stop = retry_if_exception(is_retried), stop_after_attempt(tries)
     retrying = AsyncRetrying(retry=retry, stop=stop, wait=wait, sleep=clock.sleep, reraise=True)
     return await pause_on_outage(journal, subject, retrying(once), is_model=is_model)
 
@@ -67,10 +67,10 @@ async def with_retries(
 async def pause_on_outage(
     journal: Journal, subject: str, call: Awaitable[T], *, is_model: bool = False
 ) -> T:
-    """The result of a call of a model, or of a user's code that may call one.
+    """Await a model call, or user code that may make one, and pause the run on an outage.
 
-    In a user's code only a rate limit or a model SDK's error counts: one dead link must fail its
-    call, not hold the run for ever.
+    In user code only a rate limit or a model SDK's error counts: one dead link must fail its call,
+    not block the run for ever.
     """
     try:
         return await call
@@ -81,7 +81,7 @@ async def pause_on_outage(
         if problem := _needs_person(error):
             message = f"{subject}: {problem}, then resume. ({said})"
             raise journal.hold_run("user", message, "run") from error
-        if not _will_pass(error):
+        if not _transient(error):
             raise
         doublings = min(journal.ledger.state.outages[subject], 10)
         seconds = _retry_after(error, now) or 0
@@ -93,7 +93,7 @@ async def pause_on_outage(
 
 
 def may_be_billed(error: BaseException) -> bool:
-    """Whether a failed request may have cost money: it was sent, and was not turned away."""
+    """Whether a failed request may have cost money: it was sent, and was not rejected."""
     if (_status_of(error) or 0) >= 400 or _needs_person(error):
         return False
     cause: BaseException | None = error
@@ -132,7 +132,7 @@ def _needs_person(error: BaseException) -> str | None:
     return None
 
 
-def _will_pass(error: BaseException) -> bool:
+def _transient(error: BaseException) -> bool:
     if not isinstance(error, Exception) or _needs_person(error):
         return False
     status = _status_of(error) or 0
@@ -141,7 +141,7 @@ def _will_pass(error: BaseException) -> bool:
         or status in (408, 429)
         or status >= 500
         # An error in mid-stream comes with the stream's own status, 200.
-        or (status == 200 and any(sign in str(error) for sign in _PASSING))
+        or (status == 200 and any(sign in str(error) for sign in _TRANSIENT))
         or any(kind.__name__ in _DROPPED for kind in type(error).__mro__)
     )
 

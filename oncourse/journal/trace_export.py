@@ -1,4 +1,4 @@
-"""Exporting spans as the standard OTEL_* variables say, in a process that is oncourse's own."""
+"""Sets up span export from the standard OTEL_* variables, in oncourse's own processes."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -11,7 +11,7 @@ from opentelemetry import trace
 
 @contextmanager
 def exporting(tell: Callable[[str], None]) -> Iterator[None]:
-    """A provider that is already set is kept. If none can be made, `tell` hears why."""
+    """Export spans within the block. An existing provider is kept. `tell` gets any setup error."""
     if not has_provider() and (names := _exporters()):
         try:
             trace.set_tracer_provider(_provider(names))
@@ -20,7 +20,7 @@ def exporting(tell: Callable[[str], None]) -> Iterator[None]:
     try:
         yield
     finally:
-        # A server's sitting leaves without running exit handlers.
+        # A run process of the server exits without running exit handlers.
         if flush := getattr(trace.get_tracer_provider(), "force_flush", None):
             flush()
 
@@ -30,7 +30,7 @@ def _setting(*names: str) -> str:
 
 
 def _exporters() -> list[str]:
-    """The names that they are registered under."""
+    """The entry point names of the configured exporters."""
     endpoint = _setting("EXPORTER_OTLP_TRACES_ENDPOINT", "EXPORTER_OTLP_ENDPOINT")
     protocol = _setting("EXPORTER_OTLP_TRACES_PROTOCOL", "EXPORTER_OTLP_PROTOCOL")
     asked = _setting("TRACES_EXPORTER").lower() or ("otlp" if endpoint else "")
@@ -68,6 +68,6 @@ def _exporter(name: str) -> Any:
 
 
 def has_provider() -> bool:
-    """Whether anything in this process takes spans."""
+    """Whether this process has a tracer provider."""
     unset = trace.ProxyTracerProvider | trace.NoOpTracerProvider
     return not isinstance(trace.get_tracer_provider(), unset)

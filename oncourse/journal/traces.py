@@ -32,7 +32,7 @@ _FINISHES = {"ok": "stop", "cut_off": "length", "overflow": "length", "refused":
 
 @dataclass(frozen=True)
 class Traced:
-    """A span under way, to be told how its work came out."""
+    """An open span, with methods that record the outcome of its work."""
 
     _span: trace.Span
     _ledger: Ledger
@@ -75,7 +75,7 @@ class Traced:
             )
 
     def ruled(self, result: Result) -> None:
-        """Work that the gate refuses is no error. An executor that raised or timed out is."""
+        """Record the gate's result. An exception or a timeout is an error, but a refusal is not."""
         reasons = Counter(each.reason for each in result.rejected)
         self._outcome(result.failure or "done")
         self._set(
@@ -89,14 +89,14 @@ class Traced:
             self._fail(result.failure, result.why)
 
     def left(self, ended: AttemptEnded | None) -> None:
-        """An attempt's graph has stopped: at its ending, or with none, at a pause."""
+        """Record that an attempt's graph stopped: it `ended`, or if that is None, it paused."""
         if ended:
             self.ruled(Result.model_validate_json(self._ledger.text(ended.output)))
         else:
             self._outcome("paused")
 
     def rested(self) -> None:
-        """A sitting is over, because the run has ended or nothing can go on."""
+        """Record that the runner stopped, because the run has ended or must wait."""
         self._outcome(self._ledger.state.ending or "paused")
         self._span.set_attribute("oncourse.goal.version", self._ledger.state.plan.version)
 
@@ -120,7 +120,7 @@ class Traced:
 
 
 def run(ledger: Ledger) -> AbstractContextManager[Traced]:
-    """One sitting of a run."""
+    """The span of one runner, from a run's start or resume until it ends or must wait."""
     return _span(ledger, "invoke_workflow", "oncourse", {"gen_ai.workflow.name": "oncourse"})
 
 
@@ -189,7 +189,7 @@ def _captures() -> bool:
 
 
 def _clean(attributes: dict[str, Any]) -> dict[str, Any]:
-    """With no key, and no half of a character, which would make an exporter drop its batch."""
+    """Remove API keys, and lone surrogates, which would make an exporter drop its batch."""
     return {
         name: scrub(value).encode(errors="replace").decode() if isinstance(value, str) else value
         for name, value in attributes.items()
