@@ -1,4 +1,4 @@
-"""Where a home is: a folder, or a Postgres database whose password is kept apart from its name."""
+"""Parses a home's address: a folder, or a Postgres URL whose password is stored separately."""
 
 import os
 import re
@@ -11,9 +11,9 @@ from oncourse.system.secrets import guard
 
 # `Path` folds the two slashes into one, and SQLAlchemy's URLs name a driver.
 _POSTGRES = re.compile(r"(?is)postgres(?:ql)?(?:\+\w+)?://?(.*)")
-# Another kind of address, or a URL that is mistyped, quoted or prefixed: no name for a folder.
+# Another kind of address, or a mistyped, quoted or prefixed URL. None is taken as a folder.
 _OTHER = re.compile(r"(?i)(?![/.~]).+?:(?://|[^/]*@)|.*\b(?:password|dbname)\s*=")
-# To the last @ outside the query: people leave out the escapes that a password needs.
+# Matches up to the last @ outside the query, since users often leave a password unescaped.
 _LOGIN = re.compile(r"(?s)([^:/?]*):((?:(?![?&](?:user|password|sslpassword)=).)*)@")
 _SECRET = re.compile(r"(?<=[?&])((?:ssl)?password)=([^&]*)&?")
 _IN_TEXT = re.compile(r"(://?[^\s:/]*:)\S+(?=@)|(password=)[^\s&]+")
@@ -65,5 +65,5 @@ def _without_secrets(url: str, rest: str) -> Address:
 
 
 def hide_passwords(text: str) -> str:
-    """For a message that repeats what was typed, where a URL may have landed in the wrong place."""
+    """Mask passwords in a message that echoes user input, which may include a misplaced URL."""
     return _IN_TEXT.sub(lambda found: f"{found[1] or found[2]}***", text)

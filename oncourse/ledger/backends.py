@@ -1,4 +1,4 @@
-"""Opening the database that an address names."""
+"""Opens the SQLite or Postgres database at an address."""
 
 from importlib.util import find_spec
 from pathlib import Path
@@ -20,7 +20,7 @@ def connect(address: Address) -> Database:
 
 
 def exists(address: Address) -> bool:
-    """Whether a home has been made there. Looking makes nothing."""
+    """Whether a home exists at the address. It creates nothing."""
     if not address.is_postgres:
         return Path(address.name, "ledger.db").exists()
     _need_extra()

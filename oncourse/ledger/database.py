@@ -1,4 +1,4 @@
-"""All that differs between SQLite and Postgres, and what their failures mean to a user."""
+"""The interface over SQLite and Postgres, and the translation of their errors for users."""
 
 import errno
 import sqlite3
@@ -18,15 +18,15 @@ T = TypeVar("T")
 
 _FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
-_REDOS = 10
+_RETRIES = 10
 
 
 class DroppedError(StorageError):
-    """A transaction went with its connection. None of it took effect, so it may be made again."""
+    """The connection was lost during a transaction. None of it took effect, so it can rerun."""
 
 
 class LeaseLostError(StorageError):
-    """This process was silent for so long that its work was given to another."""
+    """This process missed its heartbeats for so long that its work was reassigned."""
 
 
 class Lease(Protocol):
@@ -36,14 +36,14 @@ class Lease(Protocol):
         """Who holds it, if anyone."""
 
     def held(self) -> AbstractContextManager[int | None]:
-        """Hold it, or raise an error that names who does. One that can be lost gives a fence."""
+        """Hold it, or raise an error that names the holder. Yields a fence if it can be lost."""
 
 
 class Database(ABC):
     """One connection, for any number of threads. `place` names it in errors.
 
-    `folder` has this machine's files of the home. `site` tells that folder from another machine's.
-    `outages` counts the times that the connection was lost.
+    `folder` has this machine's files for the home. `site` distinguishes that folder from another
+    machine's. `outages` counts the times that the connection was lost.
     """
 
     place: Path | str
@@ -58,14 +58,14 @@ class Database(ABC):
     def transaction(
         self, run: str | None = None, fence: int | None = None
     ) -> AbstractContextManager[None]:
-        """All or nothing, with no other writer of `run` in between, or with none, of the series.
+        """A transaction that excludes other writers of `run` or, with no `run`, of the series.
 
         With a `fence`, it takes effect only while that lease is held.
         """
 
     @abstractmethod
     def rows(self, query: str, *values: Any) -> list[Any]:
-        """Run one statement, in the SQL that both speak."""
+        """Run one statement, in SQL that both databases accept."""
 
     @abstractmethod
     def lease(self, run: str) -> Lease: ...
@@ -80,11 +80,11 @@ class Database(ABC):
 
     @abstractmethod
     def add_words(self, entry: int, words: Sequence[str]) -> None:
-        """Put a memory's entry in the index of words."""
+        """Add a memory entry to the word index."""
 
     @abstractmethod
     def drop_words(self, entry: int, words: Sequence[str]) -> None:
-        """Take it out again, given the same words."""
+        """Remove a memory entry from the word index, given the same words."""
 
     @abstractmethod
     def having_words(self, words: Sequence[str], last: int, limit: int, order: str) -> list[int]:
@@ -101,11 +101,11 @@ def check_format(place: object, version: int, known: int) -> int:
 
 
 def retry_transaction(function: Callable[P, T]) -> Callable[P, T]:
-    """For a function that makes a transaction: it runs again if that is dropped."""
+    """Decorator: rerun a function if its transaction is lost with the connection."""
 
     @wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> T:
-        for _ in range(_REDOS):
+        for _ in range(_RETRIES):
             try:
                 return function(*args, **kwargs)
             except DroppedError:
@@ -117,7 +117,7 @@ def retry_transaction(function: Callable[P, T]) -> Callable[P, T]:
 
 @contextmanager
 def storing(place: Path | str) -> Iterator[None]:
-    """Report a failure of the disk or of SQLite as what it means to the user."""
+    """Convert a disk or SQLite error to a `StorageError` that says what to do."""
     try:
         yield
     except (sqlite3.Error, OSError, zlib.error) as error:
@@ -134,7 +134,7 @@ def storing(place: Path | str) -> Iterator[None]:
 
 
 def raise_if_disk_full(error: Exception) -> None:
-    """A full disk is no fault of the work that met it, so it is not recorded as its failure."""
+    """Raise `StorageError` for a full disk, so that it is not recorded as the work's failure."""
     if isinstance(error, OSError) and error.errno in _FULL:
         with storing(error.filename or "the disk"):
             raise error

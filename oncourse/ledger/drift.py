@@ -61,11 +61,11 @@ class Drift:
         self.streak, self.streak_reasons = 0, Counter()
 
     def begin(self, criteria: Sequence[int]) -> None:
-        """New criteria were not neglected before they existed."""
+        """Start counting neglect for new criteria from now."""
         self._served |= dict.fromkeys(criteria, self.attempts)
 
     def neglect(self, criterion: int) -> int:
-        """The attempts since a criterion last had accepted work, or 0 if that was lately."""
+        """The attempts since a criterion last had accepted work, or 0 if that was recent."""
         idle = self.attempts - max(self._served.get(criterion, 0), self._served.get(None, 0))
         return idle if idle >= LATELY else 0
 

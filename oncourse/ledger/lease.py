@@ -1,4 +1,4 @@
-"""The run's lease: an OS lock, so it is gone the moment its process is."""
+"""A run's lease as an OS file lock, which is released as soon as its process dies."""
 
 import os
 import socket
@@ -24,7 +24,7 @@ def busy(run_id: str, holder: str, more: str = "") -> RunBusyError:
 
 
 def server_lease(home: Path) -> "FileLease":
-    """Held by a server that looks after this home, so that other commands can tell."""
+    """The lease that `oncourse serve` holds on a home, so that other commands can detect it."""
     return FileLease(home / ".serve", "")
 
 
@@ -34,14 +34,14 @@ class FileLease:
     def __init__(self, folder: Path, run_id: str) -> None:
         self._folder, self._run_id = folder, run_id
         self._lock = FileLock(folder / "lease.lock", thread_local=False)
-        # Looking means taking the lease for a moment, which nobody else may mistake for a holder.
-        self._turn = FileLock(folder / "turn.lock")
+        # Checking takes the lease briefly. This lock keeps others from seeing that as a holder.
+        self._probe_lock = FileLock(folder / "turn.lock")
 
     def holder(self) -> str | None:
         """Who holds it, if anyone."""
         if not (self._folder / "holder").exists():
             return None
-        with storing(self._folder), self._turn:
+        with storing(self._folder), self._probe_lock:
             holder = self._take()
             if holder is None:
                 self._lock.release()
@@ -51,7 +51,7 @@ class FileLease:
     def held(self) -> Iterator[None]:
         """Hold it, or raise an error that names who does."""
         try:
-            with storing(self._folder), self._turn:
+            with storing(self._folder), self._probe_lock:
                 if holder := self._take():
                     raise busy(self._run_id, holder)
                 (self._folder / "holder").write_text(this_process())

@@ -22,7 +22,7 @@ class Ledger:
 
     def __init__(self, store: Store, run_id: str, clock: Clock) -> None:
         self.store, self.run_id, self.clock = store, run_id, clock
-        # While a sitting drives the run, nothing is recorded after a lost write, even if an
+        # While a runner drives the run, nothing is recorded after a failed write, even if an
         # executor swallowed the error.
         self.driven = False
         self.fence: int | None = None
@@ -41,7 +41,7 @@ class Ledger:
         self._snapshot.save_if_due(self.refresh())
 
     def fenced(self, fence: int | None) -> "Ledger":
-        """The same ledger and state for a lease's holder, which cannot write once that is lost."""
+        """A copy that shares this state, and whose writes fail once the fence's lease is lost."""
         if fence is None:
             return self
         with self.store.lock:
@@ -50,12 +50,12 @@ class Ledger:
         return mine
 
     def check_lease(self) -> None:
-        """Raise if its lease is lost: for what is about to happen outside the database."""
+        """Raise if the lease is lost. Call it before a side effect outside the database."""
         if self.fence is not None:
             self.store.db.check_fence(self.fence)
 
     def refresh(self) -> RunState:
-        """Take in what any process has written since the last look."""
+        """Apply the events that any process has written since the last refresh."""
         with self.store.lock:
             for event in self.store.events(self.run_id, after=self.state.position):
                 self.state.apply(event)

@@ -1,4 +1,4 @@
-"""Merged results and their findings: most of a run's bytes, so they are read only when wanted."""
+"""Loads merged results and their findings lazily, since they are most of a run's bytes."""
 
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
@@ -8,7 +8,7 @@ from oncourse.records.result import Result
 
 
 class MergedResults(dict[int, Result]):
-    """By the id of the event that merged each. A snapshot has none, and `read` gets them back."""
+    """Results by the id of their `merged` event. Snapshots omit them, and `read` reloads them."""
 
     read: Callable[[int], Result]
 
@@ -20,14 +20,14 @@ class MergedResults(dict[int, Result]):
 
 
 class FindingIndex(Mapping[str, Accepted]):
-    """The standing findings by id, oldest first."""
+    """The accepted findings that have not been withdrawn, by id, oldest first."""
 
     def __init__(self, results: MergedResults) -> None:
         self._results = results
         self._places: dict[str, tuple[int, int]] = {}
 
     def add(self, event: int) -> None:
-        """Those that this event merged."""
+        """Add the findings that this event merged."""
         for number, finding in enumerate(self._results[event].accepted):
             self._places[finding.id] = event, number
 

@@ -1,4 +1,4 @@
-"""The board: goal, subgoals and findings, folded from plan events at a flat cost for each."""
+"""`PlanState`: goal, subgoals and findings, folded from plan events at a flat cost for each."""
 
 from collections import Counter, OrderedDict, deque
 from collections.abc import Iterable, Sequence

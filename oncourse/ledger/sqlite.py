@@ -28,7 +28,7 @@ class SQLite(Database):
         with storing(path):
             home.mkdir(parents=True, exist_ok=True)
             if (home / "ledger.db-wal").exists():
-                # Closing a connection that can write would fold a newer home's log into its file.
+                # Closing a writable connection would checkpoint a newer format's WAL into its file.
                 uri = f"{path.absolute().as_uri()}?mode=ro"
                 with closing(sqlite3.connect(uri, timeout=_BUSY_SECONDS, uri=True)) as reader:
                     self._version(reader)
@@ -52,7 +52,7 @@ class SQLite(Database):
     def _migrate(self) -> None:
         import sqlite_utils  # It loads numpy if that is installed, which is slow.
 
-        # Switching to WAL does not wait for other connections, so first openers take turns.
+        # Switching to WAL does not wait for other connections, so serialise it with a file lock.
         with FileLock(self.folder / "migrate.lock"):
             self._sql.execute("PRAGMA journal_mode = WAL")
             db = sqlite_utils.Database(self._sql, execute_plugins=False)
@@ -85,7 +85,7 @@ class SQLite(Database):
         return FileLease(self.folder / "runs" / run / ".state", run)
 
     def check_fence(self, fence: int) -> None:
-        """An OS lock lasts as long as its process."""
+        """Do nothing: an OS lock cannot be lost while its process is alive."""
 
     def add_words(self, entry: int, words: Sequence[str]) -> None:
         self.rows("INSERT INTO memory_words (rowid, words) VALUES (?, ?)", entry, " ".join(words))

@@ -1,4 +1,4 @@
-"""All that is known of a run: its board, its inbox, its pauses and its spend."""
+"""`RunState`: a run's plan, inbox, pauses and spend, folded from its events."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -18,7 +18,7 @@ DEFAULT_BUDGET = Budget(calls=2_000)
 
 @dataclass(frozen=True)
 class PendingEvents:
-    """A planner step's input: what it has yet to take in, as of one ledger position."""
+    """A planner step's input: the events not yet processed, as of one ledger position."""
 
     position: int
     steering: tuple[ev.GoalEdited | ev.Noted, ...]
@@ -39,12 +39,12 @@ class RunState:
         self.steering: list[ev.GoalEdited | ev.Noted] = []
         self.attempts: list[ev.AttemptEnded | ev.AttemptParked | ev.Answered] = []
         self.last_input = 0
-        # The person's last word, which the planner may not have taken in yet.
+        # The latest goal edit, which the planner may not have processed yet.
         self.latest_goal: Goal = started.goal
         self.latest_edit = 0
         self.raised: dict[str, ev.Paused] = {}
         self.pauses: dict[str, ev.Paused] = {}
-        # The open ones again, by subgoal; None has the run's own.
+        # The open pauses by subgoal. The key None has those of the run itself.
         self._pauses_of: dict[str | None, dict[str, ev.Paused]] = {}
         self.answers: dict[str, ev.Answered] = {}
         self.notified: set[str] = set()
@@ -61,7 +61,7 @@ class RunState:
         # The same intents, by subgoal and tool.
         self.intents_of: dict[tuple[str | None, str], list[ev.Intended]] = {}
         self.receipts: set[str] = set()
-        # What a person who comes back should be told of.
+        # The events that the re-entry brief lists as changes.
         self.changes: list[ev.Event] = []
         self.guarded_tools: set[str] = set()
         self.fork: ev.Forked | None = None
@@ -142,7 +142,7 @@ class RunState:
                 # The pause of a step that this agent lacks stays unanswered, until it is back.
                 for name, paused in self.raised.items():
                     if paused.step and name not in self.answers:
-                        (self._open if paused.step in event.setup.steps else self._shut)(paused)
+                        (self._open if paused.step in event.setup.steps else self._close)(paused)
             case ev.Idled() | ev.Woke():
                 self.idle, self._idled = isinstance(event, ev.Idled), event.id
             case ev.Forked():
@@ -159,7 +159,7 @@ class RunState:
         if isinstance(event, ev.GoalVersioned | ev.NoteTaken):
             for paused in self.holds():
                 if paused.holds == "step" and not paused.step:
-                    self._shut(paused)
+                    self._close(paused)
         elif isinstance(event, ev.Cancelled):
             entry = self.plan.entries[event.subgoal or ""]
             for each in (entry, *entry.children):
@@ -185,9 +185,9 @@ class RunState:
             if reserved and isinstance(event, ev.ModelFailed) and event.billed:
                 self.spent += reserved.worst
         elif isinstance(event, ev.Opened):
-            self._lose(lambda subgoal: not (event.shared and subgoal in self.plan.running))
+            self._charge_lost(lambda subgoal: not (event.shared and subgoal in self.plan.running))
         elif isinstance(event, ev.Taken):
-            self._lose(lambda subgoal: subgoal == event.subgoal)
+            self._charge_lost(lambda subgoal: subgoal == event.subgoal)
         if isinstance(event, ev.ModelCalled):
             self.spent += event.usage
             self.outages.pop(event.model, None)
@@ -196,14 +196,14 @@ class RunState:
         if isinstance(event, ev.ModelCalled | ev.Stepped | ev.Idled):
             self.worked = max(self.worked, event.worked)
 
-    def _lose(self, lost: Callable[[str | None], bool]) -> None:
-        """The calls that the last process had in flight may well have been billed."""
+    def _charge_lost(self, lost: Callable[[str | None], bool]) -> None:
+        """Charge lost calls at their worst case, since they may have been billed."""
         for each in [each for each in self.reserved.values() if lost(each.subgoal)]:
             self.spent += self.reserved.pop(each.id).worst
 
     def _answer(self, event: ev.Answered) -> None:
         paused = self.raised[event.pause]
-        self._shut(paused)
+        self._close(paused)
         self.answers[event.pause] = event
         self.attempts.append(event)
         self.last_input = event.id
@@ -223,9 +223,9 @@ class RunState:
             self.own_budget = self.own_budget.updated(new)
 
     def _await_only(self, subgoal: str | None, awaited: list[str]) -> None:
-        """An attempt that restarts on a new goal may no longer want what it asked before."""
+        """Keep only the `awaited` pauses open: after a goal edit an attempt may drop a question."""
         for name in self._pauses_of.get(subgoal, {}).keys() - awaited:
-            self._shut(self.raised[name])
+            self._close(self.raised[name])
         for name in awaited:
             if name not in self.answers:
                 self._open(self.raised[name])
@@ -236,6 +236,6 @@ class RunState:
         if subgoal is None or subgoal in self.plan.unfinished:
             self.pauses[name] = self._pauses_of.setdefault(subgoal, {})[name] = paused
 
-    def _shut(self, paused: ev.Paused) -> None:
+    def _close(self, paused: ev.Paused) -> None:
         if self.pauses.pop(paused.pause.id, None):
             del self._pauses_of[paused.pause.subgoal][paused.pause.id]

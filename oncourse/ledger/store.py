@@ -1,4 +1,4 @@
-"""What a home's database keeps: runs, their events, and texts by hash."""
+"""Reads and writes a home's runs, their events, and texts stored by hash."""
 
 import json
 import zlib
@@ -140,7 +140,7 @@ def _body(event: Event) -> str:
     try:
         fields = event.model_dump(mode="json", exclude=_IN_COLUMNS)
         body = as_stored(json.dumps(fields, ensure_ascii=False, separators=(",", ":"))).decode()
-        # One event that cannot be read back would close its run for good.
+        # One event that cannot be read back would make its run unreadable for good.
         type(event).model_validate_json(body)
     except ValueError as error:
         raise InputError(

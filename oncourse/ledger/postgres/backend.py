@@ -1,4 +1,4 @@
-"""A home in Postgres, and the folder in which this machine keeps its files."""
+"""The Postgres implementation of `Database`, and the local folder for its files."""
 
 import os
 import re
@@ -26,7 +26,7 @@ _HAVING = (
     "SELECT FROM memory_words WHERE word = wanted AND entry = first.entry)) "
     "ORDER BY entry {} LIMIT ?"
 )
-# By the catalog's own rows: a connection's cache of names may not know of a table just made.
+# Query the catalog directly: a connection's name cache may miss a table just created.
 _HAS_HOME = "SELECT 1 FROM pg_tables WHERE schemaname = 'oncourse' AND tablename = 'home'"
 
 
@@ -41,7 +41,7 @@ class Postgres(Database):
         if connection.use(self._format) != len(postgres_schema.MIGRATIONS):
             connection.use(self._migrate)
         ((name, home),) = self.rows("SELECT current_database()::text, id FROM home")
-        # By the home's id, so that a database which is made afresh meets no stale files.
+        # The name has the home's id, so that a recreated database finds no stale files.
         self.folder = _folders() / re.sub(r"[^\w-]", "_", f"{name}-{home}")
         self.member = Member(connection)
 

@@ -1,4 +1,4 @@
-"""One connection to Postgres that outlives the server: it waits, reconnects and goes on."""
+"""A Postgres connection that survives server restarts by waiting and reconnecting."""
 
 import logging
 import os
@@ -25,7 +25,7 @@ T = TypeVar("T")
 Sql = psycopg.Connection[Any]
 
 _LONGEST_WAIT, _TELL_EVERY, _TRIES = 2.0, 60.0, 10
-# A cut cable sends no error, so these bound how long one goes unnoticed.
+# A network partition raises no error, so these bound how long one goes unnoticed.
 _DEFAULTS = {
     "connect_timeout": 10,
     "keepalives_idle": 10,
@@ -33,14 +33,14 @@ _DEFAULTS = {
     "keepalives_count": 4,
     "tcp_user_timeout": 30_000,
 }
-# Plans are kept, and one made while a table was empty would go on reading all of it.
+# Query plans are cached, and one made for an empty table would keep scanning all of it.
 _SESSION = """
 SET search_path = oncourse; SET default_transaction_isolation = 'read committed';
 SET enable_seqscan = off; SET jit = off; SET idle_in_transaction_session_timeout = '5min';
 SELECT set_config('synchronous_commit', 'on', false)
     WHERE current_setting('synchronous_commit') = 'off'
 """
-# The count tells, after a connection is lost in mid-commit, whether that commit was made.
+# If the connection is lost during a commit, this counter shows whether the commit succeeded.
 _BEGIN = """
 INSERT INTO commits VALUES (%s, 1, now())
 ON CONFLICT (writer) DO UPDATE SET number = commits.number + 1, at = now()
@@ -56,13 +56,13 @@ _END_BACKEND = (
 _log = logging.getLogger("oncourse")
 
 
-class _CutError(StorageError):
+class _ConnectionLostError(StorageError):
     """Unwinds a transaction whose connection is gone, as far as its outermost block."""
 
 
 @cache
 def application(pid: int) -> str:
-    """What the server calls each connection of this process."""
+    """The `application_name` of every connection of this process."""
     return f"oncourse {pid} {secrets.token_hex(4)}"
 
 
@@ -74,7 +74,7 @@ def lease_lost() -> LeaseLostError:
 
 
 class Connection:
-    """With `quiet`, it does not say that it is waiting for the server."""
+    """A reconnecting connection. With `quiet`, it does not log its waits for the server."""
 
     def __init__(self, address: Address, quiet: bool = False) -> None:
         self.address, self._quiet = address, quiet
@@ -87,7 +87,7 @@ class Connection:
             self._open()
         except psycopg.Error as error:
             raise StorageError(
-                f"Cannot connect to {address}: {self._said(error)}. Check the URL, and that the "
+                f"Cannot connect to {address}: {self._reason(error)}. Check the URL, and that the "
                 "server is up. The password may be in the URL, in PGPASSWORD or in ~/.pgpass."
             ) from None
 
@@ -95,7 +95,7 @@ class Connection:
         try:
             given = conninfo_to_dict(self.address.name)
         except psycopg.Error as error:
-            raise InputError(f"{self.address} cannot be a home: {self._said(error)}.") from None
+            raise InputError(f"{self.address} cannot be a home: {self._reason(error)}.") from None
         ours = {"application_name": application(os.getpid()), "client_encoding": "utf8"}
         options: dict[str, Any] = _DEFAULTS | given | self.address.secrets | ours
         self._sql: Sql = psycopg.connect(autocommit=True, **options)
@@ -103,11 +103,11 @@ class Connection:
         self._sql.execute(_SESSION)
         self._backend = self._sql.info.backend_pid
 
-    def _said(self, error: psycopg.Error) -> str:
+    def _reason(self, error: psycopg.Error) -> str:
         return " ".join(str(error).partition("\n")[0].split()).rpartition("failed: ")[2].rstrip(".")
 
     def _reconnect(self) -> None:
-        """For as long as it takes: a run of days outlasts any maintenance."""
+        """Retry with no limit, since a run that takes days must survive database maintenance."""
         old, told = self._backend, time.monotonic() - _TELL_EVERY + _LONGEST_WAIT
         for tries in count():
             try:
@@ -118,12 +118,12 @@ class Connection:
             except psycopg.Error as error:
                 self.close()
                 if not self._quiet and time.monotonic() - told > _TELL_EVERY:
-                    _log.warning("Waiting for %s: %s.", self.address, self._said(error))
+                    _log.warning("Waiting for %s: %s.", self.address, self._reason(error))
                     told = time.monotonic()
             time.sleep(min(0.05 * 2 ** min(tries, 10), _LONGEST_WAIT))
 
     def use(self, work: Callable[[Sql], T]) -> T:
-        """Outside a transaction, `work` is done again after a loss, so it must only read."""
+        """Run `work`. Outside a transaction it reruns after a reconnect, so it must only read."""
         with self.lock:
             for _ in range(_TRIES):
                 if self._sql.closed and self._locks is None:
@@ -131,13 +131,13 @@ class Connection:
                 try:
                     return work(self._sql)
                 except psycopg.Error as error:
-                    why = self._said(error)
+                    why = self._reason(error)
                     if not (self._sql.closed or isinstance(error, psycopg.errors.DeadlockDetected)):
                         raise self._unusable(why) from error
                 self.outages += 1
                 self.close()
                 if self._locks is not None:
-                    raise _CutError(why)
+                    raise _ConnectionLostError(why)
             raise self._unusable(why)
 
     def _unusable(self, why: str) -> StorageError:
@@ -158,7 +158,7 @@ class Connection:
 
     @contextmanager
     def transaction(self, lock: str | None = None, fence: int | None = None) -> Iterator[None]:
-        """`lock` keeps out others who name it. The fence's lease cannot end before this does."""
+        """A transaction under the advisory `lock`. The fence's lease cannot end before it does."""
         with self.lock:
             if self._locks is not None:
                 self._take(lock)
@@ -170,7 +170,7 @@ class Connection:
                 self._take(lock)
                 yield
                 self._commit(number)
-            except _CutError as error:
+            except _ConnectionLostError as error:
                 raise DroppedError(
                     f"The connection to {self.address} was lost ({error}), and that change was "
                     "not made. Try again."
@@ -200,9 +200,9 @@ class Connection:
     def _commit(self, number: int) -> None:
         try:
             self.use(lambda sql: sql.execute("COMMIT"))
-        except _CutError:
+        except _ConnectionLostError:
             self._locks = None
-            # Lower still, if the server has lost earlier commits too, as in a failover.
+            # The counter is lower still if the server lost earlier commits too, as in a failover.
             if self._begin() <= number:
                 raise
 
@@ -217,11 +217,11 @@ class Connection:
 
 
 def _close(sql: Sql, pid: int) -> None:
-    if pid == os.getpid():  # A child that an executor forked must not hang up for its parent.
+    if pid == os.getpid():  # A forked child must not close its parent's connection.
         sql.close()
 
 
 @lru_cache(maxsize=256)
 def _translated(query: str) -> bytes:
-    """Postgres has its own mark for a value, and no use for the plus that steers SQLite's plan."""
+    """Convert SQLite's SQL: use `%s` placeholders, and drop the unary plus that hints its plan."""
     return re.sub(r"\+(?=[a-z])", "", query).replace("?", "%s").encode()

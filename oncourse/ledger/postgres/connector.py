@@ -1,7 +1,7 @@
 """A procrastinate connector that runs each query on our connection, in its open transaction.
 
-procrastinate's own take a connection from a pool for each query. Only a few of the manager's
-methods accept `connection=`, and those that take, finish and retry a job do not.
+procrastinate's own connectors take a connection from a pool for each query. Only a few of the
+manager's methods accept `connection=`, and those that fetch, finish and retry a job do not.
 """
 
 from typing import Any, LiteralString

@@ -1,6 +1,6 @@
 """procrastinate's job manager on our own connection, so that a job and its lease change together.
 
-Its `Worker` is not used: that would let a stalled process finish a job that has been handed on,
+Its `Worker` is not used: that would let a stalled process finish a job that has been reassigned,
 and it stops when the server restarts.
 """
 
@@ -25,10 +25,11 @@ def manager(connection: Connection) -> "JobManager":
 
 
 def run_now(call: Coroutine[Any, Any, T]) -> T:
-    """The result of a manager's async method. Most that we need have no sync form.
+    """Run a job manager's async method synchronously. Most that we need have no sync form.
 
-    On our connector none ever waits, so none needs a loop. Nor would a loop do: this thread's may
-    be running, and another thread would wait for the transaction that this one holds.
+    With our connector they never suspend, so they need no event loop. A loop would not work anyway:
+    this thread's may be running, and another thread would wait for the transaction that this one
+    holds.
     """
     try:
         call.send(None)

@@ -1,4 +1,4 @@
-"""Who is alive, by procrastinate's heartbeats, and the leases that last only while they are."""
+"""Tracks live processes by procrastinate's heartbeats, and ends the leases of dead ones."""
 
 import logging
 import os
@@ -15,14 +15,14 @@ from oncourse.ledger.postgres.connection import Connection, application
 from oncourse.ledger.postgres.jobs import manager, run_now
 from oncourse.records.errors import InputError, StorageError
 
-# Whose attempts a process offers to take: no other's, those of runs that remember their agent, any.
+# Which runs' attempts a process takes: only its own, those with a stored recipe, or all.
 Takes = Literal["none", "recipes", "all"]
 
 _BEATS_MISSED = 6
 _FOR_EVER = 1e9
-# These read procrastinate's table of workers. Its own `prune_stalled_workers` has one patience for
+# These read procrastinate's table of workers. Its own `prune_stalled_workers` has one timeout for
 # all, knows nothing of a restart, and would wait for a lease that a frozen process has locked.
-# Nobody could beat while the server was down, so each has its full time after a restart.
+# No heartbeat is possible while the server is down, so each timeout restarts with the server.
 _ALIVE = (
     "greatest(last_heartbeat, pg_postmaster_start_time()) > "
     "clock_timestamp() - make_interval(secs => patience)"
@@ -33,7 +33,7 @@ _log = logging.getLogger("oncourse")
 
 
 def heartbeat() -> float:
-    """Seconds between two signs of life."""
+    """Seconds between heartbeats."""
     given = os.environ.get("ONCOURSE_HEARTBEAT") or "5"
     with suppress(ValueError):
         if 0.1 <= (seconds := float(given)) <= 3_600:
@@ -42,7 +42,7 @@ def heartbeat() -> float:
 
 
 class Member:
-    """This process as the others see it. It beats while anything holds `present` open."""
+    """This process's registration as a worker. It sends heartbeats while `present` is open."""
 
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
@@ -55,7 +55,7 @@ class Member:
         with self._lock:
             if not self._uses:
                 self._token, self._takes = secrets.token_hex(8), takes
-                self._arrive()
+                self._register()
             self._uses += 1
         try:
             yield
@@ -64,35 +64,38 @@ class Member:
                 self._uses -= 1
                 if not self._uses:
                     self._gone.set()
-                    self._leave()
+                    self._unregister()
 
-    def _leave(self) -> None:
-        """If the server cannot be told, this process will be taken for dead instead."""
+    def _unregister(self) -> None:
+        """Unregister. If the server is unreachable, the heartbeat timeout does so instead."""
         if self.connection.is_up:
             self._beating.join(heartbeat())
             with suppress(StorageError):
                 _remove(self.connection, "token = ?", self._token)
 
-    def _arrive(self) -> None:
-        # A connection and a thread of its own: neither a lock nor busy code may make it miss.
+    def _register(self) -> None:
+        # Use a separate connection and thread, so that no lock or busy code delays a heartbeat.
         own = Connection(self.connection.address, quiet=True)
         self._beat(own)
         remove_dead(own)
         self._gone = threading.Event()
         self._beating = threading.Thread(
-            target=self._go_on, args=(own, self._gone), name="oncourse-heartbeat", daemon=True
+            target=self._heartbeat_loop,
+            args=(own, self._gone),
+            name="oncourse-heartbeat",
+            daemon=True,
         )
         self._beating.start()
 
-    def _go_on(self, own: Connection, gone: threading.Event) -> None:
-        seconds, outages, calm = heartbeat(), 0, 0.0
+    def _heartbeat_loop(self, own: Connection, gone: threading.Event) -> None:
+        seconds, outages, grace_ends = heartbeat(), 0, 0.0
         while not gone.wait(seconds):
             try:
                 self._beat(own)
                 if own.outages != outages:
-                    # What cut this process off may have silenced the others too.
-                    outages, calm = own.outages, time.monotonic() + seconds * _BEATS_MISSED
-                if time.monotonic() > calm:
+                    # The same outage may have stopped the other workers' heartbeats too.
+                    outages, grace_ends = own.outages, time.monotonic() + seconds * _BEATS_MISSED
+                if time.monotonic() > grace_ends:
                     remove_dead(own)
             except StorageError as error:
                 _log.warning("A heartbeat was missed. %s", error)
@@ -104,7 +107,7 @@ class Member:
             run_now(manager(own).update_heartbeat(self.worker(own)))
 
     def worker(self, connection: Connection) -> int:
-        """Its number, for the length of a transaction. Once taken for dead, it gets a new one."""
+        """Its worker id, valid for this transaction. Once marked as dead, it gets a new one."""
         mine = "SELECT worker FROM members WHERE token = ? FOR KEY SHARE"
         while not (found := connection.rows(mine, self._token)):
             connection.rows(
@@ -135,8 +138,8 @@ class Member:
 
 
 def remove_dead(connection: Connection) -> None:
-    """Take the silent for dead: end their leases, and put their jobs back in the queues."""
-    # One that froze in mid-transaction has locks, which go only with its connections.
+    """Mark workers with no recent heartbeat as dead: end their leases and requeue their jobs."""
+    # A worker that froze in a transaction holds locks until its connections are terminated.
     connection.rows(
         "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = session_user AND "
         "pid != pg_backend_pid() AND state != 'idle' AND datname = current_database() AND "
@@ -149,7 +152,7 @@ def remove_dead(connection: Connection) -> None:
 def _remove(connection: Connection, where: str, *values: object) -> None:
     jobs = manager(connection)
     with connection.transaction():
-        # Never waiting for a lock: the heartbeat is this same thread's.
+        # Never wait for a lock, since this thread also sends the heartbeat.
         query = (
             f"SELECT worker FROM {_MEMBERS} WHERE {where} AND NOT EXISTS (SELECT FROM leases WHERE "
             "worker = members.worker AND fence NOT IN (SELECT fence FROM leases held WHERE "
@@ -159,7 +162,7 @@ def _remove(connection: Connection, where: str, *values: object) -> None:
             return
         for (worker,) in dead:
             run_now(jobs.unregister_worker(worker))
-        # Each member has a patience of its own, so the stalled jobs are those with no worker left.
+        # Each member has its own timeout, so the stalled jobs are those with no worker left.
         for job in run_now(jobs.get_stalled_jobs(seconds_since_heartbeat=_FOR_EVER)):
             run_now(jobs.retry_job(job))
         connection.rows("DELETE FROM commits WHERE at < now() - interval '30 days'")
@@ -191,5 +194,5 @@ class RunLease:
             try:
                 yield fence
             finally:
-                with suppress(StorageError):  # It ends with the membership instead.
+                with suppress(StorageError):  # It then ends when the worker is unregistered.
                     self._member.release(fence)

@@ -6,7 +6,7 @@ from typing import Any
 
 from psycopg import Connection
 
-# Keys are looked up by range, which needs the order of bytes and not that of a language.
+# Keys are looked up by range, which needs byte order (COLLATE "C") and not a locale's.
 _LEDGER = """
 CREATE TABLE runs (number bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, id text NOT NULL UNIQUE);
 CREATE INDEX runs_by_folded_id ON runs (lower(id));
@@ -46,7 +46,7 @@ CREATE FUNCTION json_each(numbers text) RETURNS TABLE (value bigint) IMMUTABLE R
     LANGUAGE plpgsql
     AS 'BEGIN RETURN QUERY SELECT json_array_elements_text(numbers::json)::bigint; END';
 """
-# A member is a process with a heartbeat. Its leases go in the transaction that removes it.
+# A member is a process with a heartbeat. Deleting it deletes its leases in the same transaction.
 _MEMBERS = """
 CREATE TABLE commits (writer text PRIMARY KEY, number bigint NOT NULL, at timestamptz NOT NULL);
 CREATE TABLE members (
