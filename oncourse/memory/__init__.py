@@ -1,1 +1,1 @@
-"""What a series keeps from one run to the next, and when its next run is due."""
+"""A series' memory: the findings and lessons kept between runs, and its schedule."""

@@ -1,6 +1,6 @@
-"""A run's findings beside its series' memory: what is the same, new, changed or gone.
+"""Compares a run's findings with its series' memory: which are the same, new, changed or gone.
 
-Only a source can make a finding gone. That a run did not find it again says nothing.
+A finding is gone only if its source no longer supports it, not because a run did not find it again.
 """
 
 from collections import Counter, defaultdict
@@ -15,9 +15,9 @@ from oncourse.memory.wording import flat, has
 from oncourse.records.memory import Review, Sighting, StoredMemory, Support
 from oncourse.text.words import words
 
-# A renamed file's link, to its new link and uri.
+# Maps a renamed file's old link to its new link and uri.
 Moves = Mapping[str, tuple[str, str]]
-# A lost sentence is held against so many new findings, and each word names so many.
+# Limits: new findings compared with a lost sentence, and findings looked up for each word.
 _RIVALS, _COMMON = 20, 200
 
 
@@ -51,12 +51,12 @@ def compare(
     # By source, so that each text is unpacked once.
     lost = {entry.id: sources.lost(entry) for entry in sorted(known.entries, key=_sources)}
     ended = (moved(entry, moves) for entry in findings_in(store, past, now, current=False))
-    outdone = Known(entry for entry in ended if entry.status == "superseded")
+    superseded = Known(entry for entry in ended if entry.status == "superseded")
     by_source = _grouped(known.entries, _sources)
-    next_of = {entry.id: entry.successor for entry in outdone.entries}
+    next_of = {entry.id: entry.successor for entry in superseded.entries}
 
-    def is_outdone(old: StoredMemory) -> bool:
-        """Whether what took its place in the end still stands."""
+    def is_still_superseded(old: StoredMemory) -> bool:
+        """Whether the last entry in its chain of successors is still supported."""
         name, met = old.successor, {old.id}
         while name in next_of and name not in met:
             met.add(name)
@@ -75,8 +75,8 @@ def compare(
             each = each.model_copy(update={"same": same.id, "fresh": False})
         elif not each.checked or all(map(was_there, each.entry.grounds)):
             # An old bulletin that is still in the folder must not undo a newer one.
-            same = outdone.same_as(each.entry)
-            name = same.id if same and is_outdone(same) else None
+            same = superseded.same_as(each.entry)
+            name = same.id if same and is_still_superseded(same) else None
             each = each.model_copy(update={"same": name, "fresh": False})
         if each.checked or each.entry.key not in sightings:
             sightings[each.entry.key] = each
@@ -103,7 +103,7 @@ def compare(
 
 
 class _Successors:
-    """The findings that memory lacks, indexed to find the one that takes an entry's place."""
+    """The run's new findings, indexed to find the one that supersedes a memory entry."""
 
     def __init__(self, new: Sequence[Sighting]) -> None:
         fresh = [each.entry for each in new if each.fresh]
@@ -115,7 +115,7 @@ class _Successors:
         self._conclusions = [entry for entry in fresh if entry.concludes]
 
     def of(self, old: StoredMemory, lost: Sequence[Support]) -> Iterator[StoredMemory]:
-        """Those that could take its place, likeliest first."""
+        """The new findings that could supersede `old`, likeliest first."""
         for row in _row(old):
             yield from (new for new in self._by_row.get(row, []) if likeness.refills(new, old))
         if old.concludes:

@@ -1,4 +1,4 @@
-"""Turning a run's review into memory. It shares a transaction with the run's ending."""
+"""Writes a run's review to its series' memory, in the same transaction as the run's ending."""
 
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -12,12 +12,12 @@ from oncourse.records.goal import Goal
 from oncourse.records.memory import Review, Sighting, StoredMemory
 from oncourse.records.recurrence import Recurrence
 
-# Tools get mended, so a lesson that no run repeats goes even if the goal keeps findings for good.
+# Tools get fixed, so a lesson that no run repeats expires even if findings never do.
 _LESSON_LIFE = timedelta(days=90)
 
 
 def local(goal: Goal, moment: datetime) -> datetime:
-    """A moment in the zone of the goal's schedule, so that it falls on the day a person expects."""
+    """A time in the zone of the goal's schedule, so that it falls on the day the user expects."""
     return moment.astimezone(Recurrence.parse(goal.schedule).zone if goal.schedule else UTC)
 
 
@@ -26,7 +26,7 @@ def consolidate(store: Store, run: str, goal: Goal, review: Review, now: datetim
     with store.transaction():
         entries.delete(store, "expires <= ?", now.timestamp())
         knew, latest = history_of(store, review.series, run), history_of(store, review.series)
-        # A fork of an old run must not turn the sources' baseline back.
+        # A fork of an old run must not reset the source baseline to an older snapshot.
         edition = review.edition if knew == latest else latest.edition
         ((number,),) = store.rows(
             "INSERT INTO consolidations (series, run, at, edition, last_entry) "
@@ -38,9 +38,9 @@ def consolidate(store: Store, run: str, goal: Goal, review: Review, now: datetim
         for entry in entries.select(store, findings, review.series, 0) if review.moved else ():
             if (renamed := moved(entry, review.moved)) is not entry:
                 entries.update(store, renamed, number)
-        lately = Known(entries.select(store, findings, review.series, knew.last_entry))
+        recent = Known(entries.select(store, findings, review.series, knew.last_entry))
         for sighting in review.sightings:
-            work.finding(sighting, lately)
+            work.finding(sighting, recent)
         for entry in review.gone:
             work.end(work.get(entry.id), status="gone")
         for lesson in review.lessons:
@@ -60,10 +60,10 @@ class _Pass:
     def get(self, name: str) -> StoredMemory | None:
         return next(iter(entries.by_number(self._store, [entries.number_of(name)])), None)
 
-    def finding(self, sighting: Sighting, lately: Known) -> None:
+    def finding(self, sighting: Sighting, recent: Known) -> None:
         new = sighting.entry
-        twin = lately.same_as(new)
-        name = sighting.same or (twin.id if twin else None)
+        duplicate = recent.same_as(new)
+        name = sighting.same or (duplicate.id if duplicate else None)
         if not name:
             name = entries.add(self._store, self._dated(new))
         elif sighting.checked and (old := self.get(name)):
@@ -91,7 +91,7 @@ class _Pass:
     def _seen(self, old: StoredMemory, new: StoredMemory) -> None:
         if old.status != "current" or new.last_seen < old.last_seen:
             return
-        # A paraphrase may rest on less, so only the very same claim brings its own evidence.
+        # A paraphrase may have less support, so only an identical claim replaces the evidence.
         taken = (
             ["last_seen", "evidence", "grounds", "goal"] if new.key == old.key else ["last_seen"]
         )

@@ -1,4 +1,4 @@
-"""Memory's entries in the home's database, with the index of their words.
+"""Stores memory entries in the home's database, with an index of their words.
 
 Ids only grow, and an entry names the consolidation that ended it, so memory can be read as it was.
 """
@@ -21,12 +21,12 @@ CURRENT = "(ended IS NULL OR ended > ?)"
 
 
 def term(series: str, word: str) -> str:
-    """A word as the index has it. Each series has words of its own, so none slows another."""
+    """A word's index term. It is prefixed by series, so that one series does not slow another."""
     return f"{digest(series)[:8]}{word}"
 
 
 def words_of(entry: StoredMemory) -> list[str]:
-    """What an entry is found by: what it says, the sentences under it, and its sources' names."""
+    """The words to index: the entry's text, its supporting sentences and its sources' names."""
     names = (f"{quote.title} {splitext(quote.uri)[0]}" for quote in entry.evidence)
     grounds = (ground.text for ground in entry.grounds if not entry.concludes)
     texts = [entry.text, entry.item or "", *grounds, *dict.fromkeys(names)]
@@ -59,7 +59,7 @@ def update(store: Store, entry: StoredMemory, consolidation: int) -> None:
 
 
 def delete(store: Store, where: str, *values: Any) -> int:
-    """Delete the entries that pass a test in SQL, and say how many there were."""
+    """Delete the entries that match an SQL condition, and return how many there were."""
     with store.transaction():
         query = f"DELETE FROM memories WHERE {where} RETURNING id, series, words"
         for number, series, said in sorted(rows := store.rows(query, *values)):
@@ -68,7 +68,7 @@ def delete(store: Store, where: str, *values: Any) -> int:
 
 
 def select(store: Store, where: str, *values: Any) -> Iterator[StoredMemory]:
-    """The entries that pass a test in SQL, oldest first, read a page at a time."""
+    """The entries that match an SQL condition, oldest first, read a page at a time."""
     query = f"SELECT id, body FROM memories WHERE id > ? AND {where} ORDER BY id LIMIT {_PAGE}"
     last = 0
     while rows := store.rows(query, last, *values):
@@ -78,7 +78,7 @@ def select(store: Store, where: str, *values: Any) -> Iterator[StoredMemory]:
 
 
 def by_number(store: Store, numbers: Sequence[int]) -> list[StoredMemory]:
-    """Those of these entries that are still there, in the order given."""
+    """The entries with these numbers that still exist, in the order given."""
     where = "id IN (SELECT value FROM json_each(?))"
     found = {entry.id: entry for entry in select(store, where, str(list(numbers)))}
     return [found[name] for number in numbers if (name := f"m{number}") in found]
@@ -87,7 +87,7 @@ def by_number(store: Store, numbers: Sequence[int]) -> list[StoredMemory]:
 def findings_in(
     store: Store, past: SeriesHistory, now: datetime, current: bool
 ) -> Iterator[StoredMemory]:
-    """The findings that were current in a series' past, or those that had ended."""
+    """The findings that were `current` as of the consolidation `past`, or those that were not."""
     where = f"series = ? AND kind = 'finding' AND id <= ? AND {UNEXPIRED} AND {CURRENT} = ?"
     return select(store, where, past.series, past.last_entry, now.timestamp(), past.number, current)
 

@@ -1,4 +1,4 @@
-"""Lessons, drawn by code from a run's events: which tool failed and how, and what worked."""
+"""Derives lessons from a run's events, with no model: which tools failed, and what worked."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -18,12 +18,12 @@ _MOST = 12
 _NAMED = 3
 NOTE = "This is a lesson about work that is over, to be shown to later runs."
 
-# The tools that answered, by subgoal and attempt.
+# The tools that succeeded, by subgoal and attempt.
 _Used = dict[tuple[str | None, int | None], set[str]]
 
 
 class Lesson(NamedTuple):
-    """A lesson that is yet to be judged, as `case`. A later one with its key takes its place."""
+    """A lesson not yet judged, with its `case`. A later one with the same key replaces it."""
 
     key: str
     claim: str
@@ -32,7 +32,7 @@ class Lesson(NamedTuple):
 
 
 def draw(ledger: Ledger) -> tuple[list[Lesson], list[str]]:
-    """A run's lessons, and the keys of those that it disproves: of tools that never failed."""
+    """A run's lessons, and the keys of the tool lessons that it disproves by having no failure."""
     plan = ledger.state.plan
     calls: dict[str, list[ToolCalled]] = defaultdict(list)
     used: _Used = defaultdict(set)
@@ -40,7 +40,7 @@ def draw(ledger: Ledger) -> tuple[list[Lesson], list[str]]:
         assert isinstance(call, ToolCalled)
         if not call.subgoal:
             continue  # Lessons are for executors, and a user's step made this call.
-        # A refused action is refused text, and cancelled work was not wanted.
+        # Skip refused actions, whose text must not be kept, and cancelled work, which is unwanted.
         if call.status != "refused" and plan.entries[call.subgoal].status != "cancelled":
             calls[call.tool].append(call)
         if call.status == "ok":

@@ -1,4 +1,4 @@
-"""Whether two findings say the same, or one is the other brought up to date. By words alone."""
+"""Decides by word overlap whether two findings say the same, or one updates the other."""
 
 import re
 
@@ -17,7 +17,7 @@ _UNITS = {*MEASURES.values(), "£", "¥"}
 
 
 def key_of(entry: StoredMemory) -> str:
-    """What duplicates share, whatever their case, spacing and punctuation."""
+    """A key that is equal for duplicates, whatever their case, spacing and punctuation."""
     alone = _names_its_subject(entry) and len(set(words(entry.claim))) >= _SELF_CONTAINED
     sources = sorted({quote.link or quote.uri for quote in entry.evidence})
     about = entry.item or ([] if alone and not entry.fields else sources)
@@ -25,7 +25,7 @@ def key_of(entry: StoredMemory) -> str:
 
 
 def restates(new: StoredMemory, old: StoredMemory) -> float:
-    """Above 0 if `new` is `old` in other words: from its sentences, and with no further figure."""
+    """Above 0 if `new` paraphrases `old`: it rests on the same sentences and adds no figure."""
     under = {(each.source, each.text) for each in old.grounds}
     if not under.issuperset((each.source, each.text) for each in new.grounds):
         return 0
@@ -39,11 +39,11 @@ def restates(new: StoredMemory, old: StoredMemory) -> float:
 
 
 def edits(new: StoredMemory, old: StoredMemory, lost: list[str]) -> float:
-    """Above 0 if `new` rests on what has taken the place of the `lost` sentences of `old`."""
+    """Above 0 if `new` rests on sentences that replaced the `lost` sentences of `old`."""
     ours = {each.text for each in old.grounds}
     arrived = [each.text for each in new.grounds if each.text not in ours]
     best = max((_alike(one, other) for one in arrived for other in lost), default=0.0)
-    # With a sentence of its own left, it is the same passage with a part cut or rewritten.
+    # If they still share a sentence, it is the same passage with a part cut or rewritten.
     return best + 0.1 if len(arrived) < len(new.grounds) else best
 
 
@@ -60,7 +60,10 @@ def reconcludes(new: StoredMemory, old: StoredMemory) -> bool:
 
 
 def patterns(entry: StoredMemory) -> set[str]:
-    """Its claim with each quantity in turn left open. Two that share one differ in it alone."""
+    """Its claim with one quantity blanked, for each quantity.
+
+    Two claims that share a pattern differ only in that quantity.
+    """
     if entry.fields or not _names_its_subject(entry):
         return set()
     text, days = without_dates(entry.claim), [date.written for date in dates(entry.claim)]
@@ -72,7 +75,7 @@ def patterns(entry: StoredMemory) -> set[str]:
 
 
 def _names_its_subject(entry: StoredMemory) -> bool:
-    """An excerpt such as "The cells reached 610 cycles" leaves that to the rest of its source."""
+    """Whether the claim names its subject. The excerpt "The cells reached 610 cycles" does not."""
     first, *rest = entry.claim.split() or [""]
     excerpt = " ".join(each.text for each in entry.grounds) == entry.claim
     named = words(first) or any(word[0].isupper() and len(word) > 2 for word in rest)
@@ -81,7 +84,7 @@ def _names_its_subject(entry: StoredMemory) -> bool:
 
 
 def _is_quantity(text: str, number: Number) -> bool:
-    """As in "is 12" or "800 cycles", and not a name, as in "batch 7"."""
+    """Whether a number is a quantity ("is 12", "800 cycles") and not a name ("batch 7")."""
     before, after = text[: number.start].split()[-1:], text[number.start :].split()[1:2]
     if number.unit == YEAR or number.spelt or not before:
         return False

@@ -1,4 +1,4 @@
-"""A home's series: which runs belong to each, what each run knows, and the schedules."""
+"""Records which runs belong to each series, the memory that each run sees, and the schedules."""
 
 from datetime import UTC, datetime
 from typing import NamedTuple
@@ -44,7 +44,7 @@ class SeriesHistory(NamedTuple):
 
 
 def enrol(store: Store, run: str, goal: Goal, now: datetime, before: Goal | None = None) -> None:
-    """Take note of a run's goal, when the run starts or its goal was `before` something else."""
+    """Register a run's series and schedule, when it starts or its goal changes from `before`."""
     old = (before.series, before.schedule) if before else (None, None)
     if (goal.series, goal.schedule) == old:
         return
@@ -59,7 +59,7 @@ def enrol(store: Store, run: str, goal: Goal, now: datetime, before: Goal | None
 
 
 def join(store: Store, run: str, series: str | None, parent: str | None = None) -> None:
-    """Make a run one of a series, or of none. It knows what its `parent` did, or today's memory."""
+    """Put a run in a series, or in none. It sees its `parent`'s memory, or else the latest."""
     store.rows("DELETE FROM series_runs WHERE run = ? AND series != ?", run, series or "")
     if series:
         store.rows(
@@ -70,7 +70,7 @@ def join(store: Store, run: str, series: str | None, parent: str | None = None) 
 
 
 def leave(store: Store, run: str) -> None:
-    """Take note that a run has ended, so that its schedule need wait for it no longer."""
+    """Mark a run as ended, so that its schedule no longer waits for it."""
     store.rows("UPDATE series_runs SET ended = 1 WHERE run = ?", run)
 
 

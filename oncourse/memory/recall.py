@@ -1,4 +1,4 @@
-"""Finding the entries that bear on a text, with a bound on how many are looked at."""
+"""Searches memory for the entries relevant to a text, reading a bounded number of them."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -15,7 +15,7 @@ from oncourse.text.words import words
 MOST_WORDS = 40
 # Entries read from the index for one word, and for all the words of a query.
 _EACH, _ALL = 2_000, 12_000
-# Candidates are scored in full so many at a time, until enough of them are current.
+# Batch size and most batches. Candidates are scored until enough of them are current.
 _BATCH, _BATCHES = 150, 8
 _USUAL_LENGTH = 25
 _LESSONS = 200
@@ -32,7 +32,7 @@ class Hit(NamedTuple):
 def recall(
     store: Store, past: SeriesHistory, query: str, now: datetime, limit: int
 ) -> list[StoredMemory]:
-    """The findings, current in `past`, that bear most on `query`, best first."""
+    """The findings current in `past` that are most relevant to `query`, best first."""
     test = f"+kind = 'finding' AND {CURRENT}"
     found = hits(store, past, words(query), now, limit, test, past.number)
     return by_number(store, [hit.number for hit in found])
@@ -41,7 +41,7 @@ def recall(
 def lessons(
     store: Store, past: SeriesHistory, query: str, now: datetime, limit: int
 ) -> list[StoredMemory]:
-    """The lessons that bear most on `query`. With no word in common, the latest come first."""
+    """The lessons most relevant to `query`. With no word in common, the latest come first."""
     rows = store.rows(
         "SELECT id, words FROM memories WHERE series = ? AND kind = 'lesson' AND id <= ? "
         f"AND {CURRENT} AND {UNEXPIRED} ORDER BY id DESC LIMIT {_LESSONS}",
@@ -61,12 +61,12 @@ def hits(
     where: str = "TRUE",
     *values: object,
 ) -> list[Hit]:
-    """The best matches among the entries that pass a test in SQL. Of equals, the newest first."""
+    """The best matches among the entries that meet an SQL condition. Ties go to the newest."""
     scorer, candidates = _candidates(store, past, list(dict.fromkeys(asked))[:MOST_WORDS])
     found: list[Hit] = []
     for first in range(0, min(len(candidates), max(_BATCH * _BATCHES, limit)), _BATCH):
         for number, said in store.rows(
-            # The plus keeps SQLite from walking the whole series instead.
+            # The unary plus keeps SQLite from scanning the whole series by its index instead.
             "SELECT id, words FROM memories WHERE id IN (SELECT value FROM json_each(?)) "
             f"AND +series = ? AND {UNEXPIRED} AND {where}",
             *(str(candidates[first : first + _BATCH]), past.series, now.timestamp(), *values),
@@ -113,5 +113,5 @@ def _candidates(store: Store, past: SeriesHistory, asked: list[str]) -> tuple[Sc
 
 
 def damping(length: int) -> float:
-    """A long entry has many words by chance."""
+    """The length penalty: a long entry matches many words by chance."""
     return 0.8 + 0.2 * length / _USUAL_LENGTH

@@ -1,4 +1,4 @@
-"""Telling a file that was renamed and edited from one that went while another came."""
+"""Detects source files that were both renamed and edited."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -6,29 +6,29 @@ from posixpath import basename
 
 from oncourse.memory.wording import bare, units
 
-# A sentence that more of the new files have is their template's, and points to none of them.
+# A sentence shared by more new files than this is boilerplate, and identifies none of them.
 _COMMON = 20
 
 
 def renames(
-    went: Iterable[str],
-    came: Iterable[str],
+    removed: Iterable[str],
+    added: Iterable[str],
     old: Callable[[str], str | None],
     new: Callable[[str], str | None],
 ) -> dict[str, str]:
-    """Old links to new ones, where two files share half their sentences and a title or a name.
+    """Map old links to new, where two files share half their sentences and a title or a name.
 
     Notes written from one template can share as many, which is why sentences are not enough.
     """
     having: dict[int, list[str]] = {}
     shapes: dict[str, tuple[int, int]] = {}
-    for link in came:
+    for link in added:
         if said := _sentences(new(link)):
             shapes[link] = said[0], len(said)
         for each in said:
             having.setdefault(each, []).append(link)
     pairs = []
-    for link in went:
+    for link in removed:
         said = _sentences(old(link))
         holders = (having.get(each, []) for each in said)
         for to, shared in Counter(t for h in holders if len(h) <= _COMMON for t in h).items():
@@ -45,6 +45,6 @@ def renames(
 
 
 def _sentences(text: str | None) -> list[int]:
-    """As hashes, since a whole folder may have moved."""
+    """The text's sentences, as hashes to save memory, since a whole folder may have moved."""
     text = text or ""
     return list(dict.fromkeys(hash(bare(text[start:end])) for start, end in units(text)))

@@ -1,4 +1,4 @@
-"""A run's use of its series' memory. Each read is journaled, and sees memory as the run began."""
+"""Reads and reviews memory for a run. Reads are journaled, and see memory as at the run's start."""
 
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from typing import Any
@@ -51,7 +51,7 @@ class RunMemory:
         return self._differences.get(_snapshot_key(goal))
 
     async def recall(self, journal: Journal, query: str) -> Recalled:
-        """The entries that bear on `query`, less those that the current goal refuses."""
+        """The entries relevant to `query`, except those that the judge refuses under this goal."""
         ledger, plan = journal.ledger, journal.ledger.state.plan
         goal, name = plan.goal, f"memory.{plan.version}"
         if not goal.series:
@@ -111,7 +111,7 @@ class RunMemory:
     async def _unfit(
         self, journal: Journal, name: str, goal: Goal, entries: Sequence[StoredMemory]
     ) -> list[str]:
-        """The ids of those that were accepted for another goal, and that this one refuses."""
+        """The ids of entries accepted under another goal that the judge refuses under this one."""
         others = [each for each in entries if each.goal != digest(goal.text)]
         verdicts = await self._rule(journal, name, [_case(goal, each) for each in others])
         return [each.id for each, verdict in zip(others, verdicts, strict=True) if not verdict.ok]
@@ -126,7 +126,7 @@ def recorded(ledger: Ledger, scope: str) -> list[Recalled]:
 def with_quotes(ledger: Ledger, attempt: str, artifact: Artifact) -> tuple[Artifact, list[Reading]]:
     """The artifact with quotes in place of the entries that it cites, and the texts they are in.
 
-    So the gate judges a remembered finding just as it would a new one.
+    The gate then judges a remembered finding just as it would a new one.
     """
     shown = {
         entry.id: entry.evidence

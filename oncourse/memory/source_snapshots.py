@@ -1,4 +1,4 @@
-"""A goal's source folders as they were at one moment, and what differs between two such."""
+"""Takes snapshots of a goal's source folders, and compares two snapshots."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -14,14 +14,14 @@ from oncourse.records.record import canonical
 from oncourse.text.passages import Span, headings, paragraphs, split
 
 _BATCH = 50
-# A paragraph of no more sentences is shown whole if one of them is new.
+# A paragraph of up to this many sentences is shown whole if one of them is new.
 _SHORT = 3
 
 
 def store_snapshot(
     ledger: Ledger, documents: Iterable[Source], unread: Iterable[str], roots: list[str]
 ) -> str:
-    """Store each document's text, once for all runs, and return the name of the list of them."""
+    """Store each document's text, deduplicated across runs, and return the snapshot's hash."""
     files, left = {}, iter(documents)
     while batch := list(islice(left, _BATCH)):
         for each, stored in zip(batch, _put_all(ledger, batch), strict=True):
@@ -37,7 +37,7 @@ def _put_all(ledger: Ledger, documents: list[Source]) -> list[str]:
 
 
 class SourceSnapshot:
-    """Files are known by their links, since a uri changes when a goal gains a second folder."""
+    """A stored snapshot. Files are keyed by link, since uris change when a goal adds a folder."""
 
     def __init__(self, ledger: Ledger, name: str) -> None:
         self.name, self._ledger = name, ledger
@@ -48,7 +48,7 @@ class SourceSnapshot:
         self._roots: list[str] = listed.get("roots", [])
 
     def text(self, link: str) -> str | None:
-        """A file's text, "" if it is no longer there, or None if this edition cannot tell."""
+        """A file's text, "" if it no longer exists, or None if this snapshot cannot tell."""
         if link in self.files:
             return self._ledger.text(self.files[link]["stored"])
         return "" if self.lacks(link) else None
@@ -59,12 +59,12 @@ class SourceSnapshot:
 
 
 class Difference:
-    """What became of the sources from one edition to another."""
+    """The changes to the sources between two snapshots."""
 
     def __init__(self, old: SourceSnapshot, new: SourceSnapshot) -> None:
         self.old, self.new = old, new
         arrived = {f["stored"]: link for link, f in new.files.items() if link not in old.files}
-        # A renamed file's link, to its new one.
+        # Maps a renamed file's old link to its new one.
         self.moved = {
             link: arrived.pop(file["stored"])
             for link, file in old.files.items()
@@ -82,11 +82,11 @@ class Difference:
         ]
 
     def before(self, link: str) -> str | None:
-        """The earlier text of a file of the new edition."""
+        """The earlier text of a file in the new snapshot."""
         return self.old.text(self._origins.get(link, link))
 
     def after(self, link: str) -> str | None:
-        """The later text of a file of the old edition."""
+        """The later text of a file in the old snapshot."""
         return self.new.text(self.moved.get(link, link))
 
     @cached_property

@@ -1,4 +1,4 @@
-"""The sentences that a finding rests on, and whether its sources still have them."""
+"""Finds the sentences that support a finding, and checks whether its sources still have them."""
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
@@ -18,7 +18,7 @@ _MISSING = "builtins:FileNotFoundError"
 
 
 class SourceTexts:
-    """What one run can tell of its series' sources: from its folders, and from what it read."""
+    """The current text of a series' sources, from the folders and from the run's tool results."""
 
     def __init__(self, ledger: Ledger, files: Difference) -> None:
         self.files, self._ledger = files, ledger
@@ -32,7 +32,7 @@ class SourceTexts:
         self._then = lru_cache(maxsize=16)(lambda link: flat(files.before(link) or ""))
 
     def read_calls(self) -> None:
-        """Take in all that the run's tools returned."""
+        """Index everything that the run's tools returned."""
         for event in self._ledger.store.events(self._ledger.run_id, kinds=["tool_call"]):
             assert isinstance(event, ToolCalled)
             call = digest(canonical([event.tool, event.input]))[:12]
@@ -51,7 +51,7 @@ class SourceTexts:
     def support(self, said: str, quotes: Sequence[Citation]) -> list[Support]:
         """The fewest sentences of the quotes that have the words of a claim.
 
-        So an edit elsewhere in a quoted passage does not make the finding gone.
+        An edit elsewhere in a quoted passage then does not mark the finding as gone.
         """
         options = {each: set(words(each.text)) for quote in quotes for each in self._under(quote)}
         spoken = flat(said)
@@ -59,7 +59,7 @@ class SourceTexts:
         left = set(words(said)).difference(*(options[each] for each in chosen))
         while left and options:
             best = max(options, key=lambda each: (len(options[each] & left), -len(each.text)))
-            # One stray word says little, unless it is a figure or all there is to go by.
+            # One shared word is weak support, unless it is a figure or the only match.
             gained = options[best] & left
             if not gained or (chosen and len(gained) == 1 and not min(gained)[0].isdigit()):
                 break
@@ -72,7 +72,7 @@ class SourceTexts:
         start, end = quote.start - first, quote.start - first + len(quote.text)
         text = self._stored(quote.stored)[first : first + end + _CONTEXT]
         call = self._calls.get((quote.uri, quote.stored), "")
-        # A tool of the user's may read a file of the folders otherwise than the index does.
+        # A user's tool may extract different text from a source file than the index does.
         if quote.link in self.files.new.files and (
             not call or flat(quote.text) in (self._now(quote.link, "") or "")
         ):
@@ -84,7 +84,7 @@ class SourceTexts:
                 yield Support(source=source, call=call, text=said)
 
     def lost(self, entry: StoredMemory) -> list[Support] | None:
-        """Its grounds that their sources no longer have, or None if the run cannot tell."""
+        """The entry's supporting sentences that its sources no longer have, or None if unknown."""
         texts = [(each, self._now(each.source, each.call)) for each in entry.grounds]
         lost = [each for each, text in texts if text is not None and not has(text, each.text)]
         return lost or (None if any(text is None for _, text in texts) else [])

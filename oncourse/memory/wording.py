@@ -1,4 +1,4 @@
-"""Whether a text still has a sentence, word for word."""
+"""Checks whether a text still contains a sentence, word for word."""
 
 import re
 import unicodedata
@@ -14,12 +14,12 @@ _JOINED = re.compile(r"[A-Za-z0-9]{2}|\d[.,]\d")
 
 
 def flat(text: str) -> str:
-    """A text as it is compared: wrapping it anew changes nothing."""
+    """Normalise Unicode and whitespace, so that rewrapping a text changes nothing."""
     return " ".join(unicodedata.normalize("NFC", text).split())
 
 
 def has(text: str, sentence: str) -> bool:
-    """Whether a flat text has a sentence, and not as "Price: 100" has "Price: 10"."""
+    """Whether a `flat` text contains a sentence. "Price: 100" does not contain "Price: 10"."""
     at = text.find(sentence)
     while at >= 0:
         end = at + len(sentence)
