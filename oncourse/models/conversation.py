@@ -17,7 +17,7 @@ _OVERHEAD = 24
 class Conversation:
     """Messages, with either `tools` to call or a `schema` for the reply.
 
-    Nothing is ever changed once sent: that would void the provider's cache and its thinking blocks.
+    Sent messages never change: that would invalidate the provider's cache and thinking blocks.
     """
 
     def __init__(
@@ -41,7 +41,7 @@ class Conversation:
         self.add(HumanMessage(opening))
 
     def add(self, message: BaseMessage) -> None:
-        # No key goes to a model, and the request is the same when rebuilt from the ledger.
+        # No API key goes to a model, and the request is the same when rebuilt from the ledger.
         if isinstance(said := message.content, str) and (clean := scrub(said)) != said:
             message = message.model_copy(update={"content": clean})
         self.messages.append(message)
@@ -50,7 +50,7 @@ class Conversation:
         self._keep(text)
 
     def narrow(self, schema: Json) -> None:
-        """Allow less in the next reply. No message changes, so a server's cache still holds."""
+        """Restrict the next reply's schema. No message changes, so a server's cache stays valid."""
         self.schema = schema
         self.hashes[0] = digest(form := self._form())
         self.unsaved[self.hashes[0]] = form

@@ -1,4 +1,4 @@
-"""all-MiniLM-L6-v2 on ONNX Runtime: how near two texts are in meaning."""
+"""Semantic similarity of texts, with all-MiniLM-L6-v2 on ONNX Runtime."""
 
 import os
 import threading
@@ -73,7 +73,7 @@ def on_disk() -> Embedder | None:
 
 
 def embedder(*, download: bool = False) -> Embedder:
-    """The model. Raises `InputError`, naming the fix, if it cannot be had."""
+    """Load the model. Raises `InputError`, naming the fix, if it is not available."""
     if not all(map(find_spec, _PACKAGES)):
         raise InputError('The embedding judge needs an extra: pip install "oncourse[embed]".')
     if download and not os.environ.get(FOLDER) and not _files():

@@ -1,4 +1,4 @@
-"""What a model call costs. An unknown price is never taken as free."""
+"""Computes the cost of a model call. An unknown price is never treated as free."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -56,7 +56,7 @@ def cost(
 
 
 def worst_case(model: str, prices: Mapping[str, Price], inputs: int, outputs: int) -> Usage:
-    """The most that a call can use, as it counts if its reply is never recorded."""
+    """The most that a call can use. It is charged if the reply is never recorded."""
     dollars = cost(model, prices, written=inputs, output=outputs)
     return Usage(lost_calls=1, tokens=inputs + outputs, dollars=dollars or 0.0)
 

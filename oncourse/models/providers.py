@@ -1,4 +1,4 @@
-"""What differs between LangChain's chat models: making one, its limits, and sending to it."""
+"""Provider-specific code for LangChain's chat models: creation, limits and requests."""
 
 import os
 from functools import cached_property
@@ -60,7 +60,7 @@ def keys_for(model: str) -> dict[str, str]:
 
 
 def connect(model: str | BaseChatModel) -> BaseChatModel:
-    """A chat model that limits its replies and leaves retrying to oncourse. Yours is copied."""
+    """A chat model with a reply limit and no retries of its own. A model object is copied."""
     chat = _make(model) if isinstance(model, str) else model
     fields = vars(chat)
     guard(*(v.get_secret_value() for v in fields.values() if isinstance(v, SecretStr)))
@@ -80,7 +80,10 @@ def connect(model: str | BaseChatModel) -> BaseChatModel:
 
 
 def _claude(chat: BaseChatModel, limit: int) -> BaseChatModel:
-    """Left alone it sleeps through any retry-after, asks for 128,000 tokens and never times out."""
+    """Configure a Claude model.
+
+    By default it sleeps through any retry-after, asks for 128,000 tokens and never times out.
+    """
     fields = vars(chat)
     settings: dict[str, Any] = {
         "max_retries": 0,
@@ -134,7 +137,7 @@ def _is_openai(chat: BaseChatModel) -> bool:
 
 
 def window_of(chat: BaseChatModel) -> int:
-    """Its context, in tokens."""
+    """Its context window, in tokens."""
     stated = (chat.profile or {}).get("max_input_tokens") or vars(chat).get("num_ctx")
     return stated or (200_000 if _is_claude(chat) else UNKNOWN_WINDOW)
 
@@ -196,7 +199,7 @@ async def _invoke(chat: BaseChatModel, conversation: Conversation) -> AIMessage:
     if _is_claude(chat):
         mark = {"cache_control": {"type": "ephemeral"}}
         messages[0] = SystemMessage([{"type": "text", "text": messages[0].text, **mark}])
-        # Only a conversation that goes on will read back what is written to the cache for it.
+        # Only a multi-turn conversation will read back what is cached for it.
         if conversation.tools:
             options |= mark
     if conversation.tools:

@@ -1,4 +1,4 @@
-"""Reducing any number of findings to as many as one prompt holds, a fixed batch at a time."""
+"""Has a model narrow any number of findings, batch by batch, to as many as fit in a prompt."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, TypeVar
@@ -69,7 +69,7 @@ async def shortlist(
         async def ask() -> list[int]:
             return (await model.structured(journal, name, system, message, Shortlist)).keep
 
-        # Kept for the whole run: each assessment, and then the report, sifts the same batches.
+        # Cached for the run: each assessment, and then the report, filters the same batches.
         shared = Journal(journal.ledger, journal.meter, "shortlist")
         return list(await shared.once(digest(system + message), ask))
 
