@@ -1,4 +1,4 @@
-"""Keeping each criterion's id from one version of the goal to the next."""
+"""Keeps each criterion's id from one version of the goal to the next."""
 
 from collections.abc import Sequence
 from difflib import SequenceMatcher
@@ -20,7 +20,7 @@ def carried_ids(old: Sequence[str], ids: Sequence[int], new: Sequence[str], last
         for name, was in free.items()
     ]
     for ratio, place, name in sorted(likeness, reverse=True):
-        # A goal's one criterion stays that, however it is put.
+        # A goal's only criterion keeps its id, however it is reworded.
         alike = ratio >= 0.5 or len(old) == len(new) == 1
         if alike and name in free and -place not in carried:
             carried[-place] = name

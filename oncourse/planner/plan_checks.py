@@ -1,4 +1,4 @@
-"""What code checks of a plan before any of it is taken up."""
+"""Validates a plan before any of it is applied."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter

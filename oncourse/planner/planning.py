@@ -32,7 +32,7 @@ class PlanningRound:
     recalled: Recalled | None = None
 
     async def events(self) -> tuple[Planned, list[Cancelled]]:
-        """The changes to the board. A bug in a person's own planner is raised to them."""
+        """The changes to the plan. A bug in a person's own planner is raised to them."""
         planner = self.planner
         return await self.journal.pause_on_failure(
             planner.title, "plan", self._ask, planner.pauses_on

@@ -1,4 +1,4 @@
-"""Where each subgoal and criterion stands, as `Run` and `View` show it."""
+"""Builds the `SubgoalState` and `CriterionState` records that `Run` and `View` show."""
 
 from oncourse.ledger.plan_state import SubgoalRecord
 from oncourse.ledger.state import RunState
