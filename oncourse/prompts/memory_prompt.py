@@ -1,4 +1,4 @@
-"""A series' memory as a view or a brief carries it."""
+"""Renders a series' memory as text for a view or a brief."""
 
 from oncourse.prompts import prompt
 from oncourse.records.memory import Memory, Recalled
@@ -9,7 +9,7 @@ _WORKING = "Give again each that you need: from the sources if you can, or else 
 
 
 def memory_prompt(recalled: Recalled, limit: int, *, planning: bool) -> str:
-    """At most `limit` bytes. A planner is never shown a tool's own words."""
+    """Render at most `limit` bytes. A planner is never shown a tool's own error text."""
     findings = [_line(each) for each in recalled.entries if each.kind == "finding"]
     outdated = [f"- {line(each.text, 200)} ({_where(each)})" for each in recalled.outdated]
     lessons = [
@@ -28,7 +28,7 @@ def memory_prompt(recalled: Recalled, limit: int, *, planning: bool) -> str:
     shown, shares = [], sum(share for _, lines, share in parts if lines)
     for title, lines, share in (part for part in parts if part[1]):
         text = section(title, lines, len(lines), room := limit * share // shares)
-        # With little room, a heading over nothing is not worth its bytes.
+        # With little room, skip a section that would be only its heading.
         if "\n- " in text and size(text) < room:
             shown.append(text)
             limit -= size(text) + 2
