@@ -1,4 +1,4 @@
-"""What an executor is given, and what a planner is shown."""
+"""`Brief`, which an executor is given, and `View`, which a planner is shown."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field

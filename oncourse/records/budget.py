@@ -1,4 +1,4 @@
-"""The most that a run may spend, and the ways people write it."""
+"""`Budget`: the limits on a run's spend, and parsing them from text."""
 
 import re
 import reprlib

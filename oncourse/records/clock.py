@@ -1,4 +1,4 @@
-"""Where time comes from."""
+"""`Clock`: the source of time, which tests can replace."""
 
 import asyncio
 import time

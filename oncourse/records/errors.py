@@ -4,7 +4,7 @@ import re
 import traceback
 from pathlib import Path
 
-# What pydantic adds to each of its complaints, and the files that only pass one on.
+# The boilerplate in pydantic's errors, and the validator files to skip in a traceback.
 _BOILERPLATE = re.compile(r" \[type=\w+, input_value=.*\]\n +For further information visit \S+")
 _VALIDATORS = re.compile(r"[/\\](pydantic|oncourse[/\\]records)[/\\]\w+\.py$")
 
@@ -40,7 +40,7 @@ def describe(error: BaseException, limit: int = 2_000) -> str:
 
 
 def blame(error: BaseException) -> str:
-    """What went wrong in code that oncourse called, and on which line, since no traceback shows."""
+    """Describe an error in code that oncourse called, with its line, since no traceback shows."""
     stack = traceback.extract_tb(error.__traceback__)
     frames = [frame for frame in stack if not _VALIDATORS.search(frame.filename)]
     if isinstance(error, OncourseError) or not frames:

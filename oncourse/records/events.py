@@ -246,7 +246,7 @@ class AttemptEnded(Event):
 
 
 class PlanEvent(Event):
-    """A change to the board."""
+    """A change to the plan state."""
 
 
 class GoalVersioned(PlanEvent):

@@ -110,7 +110,7 @@ def _fence_end(lines: list[str], start: int, fence: str, first_line: int) -> int
 
 
 def _is_wrapped_text(marker: str, previous: str) -> bool:
-    """Whether what looks like a marker is a dash or a year that a line break left in front."""
+    """Whether an apparent list marker is only a dash or a year at the start of a wrapped line."""
     if marker in ("–", "—"):
         return previous not in ("", marker)
     return len(marker) > 4 and marker[:-1].isdecimal() and len(previous) < 4

@@ -77,7 +77,7 @@ def _ends(section: list[Block], heading: Block, following: Block | None) -> bool
 
 
 def _objective(free: list[Block]) -> tuple[str, set[int]]:
-    """The objective, and the first line of each block that it uses up."""
+    """The objective, and the first line of each block that it consumes."""
     blocks = [b for b in free if b.kind != "rule" and not _is_comment(b)]
     labels = [
         at

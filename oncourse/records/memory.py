@@ -1,4 +1,4 @@
-"""What a series remembers, and what one run changes of it."""
+"""Records for a series' memory, and for the changes that one run makes to it."""
 
 from datetime import datetime
 from typing import Literal
@@ -71,7 +71,7 @@ class Support(Record):
 
 
 class StoredMemory(Memory):
-    """An entry as it is stored. Equal keys are duplicates. `goal` names the text it was judged by.
+    """A stored entry. Equal keys are duplicates. `goal` is the hash of the goal that judged it.
 
     `concludes` says that it was built on other findings.
     """
@@ -86,7 +86,7 @@ class StoredMemory(Memory):
 
 
 class Recalled(Record):
-    """The part of memory for one view or brief. The sources no longer bear out the `outdated`.
+    """The memory for one view or brief. The sources no longer support the `outdated` entries.
 
     `changed` names sources that were added or edited since the last run.
     """
@@ -97,10 +97,10 @@ class Recalled(Record):
 
 
 class Sighting(Record):
-    """One of a run's findings beside memory: the entry that it is the `same` as, or `replaces`.
+    """A run's finding compared with memory: the entry that it is the `same` as, or `replaces`.
 
-    It is `fresh` if its sources did not say it at the last run, and `checked` unless the run
-    only took memory's word for it.
+    It is `fresh` if its sources did not say it at the last run, and `checked` unless the run only
+    cited memory for it.
     """
 
     finding: str
@@ -112,10 +112,10 @@ class Sighting(Record):
 
 
 class Review(Record):
-    """A run beside its series' memory: what its report leads with, and what is consolidated.
+    """A run compared with its series' memory. It opens the report, and is then consolidated.
 
-    `since` is when the run before it ended. `unfit` has the old entries that this goal refuses.
-    `moved` has each renamed file's new link and uri. `edition` names its list of sources.
+    `since` is when the previous run ended. `unfit` has the old entries that this goal refuses.
+    `moved` has each renamed file's new link and uri. `edition` is the hash of its source snapshot.
     """
 
     series: str

@@ -1,4 +1,4 @@
-"""Something that work is waiting for."""
+"""`Pause`: something that work is waiting for, and the validation of answers to it."""
 
 from datetime import datetime
 from typing import Any, Literal

@@ -1,4 +1,4 @@
-"""What every record has in common."""
+"""The base class of all records, and helpers for hashing and canonical JSON."""
 
 import hashlib
 import json
@@ -17,7 +17,7 @@ class Record(BaseModel):
 
 
 def digest(content: str | bytes) -> str:
-    """The name under which a text is stored."""
+    """The hash under which a text is stored."""
     data = content.encode(errors="replace") if isinstance(content, str) else content
     return hashlib.sha256(data).hexdigest()[:32]
 
@@ -28,7 +28,7 @@ def canonical(value: Any) -> str:
 
 
 def strings_in(value: Any) -> Iterator[str]:
-    """The strings in a JSON value, at any depth, but for its keys."""
+    """The strings in a JSON value, at any depth, except its keys."""
     if isinstance(value, str):
         yield value
     elif isinstance(value, list | dict):

@@ -1,4 +1,4 @@
-"""When a goal recurs: a cron line and a time zone."""
+"""Parses a goal's schedule, a cron line and a time zone, and finds its next time."""
 
 import re
 import reprlib
@@ -11,7 +11,7 @@ from cronsim import CronSim, CronSimError
 
 _FORM = 'write five cron fields and a time zone, like "0 9 * * MON Europe/Berlin"'
 _LONGEST = 500
-# As a crontab names its zone.
+# A time zone prefix, as written in a crontab.
 _PREFIX = re.compile(r"(?is)\s*(?:CRON_)?TZ=(\S+)\s(.*)")
 _NICKNAMES = {
     "hourly": "0 * * * *",
@@ -53,7 +53,7 @@ class Recurrence:
     def after(self, moment: datetime) -> datetime:
         """The first time that it names after `moment`, in UTC."""
         times = (each.astimezone(UTC) for each in CronSim(self.cron, moment.astimezone(self.zone)))
-        # From within an hour that the clocks repeat, cronsim can name a time in its first pass.
+        # In the repeated hour when daylight saving ends, cronsim can return a time already past.
         return next(each for each in times if each > moment)
 
     def __str__(self) -> str:

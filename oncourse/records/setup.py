@@ -18,7 +18,7 @@ class Recipe(Record):
 
 
 class Setup(Record):
-    """The settings of one sitting of a run. It holds names, never keys or code.
+    """The settings of a run at one start or resume. It holds names, never keys or code.
 
     `roles` maps planner, executor, judge and writer to a model's name, "offline" or "code".
     `windows` has each model role's context size, which shapes its prompts. `executors` maps each

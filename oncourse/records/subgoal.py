@@ -1,4 +1,4 @@
-"""A unit of work, and a planner's answer."""
+"""`Subgoal`, a unit of work, and `Plan`, a planner's answer."""
 
 from typing import Literal
 

@@ -1,4 +1,4 @@
-"""What model calls use and cost."""
+"""`Usage` and `Price`: the tokens that model calls use, and their cost."""
 
 from typing import Annotated
 
