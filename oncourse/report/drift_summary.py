@@ -1,4 +1,7 @@
-"""Drift in words, for the planner, the report and the re-entry brief. It has codes, never text."""
+"""Describes drift for the planner, the report and the re-entry brief.
+
+It uses only reason codes, never the refused text.
+"""
 
 from collections import Counter
 from collections.abc import Iterator

@@ -1,17 +1,17 @@
-"""Writing CSV in which text stays text."""
+"""Writes CSV, escaping cells that a spreadsheet would run as formulas."""
 
 import csv
 import io
 import re
 from collections.abc import Iterable, Sequence
 
-# Excel reads a file without this mark in the system's old encoding.
+# Without a byte order mark, Excel reads a file in the system's legacy encoding.
 BOM = "\ufeff"
 
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+@＝＋－＠-]")
 _NUMBER = re.compile(
     r"[+-](?:[0-9][0-9,]*\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
-    # No formula has a word straight after a number, and a unit has nothing to call one with.
+    # A number with a unit is safe: no formula has a word there, and a unit has no brackets.
     r"(?:\s?%|\s?(?:°|[^\W\d_eE]|(?<=\s)[eE])[\w °%/·.]*)?"
 )
 
