@@ -1,4 +1,4 @@
-"""Any LangGraph checkpointer, sync or async, as an async one that is given no key."""
+"""Wraps any LangGraph checkpointer as an async one, and masks API keys in what it stores."""
 
 import sqlite3
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
@@ -97,7 +97,7 @@ class Checkpointer(BaseCheckpointSaver[Any]):
         return config, kept, {name: scrub(v) if isinstance(v, str) else v for name, v in about}
 
     def _keyless_writes(self, writes: Iterable[tuple[str, Any]]) -> Writes:
-        """A user's graph may hold a key in any kind of object, so look at what would be stored."""
+        """Mask keys in the serialised form, since a user's graph may hold one in any object."""
         kept = []
         for channel, value in writes:
             form, data = self.serde.dumps_typed(value)

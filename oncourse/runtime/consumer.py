@@ -1,4 +1,4 @@
-"""Taking one run's attempts from their queue, and running each under a lease of its own."""
+"""Takes one run's attempts from their queue, and runs each under its own lease."""
 
 import asyncio
 import logging
@@ -19,7 +19,9 @@ _log = logging.getLogger("oncourse")
 
 
 class QueueConsumer:
-    """`share` says how many more jobs to take, given those that wait and the number taken.
+    """Runs queued attempts as tasks of this process.
+
+    `share` says how many more jobs to take, given the waiting jobs and the number taken.
 
     `changed` is set whenever a leg is over.
     """
@@ -41,7 +43,7 @@ class QueueConsumer:
         return bool(self._tasks)
 
     async def run(self) -> None:
-        """Until cancelled, or until an attempt's machinery fails. What is unfinished goes back."""
+        """Run until cancelled or until an internal error. Unfinished jobs are requeued."""
         try:
             while True:
                 self.wake.clear()
@@ -104,7 +106,7 @@ class QueueConsumer:
             if self._is_unwanted(claim):
                 task.cancel()
             elif not live:
-                # A process loses all its leases at once, so the oldest speaks for the rest.
+                # A process loses all its leases at once, so checking the oldest is enough.
                 try:
                     self._ledger.store.db.check_fence(claim.fence)
                     live = True

@@ -1,4 +1,4 @@
-"""A run's folder: what people read and edit, and in `.state/` what they need not."""
+"""A run's folder: the files that users read and edit, and internal ones in `.state/`."""
 
 import re
 import shutil
@@ -27,7 +27,7 @@ class RunFolder:
         return self.path / "attempts" / f"{name}-{digest(subgoal)[:6]}-{attempt}"
 
     def write(self, path: Path | str, content: str | bytes) -> None:
-        """Replace a file at one stroke, so that no reader and no crash sees half of it."""
+        """Replace a file atomically, so that no reader and no crash sees half of it."""
         path = self.path / path
         with storing(path), atomic_write(path, scratch=self.state) as partial:
             partial.write_bytes(content.encode() if isinstance(content, str) else content)
@@ -44,7 +44,7 @@ class RunFolder:
         self.write(path, content)
 
     def tidy(self) -> None:
-        """Delete what only a run that goes on has a use for."""
+        """Delete the working files that an ended run no longer needs."""
         with storing(self.path):
             for file in [*self.state.glob("checkpoints.db*"), *self.state.glob("partial-*")]:
                 file.unlink()

@@ -1,4 +1,4 @@
-"""A run's `goal.md`: an edit of it goes to the inbox, and any other edit is written to it."""
+"""Syncs a run's `goal.md` with its ledger, in both directions."""
 
 import asyncio
 import json
@@ -37,7 +37,7 @@ class GoalFile:
         folder = RunFolder(ledger.store.home, ledger.run_id)
         self._folder, self._ledger = folder, ledger
         self._path = folder.path / "goal.md"
-        # The file's hash when it last agreed with the ledger, and the edit that it then showed.
+        # The file's hash at the last sync, and the id of the goal edit that it then showed.
         self._mark = folder.state / "goal.json"
         self._changing: tuple[str | None, float] | None = None
 
@@ -50,7 +50,7 @@ class GoalFile:
         except OSError as error:
             return f"unreadable {error.errno}"  # Refused like any other edit that does not load.
 
-    def _agreed(self) -> tuple[str | None, int | None]:
+    def _last_sync(self) -> tuple[str | None, int | None]:
         try:
             content, edit = json.loads(self._mark.read_bytes())
         except (OSError, ValueError, TypeError):
@@ -58,8 +58,8 @@ class GoalFile:
         return content, edit
 
     def is_edited(self) -> bool:
-        """Whether the file has an edit that the run has not taken."""
-        return self._hash() not in (None, self._agreed()[0])
+        """Whether the file has an edit that the run has not yet recorded."""
+        return self._hash() not in (None, self._last_sync()[0])
 
     def problem(self) -> str | None:
         """Why the file's edit was refused, if it was."""
@@ -67,9 +67,9 @@ class GoalFile:
         return refused.error if refused and self.is_edited() else None
 
     def sync(self, at_once: bool = False) -> bool:
-        """Bring file and ledger into agreement. False while an edit has yet to settle."""
-        # A run asks five times a second, and the lock costs more than the look.
-        if (self._hash(), self._ledger.refresh().latest_edit) == self._agreed():
+        """Sync the file and the ledger. Returns False while the file is still being saved."""
+        # A run polls five times a second, so check first without the lock, which costs more.
+        if (self._hash(), self._ledger.refresh().latest_edit) == self._last_sync():
             self._changing = None
             return True
         # Any process that amends the goal does this too.
@@ -77,31 +77,31 @@ class GoalFile:
             with self._ledger.store.lock:
                 state = self._ledger.refresh()
                 goal, latest = state.latest_goal, state.latest_edit
-            current, (agreed, edit) = self._hash(), self._agreed()
-            if (current, latest) == (agreed, edit):
+            current, (synced, edit) = self._hash(), self._last_sync()
+            if (current, latest) == (synced, edit):
                 self._changing = None
                 return True
             # The second is our own text, written just before a crash.
-            if current in (agreed, digest(goal.markdown)):
-                self._show(goal, latest)
+            if current in (synced, digest(goal.markdown)):
+                self._write_goal(goal, latest)
             elif not (at_once or self._settled(current)):
                 return False
             elif current is None:
-                self._show(goal, latest)
+                self._write_goal(goal, latest)
             else:
-                self._take(current)
+                self._record_edit(current)
             return True
 
-    def _show(self, goal: Goal, edit: int) -> None:
+    def _write_goal(self, goal: Goal, edit: int) -> None:
         self._folder.write(self._path, goal.markdown)
-        self._agree(digest(goal.markdown), edit)
+        self._mark_synced(digest(goal.markdown), edit)
 
     async def settle(self) -> None:
         while not self.sync():
             await asyncio.sleep(0.1)
 
     def _settled(self, content: str | None) -> bool:
-        """Whether the file has been like this, or been gone, for long enough."""
+        """Whether the file has been unchanged, or missing, for long enough."""
         with suppress(OSError):
             if time.time() - self._path.stat().st_mtime >= SETTLE_SECONDS:
                 return True
@@ -110,7 +110,7 @@ class GoalFile:
         return time.monotonic() - self._changing[1] >= SETTLE_SECONDS
 
     @retry_transaction
-    def _take(self, current: str) -> None:
+    def _record_edit(self, current: str) -> None:
         ledger = self._ledger
         try:
             goal = Goal.load(self._path)
@@ -125,7 +125,8 @@ class GoalFile:
         with ledger.transaction() as state:
             if goal != state.latest_goal and not state.ending:
                 ledger.append(GoalEdited(goal=goal, why="goal.md was edited"))
-        self._agree(current, ledger.state.latest_edit if ledger.state.latest_goal == goal else -1)
+        edit = ledger.state.latest_edit if ledger.state.latest_goal == goal else -1
+        self._mark_synced(current, edit)
 
-    def _agree(self, content: str, edit: int) -> None:
+    def _mark_synced(self, content: str, edit: int) -> None:
         self._folder.write(self._mark, json.dumps([content, edit]))

@@ -1,4 +1,4 @@
-"""A home: the folder or the database that holds runs."""
+"""`Home`: opens, lists and creates the runs in a folder or a database."""
 
 import os
 import re
@@ -21,7 +21,7 @@ from oncourse.runtime.folder import RunFolder
 
 
 class Home:
-    """Nothing is made on disk until a run is."""
+    """The folder or database that holds runs. Nothing is written until a run is created."""
 
     def __init__(
         self, address: Address | str | os.PathLike[str] | None, clock: Clock | None = None

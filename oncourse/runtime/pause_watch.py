@@ -1,4 +1,4 @@
-"""Looking after open pauses: ending those that are due, and telling a person of new ones."""
+"""Ends pauses that are due, and notifies the user of new ones."""
 
 import asyncio
 from collections.abc import Callable
@@ -18,7 +18,7 @@ _TELL_SECONDS = 60
 
 
 def answer(ledger: Ledger, pause: Pause, by: Answerer, value: Any = None) -> None:
-    """End a pause. The key lets it end only once, whoever else tries."""
+    """End a pause. The event's key makes this happen only once, even across processes."""
     key = f"answer:{pause.id}"
     ledger.append(Answered(key=key, subgoal=pause.subgoal, pause=pause.id, value=value, by=by))
 
@@ -30,7 +30,7 @@ def open_pauses(ledger: Ledger) -> list[Pause]:
 
 
 def can_go_on(ledger: Ledger) -> bool:
-    """Whether a sitting would get anything done, without overruling a person."""
+    """Whether resuming the run would make progress, without overriding a user's pause."""
     with ledger.store.lock:
         state, now = ledger.refresh(), ledger.clock.now()
         if state.ending or any(paused.holds == "run" for paused in state.holds()):
@@ -62,14 +62,14 @@ class PauseNotifier:
         async with self._telling:
             state = self._ledger.state
             for pause in open_pauses(self._ledger):
-                # One may be answered while a person is told of those before it.
+                # One may be answered while the notifications before it are being sent.
                 if pause.id in state.pauses and pause.id not in state.notified:
                     self._ledger.check_lease()
                     error = await self._tell(self._on_pause, pause)
                     self._ledger.append(Notified(pause=pause.id, error=error))
 
     async def _tell(self, on_pause: OnPause, pause: Pause) -> str | None:
-        """What went wrong, if anything. It is recorded, and must not stop the run."""
+        """Run the hook, and return any error. That is recorded, and must not stop the run."""
         try:
             async with asyncio.timeout(_TELL_SECONDS):
                 if not isinstance(on_pause, str):

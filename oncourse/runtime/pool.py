@@ -1,4 +1,4 @@
-"""Where a run's dispatched attempts go: the interface, and the pool of this process's tasks."""
+"""The interface of attempt pools, and the pool that runs attempts as tasks of this process."""
 
 import asyncio
 from abc import ABC, abstractmethod
@@ -10,20 +10,23 @@ from oncourse.runtime.attempt_runner import AttemptRunner
 
 
 class AttemptPool(ABC):
-    """`changed` is set when there may be news. `crashed` gets an error of the pool's own code."""
+    """Runs dispatched attempts.
+
+    `changed` is set when there may be new events. `crashed` gets any error in the pool's own code.
+    """
 
     def __init__(self, attempts: AttemptRunner) -> None:
         self._attempts, self._ledger = attempts, attempts.ledger
         self.changed = asyncio.Event()
         self.crashed: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-        # From outside any node: an attempt that took the planner's config would pause it.
+        # Copied outside any node: an attempt with the planner's config would interrupt the planner.
         self._context = copy_context()
         self._tasks: dict[str, asyncio.Task[None]] = {}
 
     @property
     @abstractmethod
     def busy(self) -> bool:
-        """Whether any attempt is at work."""
+        """Whether any attempt is running."""
 
     @abstractmethod
     def sync(self) -> None:
@@ -37,7 +40,7 @@ class AttemptPool(ABC):
             if entry is None or entry.status in ("running", "cancelled"):
                 task.cancel()
         await asyncio.gather(*self._tasks.values(), return_exceptions=True)
-        # The runner has its own error by now, or no use for one; asyncio would print this.
+        # Retrieve any exception, or asyncio would print it. The runner no longer needs it.
         if not self.crashed.cancel():
             self.crashed.exception()
 

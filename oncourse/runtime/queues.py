@@ -16,7 +16,7 @@ from oncourse.records.record import digest
 
 @dataclass(frozen=True)
 class Claim:
-    """A job in hand: one `leg` of work on `subgoal`, or a planner's sitting."""
+    """A job that this process has taken: one `leg` of work on `subgoal`, or driving the planner."""
 
     job: Job
     fence: int
@@ -25,7 +25,7 @@ class Claim:
 
 
 class Queue:
-    """`ledger`'s own lease, if it has one, fences what is put in and taken out."""
+    """One queue of a run. Changes to it are fenced by `ledger`'s lease, if it has one."""
 
     def __init__(self, ledger: Ledger, kind: Literal["planner", "attempt"]) -> None:
         db = cast(Postgres, ledger.store.db)
@@ -50,7 +50,7 @@ class Queue:
         return Job(
             queue=self._name,
             task_name=self._kind,
-            # procrastinate runs the jobs of one lock in turn, so no two legs overlap.
+            # procrastinate runs jobs with the same lock one at a time, so no two legs overlap.
             lock=f"{self._name} {digest(subgoal)}",
             queueing_lock=None,
             # Escaped, since an id may have a NUL and Postgres's JSON may not.
@@ -75,7 +75,7 @@ class Queue:
 
     @retry_transaction
     def release(self, claim: Claim, done: bool) -> None:
-        """Finish the job, or give it back. If its lease was lost, it is another's by now."""
+        """Finish the job, or requeue it. Does nothing if the lease was lost to another process."""
         with suppress(LeaseLostError), self._connection.transaction(None, claim.fence):
             self.member.release(claim.fence)
             if done:

@@ -1,4 +1,4 @@
-"""A home's runs as one long-lived process holds them: open, and refreshed rather than re-read."""
+"""Keeps a home's ledgers open in a long-lived process, and refreshes them incrementally."""
 
 import threading
 from collections import OrderedDict
@@ -10,7 +10,7 @@ from oncourse.records.errors import InputError, StorageError
 from oncourse.runtime.home import Home
 
 _ENDED_KEPT_OPEN = 4
-# A run that has ended says so among its last events. If not, it is read whole to find out.
+# How many of a run's last events to search for its ending. Failing that, it is read whole.
 _TAIL = 50
 
 
@@ -19,7 +19,10 @@ class NoSuchRunError(InputError):
 
 
 class RunCache:
-    """`heads` has each run's last event, and `endings` those that are "ended" or "archived"."""
+    """Open ledgers by run id.
+
+    `heads` has the id of each run's last event. `endings` marks runs as "ended" or "archived".
+    """
 
     def __init__(self, home: Home) -> None:
         self.home = home
@@ -30,7 +33,7 @@ class RunCache:
         self._lock = threading.Lock()
 
     def look(self) -> None:
-        """Notice what any process has written. With nothing new, this is one query."""
+        """Check for new events from any process. With nothing new, this is one query."""
         if not self.home.exists():
             return
         with self._lock:
@@ -51,7 +54,7 @@ class RunCache:
         return "archived" if tail[-1].kind == "archived" else "ended"
 
     def unended(self) -> list[str]:
-        """Oldest first."""
+        """The ids of the runs that have not ended, oldest first."""
         return [run for run in self.heads if run not in self.endings]
 
     def ledger(self, run: str) -> Ledger:
@@ -60,14 +63,14 @@ class RunCache:
             self.look()
         if run not in self.heads:
             raise NoSuchRunError(f"There is no run {run[:100]!r} here.")
-        # A lock and a connection each, so that a long run is read once, and holds up no other.
+        # One lock and connection for each run, so a long one is read once and blocks no other.
         with self._opening.setdefault(run, threading.Lock()):
             ledger = self._open.get(run) or Ledger(self._store(), run, self.home.clock)
             self._keep(ledger, ledger.refresh())
         return ledger
 
     def _store(self) -> Store:
-        # A server has few connections to give, and there may be hundreds of runs.
+        # Share one connection on Postgres, which allows few, since there may be hundreds of runs.
         return self.home.store if self.home.address.is_postgres else Store(self.home.address)
 
     def _keep(self, ledger: Ledger, state: RunState) -> None:

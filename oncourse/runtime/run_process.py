@@ -1,7 +1,7 @@
-"""One sitting of a run, in a process of its own.
+"""Drives one run in a child process of the supervisor.
 
-An agent's code may block, crash, or have the same module name as another's. Here none of that
-reaches the page or another run, and edited code is loaded at the next sitting.
+An agent's code may block, crash, or have the same module name as another's. In its own process none
+of that affects the web page or another run, and edited code is loaded at the next resume.
 """
 
 import asyncio
@@ -25,13 +25,13 @@ from oncourse.records.setup import Recipe
 from oncourse.system.blocking import run_sync
 from oncourse.system.secrets import scrub
 
-# For a sitting to stop, before it leaves as a crash would. The ledger is safe at any moment.
+# How long a process gets to stop before it exits abruptly. The ledger is safe at any moment.
 GRACE_SECONDS = 5.0
 
 
 @dataclass(frozen=True)
 class Job:
-    """Resume `run`; or with a `parent`, make it by forking that one.
+    """What a run process does: resume `run` or, with a `parent`, create it as a fork of that.
 
     With `slots`, work on it as a worker does.
     """
@@ -50,16 +50,16 @@ Drive = Callable[[Job], Coroutine[Any, Any, None]]
 
 
 class RunProcess:
-    """The server's handle on that process. It stops when the line between them is closed."""
+    """The supervisor's handle on a run process, which stops when the pipe between them closes."""
 
     def __init__(self, job: Job, drive: Drive, preload: list[str]) -> None:
         # Forked from a process that has loaded LangGraph once, and has no open file or thread.
         context = multiprocessing.get_context("forkserver")
         context.set_forkserver_preload([__name__, *preload])
-        self._line, theirs = context.Pipe()
+        self._pipe, theirs = context.Pipe()
         self._process = context.Process(target=_main, args=(drive, job, theirs))
-        # Ctrl-C is held back from the new processes until they can ignore it. Starting the
-        # tracker would let it through again.
+        # Block SIGINT in the new processes until they can ignore it. Starting the resource
+        # tracker would unblock it, so start that first.
         resource_tracker.ensure_running()
         before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
         try:
@@ -71,20 +71,20 @@ class RunProcess:
         self.error: str | None = None
 
     def is_over(self) -> bool:
-        """Whether the sitting has ended. If it failed, `error` says why."""
-        if not self._line.closed and self._line.poll():
+        """Whether the process has finished. If it failed, `error` says why."""
+        if not self._pipe.closed and self._pipe.poll():
             try:
-                self.error = self._line.recv()
+                self.error = self._pipe.recv()
             except (EOFError, ConnectionError):
                 self._process.join(GRACE_SECONDS)
                 code = self._process.exitcode or 0
                 how = f"signal {-code}" if code < 0 else f"exit status {code}"
                 self.error = f"Its process died ({how})."
-            self._line.close()
-        return self._line.closed
+            self._pipe.close()
+        return self._pipe.closed
 
     def ask_to_stop(self) -> None:
-        self._line.close()
+        self._pipe.close()
 
     def end(self, deadline: float) -> None:
         self._process.join(max(deadline - time.monotonic(), 0))
@@ -92,21 +92,21 @@ class RunProcess:
         self._process.join()
 
 
-def _main(drive: Drive, job: Job, line: Connection) -> None:
-    said = None
+def _main(drive: Drive, job: Job, pipe: Connection) -> None:
+    message = None
     try:
-        run_sync(_until_dismissed(drive(job), line))
+        run_sync(_until_stopped(drive(job), pipe))
     except RunBusyError:
         pass  # Another process was quicker.
     except asyncio.CancelledError:
-        # If the server is there to read this, it did not ask, and must not just start over.
-        said = "Its process was told to stop (SIGTERM)."
+        # If the supervisor reads this, it did not send the signal, and must not restart at once.
+        message = "Its process was told to stop (SIGTERM)."
     except (Exception, SystemExit) as error:
-        said = scrub(blame(error))
+        message = scrub(blame(error))
         if not isinstance(error, OncourseError):
             tell(traceback.format_exc().rstrip())
     with suppress(OSError):
-        line.send(said)
+        pipe.send(message)
 
 
 def tell(text: str) -> None:
@@ -114,23 +114,23 @@ def tell(text: str) -> None:
         os.write(2, f"{scrub(text)}\n".encode(errors="replace"))
 
 
-async def _until_dismissed(job: Coroutine[Any, Any, None], line: Connection) -> None:
+async def _until_stopped(job: Coroutine[Any, Any, None], pipe: Connection) -> None:
     loop, work = asyncio.get_running_loop(), asyncio.create_task(job)
 
-    def dismiss(*_: object) -> None:
+    def stop(*_: object) -> None:
         with suppress(RuntimeError):  # The loop has closed, and the work with it.
             loop.call_soon_threadsafe(work.cancel)
 
     def follow_server() -> None:
-        line.poll(None)
-        dismiss()
+        pipe.poll(None)
+        stop()
         time.sleep(GRACE_SECONDS)
         os._exit(1)
 
-    # A terminal signals this process too, and the server says what that means.
+    # A terminal signals this process too. Ignore that, and let the supervisor decide.
     for each in (signal.SIGINT, signal.SIGHUP):
         signal.signal(each, lambda *_: None)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
-    signal.signal(signal.SIGTERM, dismiss)
+    signal.signal(signal.SIGTERM, stop)
     threading.Thread(target=follow_server, daemon=True).start()
     await work

@@ -1,4 +1,4 @@
-"""A run's source folders on this machine, indexed once for each set that its goal names."""
+"""Indexes a run's source folders on this machine, once for each set that its goal names."""
 
 import asyncio
 import time
@@ -21,7 +21,7 @@ class RunSources:
         self.stopped = False
 
     async def index(self, *, recorded: bool) -> None:
-        """Bring the index up to date. Each machine has its own, and the planner's is `recorded`."""
+        """Update this machine's index. If `recorded`, as for the planner, log it in the ledger."""
         async with self._lock:
             ledger, goal = self._ledger, self._ledger.state.latest_goal
             if goal.sources == self._indexed:

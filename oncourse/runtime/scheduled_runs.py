@@ -1,4 +1,4 @@
-"""Starting the runs that schedules call for."""
+"""Starts scheduled runs when they are due."""
 
 from oncourse.ledger.database import retry_transaction
 from oncourse.memory.membership import Schedule, schedules_of
@@ -14,9 +14,9 @@ def schedules(home: Home) -> list[Schedule]:
 def start_due(home: Home) -> list[str]:
     """Make a run for each schedule that is due, and return their ids.
 
-    Each is left `interrupted`, for any process to resume. Making a run sets its schedule's next
-    time, from now and in the same transaction, so no time fires twice and missed ones make one run.
-    Those that cannot start are raised last, so that they hold up no other.
+    Each is left `interrupted`, for any process to resume. Creating a run sets its schedule's next
+    time, from now and in the same transaction, so no time fires twice and missed times make one
+    run. Errors are raised at the end, so that one schedule blocks no other.
     """
     started, faults = [], []
     for schedule in _due(home):

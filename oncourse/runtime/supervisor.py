@@ -1,4 +1,4 @@
-"""The keeper: gives a sitting to each run that can go on and that no process is driving."""
+"""The supervisor: starts a process for each run that can continue and that has none."""
 
 import os
 import threading
@@ -19,10 +19,10 @@ from oncourse.runtime.run_process import GRACE_SECONDS, Job, RunProcess
 from oncourse.runtime.scheduled_runs import start_due
 from oncourse.text.bounded import when
 
-# Seconds before the next try of a run whose sitting failed once, twice, and so on.
+# Seconds before the next try of a run whose process failed once, twice, and so on.
 _BACKOFF = (5, 30, 120, 600, 3_600)
-# A sitting that lasted this long before it failed starts that list again.
-_SOUND_SECONDS = 600
+# If a process ran this long before it failed, the backoff starts again.
+_HEALTHY_SECONDS = 600
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Trouble:
 
 
 @dataclass(frozen=True)
-class _Quiet:
+class _Idle:
     """A run has nothing to do until `wakes`, or until its ledger or `goal.md` is written."""
 
     head: int
@@ -49,14 +49,16 @@ def _stamp(path: str) -> tuple[int, int] | None:
         stat = os.stat(path)  # noqa: PTH116  # For every run at every tick, and Path is slow.
     except OSError:
         return None
-    # A file's clock is coarse, so one that was just written may change and keep its stamp.
+    # File times are coarse, so a file that was just written may change and keep its stamp.
     return stat.st_ctime_ns, time.monotonic_ns() if time.time() - stat.st_ctime < 2 else 0
 
 
 class Supervisor:
-    """`own_code` names the agent for runs that remember none. `tell` gets a line for the log.
+    """Starts and watches run processes.
 
-    With `slots` it is a worker's, and takes up to so many of each run's attempts from their queue.
+    `own_code` names the agent for runs with no stored recipe. `tell` gets each log line.
+
+    With `slots` it acts for a worker, and takes up to that many of each run's queued attempts.
     """
 
     def __init__(
@@ -76,7 +78,7 @@ class Supervisor:
         self.schedule_error: str | None = None
         self._home, self._own_code, self._max_runs, self._tell = home, own_code, max_runs, tell
         self._goal_files: dict[str, GoalFile] = {}
-        self._quiet: dict[str, _Quiet] = {}
+        self._idle: dict[str, _Idle] = {}
         self._unreadable: set[str] = set()
         self._lock = threading.Lock()
         self._stopped = False
@@ -86,20 +88,20 @@ class Supervisor:
         return len(self.processes) >= self._max_runs
 
     def tick(self) -> None:
-        """Look at everything once."""
+        """Check every schedule, process and run once."""
         with self._lock:
             self._start_scheduled()
             self.cache.look()
             for run in [run for run, process in self.processes.items() if process.is_over()]:
-                self._part_with(run, self.processes.pop(run))
+                self._on_exit(run, self.processes.pop(run))
             for run in self._goal_files.keys() & self.cache.endings.keys():
-                for each in (self._goal_files, self._quiet, self.troubles):
+                for each in (self._goal_files, self._idle, self.troubles):
                     each.pop(run, None)
             for run in self.cache.unended():
-                if run in self.processes or (run in self._unreadable and self._is_resting(run, 0)):
+                if run in self.processes or (run in self._unreadable and self._in_backoff(run, 0)):
                     continue
                 try:
-                    self._tend(run)
+                    self._start_if_due(run)
                     self._unreadable.discard(run)
                 except Exception as error:  # One run's damaged files must not stop the others.
                     self._unreadable.add(run)
@@ -115,18 +117,18 @@ class Supervisor:
                 self._tell(f"A scheduled run cannot start. {error}")
             self.schedule_error = str(error)
 
-    def _tend(self, run: str) -> None:
+    def _start_if_due(self, run: str) -> None:
         head, stamp = self.cache.heads[run], _stamp(f"{self._home.path}/runs/{run}/goal.md")
-        quiet = self._quiet.get(run)
-        unchanged = quiet and (quiet.head, quiet.goal_file) == (head, stamp)
-        if quiet and unchanged and not (quiet.wakes and quiet.wakes <= self._home.clock.now()):
+        idle = self._idle.get(run)
+        unchanged = idle and (idle.head, idle.goal_file) == (head, stamp)
+        if idle and unchanged and not (idle.wakes and idle.wakes <= self._home.clock.now()):
             return
         ledger = self.cache.ledger(run)
         file = self._goal_files.setdefault(run, GoalFile(ledger))
         edited = file.is_edited() and not file.problem()
         if not (edited or can_go_on(ledger)):
             timers = (pause.until for pause in open_pauses(ledger) if pause.until)
-            self._quiet[run] = _Quiet(head, stamp, min(timers, default=None))
+            self._idle[run] = _Idle(head, stamp, min(timers, default=None))
             return
         driven = ledger.store.lease(run).holder() is not None
         # A planner on another machine cannot see this one's file.
@@ -134,8 +136,8 @@ class Supervisor:
             file.sync()
         if not self._has_room(ledger, driven):
             return
-        # Asked again, since the process that had the lease may have just left nothing to do.
-        if can_go_on(ledger) and not self._is_resting(run, ledger.state.last_input):
+        # Check again, since the last lease holder may have just finished the work.
+        if can_go_on(ledger) and not self._in_backoff(run, ledger.state.last_input):
             self.processes[run] = self._start(self._job(run))
             self._tell(f"{run}: going on")
 
@@ -157,16 +159,19 @@ class Supervisor:
     def _job(self, run: str) -> Job:
         return Job(self._home.address, self._home.clock, run, self._own_code, slots=self._slots)
 
-    def _is_resting(self, run: str, news: int) -> bool:
-        """Whether it failed lately, after its last `news`. Another server's try is no news."""
+    def _in_backoff(self, run: str, news: int) -> bool:
+        """Whether the run is in backoff. Input after the failure, at position `news`, ends that.
+
+        Another server's retry does not count as input.
+        """
         trouble = self.troubles.get(run)
         return bool(trouble and trouble.position >= news and self._home.clock.now() < trouble.retry)
 
-    def _part_with(self, run: str, process: RunProcess) -> None:
+    def _on_exit(self, run: str, process: RunProcess) -> None:
         self.cache.look()
         if run not in self.cache.heads:
             return  # A fork that was refused. Whoever asked for it is told why.
-        if not process.error or time.monotonic() - process.began > _SOUND_SECONDS:
+        if not process.error or time.monotonic() - process.began > _HEALTHY_SECONDS:
             self.troubles.pop(run, None)
         try:
             if process.error:
@@ -184,12 +189,12 @@ class Supervisor:
         self._tell(f"{run}: cannot go on; next try at {when(retry)}. {message}")
 
     def try_again(self, run: str) -> None:
-        """A person says that whatever stopped it is mended."""
+        """Clear a run's backoff, because the user has fixed the cause."""
         with self._lock:
             self.troubles.pop(run, None)
 
     def fork(self, parent: str, checkpoint: str | None, goal: str | None, run: str) -> None:
-        """Return once the new run exists. It goes on from there like any other."""
+        """Fork a run, and return once the new run exists. It then continues like any other."""
         with self._lock:
             if self._stopped or run in self.processes or run in self.cache.heads:
                 raise InputError(f"The id {run!r} is in use. Pick another.")
@@ -205,7 +210,7 @@ class Supervisor:
             time.sleep(0.05)
 
     def stop(self) -> None:
-        """End every sitting. Their runs are left interrupted, for the next keeper."""
+        """Stop every run process. The runs are left interrupted, for the next supervisor."""
         with self._lock:
             self._stopped = True
             for process in self.processes.values():

@@ -1,4 +1,4 @@
-"""A worker's share of one run: its attempts, and the planner's job if no process has that."""
+"""A worker's loop for one run: takes its attempts, and drives its planner if no process does."""
 
 import asyncio
 import time
@@ -12,7 +12,7 @@ from oncourse.runtime.consumer import POLL_SECONDS, QueueConsumer
 from oncourse.runtime.pause_watch import can_go_on
 from oncourse.runtime.queues import Claim, Queue
 
-# With nothing to take for so long, it makes room for another run.
+# After this long with no job, the process exits to make room for another run.
 _IDLE_SECONDS = 30.0
 
 
