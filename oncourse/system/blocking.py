@@ -1,4 +1,4 @@
-"""The sync API's way into the one execution path, which is async."""
+"""Runs the async implementation from the sync API."""
 
 import asyncio
 from collections.abc import Coroutine

@@ -1,4 +1,4 @@
-"""Running a person's command, so that it never outlives the work that it was run for."""
+"""Runs a user's command, and kills it when the work that started it stops."""
 
 import asyncio
 import os
@@ -18,7 +18,7 @@ OUTPUT_KEPT = 4_000
 _LONGEST_KEY = 10_000
 _LOCK_POLL_SECONDS = 0.02
 _REAPER = Path(__file__).with_name("reaper.py")
-# Set inside a git hook. They would turn git, in any folder, on the repository that set them.
+# Set inside a git hook. They would point git, in any folder, at the hook's repository.
 _GIT_PLACES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
 
 _LOCKS: ContextVar[tuple[tuple[Path, int], ...]] = ContextVar("locks", default=())
@@ -44,7 +44,7 @@ async def run_command(
     spare: bool = False,
     kept: int = OUTPUT_KEPT,
 ) -> tuple[int, str]:
-    """Its exit status and the last `kept` characters of its output.
+    """Run a command, and return its exit status and the last `kept` characters of its output.
 
     It is killed with its children if this is cancelled or this process dies. What it leaves running
     when it ends is killed too, unless `spare`.
@@ -103,7 +103,7 @@ async def file_lock(path: Path) -> AsyncIterator[None]:
 
     Processes started meanwhile inherit it, so after a crash it is free only once they are gone.
     """
-    import fcntl  # Here, so that the package can be imported where there is none.
+    import fcntl  # Imported here, so that the package loads on platforms without it.
 
     if path in dict(_LOCKS.get()):
         yield

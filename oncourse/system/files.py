@@ -1,4 +1,4 @@
-"""Writing a file so that no reader and no crash sees half of it."""
+"""Writes files atomically, so that no reader and no crash sees half of one."""
 
 import os
 import secrets

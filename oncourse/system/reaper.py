@@ -18,8 +18,11 @@ _GRACE_SECONDS = 2.0
 _CANNOT_RUN = 127
 
 
-def keep(parent: int, locks: list[int], spare: bool, cwd: str, argv: list[str]) -> int:
-    """The command's exit status. `spare`: if it ends by itself, leave what it left running."""
+def supervise(parent: int, locks: list[int], spare: bool, cwd: str, argv: list[str]) -> int:
+    """Run the command and return its exit status.
+
+    With `spare`, its background processes are left running if it exits by itself.
+    """
     stops: list[int] = []
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda number, _: stops.append(number))
@@ -56,7 +59,7 @@ def _kill(group: int) -> None:
     asked: set[psutil.Process] = set()
     while (waited := time.monotonic() - started) < 2 * _GRACE_SECONDS:
         _reap()
-        # Those already asked too: where there is no subreaper, they leave the tree as it dies.
+        # Include those already signalled: with no subreaper, they leave the tree as it dies.
         alive = {*psutil.Process().children(recursive=True), *(p for p in asked if p.is_running())}
         if not alive:
             break
@@ -71,4 +74,4 @@ def _kill(group: int) -> None:
 
 if __name__ == "__main__":
     _, pid, held, mode, folder, *words = sys.argv
-    sys.exit(keep(int(pid), [*map(int, held.split())], mode == "spare", folder, words))
+    sys.exit(supervise(int(pid), [*map(int, held.split())], mode == "spare", folder, words))

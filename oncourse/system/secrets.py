@@ -1,4 +1,4 @@
-"""Keeps keys off the disk. Every text is scrubbed on its way into the home."""
+"""Keeps API keys off the disk, by removing them from every text before it is stored."""
 
 import os
 import re
@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 _SECRET_NAME = re.compile(r"(?:KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
 _TOKEN = re.compile(r"(?=.*\d)[\w.+=-]+", re.ASCII)
-# So many of a key's first characters are the key, cut short by a limit on a message's length.
+# A prefix this long counts as the key, since a length limit may have truncated it.
 _HEAD = 16
 _MARK = "[key removed]"
 _known: frozenset[str] = frozenset()
@@ -30,7 +30,7 @@ def as_stored(text: str) -> bytes:
 
 
 def mask(data: bytes) -> bytes:
-    """The same for packed data, whose lengths must stay as they are."""
+    """Like `scrub`, for serialised data whose length must not change."""
     return _replace(data.decode("latin-1"), lambda key: "*" * len(key)).encode("latin-1")
 
 

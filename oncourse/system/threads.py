@@ -1,4 +1,4 @@
-"""Crossing between threads and event loops, with context variables and exceptions intact."""
+"""Runs code across threads and event loops, preserving context variables and exceptions."""
 
 import asyncio
 import inspect
@@ -21,7 +21,7 @@ T = TypeVar("T")
 _Outcome = tuple[Any, BaseException | None]
 
 
-def _opened(outcome: _Outcome) -> Any:
+def _unwrap(outcome: _Outcome) -> Any:
     value, error = outcome
     if error is not None:
         raise error
@@ -60,7 +60,7 @@ async def in_thread(function: Callable[..., T], /, *args: Any, **kwargs: Any) ->
         except BaseException as error:
             return None, error
 
-    value: T = _opened(await asyncio.wrap_future(_daemons.submit(copy_context().run, work)))
+    value: T = _unwrap(await asyncio.wrap_future(_daemons.submit(copy_context().run, work)))
     return value
 
 
@@ -119,8 +119,8 @@ def _submit(
 
 
 async def on_calls_loop(work: Coroutine[Any, Any, T]) -> T:
-    """Run on the process's one lasting loop. Providers' clients are bound to their first loop."""
-    value: T = _opened(await asyncio.wrap_future(_submit(work)))
+    """Run on the process's shared event loop. Providers' clients are bound to their first loop."""
+    value: T = _unwrap(await asyncio.wrap_future(_submit(work)))
     return value
 
 
@@ -133,10 +133,10 @@ def running_loop() -> asyncio.AbstractEventLoop | None:
 
 
 def block_on(work: Coroutine[Any, Any, T], loop: asyncio.AbstractEventLoop | None = None) -> T:
-    """Run on that same loop, or on another thread's `loop`, for a caller that cannot await."""
+    """Run on the shared loop, or on another thread's `loop`, and block until it is done."""
     future = _submit(work, None if loop is running_loop() else loop)
     try:
-        value: T = _opened(future.result())
+        value: T = _unwrap(future.result())
     finally:
         future.cancel()
     return value
