@@ -1,4 +1,4 @@
-"""Keeping text within a size, and saying what was left out."""
+"""Clips text to a size limit, and marks what was left out."""
 
 from collections.abc import Iterable
 from datetime import datetime

@@ -1,4 +1,4 @@
-"""Reading the numbers and dates in a text, however they are written."""
+"""Parses the numbers and dates in a text, however they are written."""
 
 import re
 from collections.abc import Iterator
@@ -39,7 +39,7 @@ _NUMBER = re.compile(
     r"(?=(?:[\s-]?(?P<unit>per cent|[^\W\d_]{1,30}|%|°\s?[CF]?))?)",
     re.IGNORECASE,
 )
-# Each line is one measure, by its several names.
+# Each group is one unit of measure, with its several names.
 _MEASURES = """
     % percent per_cent pct|$ dollar usd|€ euro eur|°c celsius|°f fahrenheit
     ms millisecond|sec second|min minute|h hr hour|day|week|month|yr year
@@ -83,7 +83,7 @@ _DATE = re.compile(
 
 
 class Number(NamedTuple):
-    """`unit` is the word after it, or a currency. `step` is the worth of its last digit."""
+    """A number in a text. `unit` is the next word or a currency. `step` is its precision."""
 
     written: str
     value: Decimal
@@ -105,7 +105,7 @@ class Number(NamedTuple):
 
     @property
     def is_figure(self) -> bool:
-        """The words "one", "first" and "second" seldom are."""
+        """Whether it is a quantity. The words "one", "first" and "second" seldom are."""
         return self.written.lower() not in ("one", "first", "second")
 
 
@@ -127,7 +127,7 @@ def in_one_form(text: str) -> str:
     """`text` with "minus 20 degrees Celsius" as "-20 °C", "EUR 5" as "€5", and the like."""
     # Looking for a word is many times quicker than a pattern, and most text has none of these.
     folded = text.casefold()
-    # This "no" is a bound, and denies nothing.
+    # "No more than" is a bound, not a negation.
     if " than " in folded:
         text = _NO_FURTHER.sub(lambda match: "at most" if match[1] else "at least", text)
     if "°" in text or "degree" in folded:
@@ -174,7 +174,7 @@ def _is_dated(text: str, match: re.Match[str], unit: str) -> bool:
 
 
 def _century(text: str, match: re.Match[str]) -> int:
-    """What the end of a range such as "2019-20" leaves out."""
+    """The century that the end of a range such as "2019-20" omits, or 0."""
     season = _SEASON.search(text, max(match.start() - 7, 0), match.end() + 1)
     ends = season and season.span(3) == match.span("digits") and season[3] > season[2]
     return 100 * int(season[1]) if season and ends else 0

@@ -1,4 +1,4 @@
-"""Cutting a text into passages and sentences, and picking those that match a query."""
+"""Splits a text into passages and sentences, and ranks those that match a query."""
 
 import heapq
 import re
@@ -15,7 +15,7 @@ Span = tuple[int, int]
 _RULE = r"""(?:={3,}|-{3,}|~{3,}|\^{3,}|"{4,}|'{4,}|\*{3,}|\+{3,}|\#{3,})[ \t\r]*"""
 _OVERLINE = re.compile(_RULE)
 _MARK = re.compile(rf"\n(?:\#{{1,6}}[ \t]+(?P<text>\S.{{0,200}}+)|{_RULE})(?=\n|\Z)")
-_INK = re.compile(r"\S")
+_NON_SPACE = re.compile(r"\S")
 _PARAGRAPH = re.compile(r"\n[ \t\r]*\n|\f")
 _SENTENCE = re.compile(
     # It opens with one set of characters, because `re` can then skip all the text between.
@@ -71,12 +71,12 @@ def split(text: str, size: int = 700) -> list[Span]:
     starts = [heading.start for heading in found]
     spans: list[Span] = []
     end = 0
-    while ink := _INK.search(text, end):
-        start = body = ink.start()
+    while visible := _NON_SPACE.search(text, end):
+        start = body = visible.start()
         limit = min(start + size, len(text))
         at = bisect_left(starts, start)
         while at < len(found) and starts[at] == body and body < limit:
-            after = _INK.search(text, found[at].end)
+            after = _NON_SPACE.search(text, found[at].end)
             body = after.start() if after else len(text)
             at += 1
         if body >= limit:
@@ -147,7 +147,7 @@ def _between(text: str, cuts: list[int]) -> list[Span]:
     spans = []
     start = 0
     for end in sorted({*cuts, len(text)}):
-        if ink := _INK.search(text, start, end):
-            spans.append((ink.start(), start + len(text[start:end].rstrip())))
+        if visible := _NON_SPACE.search(text, start, end):
+            spans.append((visible.start(), start + len(text[start:end].rstrip())))
         start = end
     return spans

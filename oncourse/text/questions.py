@@ -1,4 +1,4 @@
-"""Telling what a task is about from the words that only ask for the work."""
+"""Separates a task's topic from its instruction words, such as "find" or "explain"."""
 
 import re
 from collections import Counter
@@ -6,14 +6,14 @@ from collections import Counter
 from oncourse.text.figures import YEAR, dates, numbers
 from oncourse.text.words import words
 
-# Words that only ask for work, wherever they stand.
+# Instruction words, which are never the topic.
 _ASKING = re.compile(
     r"\b(?:identif(?:y|ies|ied)|cit(?:e[sd]?|ing|ations?)|explain(?:s|ed)?|describe[sd]?"
     r"|summari[sz]e[sd]?|answer(?:s|ed)?|(?:find|figure|work) out|please|according to|briefly"
     r"|at least \w+"
     r"|we (?:know|have|understand)|(?:the|this|a) (?:report|brief)(?: (?:\w+s))?"
     r"|with (?:an? |the |its )?(?:sources?|quotes?|evidence|references?))\b"
-    # Verbs that could be a subject ("list comprehensions") count only where they give the order.
+    # Verbs that could be a topic ("list comprehensions") count only as the opening imperative.
     r"|^\W*(?:find|list|name|state|report|record|give|show|tell|say|determine|quote|compare|read"
     r"|research|investigate|establish|check|look up)"
     r"(?= (?:the|a|an|all|each|every|me|us|wh\w+|how|if)\b)"
@@ -48,18 +48,18 @@ _GENERIC = frozenset(
 
 
 def subject(task: str) -> str:
-    """`task` without its orders, to search for: "Identify the coating" asks "the coating"."""
+    """`task` as a search query: "Identify the coating" becomes "the coating"."""
     rest = " ".join(_WHO_WROTE.sub(r"\g<0> author", _ASKING.sub(" ", task)).split())
     return rest if words(rest) else task
 
 
 def topic(task: str) -> set[str]:
-    """The words of `task` that an answer must speak of. "Report the findings" has none."""
+    """The words of `task` that an answer must cover. "Report the findings" has none."""
     return set(words(_ASKING.sub(" ", task))) - _GENERIC
 
 
 def echoes(question: str, text: str) -> bool:
-    """Whether `text` is an open question said back, with nothing added and no word left out."""
+    """Whether `text` only repeats an open question, with no word added or left out."""
     if len(text) > 2 * len(question) or not _OPEN.fullmatch(question):
         return False
     # Every token counts: the answer may be "with" or "@".

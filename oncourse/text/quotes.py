@@ -1,11 +1,11 @@
-"""Finding a quote in a text. Whitespace, Unicode forms and line-end hyphens are forgiven."""
+"""Finds a quote in a text, ignoring whitespace, Unicode forms and line-end hyphens."""
 
 import re
 import unicodedata
 from bisect import bisect_left
 
 _HYPHENS = "-\u2010"
-# A typesetter's forms of what a keyboard has one key for.
+# Typographic variants of dashes and quotation marks.
 _DASHES = "-\u2010\u2012\u2013\u2014\u2212"
 _FORMS = {form: forms for forms in (_DASHES, "'‘’", '"“”') for form in forms}
 _SOFT_HYPHEN = "\u00ad"

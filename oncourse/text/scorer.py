@@ -1,4 +1,4 @@
-"""Scoring texts by the words that they share with a query. A rare word counts for more."""
+"""Scores texts by the words that they share with a query. A rare word counts for more."""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -13,7 +13,7 @@ class Scorer:
 
     @classmethod
     def by_rarity(cls, having: Mapping[str, int], total: int) -> "Scorer":
-        """For words that so many of `total` texts have. Each weight is above zero."""
+        """Weight each word by IDF, from how many of `total` texts have it. Weights are positive."""
         return cls({w: math.log(1 + (total - n + 0.5) / (n + 0.5)) for w, n in having.items()})
 
     def score(self, found: Iterable[str]) -> float:
@@ -21,5 +21,5 @@ class Scorer:
         return math.fsum(self.weights[word] for word in self.weights.keys() & found)
 
     def bm25(self, counts: Mapping[str, int], damping: float) -> float:
-        """The same for a text that has the words so often. Repeats add less, the more `damping`."""
+        """The BM25 score for these word counts. The more `damping`, the less repeats add."""
         return math.fsum(self.weights[word] * n / (n + damping) for word, n in counts.items())
