@@ -100,7 +100,7 @@ web_search, fetch = web_tools()
 
 
 def check_web(goal: Goal, own_tools: Sequence[Tool[..., Any]], offline: bool) -> None:
-    """Raise `InputError` now for what would fail every search or fetch of the run."""
+    """Raise `InputError` early for a setup in which every search or fetch would fail."""
     Domains.of(goal)
     if not goal.web:
         return

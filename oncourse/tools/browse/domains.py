@@ -1,4 +1,4 @@
-"""Which sites a goal lets the run read, and which private hosts a person has allowed."""
+"""Rules for which domains a run may read, and which hosts may have private addresses."""
 
 import ipaddress
 import os

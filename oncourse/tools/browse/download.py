@@ -1,4 +1,4 @@
-"""One guarded download: public addresses only, verified TLS, and limits on size, time and hops."""
+"""Downloads a URL: public addresses only, verified TLS, and size, time and redirect limits."""
 
 import asyncio
 import logging
@@ -58,7 +58,7 @@ class _Guarded(httpx2.AsyncHTTPTransport):
     """Checks each request, a redirect's too, and connects to the very address that it checked."""
 
     def __init__(self, domains: Domains, private: PrivateHosts) -> None:
-        # A pool knows a connection by its address, so would reuse one verified for another name.
+        # A pool keys connections by address, so it would reuse one verified for another host name.
         super().__init__(limits=httpx2.Limits(max_keepalive_connections=0))
         self._domains, self._private = domains, private
 
@@ -92,7 +92,7 @@ class Downloader:
     max_bytes: int
 
     async def get(self, url: str) -> Download:
-        """Raises `ToolError`, and never an error with a status: a site must not hold the run."""
+        """Download a URL. Raises only `ToolError`: an HTTP status error could pause the run."""
         hops: list[httpx2.URL] = []
         try:
             # Made in a thread, since it loads certificates. Giving one also keeps proxies out,

@@ -1,4 +1,4 @@
-"""The text of what a site sent: a page's article, a PDF, plain text or JSON."""
+"""Extracts text from a download: a page's article, a PDF, plain text or JSON."""
 
 import json
 import re
@@ -18,7 +18,7 @@ MAX_HTML_BYTES = 10_000_000
 
 
 def read_body(body: Download) -> Document:
-    """Raises `UnreadableError`."""
+    """Extract a download's text by its content type. Raises `UnreadableError`."""
     kind = body.content_type.partition(";")[0].strip().lower() or "text/html"
     # Many sites send a PDF as application/octet-stream.
     if kind == "application/pdf" or body.data.startswith(b"%PDF-"):

@@ -1,4 +1,4 @@
-"""Asking a search provider, and turning its answer, whatever the shape, into sources."""
+"""Queries a search provider, and converts its answer, whatever the shape, to sources."""
 
 import json
 from collections.abc import Iterator
@@ -21,14 +21,14 @@ _TEXT_KEYS = ("page_content", "content", "body", "snippet", "text", "description
 
 
 def keyless(query: str) -> list[dict[str, Any]]:
-    """The default provider."""
+    """Search with ddgs, the default provider, which needs no API key."""
     from ddgs import DDGS
     from ddgs.exceptions import DDGSException
 
     try:
         results: list[dict[str, Any]] = DDGS(timeout=10).text(query, max_results=10)
     except DDGSException as error:
-        # ddgs reports engines that turn it away as "No results found", so that proves nothing.
+        # ddgs also says "No results found" when the engines block it, so that proves nothing.
         raise ToolError(
             f"The search gave nothing ({describe(error, 150)}): no page matches, or the engines "
             "are unreachable or turning queries away. Try other words."

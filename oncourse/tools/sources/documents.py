@@ -1,4 +1,4 @@
-"""The text of PDF, Word and HTML files. Each library is imported when its kind is first read.
+"""Extracts text from PDF, Word and HTML files. Each library is imported on first use.
 
 Run as a script, this converts standard input within a memory limit, so that a compressed file
 that unpacks without end cannot take the run down. For a quick start it imports none of oncourse.
@@ -29,7 +29,7 @@ _AS_DIV = """
     address aside blockquote center details fieldset figcaption figure footer form header hr legend
     main nav noscript option summary
 """
-# Struck text keeps a mark, or it would read as the document's word.
+# Struck-through text stays marked, or it would read as what the document says.
 STRUCK = ["del", "s"]
 EXPONENT = re.compile(r"\s*[-−–+]?\d")
 
@@ -118,7 +118,7 @@ def _from_pdf(data: bytes) -> Converted:
 
 
 def _page_text(page: "LTPage") -> str:
-    """A page's blocks in the order drawn, which follows columns better than their places do."""
+    """A page's text blocks in drawing order, which follows columns better than position does."""
     from pdfminer.layout import LAParams
 
     settings = LAParams()
@@ -155,7 +155,7 @@ def _whole_lines(pieces: list["LTTextLine"]) -> list["LTTextLine"]:
         for left, right in pairwise(pieces)
         if left.x1 <= right.x0 and left.voverlap(right) > min(left.height, right.height) / 2
     }
-    # But where long lines start at one place again and again, that gap parts two columns.
+    # But if many long lines start at the same x, the gap there separates two columns.
     starts = Counter(
         round(right.x0) for right, left in gaps.items() if min(len(left), len(right)) > 20
     )

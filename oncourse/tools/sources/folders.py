@@ -1,4 +1,4 @@
-"""Finding the files in the source folders, and giving each its uri."""
+"""Lists the files in the source folders, and gives each a uri."""
 
 import os
 import re

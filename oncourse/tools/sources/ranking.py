@@ -1,4 +1,4 @@
-"""Ordering the passages that full-text search found, so that a question finds its answer."""
+"""Ranks the passages that full-text search found, so that the likeliest answer comes first."""
 
 import math
 import os
@@ -12,7 +12,7 @@ from oncourse.records.artifact import Source
 from oncourse.text.scorer import Scorer
 from oncourse.text.words import words
 
-# The passages that are ordered again by meaning, and what the words' order still counts for.
+# How many passages the embedding model reranks, and the weight kept for the lexical rank.
 _RERANKED = 16
 _KEPT = 0.1
 # Each further passage of a document counts a little less, so that other documents show too.
@@ -92,7 +92,7 @@ def rank(
 
 
 def by_meaning(query: str, search: Callable[[str, int], list[Source]], limit: int) -> list[Source]:
-    """The best passages of a search, ordered again by the embedding model if it is on disk."""
+    """The best passages of a search, reranked by the embedding model if it is on disk."""
     # The model knows only English, and a query in another script is surely not that.
     foreign = sum(map(str.isascii, query)) < 0.8 * len(query)
     if foreign or os.environ.get("ONCOURSE_RERANK") == "0" or not (model := on_disk()):
