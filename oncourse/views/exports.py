@@ -1,4 +1,4 @@
-"""A run's work in forms that other programs read. A run that is still going gives what it has."""
+"""Exports a run's work as HTML, CSV or JSON Lines. An unfinished run exports what it has."""
 
 import json
 from collections.abc import Callable, Iterator

@@ -159,7 +159,7 @@ def _subgoals(state: RunState) -> Iterator[str]:
 
 
 def _inbox(ledger: Ledger) -> Iterator[str]:
-    """What a person has changed and the run has yet to take in."""
+    """The user's changes that the run has not yet processed."""
     state = ledger.state
     then = "an ended run does not take it" if state.ending else "it applies when the run goes on"
     file = GoalFile(ledger)
@@ -175,7 +175,7 @@ def _inbox(ledger: Ledger) -> Iterator[str]:
 
 
 def _changes(ledger: Ledger) -> Iterator[str]:
-    # The step that took in an edit comes after it, and only the step's last edit is judged by.
+    # The step that applied an edit follows it in the log, and judges only by its last edit.
     step: ev.Stepped | None = None
     for event in reversed(ledger.state.changes):
         match event:

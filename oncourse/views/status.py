@@ -1,4 +1,4 @@
-"""Where a run and its subgoals stand, as `Run` shows it."""
+"""Computes a run's status and its subgoal counts, as `Run` shows them."""
 
 from datetime import datetime
 from typing import Literal, cast
