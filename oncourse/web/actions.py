@@ -1,4 +1,4 @@
-"""What a person can do to a run from the page. Each is the body of one request."""
+"""The request bodies of the web page's actions, and the code for amend and resume."""
 
 from typing import Any
 
@@ -12,7 +12,7 @@ from oncourse.runtime import pause_watch
 
 
 class ConflictError(InputError):
-    """The run has changed under the person who was editing it."""
+    """The goal was changed elsewhere while the user was editing it."""
 
 
 class Sent(Record, defer_build=False):
@@ -56,7 +56,7 @@ def amend(ledger: Ledger, amendment: Amendment) -> None:
 
 @retry_transaction
 def resume(ledger: Ledger) -> None:
-    """End the pauses that wait for a resume. The keeper, or whoever drives the run, goes on."""
+    """End the pauses that wait for a resume. The supervisor or current runner then continues."""
     with ledger.transaction():
         check_open(ledger)
         for pause in pause_watch.open_pauses(ledger):

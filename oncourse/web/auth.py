@@ -1,4 +1,4 @@
-"""Who gets in: a request to this machine, from this page, with the token."""
+"""Authenticates requests: each needs a loopback host, the page's own origin, and the token."""
 
 import hmac
 import re
@@ -33,7 +33,7 @@ _YEAR = 365 * 86_400
 
 
 def token_of(home: Path) -> str:
-    """The home's token. It lasts, so that an open page outlives a restart of the server."""
+    """The home's token. It is stored, so that an open page survives a restart of the server."""
     path = home / "serve.token"
     with storing(path):
         with suppress(FileNotFoundError):
@@ -47,7 +47,7 @@ def token_of(home: Path) -> str:
 
 
 class AuthMiddleware:
-    """Stands before every route."""
+    """Checks every request, and adds security headers to every response."""
 
     def __init__(self, app: ASGIApp, token: str) -> None:
         self._app, self._token = app, token

@@ -1,4 +1,4 @@
-"""The long lists of a run, a window at a time. Call these with the store's lock held."""
+"""Paginated lists of a run's contents. Call these with the store's lock held."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence

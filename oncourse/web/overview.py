@@ -1,4 +1,4 @@
-"""A run at a glance: its row in the list of runs, and the head of its own page."""
+"""Summarises a run, for its row in the list of runs and the top of its own page."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -28,7 +28,7 @@ class Overviews:
         self._rows: dict[str, Json] = {}
 
     def listed(self, offset: int, limit: int) -> Json:
-        """Those that need a person, then the others under way, then the ended; newest first."""
+        """A page of runs: those that need a person, other live ones, then ended; newest first."""
         cache = self._cache
         cache.look()
         live = [self._listed(run) for run in reversed(cache.unended())]
@@ -104,7 +104,7 @@ class Overviews:
             row, state = self._row(ledger, holder), ledger.state
             plan, fork = state.plan, state.fork
             pauses = [] if state.ending else list(state.pauses.values())
-            # A person's come before timers, of which there may be thousands.
+            # Pauses that need a person come before timers, of which there may be thousands.
             pauses.sort(key=lambda paused: paused.pause.until is not None)
             return row | {
                 "goal": plan.goal.model_dump(mode="json"),
@@ -151,7 +151,7 @@ def _criteria(state: RunState) -> Iterator[Json]:
 
 
 def _pause(ledger: Ledger, paused: ev.Paused) -> Json:
-    """An approval binds to the arguments shown, so those too long to send are not shown at all."""
+    """A pause for the page. Approval covers what is shown, so over-long arguments are omitted."""
     pause = paused.pause.model_dump(mode="json")
     cut = size(canonical(pause["arguments"])) > PAUSE_SHOWN
     arguments, message = None if cut else pause["arguments"], clip(pause["message"], PAUSE_SHOWN)

@@ -1,4 +1,4 @@
-"""The JSON routes and the page's files. They are the page's own, and may change with it."""
+"""The JSON routes and the page's files. The routes are internal, and may change with the page."""
 
 from collections.abc import Callable
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The serving process: the page in one thread, and the keeper in the main one."""
+"""The server process: the web server in one thread, and the supervisor in the main one."""
 
 import resource
 import signal
@@ -37,7 +37,7 @@ def serve_home(
         supervisor.cache.look()
         token = token_of(home.path)
         _allow_more_files()
-        known = _make_known(home, leases)
+        has_lease = _take_server_lease(home, leases)
         stops: list[int] = []
         for each in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             # One that is ignored, as under nohup, stays so.
@@ -62,7 +62,7 @@ def serve_home(
             while not stops:
                 if not page.is_alive():
                     raise OncourseError("The page's server stopped. Start `oncourse serve` again.")
-                known = known or _make_known(home, leases)
+                has_lease = has_lease or _take_server_lease(home, leases)
                 supervisor.tick()
                 time.sleep(TICK_SECONDS)
         finally:
@@ -72,7 +72,7 @@ def serve_home(
     tell("Stopped; nothing is lost. Its runs go on when it is started again.")
 
 
-def _make_known(home: Home, leases: ExitStack) -> bool:
+def _take_server_lease(home: Home, leases: ExitStack) -> bool:
     """Take the home's lease. A second server works without it, until the first has gone."""
     with suppress(OncourseError):
         leases.enter_context(server_lease(home.path).held())
