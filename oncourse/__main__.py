@@ -1,4 +1,4 @@
-"""`python -m oncourse`."""
+"""Runs the command line as `python -m oncourse`."""
 
 from oncourse.cli import main
 

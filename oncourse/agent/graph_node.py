@@ -1,4 +1,4 @@
-"""An agent as a node in the user's own LangGraph graph."""
+"""Wraps an agent as a node for the user's own LangGraph graph."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import replace

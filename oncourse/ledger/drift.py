@@ -1,4 +1,4 @@
-"""Drift: what the gate has refused over time, and how long each criterion has gone without work."""
+"""Tracks drift: the gate's refusals over time, and how long each criterion has had no work."""
 
 from collections import Counter
 from collections.abc import Sequence

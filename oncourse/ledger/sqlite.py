@@ -1,4 +1,4 @@
-"""A home in a folder: one SQLite file, and an OS lock for each run's lease."""
+"""The SQLite implementation of `Database`: one file, and an OS lock for each run's lease."""
 
 import json
 import sqlite3

@@ -1,4 +1,4 @@
-"""For testing your own agents with no key and no waiting."""
+"""Scripted models and a manual clock, to test your agents with no API key and no waiting."""
 
 from oncourse.testing.manual_clock import ManualClock
 from oncourse.testing.scripted import Request, ScriptedModel, ScriptError, accept_all, call, finish

@@ -1,4 +1,4 @@
-"""A run as training data: each planner decision and executor step, with rewards and returns."""
+"""Exports a run as training data: planner and executor steps, with rewards and returns."""
 
 import json
 from collections import Counter, defaultdict

@@ -1,4 +1,4 @@
-"""A run's attempts and checkpoints in time, folded once and then kept up to date."""
+"""Builds the timeline of a run's attempts and checkpoints, and updates it incrementally."""
 
 from dataclasses import dataclass
 from datetime import datetime

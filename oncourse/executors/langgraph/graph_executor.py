@@ -1,4 +1,4 @@
-"""A compiled LangGraph graph as an executor."""
+"""Runs a user's compiled LangGraph graph as an executor or a step."""
 
 from dataclasses import dataclass
 from typing import Any
