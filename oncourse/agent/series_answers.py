@@ -74,12 +74,9 @@ def answer(store: Store, past: SeriesHistory, question: str, now: datetime) -> A
         found = _having(store, past, plain, question, now)
     if found:
         lead, shown = _lead(question, found, bool(events))
-        more = (
-            f"More findings match; these are {len(shown)} of them."
-            if len(found) > len(shown)
-            else ""
-        )
-        return _answer(paragraphs(lead, more), shown, found[0].first_seen)
+        if len(found) > len(shown):
+            lead = paragraphs(lead, f"More findings match; these are {len(shown)} of them.")
+        return _answer(lead, shown, found[0].first_seen)
     if _ASKING.union(_VAGUE, events).issuperset(plain):
         return _answer(_NO_SUBJECT, [], None)
     near = hits(store, past, plain, now, _NEAREST, "+kind = 'finding'")

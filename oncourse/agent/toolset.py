@@ -31,12 +31,8 @@ class Toolset(list[Tool[..., Any]]):
         tools = [t for g in self._given for t in (g.tools if isinstance(g, MCPServer) else [g])]
         for name, uses in Counter(each.name for each in tools).items():
             if uses > 1 or name in NAMES:
-                raise InputError(
-                    f"The tool name {name} is taken. Rename that tool, or give its MCPServer a "
-                    "`prefix`."
-                    if self.servers
-                    else f"The tool name {name} is taken. Rename that tool."
-                )
+                other_fix = ", or give its MCPServer a `prefix`" if self.servers else ""
+                raise InputError(f"The tool name {name} is taken. Rename that tool{other_fix}.")
             if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name):
                 raise InputError(
                     f"Models cannot call a tool named {name!r}. Use letters, digits and _."

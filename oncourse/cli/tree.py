@@ -165,12 +165,10 @@ class LiveTree:
         row = self._text((line(entry.id, _NAME), "bold"))
         row.pad_right(name_width - len(row) + 2)
         row.append(f"{shown.status:{status_width}}  ", _STYLES[shown.status])
+        reasons = ", ".join(dict.fromkeys(refused))
         return row + self._text(
             (f"kept {kept}" if entry.results else "", "green"),
-            (
-                f"refused {len(refused)} ({', '.join(dict.fromkeys(refused))})" if refused else "",
-                "red",
-            ),
+            (f"refused {len(refused)} ({reasons})" if refused else "", "red"),
             (line(step, 80), ""),
             (entry.spec.item or entry.spec.task, "dim"),
         )

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from oncourse.records.artifact import MAX_TEXT, Artifact, Finding, Quote, Source
 from oncourse.text.cells import labelled, unbroken
-from oncourse.text.passages import Span, headings, paragraphs, sentences
+from oncourse.text.passages import SENTENCE_END, Span, headings, paragraphs, sentences
 from oncourse.text.questions import lacks_figure, subject, topic
 from oncourse.text.scorer import Scorer
 from oncourse.text.words import words
@@ -25,7 +25,6 @@ _ROW = re.compile(r"^\| ([^\n]*[^\s|]) \|\r?$(?!\n\|[ :]{0,2}---)", re.MULTILINE
 _BULLET = re.compile(r"(?:[-*•]|\d{1,2}[.)])\s+")
 _REFERS_BACK = re.compile(r"(?:However|But|It|Its|They|Th(?:is|at|ese|ose|us)|So|Also|Instead)\b")
 _URL = re.compile(r"https?://\S+")
-_ENDED = re.compile(r"""[.!?。！？।؟]["'”’)\]*`」]*$""")
 
 
 class _Excerpt(NamedTuple):
@@ -185,7 +184,7 @@ def _readability(claim: str, *, opens: bool) -> float:
     letters = sum(char.isalnum() or char.isspace() for char in _URL.sub("", claim)) / len(claim)
     return (
         min(1.0, letters / 0.85)
-        * (1.0 if _ENDED.search(claim) else 0.8)
+        * (1.0 if SENTENCE_END.search(claim) else 0.8)
         * (0.8 if claim[0].islower() or claim[0] in ".>#|@" else 1.0)
         * (0.8 if claim.endswith("?") else 1.0)
         * (0.9 if _REFERS_BACK.match(claim) and not opens else 1.0)

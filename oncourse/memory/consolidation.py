@@ -92,10 +92,8 @@ class _Pass:
         if old.status != "current" or new.last_seen < old.last_seen:
             return
         # A paraphrase may have less support, so only an identical claim replaces the evidence.
-        taken = (
-            ["last_seen", "evidence", "grounds", "goal"] if new.key == old.key else ["last_seen"]
-        )
-        seen = old.model_copy(update={name: getattr(new, name) for name in taken})
+        support = ("evidence", "grounds", "goal") if new.key == old.key else ()
+        seen = old.model_copy(update={name: getattr(new, name) for name in ("last_seen", *support)})
         entries.update(self._store, self._dated(seen), self._number)
 
     def _dated(self, entry: StoredMemory) -> StoredMemory:

@@ -4,9 +4,8 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
-from oncourse.text.passages import Span, sentences
+from oncourse.text.passages import SENTENCE_END, Span, sentences
 
-_ENDED = re.compile(r"""[.!?。！？।؟]["'”’)\]*`」]*$""")
 _FIELD = re.compile(r"(?m)^[^\n:]{1,40}: ")
 _LINE = re.compile(r"\S[^\n]*")
 _BULLET = re.compile(r"^(?:[-*•]|\d{1,2}[.)]) ")
@@ -39,7 +38,7 @@ def units(text: str) -> Iterator[Span]:
     """Sentences, except that each line of a header or a table stands alone."""
     for start, end in sentences(text):
         part = text[start:end]
-        if _ENDED.search(part) and len(_FIELD.findall(part)) < 2:
+        if SENTENCE_END.search(part) and len(_FIELD.findall(part)) < 2:
             yield start, end
         else:
             yield from (line.span() for line in _LINE.finditer(text, start, end))

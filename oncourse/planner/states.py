@@ -10,11 +10,10 @@ from oncourse.text.bounded import line
 def criterion_states(state: RunState) -> list[CriterionState]:
     plan = state.plan
     assessed = {each.criterion: {"met": each.met, "why": each.why} for each in plan.assessment}
+    criteria = zip(plan.criteria, plan.goal.criteria, strict=True)
     return [
         CriterionState(number=number, text=text, **assessed.get(name, {}))
-        for number, (name, text) in enumerate(
-            zip(plan.criteria, plan.goal.criteria, strict=True), 1
-        )
+        for number, (name, text) in enumerate(criteria, 1)
     ]
 
 

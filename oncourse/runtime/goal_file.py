@@ -25,9 +25,8 @@ SETTLE_SECONDS = 1.0
 
 
 def library_for(goal: Goal, home: Path) -> "Library":
-    from oncourse.tools.sources.library import (
-        Library,  # The tools load LangChain; `status` must not.
-    )
+    # Imported late: the tools load LangChain, and `status` must not.
+    from oncourse.tools.sources.library import Library
 
     return Library([Path(source) for source in goal.sources], home / "index")
 

@@ -24,11 +24,9 @@ _GIT_PLACES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "
 _LOCKS: ContextVar[tuple[tuple[Path, int], ...]] = ContextVar("locks", default=())
 
 
-async def run_shell(
-    command: str, *, cwd: Path | None = None, stdin: str = "", env: Mapping[str, str] | None = None
-) -> tuple[int, str]:
+async def run_shell(command: str, *, stdin: str, env: Mapping[str, str]) -> tuple[int, str]:
     """`run_command` for a line of shell, which may leave a job in the background on purpose."""
-    return await run_command(in_shell(command), cwd or Path(), stdin=stdin, env=env, spare=True)
+    return await run_command(in_shell(command), Path(), stdin=stdin, env=env, spare=True)
 
 
 def in_shell(command: str) -> list[str]:

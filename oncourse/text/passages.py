@@ -5,6 +5,7 @@ import re
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from oncourse.text.scorer import Scorer
@@ -25,6 +26,7 @@ _SENTENCE = re.compile(
     r"""["'”’)\]*]{0,3}(?=\s)(?!\s{1,9}[a-z]))""",
     re.MULTILINE,
 )
+SENTENCE_END = re.compile(r"""[.!?。！？।؟]["'”’)\]*`」]*$""")
 _LINE = re.compile(r"\n")
 _SPACE = re.compile(r"\s")
 _ITEM = re.compile(r"\n(?=[ \t]{0,12}(?:[-*•]|\d{1,2}[.)])[ \t])")
@@ -145,9 +147,7 @@ def _paragraph_cuts(text: str) -> list[int]:
 
 def _between(text: str, cuts: list[int]) -> list[Span]:
     spans = []
-    start = 0
-    for end in sorted({*cuts, len(text)}):
+    for start, end in pairwise(sorted({0, *cuts, len(text)})):
         if visible := _NON_SPACE.search(text, start, end):
             spans.append((visible.start(), start + len(text[start:end].rstrip())))
-        start = end
     return spans

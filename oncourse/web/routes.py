@@ -128,8 +128,6 @@ async def _refusal(request: Request, error: Exception) -> Response:
     elif isinstance(error, HTTPException):
         status, said = error.status_code, error.detail
     else:
-        status, said = (
-            next(n for kind, n in _STATUSES.items() if isinstance(error, kind)),
-            str(error),
-        )
+        status = next(n for kind, n in _STATUSES.items() if isinstance(error, kind))
+        said = str(error)
     return _json({"error": said.encode(errors="replace").decode()}, status)

@@ -53,9 +53,7 @@ class Command(Executor):
         self._argv = [str(word) for word in argv]
         self._cwd = None if cwd is None else Path(cwd).expanduser().resolve()
         self.timeout = (
-            Budget.model_validate({"time": timeout}).time
-            if isinstance(timeout, str | timedelta)
-            else timeout
+            Budget(time=timeout).time if isinstance(timeout, str | timedelta) else timeout
         )
         if self.timeout is not None and not 0 < self.timeout < math.inf:
             raise InputError(f"A Command's timeout cannot be {timeout!r}. Give seconds, above 0.")
