@@ -1,12 +1,11 @@
-"""Whether a text still has a sentence, word for word."""
+"""Checks whether a text still contains a sentence, word for word."""
 
 import re
 import unicodedata
 from collections.abc import Iterator
 
-from oncourse.text.passages import Span, sentences
+from oncourse.text.passages import SENTENCE_END, Span, sentences
 
-_ENDED = re.compile(r"""[.!?。！？।؟]["'”’)\]*`」]*$""")
 _FIELD = re.compile(r"(?m)^[^\n:]{1,40}: ")
 _LINE = re.compile(r"\S[^\n]*")
 _BULLET = re.compile(r"^(?:[-*•]|\d{1,2}[.)]) ")
@@ -14,12 +13,12 @@ _JOINED = re.compile(r"[A-Za-z0-9]{2}|\d[.,]\d")
 
 
 def flat(text: str) -> str:
-    """A text as it is compared: wrapping it anew changes nothing."""
+    """Normalise Unicode and whitespace, so that rewrapping a text changes nothing."""
     return " ".join(unicodedata.normalize("NFC", text).split())
 
 
 def has(text: str, sentence: str) -> bool:
-    """Whether a flat text has a sentence, and not as "Price: 100" has "Price: 10"."""
+    """Whether a `flat` text contains a sentence. "Price: 100" does not contain "Price: 10"."""
     at = text.find(sentence)
     while at >= 0:
         end = at + len(sentence)
@@ -39,7 +38,7 @@ def units(text: str) -> Iterator[Span]:
     """Sentences, except that each line of a header or a table stands alone."""
     for start, end in sentences(text):
         part = text[start:end]
-        if _ENDED.search(part) and len(_FIELD.findall(part)) < 2:
+        if SENTENCE_END.search(part) and len(_FIELD.findall(part)) < 2:
             yield start, end
         else:
             yield from (line.span() for line in _LINE.finditer(text, start, end))

@@ -1,4 +1,4 @@
-"""The JSON routes and the page's files. They are the page's own, and may change with it."""
+"""The JSON routes and the page's files. The routes are internal, and may change with the page."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -128,8 +128,6 @@ async def _refusal(request: Request, error: Exception) -> Response:
     elif isinstance(error, HTTPException):
         status, said = error.status_code, error.detail
     else:
-        status, said = (
-            next(n for kind, n in _STATUSES.items() if isinstance(error, kind)),
-            str(error),
-        )
+        status = next(n for kind, n in _STATUSES.items() if isinstance(error, kind))
+        said = str(error)
     return _json({"error": said.encode(errors="replace").decode()}, status)
