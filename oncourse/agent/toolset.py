@@ -1,4 +1,4 @@
-"""Turning what a user gave in `tools=` into tools."""
+"""Converts the entries of `tools=` into `Tool` objects."""
 
 import re
 from collections import Counter
@@ -16,14 +16,14 @@ _MCP_CLIENTS = ("fastmcp.", "langchain.mcp.")
 
 
 class Toolset(list[Tool[..., Any]]):
-    """One `tools=` list. An MCP server stands for the tools that it listed when last connected."""
+    """One `tools=` list. An MCP server expands to the tools that it listed when last connected."""
 
     def __init__(self, given: Any) -> None:
         if not isinstance(given, list | tuple):
             raise InputError(
                 f"`tools` is a list, as in tools=[search], not {type(given).__name__}."
             )
-        self._given = [*map(_taken, given)]
+        self._given = [*map(_as_tool, given)]
         self.servers = [each for each in self._given if isinstance(each, MCPServer)]
         self.refresh()
 
@@ -31,12 +31,8 @@ class Toolset(list[Tool[..., Any]]):
         tools = [t for g in self._given for t in (g.tools if isinstance(g, MCPServer) else [g])]
         for name, uses in Counter(each.name for each in tools).items():
             if uses > 1 or name in NAMES:
-                raise InputError(
-                    f"The tool name {name} is taken. Rename that tool, or give its MCPServer a "
-                    "`prefix`."
-                    if self.servers
-                    else f"The tool name {name} is taken. Rename that tool."
-                )
+                other_fix = ", or give its MCPServer a `prefix`" if self.servers else ""
+                raise InputError(f"The tool name {name} is taken. Rename that tool{other_fix}.")
             if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name):
                 raise InputError(
                     f"Models cannot call a tool named {name!r}. Use letters, digits and _."
@@ -55,7 +51,7 @@ async def connected(toolsets: Sequence[Toolset]) -> AsyncIterator[None]:
         yield
 
 
-def _taken(given: Any) -> Tool[..., Any] | MCPServer:
+def _as_tool(given: Any) -> Tool[..., Any] | MCPServer:
     if isinstance(given, Tool | MCPServer):
         return given
     if type(given).__module__.startswith(_MCP_CLIENTS):

@@ -1,4 +1,4 @@
-"""The planner's steps. Each reads the state of the plan and returns its changes, writing none."""
+"""The planner's steps. Each reads the plan state and returns events; none writes the plan."""
 
 from collections.abc import Sequence
 from itertools import pairwise, starmap

@@ -254,7 +254,7 @@ class AttemptEnded(Event):
 
 
 class PlanEvent(Event):
-    """A change to the plan."""
+    """A change to the plan state."""
 
 
 class GoalVersioned(PlanEvent):

@@ -1,10 +1,11 @@
-"""Cutting a text into passages and sentences, and picking those that match a query."""
+"""Splits a text into passages and sentences, and ranks those that match a query."""
 
 import heapq
 import re
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from oncourse.text.scorer import Scorer
@@ -15,7 +16,7 @@ Span = tuple[int, int]
 _RULE = r"""(?:={3,}|-{3,}|~{3,}|\^{3,}|"{4,}|'{4,}|\*{3,}|\+{3,}|\#{3,})[ \t\r]*"""
 _OVERLINE = re.compile(_RULE)
 _MARK = re.compile(rf"\n(?:\#{{1,6}}[ \t]+(?P<text>\S.{{0,200}}+)|{_RULE})(?=\n|\Z)")
-_INK = re.compile(r"\S")
+_NON_SPACE = re.compile(r"\S")
 _PARAGRAPH = re.compile(r"\n[ \t\r]*\n|\f")
 _SENTENCE = re.compile(
     # It opens with one set of characters, because `re` can then skip all the text between.
@@ -25,6 +26,7 @@ _SENTENCE = re.compile(
     r"""["'”’)\]*]{0,3}(?=\s)(?!\s{1,9}[a-z]))""",
     re.MULTILINE,
 )
+SENTENCE_END = re.compile(r"""[.!?。！？।؟]["'”’)\]*`」]*$""")
 _LINE = re.compile(r"\n")
 _SPACE = re.compile(r"\s")
 _ITEM = re.compile(r"\n(?=[ \t]{0,12}(?:[-*•]|\d{1,2}[.)])[ \t])")
@@ -71,12 +73,12 @@ def split(text: str, size: int = 700) -> list[Span]:
     starts = [heading.start for heading in found]
     spans: list[Span] = []
     end = 0
-    while ink := _INK.search(text, end):
-        start = body = ink.start()
+    while visible := _NON_SPACE.search(text, end):
+        start = body = visible.start()
         limit = min(start + size, len(text))
         at = bisect_left(starts, start)
         while at < len(found) and starts[at] == body and body < limit:
-            after = _INK.search(text, found[at].end)
+            after = _NON_SPACE.search(text, found[at].end)
             body = after.start() if after else len(text)
             at += 1
         if body >= limit:
@@ -145,9 +147,7 @@ def _paragraph_cuts(text: str) -> list[int]:
 
 def _between(text: str, cuts: list[int]) -> list[Span]:
     spans = []
-    start = 0
-    for end in sorted({*cuts, len(text)}):
-        if ink := _INK.search(text, start, end):
-            spans.append((ink.start(), start + len(text[start:end].rstrip())))
-        start = end
+    for start, end in pairwise(sorted({0, *cuts, len(text)})):
+        if visible := _NON_SPACE.search(text, start, end):
+            spans.append((visible.start(), start + len(text[start:end].rstrip())))
     return spans
