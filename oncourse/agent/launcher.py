@@ -254,7 +254,7 @@ class Launcher:
                     on_pause=self._on_pause,
                     on_progress=lambda: write_progress(ledger, this_process()),
                 ).drive()
-                span.rested()
+                span.run_stopped()
 
         try:
             # Called from a node of the user's graph, it must not inherit that graph's config.

@@ -34,7 +34,7 @@ _ANSWER_LINES = 60
 _SOURCES = 20
 
 
-def sit(home: Address, run_id: str, work: Coroutine[Any, Any, Run]) -> int | None:
+def drive_in_foreground(home: Address, run_id: str, work: Coroutine[Any, Any, Run]) -> int | None:
     """Drive the run with its progress on show. Returns the signal that stopped it, if one did."""
     stops: list[int] = []
     with exporting(tell), asyncio.Runner() as runner:
@@ -77,7 +77,7 @@ def sit(home: Address, run_id: str, work: Coroutine[Any, Any, Run]) -> int | Non
     return None
 
 
-def hand_over(ledger: Ledger, as_json: bool) -> None:
+def report_queued(ledger: Ledger, as_json: bool) -> None:
     """Say that a run has been made, and is left to another process."""
     home, run = ledger.store.address, Run(ledger)
     if as_json:

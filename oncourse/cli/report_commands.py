@@ -39,13 +39,13 @@ def report(
         ledger = agents_ledger(run_id, home, recipe)
     if rewrite is not None:
         from oncourse.agent.agent import remembered
-        from oncourse.cli.foreground import conclude, sit
+        from oncourse.cli.foreground import conclude, drive_in_foreground
 
         with results_only():
             launcher = remembered(ledger, recipe)
             new_id = launcher.home.new_id() if new_id is None else new_id
             work = launcher.rewrite(ledger, rewrite, new_id, wait=True)
-            stop = sit(launcher.home.address, new_id, work)
+            stop = drive_in_foreground(launcher.home.address, new_id, work)
         if stop or not (ledger := launcher.home.ledger(new_id)).state.plan.ending:
             conclude(launcher.home.address, new_id, as_json, stop)
         tell(f"This is the report of the new run {new_id}.")

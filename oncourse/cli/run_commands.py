@@ -51,7 +51,7 @@ def run(
         wanted = wanted.model_copy(update={"sources": [*dict.fromkeys([*wanted.sources, *added])]})
 
     from oncourse.agent.agent import from_recipe
-    from oncourse.cli.foreground import conclude, hand_over, sit
+    from oncourse.cli.foreground import conclude, drive_in_foreground, report_queued
 
     with results_only():
         made = from_recipe(recipe, home=home)
@@ -65,9 +65,11 @@ def run(
         if detach:
             ledger = made.make(wanted, run_id)
         else:
-            stop = sit(made.home.address, run_id, made.start(wanted, run_id, wait=not no_wait))
+            stop = drive_in_foreground(
+                made.home.address, run_id, made.start(wanted, run_id, wait=not no_wait)
+            )
     if detach:
-        hand_over(ledger, as_json)
+        report_queued(ledger, as_json)
     else:
         conclude(made.home.address, run_id, as_json, stop)
 
@@ -85,7 +87,7 @@ def resume(
 
     It remembers its agent and flags. Those given here replace them from now on.
     """
-    from oncourse.cli.foreground import conclude, sit
+    from oncourse.cli.foreground import conclude, drive_in_foreground
 
     stop = None
     with results_only():
@@ -96,7 +98,7 @@ def resume(
             from oncourse.agent.agent import remembered
 
             work = remembered(ledger, recipe).resume(ledger, wait=not no_wait)
-            stop = sit(ledger.store.address, ledger.run_id, work)
+            stop = drive_in_foreground(ledger.store.address, ledger.run_id, work)
     conclude(ledger.store.address, ledger.run_id, as_json, stop)
 
 
@@ -120,14 +122,14 @@ def fork(
     It starts from the last checkpoint by default. The first run is left as it is.
     """
     from oncourse.agent.agent import remembered
-    from oncourse.cli.foreground import conclude, sit
+    from oncourse.cli.foreground import conclude, drive_in_foreground
 
     with results_only():
         parent = agents_ledger(run_id, home, recipe)
         made = remembered(parent, recipe)
         new_id = made.home.new_id() if new_id is None else new_id
         work = made.fork(parent, checkpoint, goal, new_id, wait=not no_wait)
-        stop = sit(parent.store.address, new_id, work)
+        stop = drive_in_foreground(parent.store.address, new_id, work)
     conclude(parent.store.address, new_id, as_json, stop)
 
 

@@ -88,14 +88,14 @@ class Traced:
         if result.failure in ("error", "timeout"):
             self._fail(result.failure, result.why)
 
-    def left(self, ended: AttemptEnded | None) -> None:
+    def attempt_stopped(self, ended: AttemptEnded | None) -> None:
         """Record that an attempt's graph stopped: it `ended`, or if that is None, it paused."""
         if ended:
             self.ruled(Result.model_validate_json(self._ledger.text(ended.output)))
         else:
             self._outcome("paused")
 
-    def rested(self) -> None:
+    def run_stopped(self) -> None:
         """Record that the runner stopped, because the run has ended or must wait."""
         self._outcome(self._ledger.state.ending or "paused")
         self._span.set_attribute("oncourse.goal.version", self._ledger.state.plan.version)

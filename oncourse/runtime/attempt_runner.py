@@ -73,7 +73,7 @@ class AttemptRunner:
         with suppress(Stopped), traced as span:
             # The ledger wins over a checkpoint that is newer than a restored backup.
             await run_thread(graph, thread, context, afresh=not context.has_delivered())
-            span.left(context.ending())
+            span.attempt_stopped(context.ending())
         if context.ending():
             for each in (thread, Threads(saver, self.thread).of(context.name)):
                 await saver.adelete_thread(each)

@@ -60,16 +60,16 @@ def opened(request, tmp_path):
 
 
 def test_a_graph_pauses_into_it_and_goes_on_from_it(home, opened):
-    async def sit(start):
+    async def drive_in_foreground(start):
         async with opened() as saver:
             ours = agent(home, executor=delegating(), checkpointer=saver)
             run = await (ours.arun(GOAL, "r") if start else ours.aresume("r"))
             saved = await asyncio.to_thread(lambda: list(saver.list(None)))
             return run, {each.config["configurable"]["thread_id"] for each in saved}
 
-    run, paused = asyncio.run(sit(start=True))
+    run, paused = asyncio.run(drive_in_foreground(start=True))
     run.answer(run.pauses[0].id, "yes")
-    _, ended = asyncio.run(sit(start=False))
+    _, ended = asyncio.run(drive_in_foreground(start=False))
 
     assert (claims(run), run.usage.calls) == ([fact("a")], 5)
     assert (len(paused), len(ended)) == (3, 1), "the planner's, the attempt's and the graph's"
