@@ -33,6 +33,8 @@ class Source(Record):
         page: The page where `text` starts.
         requested: For a web page, the URL asked for, if that is not `uri`.
         fetched: For a web page, when it was downloaded.
+        section: The headings that `text` starts under, such as "Method > Samples".
+        fields: The document's header fields, such as `{"Status": "Draft"}`.
 
     Example:
         ```python

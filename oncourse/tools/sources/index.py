@@ -1,23 +1,27 @@
 """The full-text index of one set of source folders: its tables, writes and queries."""
 
+import json
 import sqlite3
 from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from posixpath import splitext
+from typing import NamedTuple
 
 from sqlite_utils import Database
 
 from oncourse.records.artifact import Source
 from oncourse.system.files import atomic_write
+from oncourse.text.header import header_fields
 from oncourse.text.passages import headings, split
+from oncourse.text.sections import Sections
 from oncourse.text.words import spaced_words, words
 from oncourse.tools.sources.ranking import Candidate, rank
 from oncourse.tools.sources.readers import Document
 
 # Part of the index's file name. Raise it when the tables, `words`, `split` or a reader change.
-FORMAT = 6
+FORMAT = 7
 
 _MAX_TERMS = 48
 _CANDIDATES = 200
@@ -28,14 +32,23 @@ _PLACES = 2**32
 _SCHEMA = """
 CREATE TABLE files (
     id INTEGER PRIMARY KEY, uri TEXT UNIQUE, stamp TEXT, skipped TEXT,
-    title TEXT, link TEXT, paged INTEGER, passages INTEGER
+    title TEXT, link TEXT, paged INTEGER, passages INTEGER, fields TEXT, characters INTEGER
 );
 CREATE TABLE texts (file INTEGER PRIMARY KEY, text TEXT);
-CREATE TABLE passages (id INTEGER PRIMARY KEY, line INTEGER, page INTEGER, text TEXT);
+CREATE TABLE passages (id INTEGER PRIMARY KEY, line INTEGER, page INTEGER, section TEXT, text TEXT);
 CREATE VIRTUAL TABLE passage_words USING fts5 (
     title, heading, body, tokenize = "ascii tokenchars '.'"
 );
 """
+
+
+class DocumentEntry(NamedTuple):
+    """A readable document, without its text."""
+
+    uri: str
+    title: str
+    fields: dict[str, str]
+    characters: int
 
 
 def create(path: Path) -> None:
@@ -75,6 +88,15 @@ class Index:
         """Each known uri in order, with why it was skipped, or "" if it was read."""
         return dict(self._db.execute("SELECT uri, skipped FROM files ORDER BY uri"))
 
+    def entries(self) -> list[DocumentEntry]:
+        """Each readable document, in order."""
+        rows = self._db.execute(
+            "SELECT uri, title, fields, characters FROM files WHERE skipped = '' ORDER BY uri"
+        )
+        return [
+            DocumentEntry(uri, title, json.loads(fields), size) for uri, title, fields, size in rows
+        ]
+
     def drop(self, uri: str) -> None:
         """Forget a file."""
         for (file,) in self._db.execute("SELECT id FROM files WHERE uri = ?", [uri]).fetchall():
@@ -93,16 +115,17 @@ class Index:
     def add(self, uri: str, stamp: str, link: str, document: Document) -> None:
         """Store a document and index its passages."""
         text, spans = document.text, split(document.text)
+        fields = json.dumps(header_fields(text))
         file = (
             self._db.execute(
-                "INSERT INTO files VALUES (NULL, ?, ?, '', ?, ?, ?, ?)",
-                [uri, stamp, document.title, link, document.paged, len(spans)],
+                "INSERT INTO files VALUES (NULL, ?, ?, '', ?, ?, ?, ?, ?, ?)",
+                [uri, stamp, document.title, link, document.paged, len(spans), fields, len(text)],
             ).lastrowid
             or 0
         )
         self._db.execute("INSERT INTO texts VALUES (?, ?)", [file, text])
         title = " ".join(dict.fromkeys(words(f"{document.title} {splitext(uri)[0]}")))
-        sections = headings(text)
+        marked, sections = headings(text), Sections(text, uri)
         line, page, counted = 1, 1, 0
         for passage, (start, end) in enumerate(spans, file * _PLACES):
             line += text.count("\n", counted, start)
@@ -110,9 +133,12 @@ class Index:
             counted = start
             where = [None, page] if document.paged else [line, None]
             body = text[start:end]
-            at = bisect_right(sections, end - 1, key=lambda section: section.start)
-            heading = sections[at - 1].text if at else ""
-            self._db.execute("INSERT INTO passages VALUES (?, ?, ?, ?)", [passage, *where, body])
+            at = bisect_right(marked, end - 1, key=lambda heading: heading.start)
+            heading = marked[at - 1].text if at else ""
+            self._db.execute(
+                "INSERT INTO passages VALUES (?, ?, ?, ?, ?)",
+                [passage, *where, sections.at(end - 1), body],
+            )
             self._db.execute(
                 "INSERT INTO passage_words (rowid, title, heading, body) VALUES (?, ?, ?, ?)",
                 [passage, title, spaced_words(heading), spaced_words(body)],
@@ -120,12 +146,13 @@ class Index:
 
     def document(self, uri: str) -> Source | None:
         """A whole document, if `uri` was read."""
-        for text, title, link, paged in self._db.execute(
-            "SELECT text, title, link, paged FROM files JOIN texts ON file = id WHERE uri = ?",
+        for row in self._db.query(
+            "SELECT uri, text, title, link, paged, fields FROM files JOIN texts ON file = id"
+            " WHERE uri = ?",
             [uri],
         ):
-            line, page = (None, 1) if paged else (1, None)
-            return Source(uri=uri, text=text, title=title, link=link, line=line, page=page)
+            start = {"page" if row.pop("paged") else "line": 1}
+            return Source(**row | start | {"fields": json.loads(row["fields"])})
         return None
 
     def search(self, query: str, limit: int) -> list[Source]:
@@ -163,11 +190,11 @@ class Index:
 
     def _passage(self, file: int, place: int) -> Source:
         (row,) = self._db.query(
-            "SELECT uri, text, title, link, line, page FROM files, passages"
+            "SELECT uri, text, title, link, line, page, section, fields FROM files, passages"
             " WHERE files.id = ? AND passages.id = ?",
             [file, file * _PLACES + place],
         )
-        return Source(**row)
+        return Source(**row | {"fields": json.loads(row["fields"])})
 
 
 def _literal(word: str) -> str:

@@ -16,6 +16,7 @@ from oncourse.records.artifact import Source
 from oncourse.records.errors import InputError, StorageError, ToolError
 from oncourse.records.record import digest
 from oncourse.system.secrets import scrub
+from oncourse.tools.sources.catalogue import catalogue
 from oncourse.tools.sources.folders import SourceFile, printable, scan
 from oncourse.tools.sources.index import FORMAT, Index, create
 from oncourse.tools.sources.readers import Document, UnreadableError, is_supported, read_document
@@ -95,6 +96,11 @@ class Library:
         near = near or difflib.get_close_matches(uri, readable)
         advice = f"Near names: {', '.join(near)}." if near else "Use search to find one."
         raise ToolError(f"No document is named {uri!r}. {advice}")
+
+    def catalogue(self, limit: int) -> str:
+        """What the documents are, in at most `limit` bytes. It has their words, so it is data."""
+        with self._reading() as index:
+            return catalogue(index.entries(), limit)
 
     @property
     def links(self) -> list[str]:

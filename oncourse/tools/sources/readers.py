@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from oncourse.records.errors import ToolError
 from oncourse.text.passages import headings
+from oncourse.text.sections import DATA_AND_CODE
 from oncourse.tools.sources import documents
 
 MAX_BYTES = 100_000_000
@@ -20,11 +21,6 @@ MAX_HTML_BYTES = 25_000_000
 MAX_SECONDS = 600
 
 _PROSE = ".txt .text .md .markdown .mdx .rst .adoc .org .tex"
-_DATA = ".csv .tsv .json .jsonl .yaml .yml .toml .ini .cfg .xml .bib .log .srt .vtt"
-_CODE = """
-    .py .pyi .js .jsx .mjs .ts .tsx .java .kt .scala .c .h .cc .cpp .hpp .cs .go .rs .rb .php .swift
-    .m .r .jl .lua .pl .hs .ml .ex .exs .erl .clj .dart .zig .f90 .sh .bash .ps1 .sql .css .proto
-"""
 _TITLE = re.compile(r"^:?title:[ \t]+(\S.*(?:\n[ \t]+\S.*)?)", re.IGNORECASE | re.MULTILINE)
 _SERIES = re.compile(r"([A-Z]{2,6}): (\d+)\n")
 
@@ -146,7 +142,7 @@ def _converted(kind: str, data: bytes) -> documents.Converted:
 
 _READERS: dict[str, Callable[[bytes], Document]] = {
     **dict.fromkeys(["", *_PROSE.split()], _prose),
-    **dict.fromkeys([*_DATA.split(), *_CODE.split()], _plain),
+    **dict.fromkeys(DATA_AND_CODE, _plain),
     **dict.fromkeys([".html", ".htm", ".xhtml"], _html),
     ".docx": _word,
     ".pdf": _pdf,
