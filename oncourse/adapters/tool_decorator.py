@@ -81,7 +81,7 @@ def tool(
     more: dict[str, Any] = {}
     if isinstance(function, Tool):
         more = {"name": function.name, "schema": function.schema, "quotable": function.quotable}
-        more["local"] = function.local
+        more |= {"local": function.local, "extras": function.extras}
         effect, approval = effect or function.effect, approval or function.approval
         function, repeatable = function.function, repeatable or function.repeatable
     elif isinstance(function, BaseTool):

@@ -19,9 +19,9 @@ from oncourse.handoff.briefing import write_brief
 from oncourse.handoff.delivery import take_files, unmerged, verify, with_changes
 from oncourse.handoff.gate import run_gate
 from oncourse.handoff.gate_setup import delivered_key, gate_for
+from oncourse.handoff.history import attempt_start
 from oncourse.journal import traces
 from oncourse.journal.attempt import Attempt, attempt_journal, attempt_name
-from oncourse.journal.effects import receipts
 from oncourse.journal.journal import Journal, Parked
 from oncourse.journal.meter import Meter
 from oncourse.ledger.database import raise_if_disk_full
@@ -147,14 +147,16 @@ async def _deliver(
 ) -> str:
     """Brief the executor, run it, and return its `Delivery` as JSON."""
     ledger, entry, directory = context.ledger, context.entry, context.directory
-    plan, done = ledger.state.plan, receipts(attempt)
+    plan = ledger.state.plan
     version = plan.version
     memory = await context.memory.recall(attempt, f"{entry.spec.task}\n{entry.spec.done_when}")
+    start = await attempt_start(attempt, entry)
+    attempt.older_effects = start.effects
     if plan.version != version:
         raise GoalChanged
     files = inheritance.inherited(plan, entry)
     inheritance.lay_out(ledger, files, directory)
-    brief = write_brief(plan, entry, done, folder, context.executor.brief_bytes, memory)
+    brief = write_brief(attempt, entry, start, folder, context.executor.brief_bytes, memory)
     brief = inheritance.mention(brief, files, directory)
     attempt.deps = {Brief: brief, Workplace: place, **context.deps(brief.goal)}
     artifact = await context.executor.run(brief, attempt)

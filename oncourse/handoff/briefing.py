@@ -3,12 +3,14 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from oncourse.ledger.plan_state import PlanState, SubgoalRecord
+from oncourse.handoff.history import AttemptStart, earlier_reading
+from oncourse.journal.attempt import Attempt
+from oncourse.journal.effects import receipts
+from oncourse.ledger.plan_state import SubgoalRecord
 from oncourse.prompts.goal_prompt import goal_prompt
 from oncourse.prompts.memory_prompt import memory_prompt
 from oncourse.records.artifact import Accepted, stated
 from oncourse.records.brief import Brief
-from oncourse.records.events import ToolCalled
 from oncourse.records.memory import Recalled
 from oncourse.records.record import canonical
 from oncourse.records.result import Result
@@ -16,14 +18,15 @@ from oncourse.text.bounded import clip, line, paragraphs, section, size
 
 
 def write_brief(
-    plan: PlanState,
+    attempt: Attempt,
     entry: SubgoalRecord,
-    receipts: Sequence[ToolCalled],
+    start: AttemptStart,
     directory: Path,
     limit: int,
     recalled: Recalled | None = None,
 ) -> Brief:
     """The brief for a subgoal's current attempt. `limit` caps all but the goal and the subgoal."""
+    plan = attempt.ledger.state.plan
     goal, subgoal = plan.goal, plan.subgoal(entry)
     recalled = recalled or Recalled()
     remembered = memory_prompt(recalled, limit // 3, planning=False)
@@ -34,8 +37,16 @@ def write_brief(
         for finding in plan.findings_of(plan.entries[name])
     ]
     own = plan.findings_of(entry)
-    # Those of this attempt are left out, so that the brief is the same each time it starts.
-    earlier = [each for each in receipts if each.attempt != entry.attempt]
+    # This attempt's receipts come from `start`, so that the brief is the same on each pass.
+    earlier = (each for each in receipts(attempt) if each.attempt != entry.attempt)
+    done = [
+        *start.effects.values(),
+        *(f"- {each.tool}({line(canonical(each.input), 200)})" for each in earlier),
+    ]
+    # A new version of the goal may have withdrawn some.
+    gaps = [f"- {plan.gaps[gap]}: {line(gap, 400)}" for gap in start.gaps if gap in plan.gaps]
+    all_gaps = start.all_gaps - len(start.gaps) + len(gaps)
+    read = earlier_reading(attempt.ledger, entry)
     refusals = [text for result in reversed(entry.results) for text in _refusals(result)]
     serves = ", ".join(map(str, subgoal.serves or range(1, len(goal.criteria) + 1)))
     assignment = paragraphs(
@@ -45,36 +56,41 @@ def write_brief(
         f'It serves these "Done when" items of the goal: {serves}.' if goal.done_when else "",
         f"The table's columns: {', '.join(goal.columns)}." if goal.columns else "",
         remembered,
-        section("Accepted findings to build on", _lines(findings), len(findings), limit // 2),
-        section("Already accepted from this subgoal", _lines(own), len(own), limit // 8),
-        section(
-            "Already done, and not to be done again",
-            (f"- {each.tool}({line(canonical(each.input), 200)})" for each in earlier),
-            len(earlier),
-            limit // 8,
-        ),
-        section(
-            f"This is attempt {entry.attempt}. Why the earlier ones fell short",
-            (clip(text, limit // 5) for text in refusals),
-            len(refusals),
-            limit // 4 + 100,
-        ),
     )
+    # Each part in turn may take its share of what is left, so that together they keep to `limit`.
+    parts = [
+        ("Already done, and not to be done again", done, len(done), 4),
+        ("Answers that you already have", start.answers, len(start.answers), 6),
+        (
+            f"This is attempt {entry.attempt}. Why the earlier ones fell short",
+            [clip(text, limit // 5) for text in refusals],
+            len(refusals),
+            3,
+        ),
+        ("Already accepted from this subgoal", _lines(own), len(own), 4),
+        ("Read by earlier attempts. Read again what you need to cite", read, len(read), 5),
+        ("Already looked for, and not found", gaps, all_gaps, 5),
+        ("Accepted findings to build on", _lines(findings), len(findings), 1),
+    ]
+    sections = []
+    for title, lines, total, divisor in parts:
+        sections.append(section(title, lines, total, limit // divisor))
+        limit -= size(sections[-1])
     return Brief(
         goal=goal,
         subgoal=subgoal,
         attempt=entry.attempt,
         findings=findings,
         directory=directory,
-        charter=goal_prompt(goal),
-        assignment=assignment,
+        charter=goal_prompt(goal, attempt.today()),
+        assignment=paragraphs(assignment, *reversed(sections)),
         memory=recalled.entries,
         changed=recalled.changed,
     )
 
 
 def _lines(findings: Sequence[Accepted]) -> Iterator[str]:
-    return (f"- {finding.id}: {line(stated(finding), 400)}" for finding in findings)
+    return (f"- {finding.id}: {line(stated(finding), 800)}" for finding in findings)
 
 
 def _refusals(result: Result) -> Iterator[str]:

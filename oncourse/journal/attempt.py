@@ -4,7 +4,7 @@ import asyncio
 import json
 import threading
 from collections import Counter
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 from contextvars import ContextVar
 from itertools import count
 from typing import Any, TypeVar
@@ -45,6 +45,8 @@ class Attempt(Journal):
         self.deps: dict[type, Any] = {}
         self.calling: set[str] = set()
         self.has_called_tools = False
+        # The receipt keys of effects that it began under an older release's prompts.
+        self.older_effects: Collection[str] = ()
         self._claimed: set[str] = set()
         # For each identity, the first occurrence that may be free.
         self._free: Counter[str] = Counter()

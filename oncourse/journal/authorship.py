@@ -9,6 +9,7 @@ from urllib.parse import unquote
 from oncourse.journal.attempt import Attempt
 from oncourse.journal.outputs import MAX_RESULT, Reading, load, may_quote
 from oncourse.ledger.ledger import Ledger
+from oncourse.records.artifact import OWN_WORK
 from oncourse.records.brief import Brief
 from oncourse.records.events import Recorded, ToolCalled
 from oncourse.records.record import strings_in
@@ -43,6 +44,8 @@ def quotable(ledger: Ledger, attempt_name: str) -> tuple[list[Reading], set[str]
         for each in load(ledger, call)[1]:
             if f"{prefix}{call.key}:{each.stored}" in noted:
                 own |= {each.source.uri, *strings_in(call.input)}
+            elif each.source.uri.startswith(OWN_WORK):
+                own.add(each.source.uri)
             else:
                 readings.append(each)
     return readings, own

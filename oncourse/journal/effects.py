@@ -1,7 +1,7 @@
 """Whether an effect may run: the action check, approvals, and intents with no receipt."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,6 +24,8 @@ class ToolSpec:
     keyed: bool
     # Its result depends on the attempt's directory.
     local: bool = False
+    # Arguments that were added after a release, with their defaults.
+    extras: Mapping[str, Any] = {}
 
 
 @dataclass(frozen=True)
@@ -119,6 +121,11 @@ def _needs_approval(attempt: Attempt, tool: ToolSpec) -> str | None:
     if tool.name in state.guarded_tools:
         return f"The run that this was forked from went on to call {tool.name}. Call it here too?"
     mine = receipt_key(attempt, "")
+    if any(not attempt.has_claimed(key.removeprefix(mine)) for key in attempt.older_effects):
+        return (
+            "This attempt began under an older release, and this call matches none of the effects "
+            f"that it had then, so it may repeat one in other words. May it call {tool.name}?"
+        )
     # Besides a retry, a restart can reword a call: its text has the time in it, say.
     if not tool.repeatable and any(
         each.attempt != attempt.attempt or not attempt.has_claimed(each.effect.removeprefix(mine))

@@ -17,7 +17,7 @@ from pydantic import BaseModel, TypeAdapter
 from pydantic_core import to_jsonable_python
 
 from oncourse.ledger.ledger import Ledger
-from oncourse.records.artifact import Source
+from oncourse.records.artifact import RESULT, Source
 from oncourse.records.errors import ToolError
 from oncourse.records.events import ToolCalled
 from oncourse.records.record import canonical
@@ -42,6 +42,11 @@ class Reading:
     stored: str
     call: ToolCalled
     plain: bool
+
+    @property
+    def is_result(self) -> bool:
+        """Whether it is no document's own text, and so means something only beside its call."""
+        return self.source.uri.startswith(RESULT)
 
 
 def drained(value: Any) -> Any:
@@ -172,6 +177,12 @@ def readings_of(ledger: Ledger, attempt_name: str) -> list[Reading]:
     """All that an attempt has read, over all its passes."""
     calls = ledger.under(f"tool:{attempt_name}:", ToolCalled)
     return [reading for call in calls for reading in load(ledger, call)[1]]
+
+
+def call_text(call: ToolCalled) -> str:
+    """A call as a model or a person reads it, such as `search(query="alumina")`."""
+    given = (f"{name}={json.dumps(each, ensure_ascii=False)}" for name, each in call.input.items())
+    return f"{call.tool}({', '.join(given)})"
 
 
 def as_text(value: Any) -> str:

@@ -1,7 +1,7 @@
 """`Tool`: a function whose calls are journaled, with its description for models."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cached_property, partial, update_wrapper
 from types import MethodType, SimpleNamespace
@@ -34,7 +34,9 @@ R = TypeVar("R")
 class Tool(ToolSpec, Generic[P, R]):
     """A function whose calls are journaled. Call it from an executor as you would the function.
 
-    `schema` describes its arguments to models, if its annotations are not to.
+    `schema` describes its arguments to models, if its annotations are not to. `extras` names
+    arguments that a small model is not offered, and that are no part of a call at their defaults.
+    The docstring tells of them after its first paragraph.
     """
 
     def __init__(
@@ -48,6 +50,7 @@ class Tool(ToolSpec, Generic[P, R]):
         local: bool = False,
         name: str | None = None,
         schema: Json | None = None,
+        extras: Iterable[str] = (),
     ) -> None:
         code, fixed = _unwrapped(function)
         update_wrapper(self, code, updated=())
@@ -62,6 +65,7 @@ class Tool(ToolSpec, Generic[P, R]):
         parameters = {name: each for name, each in given.items() if name not in fixed}
         self.keyed = parameters.pop(KEY_PARAMETER, None) is not None
         self.__signature__ = inspect.Signature(list(parameters.values()))
+        self.extras = {name: parameters[name].default for name in extras}
         annotations = getattr(self._code, "__annotations__", {})
         self.__annotations__ = {n: each for n, each in annotations.items() if n in parameters}
         for parameter in parameters.values():
@@ -111,6 +115,17 @@ class Tool(ToolSpec, Generic[P, R]):
             | {"properties": asked}
             | ({"required": required} if "required" in schema else {})
         )
+
+    def spec(self, with_extras: bool) -> Json:
+        """What a model is told of it."""
+        description, parameters = self.description, self.parameters
+        if self.extras and not with_extras:
+            description = description.partition("\n\n")[0]
+            plain = {
+                n: each for n, each in parameters["properties"].items() if n not in self.extras
+            }
+            parameters = parameters | {"properties": plain}
+        return {"name": self.name, "description": description, "parameters": parameters}
 
     def checked(self, arguments: Json) -> Json:
         """A model's arguments as the function takes them. Raises a ValueError if they are wrong."""

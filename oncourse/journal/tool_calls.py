@@ -31,6 +31,8 @@ class ToolOutcome:
 
 async def call_tool(attempt: Attempt, tool: ToolSpec, arguments: dict[str, Any]) -> ToolOutcome:
     """Call a tool, unless the journal already has this call's outcome."""
+    # A released run's call did not have them, and must still be found.
+    arguments = {n: v for n, v in arguments.items() if n not in tool.extras or v != tool.extras[n]}
     shown = outputs.jsonable(arguments)
     if len(text := canonical(shown)) > MAX_ARGUMENTS:
         raise ToolError(f"The arguments of {tool.name} are over {MAX_ARGUMENTS:,} characters.")

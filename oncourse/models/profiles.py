@@ -23,9 +23,11 @@ class Profile:
         optional_calls: It is asked to scope, outline, review, repair and translate.
         writes_markdown: As writer, it sees quotes and writes Markdown. A small model sees only
             claims, and lists sentences.
-        spare_tools: As executor, it is offered tools that the goal does not call for.
+        spare_tools: As executor, it is offered tools and arguments that it could do without.
         page_bytes: The most that it is shown of a result at once. A small model picks well among
             a few passages, and badly among many.
+        surveys: As executor, it is told how to research, and is shown a catalogue, header fields
+            and sections. A small model reads too slowly for those.
         short_finish: `finish` takes only a few findings, unless it can write files. A small model
             repeats its findings until it is cut off.
         preload_item: Code opens its subgoal's document, since a small model garbles the name.
@@ -42,6 +44,7 @@ class Profile:
     writes_markdown: bool
     spare_tools: bool
     page_bytes: int
+    surveys: bool
     short_finish: bool
     preload_item: bool
     restate_subgoal: bool
@@ -62,6 +65,7 @@ def profile_for(window: int, native_tools: bool = True) -> Profile:
         writes_markdown=not small,
         spare_tools=not small,
         page_bytes=SMALL_PAGE_BYTES if guided else PAGE_BYTES,
+        surveys=not small,
         short_finish=guided,
         preload_item=guided,
         restate_subgoal=guided,

@@ -12,6 +12,9 @@ Reason = Literal["no_evidence", "unsupported", "off_goal", "constraint", "not_do
 
 MAX_TEXT = 20_000
 MAX_FINDINGS = 10_000
+# How a source's uri starts if it is no document: a tool's own result, which is evidence only
+# together with its call, or the executor's own work, which is none.
+RESULT, OWN_WORK = "tool:", "own:"
 
 Text = Annotated[str, Field(max_length=MAX_TEXT)]
 # Scraped text and file names can hold lone surrogates, which no store or provider takes.
@@ -107,6 +110,7 @@ class Artifact(Record):
         follow_ups: Up to 100 further tasks to propose to the planner.
         blocker: Why the work cannot be done. If it is accepted, the subgoal fails at once.
         nothing_found: What was searched for in vain. It counts only after a tool call.
+        gaps: Up to 100 things that were looked for and not found, beside any findings.
 
     Example:
         ```python
@@ -130,6 +134,9 @@ class Citation(Quote):
     Attributes:
         stored: The hash of the source's text in the ledger.
         start: Where the quote starts in that text.
+        section: The headings that it is under.
+        header: Its source's header fields, on one line.
+        call: The tool call whose result it is, if it is no document's own text.
     """
 
     stored: str
@@ -140,9 +147,7 @@ class Citation(Quote):
     page: int | None = None
     fetched: Moment | None = None
     section: str = ""
-    # Its source's header fields, on one line.
     header: str = ""
-    # The tool call that it is the result of, if it is no document's own text.
     call: str = ""
 
 

@@ -42,6 +42,7 @@ class Evidence(Record):
         return cls(
             text=stated(finding),
             uri=finding.id,
+            call="; ".join(dict.fromkeys(quote.call for quote in quotes if quote.call)),
             title="; ".join(dict.fromkeys(quote.title or quote.uri for quote in quotes)),
             context="\n".join(quote.text for quote in quotes),
         )

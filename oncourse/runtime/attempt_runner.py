@@ -21,10 +21,9 @@ from oncourse.runtime.checkpointer import Checkpointer
 from oncourse.runtime.folder import RunFolder
 from oncourse.runtime.graph_threads import run_thread
 from oncourse.runtime.run_sources import RunSources
-from oncourse.tools.file_tools import read_file, write_file
 from oncourse.tools.source_tools import NewText, search_new
 from oncourse.tools.sources.library import Library
-from oncourse.tools.supply import supplied
+from oncourse.tools.supply import catalogue_for, spare, supplied
 
 _GRAPH = attempt_graph().compile(name="attempt")
 
@@ -56,12 +55,13 @@ class AttemptRunner:
         if (files := self.memory.difference(goal)) and files.changed:
             own, new = [*own, search_new], NewText(lambda: files.passages)
         tools = {tool.name: tool for tool in (*own, *self.roles.tools)}
+        catalogue = partial(catalogue_for, self.sources.library)
         return {
             Goal: goal,
             Library: self.sources.library,
             NewText: new,
             Threads: Threads(self.checkpointer(ledger), self.thread),
-            Toolbox: Toolbox(list(tools.values()), spare=[write_file, read_file]),
+            Toolbox: Toolbox(list(tools.values()), spare(goal), catalogue),
         }
 
     async def run(self, context: AttemptContext) -> None:

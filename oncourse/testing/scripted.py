@@ -86,7 +86,12 @@ class Request:
         """The numbered passages, or for a writer the numbered findings, that it was shown."""
         numbered = r"(?ms)^\[(\d+)\] (.*?)(?=\n\[\d+\] |\n  \[q\d|\nSource \"|\n</result>|\Z)"
         shown = (re.findall(numbered, message.text) for message in self.messages[1:])
-        return {int(number): text for found in shown for number, text in found}
+        passages: dict[int, str] = {}
+        for number, text in (each for found in shown for each in found):
+            if pointer := re.fullmatch(r"\((?:shown above|(?:same as|part of) \[(\d+)\])\)", text):
+                text = passages.get(int(pointer[1] or number), text)
+            passages[int(number)] = text
+        return passages
 
     @property
     def cases(self) -> list[dict[str, Any]]:

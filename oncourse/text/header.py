@@ -15,7 +15,7 @@ MAX_FIELDS = 40
 MAX_VALUE = 1_000
 _OPENING = 8_000
 _MAX_NAME = 40
-_SHORTEST_SHOWN = 24
+_SHORTEST_SHOWN = 40
 
 _FRONT_MATTER = re.compile(r"\A(---|\+\+\+)[ \t]*\n(.*?)\n(?:\1|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL)
 # Also as an item of a list, in bold, or in a reStructuredText field list.
@@ -40,15 +40,18 @@ def header_fields(text: str) -> dict[str, str]:
 
 
 def header_line(fields: Mapping[str, str], limit: int = 500) -> str:
-    """Header fields on one line of `limit` bytes. The longest values are cut first."""
+    """Header fields on one line of `limit` bytes. The longest are cut first, then left out."""
     # A title is always shown beside it.
-    shown = {name: value for name, value in fields.items() if name.casefold() != "title"}
-    longest = limit
-    while True:
-        text = "; ".join(f"{name}: {line(value, longest)}" for name, value in shown.items())
-        if size(text) <= limit or longest < _SHORTEST_SHOWN:
-            return line(text, limit)
-        longest = longest * 3 // 4
+    named = {name: value for name, value in fields.items() if name.casefold() != "title"}
+    for longest in (limit, limit // 2, limit // 4, _SHORTEST_SHOWN):
+        shown = {name: f"{name}: {line(value, longest)}" for name, value in named.items()}
+        if size(text := "; ".join(shown.values())) <= limit:
+            return text
+    for name in sorted(named, key=lambda name: -len(named[name])):
+        del shown[name]
+        if size(text := "; ".join([*shown.values(), "…"])) <= limit:
+            break
+    return text
 
 
 def column_name(name: str) -> str:

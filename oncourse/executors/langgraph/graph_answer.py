@@ -101,7 +101,7 @@ class _Read:
     def behind(self, finding: Finding) -> list[Quote | str]:
         """The evidence that it gives, or if it gives none, the sentences that best bear it out."""
         if not finding.evidence:
-            return self._search(stated(finding))
+            return self._search(stated(finding)) or self._result_with(stated(finding))
         given = (
             self._placed(each) if isinstance(each, Quote) else each for each in finding.evidence
         )
@@ -139,6 +139,27 @@ class _Read:
             chosen.append(items[best][0])
             missing -= gained
         return chosen if 2 * len(missing) < len(wanted) else []
+
+    def _result_with(self, claim: str) -> list[Quote | str]:
+        """A result that has one of the claim's figures, where its call has what the figure is of."""
+        wanted, best, most = set(words(claim)), None, 1
+        for quote, figures, asked in self._results:
+            shared = wanted & figures
+            if shared and (gained := len(shared | wanted & asked)) > most:
+                best, most = quote, gained
+        return [best] if best else []
+
+    @cached_property
+    def _results(self) -> list[tuple[Quote, set[str], set[str]]]:
+        """Each passage of a tool's own result, with its figures and the words of its call."""
+        found = []
+        for reading in (each for each in self._readings if each.is_result):
+            source, asked = reading.source, set(words(outputs.call_text(reading.call)))
+            for start, end in split(source.text):
+                text = source.text[start:end]
+                figures = {word for word in words(text) if word[0].isdigit()} - asked
+                found.append((Quote(text=text, uri=source.uri), figures, asked))
+        return found
 
     @cached_property
     def _index(self) -> tuple[list[tuple[Quote | str, str]], dict[str, list[int]]]:

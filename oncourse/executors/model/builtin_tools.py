@@ -73,6 +73,7 @@ class Finish(BaseModel):
     follow_ups: list[str] = Field([], description="further work that the goal needs")
     blocker: str | None = Field(None, description="what makes the subgoal impossible")
     nothing_found: str | None = None
+    gaps: list[str] = Field([], description="each thing not found, and how you looked for it")
 
     def artifact(self, pager: PassagePager) -> Artifact:
         findings = [
@@ -115,6 +116,7 @@ def specs(brief: Brief, profile: Profile, writes_files: bool) -> list[Json]:
         finish["description"] += _CELLS
     else:
         del found["properties"]["cells"]
+    del parameters["properties"]["nothing_found" if profile.surveys else "gaps"]
     if not profile.copies_quotes:
         del found["properties"]["quotes"]
     if profile.short_finish and not writes_files:

@@ -1,8 +1,9 @@
 """The model loop: ask the model, run its tools, page the results, until it calls `finish`."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from langchain_core.messages import HumanMessage
@@ -10,7 +11,7 @@ from langchain_core.messages import HumanMessage
 from oncourse.executors.executor import Executor, GoalChanged
 from oncourse.executors.model import builtin_tools
 from oncourse.executors.model.notes import take_notes
-from oncourse.executors.model.pager import PassagePager
+from oncourse.executors.model.pager import PassagePager, as_data
 from oncourse.executors.model.protocols import (
     Call,
     Calling,
@@ -30,12 +31,18 @@ from oncourse.models.profiles import Profile
 from oncourse.prompts import prompt
 from oncourse.records.artifact import Artifact, Source
 from oncourse.records.brief import Brief
-from oncourse.records.record import Json, canonical
+from oncourse.records.record import Json, canonical, digest
+from oncourse.system.threads import in_thread
 from oncourse.text.bounded import line, paragraphs, size
 
 _SMALLEST_PAGE = 500
 _REMINDER_BYTES = 400
+_CATALOGUE_BYTES = 5_000
+_SURVEY_TOOLS = {"search", "read", "grep", "outline", "query"}
 _LAST_TURN = "This is your last turn. Call `finish` now with what you have."
+
+# What became of a call: a tool's outcome, an error, or None if it is no tool's.
+_Used = ToolOutcome | Outcome | None
 
 
 @dataclass
@@ -50,18 +57,30 @@ class ModelLoop(Executor):
 
     @property
     def brief_bytes(self) -> int:
-        return min(self.model.room // 5, super().brief_bytes)
+        return self.model.room // 5
 
     async def run(self, brief: Brief, attempt: Attempt) -> Artifact:
-        return await _Work(self, brief, attempt).run()
+        box, profile = attempt.need(Toolbox), self.model.profile
+        tools = box.offer(profile) if self.tools is None else self.tools
+        catalogue = ""
+        # The subgoal for one item of many has no need to look around.
+        if profile.surveys and brief.goal.sources and not brief.subgoal.item:
+            make = partial(box.catalogue, tools, min(self.model.room // 30, _CATALOGUE_BYTES))
+            name = f"catalogue.{digest(canonical(brief.goal.sources))}"
+            catalogue = await attempt.once(name, partial(in_thread, make))
+        return await _Work(self, brief, attempt, tools, catalogue).run()
 
 
 @dataclass(frozen=True)
 class Toolbox:
-    """The agent's tools, with those that the goal calls for. Not all models get `spare` ones."""
+    """The agent's tools, with those that the goal calls for. Not all models get `spare` ones.
+
+    `catalogue` says what some tools have to work on, within a number of bytes.
+    """
 
     needed: Sequence[Tool[..., Any]]
     spare: Sequence[Tool[..., Any]]
+    catalogue: Callable[[Sequence[Tool[..., Any]], int], str]
 
     def offer(self, profile: Profile) -> list[Tool[..., Any]]:
         taken = {tool.name for tool in self.needed}
@@ -72,18 +91,23 @@ class Toolbox:
 class _Work:
     """One pass of the loop. It keeps no state that the journal cannot rebuild."""
 
-    def __init__(self, loop: ModelLoop, brief: Brief, attempt: Attempt) -> None:
+    def __init__(
+        self,
+        loop: ModelLoop,
+        brief: Brief,
+        attempt: Attempt,
+        tools: Sequence[Tool[..., Any]],
+        catalogue: str,
+    ) -> None:
         self.loop, self.model, self.brief, self.attempt = loop, loop.model, brief, attempt
         self.profile = profile = self.model.profile
         self.calling: Calling = NativeCalls() if profile.native_tools else SchemaActions()
-        tools = attempt.need(Toolbox).offer(profile) if loop.tools is None else loop.tools
+        self.catalogue = catalogue and f"## The sources\n<result>\n{as_data(catalogue)}\n</result>"
         self.tools = {tool.name: tool for tool in tools}
         self.made: set[str] = set()
-        self.specs: list[Json] = [
-            {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
-            for tool in tools
-        ] + builtin_tools.specs(brief, profile, writes_files="write_file" in self.tools)
-        self.pager = PassagePager()
+        self.specs = [tool.spec(with_extras=profile.spare_tools) for tool in tools]
+        self.specs += builtin_tools.specs(brief, profile, writes_files="write_file" in self.tools)
+        self.pager = PassagePager(detailed=profile.surveys)
         self.room = self.model.room
         self.conversations = 0
         self.conversation = self._open("")
@@ -107,6 +131,7 @@ class _Work:
             reply = await self.model.call(self.attempt, self.conversation)
             if reply.status == "overflow":
                 self.room = min(self.room, self.conversation.size) * 3 // 4
+                self.pager.forget()
                 await self._reanchor("")
                 continue
             if reply.status == "paused":
@@ -126,29 +151,40 @@ class _Work:
                 continue
             unusable = 0
             self.conversation.add(message)
+            used: list[_Used] = await self._use_all(calls)
+            if [call.name for call in calls] == ["finish"]:
+                try:
+                    finish = builtin_tools.Finish.model_validate(calls[0].arguments)
+                    return finish.artifact(self.pager)
+                except ValueError as error:
+                    used = [_failed(problem_with(error))]
             seen = len(self.pager.seen)
-            outcomes = await self._act(calls)
-            if isinstance(outcomes, Artifact):
-                return outcomes
+            outcomes = self._outcomes(calls, used)
             if self.profile.finish_on_repeat:
                 circling = self._repeats(calls[0]) and len(self.pager.seen) == seen
-            await self._show(calls, outcomes)
+            await self._show(calls, used, outcomes)
         raise StuckError(f"It did not finish within its {self.loop.max_turns} turns.")
 
     async def _read_item(self, item: str) -> None:
         """Open the subgoal's document, as if the model had asked for it."""
         call = Call("", "read", {"uri": item})
-        outcomes = await self._act([call])
+        used = await self._use_all([call])
+        outcomes = self._outcomes([call], used)
         # The item may be no document.
-        if isinstance(outcomes, list) and not outcomes[0].failed:
+        if not outcomes[0].failed:
             self.conversation.add(as_action(call))
             self._repeats(call)
-            await self._show([call], outcomes)
+            await self._show([call], used, outcomes)
 
     @property
     def free(self) -> int:
         """The bytes for turns, after some kept for corrections."""
         return self.room - self.fixed - 1_000
+
+    @property
+    def most_calls(self) -> int:
+        """How many results of one turn there is room for."""
+        return self.free // 3 // _SMALLEST_PAGE
 
     def _useful(self, last: bool) -> list[Json]:
         """The tools that can do some good in this turn."""
@@ -163,31 +199,35 @@ class _Work:
 
     def _open(self, carried: str) -> Conversation:
         self.conversations += 1
-        system = paragraphs(
-            prompt("executor", instructions=self.loop.instructions), self.brief.charter
-        )
-        opening = paragraphs(self.brief.assignment, carried)
+        system = paragraphs(self._orders(), self.brief.charter)
+        opening = paragraphs(self.brief.assignment, self.catalogue, carried)
         return self.calling.open(f"work{self.conversations}", system, opening, self.specs)
 
-    async def _act(self, calls: list[Call]) -> Artifact | list[Outcome]:
+    def _orders(self) -> str:
+        instructions = self.loop.instructions
+        if not self.profile.surveys:
+            return prompt("executor_small", instructions=instructions)
+        advice = []
+        if self.catalogue and self.tools.keys() >= _SURVEY_TOOLS:
+            advice.append(prompt("executor_sources"))
+        if self.profile.native_tools:
+            advice.append(prompt("executor_turns"))
+        advice.append(prompt(f"executor_{self.brief.goal.depth}"))
+        return prompt("executor", advice="\n".join(advice), instructions=instructions)
+
+    async def _use_all(self, calls: list[Call]) -> list[_Used]:
         """Run a turn's calls in parallel. Each gets an outcome, whatever becomes of the others."""
-        most = self.free // 3 // _SMALLEST_PAGE
-        limit = min(self.free // 3 // min(len(calls), most), self.profile.page_bytes)
+        most = self.most_calls
         # A pause in one call waits for the rest, so that their results are recorded.
         done = await asyncio.gather(*map(self._use, calls[:most]), return_exceptions=True)
-        outcomes: list[Outcome] = []
-        for call, used in zip(calls, done, strict=False):
-            if isinstance(used, BaseException):
-                raise used
-            try:
-                if call.name == "finish" and len(calls) == 1:
-                    return builtin_tools.Finish.model_validate(call.arguments).artifact(self.pager)
-                outcomes.append(self._outcome(call, used, limit))
-            except ValueError as error:
-                outcomes.append(_failed(problem_with(error)))
-        return outcomes + [_failed("too many calls at once")] * len(calls[most:])
+        used: list[_Used] = []
+        for each in done:
+            if isinstance(each, BaseException):
+                raise each
+            used.append(each)
+        return used + [_failed("too many calls at once")] * len(calls[most:])
 
-    async def _use(self, call: Call) -> ToolOutcome | Outcome | None:
+    async def _use(self, call: Call) -> _Used:
         if (tool := self.tools.get(call.name)) is None:
             return None
         try:
@@ -196,14 +236,33 @@ class _Work:
             return _failed(problem_with(error))
         return await call_tool(self.attempt, tool, arguments)
 
-    def _outcome(self, call: Call, used: ToolOutcome | Outcome | None, limit: int) -> Outcome:
+    def _outcomes(self, calls: list[Call], used: list[_Used]) -> list[Outcome]:
+        """What the model is shown of each call. The pager counts those passages as shown."""
+        limit = min(self.free // 3 // min(len(calls), self.most_calls), self.profile.page_bytes)
+        outcomes = []
+        for call, each in zip(calls, used, strict=True):
+            try:
+                outcomes.append(self._outcome(call, each, limit))
+            except ValueError as error:
+                outcomes.append(_failed(problem_with(error)))
+        if not self.profile.restate_subgoal:
+            return outcomes
+        again = f"Your subgoal: {line(self.brief.subgoal.task, _REMINDER_BYTES)}"
+        # Urged to finish, it would skip an action that its subgoal asks for.
+        if not any(tool.effect for tool in self.tools.values()):
+            again += f"\n{prompt('remind')}"
+        return [Outcome(paragraphs(each.text, again), each.failed) for each in outcomes]
+
+    def _outcome(self, call: Call, used: _Used, limit: int) -> Outcome:
         if isinstance(used, Outcome):
             return used
         if used is None:
             return Outcome(self._builtin(call, limit))
         if used.call.status != "ok":
             mark = "Refused" if used.call.status == "refused" else "Error"
-            return Outcome(f"{mark}: {line(used.call.failure or '', 400)}", failed=True)
+            # An error may list the tables or the headings that there are.
+            longest = max(400, limit // 6)
+            return Outcome(f"{mark}: {line(used.call.failure or '', longest)}", failed=True)
         value, readings = outputs.load(self.attempt.ledger, used.call)
         sources = [reading.source for reading in readings] or [
             Source(
@@ -211,7 +270,9 @@ class _Work:
                 text="Done." if value is None else outputs.as_text(value),
             )
         ]
-        return Outcome(self.pager.add(f"{call.name}:{used.call.output}", sources, limit))
+        if numbers := self.pager.add(f"{call.name}:{used.call.output}", sources):
+            return Outcome(self.pager.page(numbers.start, "", limit))
+        return Outcome("<result>Nothing.</result>")
 
     def _builtin(self, call: Call, limit: int) -> str:
         if call.name == "page":
@@ -224,23 +285,20 @@ class _Work:
             raise ValueError("call `finish` alone, after reading these results")
         raise ValueError(f"there is no such tool. Use {', '.join(s['name'] for s in self.specs)}")
 
-    async def _show(self, calls: list[Call], outcomes: list[Outcome]) -> None:
-        if self.profile.restate_subgoal:
-            again = f"Your subgoal: {line(self.brief.subgoal.task, _REMINDER_BYTES)}"
-            # Urged to finish, it would skip an action that its subgoal asks for.
-            if not any(tool.effect for tool in self.tools.values()):
-                again += f"\n{prompt('remind')}"
-            outcomes = [Outcome(paragraphs(each.text, again), each.failed) for each in outcomes]
+    async def _show(self, calls: list[Call], used: list[_Used], outcomes: list[Outcome]) -> None:
         added = sum(size(outcome.text) + 24 for outcome in outcomes)
         if self.conversation.size + added <= self.fixed + self.free:
             for message in self.calling.results(calls, outcomes):
                 self.conversation.add(message)
             return
+        # The next conversation has none of the passages that these may point to.
+        self.pager.forget()
+        outcomes = self._outcomes(calls, used)
         latest = [
             f"{call.name}({line(canonical(call.arguments), 100)}) gave:\n{outcome.text}"
             for call, outcome in zip(calls, outcomes, strict=True)
         ]
-        await self._reanchor(paragraphs(*latest[: self.free // 3 // _SMALLEST_PAGE]))
+        await self._reanchor(paragraphs(*latest[: self.most_calls]))
 
     async def _reanchor(self, latest: str) -> None:
         """Start a fresh conversation from the brief, the model's notes and the latest results."""
@@ -248,7 +306,6 @@ class _Work:
             self.model, self.attempt, self.brief, self.conversation, self.room, self.free // 4
         )
         self.conversation = self._open(paragraphs(notes, latest))
-        self.pager.seen.clear()
 
 
 def _failed(problem: str) -> Outcome:

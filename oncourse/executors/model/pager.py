@@ -2,22 +2,29 @@
 
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from oncourse.records.artifact import Quote, Source
+from oncourse.records.artifact import RESULT, Quote, Source
 from oncourse.text.bounded import clip, line, size
+from oncourse.text.header import header_line
 from oncourse.text.passages import best, split
+from oncourse.text.sections import Sections
 
 _FRAME = 220
 _MATCHES = 8
+_HEADER_BYTES = 220
 
 
 @dataclass(frozen=True, slots=True)
 class _Passage:
+    """`position` is such as "line 12", if its source says."""
+
     source: Source
     start: int
     end: int
+    position: str
+    section: str
     result: range
 
     @property
@@ -26,27 +33,37 @@ class _Passage:
 
 
 class PassagePager:
-    """All that one attempt has been handed. A passage keeps its number for the whole attempt."""
+    """All that one attempt has been handed. A passage keeps its number for the whole attempt.
 
-    def __init__(self) -> None:
+    If `detailed`, it shows header fields and places too, and a pointer in place of a repeat.
+    """
+
+    def __init__(self, detailed: bool) -> None:
+        self._detailed = detailed
         self._passages: list[_Passage] = []
         self._results: dict[str, range] = {}
-        # The passages that the current conversation holds.
+        # The passages that the current conversation holds, in full or as pointers.
         self.seen: set[int] = set()
+        # By uri, those that it holds in full.
+        self._whole: dict[str, list[int]] = {}
 
     @property
     def has_more(self) -> bool:
         return len(self.seen) < len(self._passages)
 
-    def add(self, name: str, sources: Sequence[Source], limit: int) -> str:
-        """Number a result's passages, once for each `name`, and return its first page."""
+    def forget(self) -> None:
+        """A fresh conversation holds nothing that could be pointed to."""
+        self.seen.clear()
+        self._whole.clear()
+
+    def add(self, name: str, sources: Sequence[Source]) -> range:
+        """Number a result's passages, once for each `name`."""
         if name not in self._results:
-            spans = [(source, *span) for source in sources for span in split(source.text)]
+            cuts = [cut for source in sources for cut in _cuts(source)]
             first = len(self._passages) + 1
-            self._results[name] = result = range(first, first + len(spans))
-            self._passages += [_Passage(*span, result) for span in spans]
-        result = self._results[name]
-        return self.page(result.start, "", limit) if result else "<result>Nothing.</result>"
+            self._results[name] = result = range(first, first + len(cuts))
+            self._passages += [_Passage(*cut, result) for cut in cuts]
+        return self._results[name]
 
     def page(self, start: int, find: str, limit: int) -> str:
         """The passages of one result from `start` on, or those of it that best match `find`."""
@@ -58,9 +75,9 @@ class PassagePager:
             matches = [result[i] for i in best(find, texts, _MATCHES)]
             above = ", ".join(str(number) for number in matches if number in self.seen)
             body, _ = self._show([n for n in matches if n not in self.seen], limit)
-            body = body or f"No {'other ' * bool(above)}passage of it matches."
+            body = body or f"No {'other ' if above else ''}passage of it matches."
             page = f"<result>\n{body}\n</result>"
-            return page + f"\nThese match, and are shown above: {above}." * bool(above)
+            return f"{page}\nThese match, and are shown above: {above}." if above else page
         body, last = self._show(range(start, result.stop), limit)
         page = f"<result>\n{body}\n</result>"
         if last == result[-1]:
@@ -79,18 +96,82 @@ class PassagePager:
 
     def _show(self, numbers: Iterable[int], limit: int) -> tuple[str, int]:
         lines: list[str] = []
-        limit, last, uri = limit - _FRAME, 0, None
+        limit, last = limit - _FRAME, 0
         for number in numbers:
             passage = self._passages[number - 1]
-            text = f"[{number}] {passage.text.strip()}"
-            if passage.source.uri != uri:
-                uri, title = passage.source.uri, line(passage.source.title, 120)
-                text = f"Source {json.dumps(uri, ensure_ascii=False)} {title}".strip() + f"\n{text}"
-            # A source must not be able to close the tag that marks it as data.
-            text = re.sub(r"(?i)<(?=\s*/?\s*(?:result|goal))", "&lt;", text)
-            if lines and size(text) + 1 > limit:
+            whole = as_data(f"{self._label(number, last)}[{number}] {passage.text.strip()}")
+            # A pointer counts in full, so that a page is the same whatever was shown before it.
+            if lines and size(whole) + 1 > limit:
                 break
-            lines.append(clip(text, limit))
+            if self._detailed and (earlier := self._earlier(passage)):
+                same = self._passages[earlier - 1].text == passage.text
+                pointer = f"{'same as' if same else 'part of'} [{earlier}]"
+                label = "" if self._same_uri(number, last) else as_data(_named(passage)) + "\n"
+                pointer = "shown above" if earlier == number else pointer
+                lines.append(f"{label}[{number}] ({pointer})")
+            else:
+                lines.append(clip(whole, limit))
+                self._whole.setdefault(passage.source.uri, []).append(number)
             self.seen.add(number)
-            limit, last = limit - size(text) - 1, number
+            limit, last = limit - size(whole) - 1, number
         return "\n".join(lines), last
+
+    def _earlier(self, passage: _Passage) -> int | None:
+        """The number under which the conversation already has these words of this source."""
+        uri, text = passage.source.uri, passage.text
+        for number in self._whole.get(uri, ()):
+            other = self._passages[number - 1]
+            # Under another heading, or from another call, the same words may mean something else.
+            alike = other.section == passage.section and not uri.startswith(RESULT)
+            if other is passage or (alike and text in other.text):
+                return number
+        return None
+
+    def _same_uri(self, number: int, last: int) -> bool:
+        uris = (self._passages[n - 1].source.uri for n in (number, last))
+        return bool(last) and len(set(uris)) == 1
+
+    def _label(self, number: int, last: int) -> str:
+        """What goes above a passage, unless it reads on from the `last`."""
+        passage = self._passages[number - 1]
+        source, known = passage.source, passage.source.uri in self._whole
+        if not self._detailed:
+            label = f"{_named(passage)} {line(source.title, 120)}".strip()
+            return "" if self._same_uri(number, last) else f"{label}\n"
+        reads_on = last == number - 1 and last and self._passages[last - 1].source is source
+        if reads_on or (self._same_uri(number, last) and not _place(passage)):
+            return ""
+        title = "" if known else line(source.title, 120)
+        place = _place(passage) and f"({_place(passage)})"
+        label = " ".join(filter(None, [_named(passage), title, place])) + "\n"
+        header = "" if known or _is_header(passage) else header_line(source.fields, _HEADER_BYTES)
+        return f"{label}Header: {header}\n" if header else label
+
+
+def as_data(text: str) -> str:
+    """A source must not be able to close the tag that marks it as data."""
+    return re.sub(r"(?i)<(?=\s*/?\s*(?:result|goal))", "&lt;", text)
+
+
+def _named(passage: _Passage) -> str:
+    return f"Source {json.dumps(passage.source.uri, ensure_ascii=False)}"
+
+
+def _place(passage: _Passage) -> str:
+    parts = [passage.position, passage.section and f"in {line(passage.section, 200)}"]
+    return ", ".join(filter(None, parts))
+
+
+def _is_header(passage: _Passage) -> bool:
+    opens = passage.source.line == 1 and passage.start == 0
+    return opens and all(name in passage.text for name in passage.source.fields)
+
+
+def _cuts(source: Source) -> Iterator[tuple[Source, int, int, str, str]]:
+    sections = Sections(source.text, source.uri, source.section)
+    unit, mark, at = ("page", "\f", source.page) if source.page else ("line", "\n", source.line)
+    counted = 0
+    for start, end in split(source.text):
+        at = at and at + source.text.count(mark, counted, start)
+        counted = start
+        yield source, start, end, f"{unit} {at}" if at else "", sections.at(end - 1)

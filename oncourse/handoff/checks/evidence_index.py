@@ -2,17 +2,21 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from urllib.parse import parse_qsl
 
-from oncourse.journal.outputs import Reading
+from oncourse.journal.outputs import Reading, call_text
 from oncourse.records.artifact import Accepted, Citation, Finding, Quote
 from oncourse.records.case import Evidence
 from oncourse.records.record import strings_in
-from oncourse.text.bounded import line
+from oncourse.text.bounded import clip, line
+from oncourse.text.header import header_line
 from oncourse.text.quotes import find
+from oncourse.text.sections import Sections
 
 CONTEXT = 300
 _PHRASE_WORDS = 5
+_CALL_BYTES = 4_500
 
 
 @dataclass
@@ -34,6 +38,7 @@ class EvidenceIndex:
         self, readings: Sequence[Reading], standing: Mapping[str, Accepted], own: Collection[str]
     ) -> None:
         self._standing, self._own = standing, own
+        self._sections = cache(Sections)
         self._by_name: dict[str, list[Reading]] = {}
         for reading in readings:
             names = [reading.source.uri, reading.source.requested or reading.source.uri]
@@ -78,7 +83,12 @@ class EvidenceIndex:
         # A fetched page goes before even that, since its snippet in a search has no context.
         readings = sorted(
             self._by_name.get(quote.uri, []),
-            key=lambda r: (not r.source.fetched, quote.text not in r.source.text),
+            key=lambda r: (
+                not r.source.fetched,
+                quote.text not in r.source.text,
+                # One result may be a part of another, which answers a different call.
+                r.is_result and quote.text.strip() != r.source.text.strip(),
+            ),
         )
         for reading in readings:
             source = reading.source
@@ -88,6 +98,13 @@ class EvidenceIndex:
             text = source.text[start:end]
             if _echoes(text, reading):
                 continue
+            header, call, section = header_line(source.fields), "", ""
+            if reading.is_result:
+                # A quote cannot say which of the calls with this very result it means.
+                calls = (call_text(each.call) for each in readings if each.stored == reading.stored)
+                call = clip("; ".join(dict.fromkeys(calls)), _CALL_BYTES)
+            else:
+                section = self._sections(source.text, source.uri, source.section).at(end - 1)
             citation = Citation(
                 text=text,
                 uri=source.uri,
@@ -98,10 +115,18 @@ class EvidenceIndex:
                 line=source.line and source.line + source.text.count("\n", 0, start),
                 page=source.page and source.page + source.text.count("\f", 0, start),
                 fetched=source.fetched,
+                section=section,
+                header=header,
+                call=call,
             )
             context = source.text[max(start - CONTEXT, 0) : end + CONTEXT]
             return citation, Evidence(
-                text=text, uri=source.uri, title=source.title, context=context
+                text=text,
+                uri=source.uri,
+                title=source.title,
+                context=context,
+                header=header,
+                call=call,
             )
         return None
 

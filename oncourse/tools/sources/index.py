@@ -3,7 +3,7 @@
 import json
 import sqlite3
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from posixpath import splitext
@@ -155,26 +155,36 @@ class Index:
             return Source(**row | start | {"fields": json.loads(row["fields"])})
         return None
 
-    def search(self, query: str, limit: int) -> list[Source]:
-        """The passages that best match `query`, best first."""
+    def search(self, query: str, limit: int, within: Collection[str] | None) -> list[Source]:
+        """The passages that best match `query`, best first, of all documents or of some."""
         asked = words(query)
         spreads = {word: found for word in dict.fromkeys(asked) if (found := self._spread(word))}
         if not spreads or limit < 1:
             return []
         rarest = sorted(spreads, key=lambda word: sum(spreads[word].values()))[:_MAX_TERMS]
         rows = self._db.execute(
-            """
+            f"""
             SELECT id, score, title, heading, body FROM (
                 SELECT rowid AS id, -bm25(passage_words, 1.5, 1.5, 1) AS score
-                FROM passage_words(?) ORDER BY score DESC, rowid LIMIT ?
+                FROM passage_words(:words)
+                WHERE :uris IS NULL OR rowid / {_PLACES} IN (
+                    SELECT files.id FROM json_each(:uris) JOIN files ON uri = value
+                )
+                ORDER BY score DESC, rowid LIMIT :most
             ) JOIN passage_words ON passage_words.rowid = id
             """,
-            [" OR ".join(map(_literal, rarest)), min(max(limit, _CANDIDATES), _PLACES)],
+            {
+                "words": " OR ".join(map(_literal, rarest)),
+                "uris": None if within is None else json.dumps(list(within)),
+                "most": min(max(limit, _CANDIDATES), _PLACES),
+            },
         )
         candidates = [
             Candidate(at // _PLACES, at % _PLACES, score, *map(str.split, columns))
             for at, score, *columns in rows
         ]
+        if not candidates:
+            return []
         sizes = dict(self._db.execute("SELECT id, passages FROM files WHERE passages"))
         ranked = rank(candidates, asked, {word: spreads[word] for word in rarest}, sizes)
         return [self._passage(found.file, found.place) for found in ranked[:limit]]

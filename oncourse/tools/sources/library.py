@@ -18,8 +18,9 @@ from oncourse.records.record import digest
 from oncourse.system.secrets import scrub
 from oncourse.tools.sources.catalogue import catalogue
 from oncourse.tools.sources.folders import SourceFile, printable, scan
-from oncourse.tools.sources.index import FORMAT, Index, create
+from oncourse.tools.sources.index import FORMAT, DocumentEntry, Index, create
 from oncourse.tools.sources.readers import Document, UnreadableError, is_supported, read_document
+from oncourse.tools.sources.sql_tables import SqlTables
 
 Progress = Callable[[int, int], None]
 
@@ -75,10 +76,11 @@ class Library:
         skipped = {uri: reason for uri, reason in reasons.items() if reason}
         return len(reasons) - len(skipped), skipped
 
-    def search(self, query: str, limit: int = 8) -> list[Source]:
-        """The passages that best match `query`, word for word, best first."""
+    def search(self, query: str, limit: int = 8, within: str = "") -> list[Source]:
+        """The passages that best match `query`, word for word, best first. `within` is a glob."""
+        uris = [entry.uri for entry in self.entries(within)[0]] if within else None
         with self._reading() as index:
-            return index.search(query, limit)
+            return index.search(query, limit, uris)
 
     def read(self, uri: str) -> Source:
         """The whole of an indexed document. Raises `ToolError` for any other name."""
@@ -101,6 +103,24 @@ class Library:
         """What the documents are, in at most `limit` bytes. It has their words, so it is data."""
         with self._reading() as index:
             return catalogue(index.entries(), limit)
+
+    def entries(self, glob: str) -> tuple[list[DocumentEntry], dict[str, str]]:
+        """The readable documents that `glob` matches, and why each other file of it was skipped.
+
+        A folder's name stands for all that is in it. Raises `ToolError` if nothing matches.
+        """
+        uris = set(self.match(glob or "*") or self.match(f"{glob.rstrip('/')}/**"))
+        if not uris:
+            known = ", ".join(list(self._reasons())[:3]) or "none"
+            raise ToolError(f"No source matches {glob[:80]!r}. The first names: {known}.")
+        with self._reading() as index:
+            skipped = {uri: why for uri, why in index.reasons().items() if why and uri in uris}
+            return [entry for entry in index.entries() if entry.uri in uris], skipped
+
+    def tables(self) -> SqlTables:
+        """The documents and their CSV files, as tables."""
+        with self._reading() as index:
+            return SqlTables(index, self._path.with_suffix(".tables"))
 
     @property
     def links(self) -> list[str]:

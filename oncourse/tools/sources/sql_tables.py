@@ -1,0 +1,237 @@
+"""The database that a model's SQL and patterns run on: `documents`, and a table for each CSV file.
+
+It is apart from the index, and is made again whenever a source has changed.
+"""
+
+import csv
+import io
+import json
+import re
+import sqlite3
+import subprocess
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, suppress
+from itertools import islice
+from pathlib import Path
+from posixpath import basename, splitext
+from typing import Any, NamedTuple
+
+from filelock import FileLock
+
+from oncourse.records.errors import ToolError
+from oncourse.records.record import Json, canonical, digest
+from oncourse.system.files import atomic_write
+from oncourse.text.bounded import count, line, size
+from oncourse.text.header import column_name
+from oncourse.tools.sources import bounded_work
+from oncourse.tools.sources.index import Index
+
+MAX_SECONDS = 30
+_MOST_FIELDS = 200
+_MOST_COLUMNS = 1_000
+_DELIMITERS = ",;\t|"
+_MISSING = frozenset(["", "-", "–", "na", "n/a", "nan", "null", "none"])
+# No leading zero and no more digits than a float holds: those are codes.
+_NUMBER = re.compile(r"[-+]?(?:(?:0|[1-9]\d{0,14})(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d{1,2})?", re.ASCII)
+_GROUPED = re.compile(r"-?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?", re.ASCII)
+_WHOLE = re.compile(r"0|[1-9]\d{0,14}", re.ASCII)
+
+
+class SqlTable(NamedTuple):
+    """`uri` is its file, if it has one. `columns` has a value of each as an example."""
+
+    name: str
+    uri: str
+    rows: int
+    columns: dict[str, Any]
+
+
+class SqlTables:
+    """The tables of one index, as of now. Any number of threads and processes may use them."""
+
+    def __init__(self, index: Index, path: Path) -> None:
+        self._path, self._about = path, path.with_name(f"{path.name}.json")
+        stamp = digest(canonical(index.stamps()))
+        with FileLock(path.with_name(f"{path.name}.lock")):
+            if (tables := self._built(stamp)) is None:
+                tables = self._build(index, stamp)
+        self.tables = tables
+
+    def describe(self, limit: int) -> str:
+        """Each table with its columns, in about `limit` bytes."""
+        for examples in (True, False):
+            lines = [_described(table, examples) for table in self.tables]
+            if size("\n".join(lines)) <= limit:
+                return "\n".join(lines)
+        shown = [line(lines[0], limit // 2)]
+        for text in (line(each, limit // 3) for each in lines[1:]):
+            if size("\n".join([*shown, text])) > limit - 80:
+                break
+            shown.append(text)
+        if hidden := len(lines) - len(shown):
+            shown.append(f"({count(hidden, 'more table')}: SELECT name FROM sqlite_master)")
+        return "\n".join(shown)
+
+    def run(self, **request: Any) -> Json:
+        """The reply of `bounded_work`. Raises `ToolError` if it met a limit."""
+        script = [sys.executable, "-P", bounded_work.__file__]
+        try:
+            done = subprocess.run(
+                [*script, self._path.as_uri(), str(MAX_SECONDS)],
+                input=json.dumps(request).encode(),
+                capture_output=True,
+                timeout=MAX_SECONDS,
+                check=True,
+            )
+        except subprocess.TimeoutExpired:
+            raise ToolError(f"It ran past the limit of {MAX_SECONDS} s. Simplify it.") from None
+        except subprocess.CalledProcessError:
+            raise ToolError("It ran past the limit of time or memory. Simplify it.") from None
+        reply: Json = json.loads(done.stdout)
+        if "problem" in reply:
+            raise ToolError(reply["problem"])
+        return reply
+
+    def _built(self, stamp: str) -> list[SqlTable] | None:
+        with suppress(FileNotFoundError):
+            about = json.loads(self._about.read_bytes())
+            if about["stamp"] == stamp and self._path.exists():
+                return [SqlTable(*table) for table in about["tables"]]
+        return None
+
+    def _build(self, index: Index, stamp: str) -> list[SqlTable]:
+        self._about.unlink(missing_ok=True)
+        with atomic_write(self._path) as partial, closing(sqlite3.connect(partial)) as db, db:
+            db.execute("PRAGMA journal_mode = OFF")
+            tables = [_add_documents(db, index)]
+            uris = [e.uri for e in index.entries() if e.uri.lower().endswith((".csv", ".tsv"))]
+            for uri, name in zip(uris, _table_names(uris), strict=True):
+                document = index.document(uri)
+                if document and (table := _add_csv(db, name, uri, document.text)):
+                    tables.append(table)
+        with atomic_write(self._about) as partial:
+            partial.write_text(json.dumps({"stamp": stamp, "tables": tables}), encoding="utf-8")
+        return tables
+
+
+def _described(table: SqlTable, examples: bool) -> str:
+    def shown(value: Any) -> str:
+        return f"'{line(value, 30)}'" if isinstance(value, str) else str(value)
+
+    if not table.uri:
+        return f"- {table.name}({', '.join(table.columns)}): a row for each document"
+    columns = (
+        f"{name} {shown(value)}" if examples and value is not None else name
+        for name, value in table.columns.items()
+    )
+    about = f"{count(table.rows, 'row')} of {line(table.uri, 100)}"
+    return f"- {table.name}({', '.join(columns)}): {about}"
+
+
+def _unique(names: Iterable[str], taken: Iterable[str] = ()) -> list[str]:
+    used, unique = set(taken), []
+    for name in names:
+        free, number = name, 1
+        while free in used:
+            number += 1
+            free = f"{name}_{number}"
+        used.add(free)
+        unique.append(free)
+    return unique
+
+
+def _table_names(uris: Sequence[str]) -> list[str]:
+    """A file's name without its ending, and with its folders if another has that name."""
+    stems = [column_name(splitext(basename(uri))[0]) for uri in uris]
+    uses = Counter(stems)
+    names = (
+        stem if uses[stem] == 1 else column_name(splitext(uri)[0])
+        for stem, uri in zip(stems, uris, strict=True)
+    )
+    # SQLite keeps such names for itself.
+    return _unique((re.sub("^sqlite_", "_sqlite_", name) for name in names), ["documents"])
+
+
+def _add_documents(db: sqlite3.Connection, index: Index) -> SqlTable:
+    entries = index.entries()
+    fields = [{column_name(n): value for n, value in e.fields.items()} for e in entries]
+    uses = Counter(name for each in fields for name in each if name != "title")
+    names = [name for name, _ in uses.most_common(_MOST_FIELDS)]
+    # Only whole numbers, since a header's 3.10 is a version.
+    numeric = [all(_WHOLE.fullmatch(each.get(name, "0")) for each in fields) for name in names]
+    columns = ["uri", "title", *_unique(names, ["uri", "text"]), "text"]
+    rows = (
+        [entry.uri, entry.title, *map(own.get, names), document.text]
+        for entry, own in zip(entries, fields, strict=True)
+        if (document := index.document(entry.uri))
+    )
+    _fill(db, "documents", columns, [False, False, *numeric, False], rows)
+    db.execute("CREATE UNIQUE INDEX `documents by uri` ON documents (uri)")
+    return SqlTable("documents", "", len(entries), dict.fromkeys(columns))
+
+
+def _add_csv(db: sqlite3.Connection, name: str, uri: str, text: str) -> SqlTable | None:
+    """Its first row names the columns. A file that is no table gets none."""
+    top = text.lstrip().partition("\n")[0]
+    delimiter = "\t" if uri.lower().endswith(".tsv") else max(_DELIMITERS, key=top.count)
+
+    def records() -> Iterator[list[str]]:
+        rows = csv.reader(io.StringIO(text), delimiter=delimiter)
+        return ([cell.strip() for cell in row] for row in rows if "".join(row).strip())
+
+    try:
+        width = max(map(len, records()), default=0)
+    except csv.Error:
+        return None
+    if not 0 < width <= _MOST_COLUMNS:
+        return None
+
+    def body() -> Iterator[list[str]]:
+        return (row + [""] * (width - len(row)) for row in islice(records(), 1, None))
+
+    number = _number_reader(decimal_comma=delimiter == ";")
+    numeric = [True] * width
+    for row in body():
+        numeric = [
+            so_far and (cell.lower() in _MISSING or number(cell) is not None)
+            for so_far, cell in zip(numeric, row, strict=True)
+        ]
+    given = next(records()) + [""] * width
+    columns = _unique(column_name(given[n] or f"column {n + 1}") for n in range(width))
+    rows = (
+        [number(cell) if numeric[n] else cell or None for n, cell in enumerate(row)]
+        for row in body()
+    )
+    total = _fill(db, name, columns, numeric, rows)
+    first = db.execute(f"SELECT * FROM `{name}` LIMIT 1").fetchone() or [None] * width
+    examples = [line(each, 100) if isinstance(each, str) else each for each in first]
+    return SqlTable(name, uri, total, dict(zip(columns, examples, strict=True)))
+
+
+def _number_reader(decimal_comma: bool) -> Callable[[str], str | None]:
+    """Gives a cell's number as SQLite reads it. Left as text, 1,200 would add up as 1."""
+
+    def number(cell: str) -> str | None:
+        if decimal_comma and "," in cell:
+            cell = cell.translate(str.maketrans(",.", ".,"))
+        if _GROUPED.fullmatch(cell):
+            cell = cell.replace(",", "")
+        return cell if _NUMBER.fullmatch(cell) else None
+
+    return number
+
+
+def _fill(
+    db: sqlite3.Connection,
+    name: str,
+    columns: Sequence[str],
+    numeric: Sequence[bool],
+    rows: Iterable[Sequence[str | None]],
+) -> int:
+    kinds = ("NUMERIC" if each else "TEXT" for each in numeric)
+    typed = ", ".join(f"`{column}` {kind}" for column, kind in zip(columns, kinds, strict=True))
+    db.execute(f"CREATE TABLE `{name}` ({typed})")
+    insert = f"INSERT INTO `{name}` VALUES ({', '.join('?' * len(columns))})"
+    return db.executemany(insert, rows).rowcount
