@@ -44,7 +44,7 @@ async def attempt_start(attempt: Attempt, entry: SubgoalRecord) -> AttemptStart:
         return AttemptStart(
             gaps=list(islice(reversed(gaps), _MOST_GAPS)),
             all_gaps=len(gaps),
-            answers=list(_answers(attempt.ledger, entry)),
+            answers=list(_answers(attempt.ledger, entry)) if entry.leg > 1 else [],
             effects=dict(_effects(attempt)),
         ).model_dump(exclude_defaults=True)
 

@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 
 from oncourse.text.bounded import line, size
-from oncourse.text.passages import headings
+from oncourse.text.passages import Heading, headings
 
 MAX_FIELDS = 40
 MAX_VALUE = 1_000
@@ -37,6 +37,13 @@ def header_fields(text: str) -> dict[str, str]:
         _storable(name, 3 * _MAX_NAME): _storable(value, MAX_VALUE)
         for name, value in [each for each in found.items() if each[1].strip()][:MAX_FIELDS]
     }
+
+
+def body_headings(text: str) -> list[Heading]:
+    """Its headings. Front matter of one field looks like a heading between two rules."""
+    matter = _FRONT_MATTER.match(text[:_OPENING])
+    start = matter.end() if matter and _front_matter(matter[1], matter[2]) else 0
+    return [heading for heading in headings(text) if heading.start >= start]
 
 
 def header_line(fields: Mapping[str, str], limit: int = 500) -> str:

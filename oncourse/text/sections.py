@@ -5,7 +5,8 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from oncourse.text.passages import Heading, headings
+from oncourse.text.header import body_headings
+from oncourse.text.passages import Heading
 
 _DATA = ".csv .tsv .json .jsonl .yaml .yml .toml .ini .cfg .xml .bib .log .srt .vtt"
 _CODE = """
@@ -72,7 +73,7 @@ def _levelled(text: str) -> Iterator[tuple[Heading, int]]:
     # A fence that is never closed hides nothing.
     fences = fences[: len(fences) // 2 * 2]
     styles: dict[tuple[str, int], int] = {}
-    for heading in headings(text):
+    for heading in body_headings(text):
         if bisect_right(fences, heading.start) % 2 or not heading.text:
             continue
         lines = text[heading.start : heading.end].split("\n")

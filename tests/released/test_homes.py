@@ -3,11 +3,15 @@
 import json
 import shutil
 from datetime import date
+from functools import partial
 
 import psycopg
 import pytest
 
+from oncourse import tool
+from oncourse.testing import call
 from tests.processes import until
+from tests.released import program
 from tests.released.make_homes import HOMES, RUNS
 from tests.released.program import FACTS, REVISED, Program, read_run, write_sources
 
@@ -31,6 +35,21 @@ class Kept:
                 run.answer(pause.id, True if pause.kind == "approval" else "The first.")
             run = self.agent.resume(run.id)
         return run
+
+
+class Rewording(Program):
+    """Its model rewords each order. `briefs` are what it was told."""
+
+    def __init__(self, *args, **settings):
+        super().__init__(*args, **settings)
+        self.briefs = []
+
+    def study(self, request):
+        self.briefs.append(request.messages[1].text)
+        reply = super().study(request)
+        if isinstance(reply, dict) and reply["name"] == "order":
+            return call("order", name=f"{reply['args']['name']}, one sample")
+        return reply
 
 
 def logged(log, kind):
@@ -93,6 +112,33 @@ class HomeWithEffects(AnyHome):
         assert [what for what, _ in effects] == ["order alumina", *trials, "order zirconia"]
         asked = [event.pause.kind for event in run.events(kind="paused")]
         assert asked == (["question"] if kept.name == "paused" else [])
+
+    @pytest.mark.parametrize("repeatable", [False, True])
+    def test_a_model_that_rewords_its_calls_orders_nothing_twice(
+        self, kept, monkeypatch, repeatable
+    ):
+        def declared(function=None, **flags):
+            return tool(function) if function else partial(tool, repeatable=repeatable, **flags)
+
+        monkeypatch.setattr(program, "tool", declared)
+        rewording = Rewording(kept.home, kept.name, kept.since.append, weeks=3)
+        run, asked = rewording.agent.get(kept.name), []
+        for _ in range(4):
+            for pause in run.pauses:
+                asked.append(pause.tool)
+                run.answer(pause.id, False if pause.kind == "approval" else "The first.")
+            run = rewording.agent.resume(run.id)
+
+        assert (run.status, claims(run)) == ("completed", CLAIMS)
+        effects = [what.partition(",")[0] for what, _ in logged(kept.before + kept.since, "effect")]
+        assert [each for each in effects if "order" in each] == ["order alumina", "order zirconia"]
+        in_flight = kept.name in ("in-effect", "in-attempt", "paused")
+        assert asked.count("order") == (1 if in_flight else 0)
+        if in_flight:
+            outcome = "was begun" if kept.name == "in-effect" else "gave Ordered."
+            assert f'- order({{"name":"zirconia"}}) {outcome}' in rewording.briefs[0]
+        if kept.name == "paused":
+            assert "- Which batch?: The first." in rewording.briefs[0]
 
     @pytest.mark.parametrize("kept", ["ended", "in-attempt"], indirect=True)
     def test_it_forks_and_orders_nothing_again_unasked(self, kept):

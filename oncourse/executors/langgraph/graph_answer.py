@@ -141,7 +141,7 @@ class _Read:
         return chosen if 2 * len(missing) < len(wanted) else []
 
     def _result_with(self, claim: str) -> list[Quote | str]:
-        """A result that has one of the claim's figures, where its call has what the figure is of."""
+        """The result that has one of the claim's figures. Its call may have the other words."""
         wanted, best, most = set(words(claim)), None, 1
         for quote, figures, asked in self._results:
             shared = wanted & figures

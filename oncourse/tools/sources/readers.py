@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from oncourse.records.errors import ToolError
-from oncourse.text.passages import headings
+from oncourse.text.header import body_headings
 from oncourse.text.sections import DATA_AND_CODE
 from oncourse.tools.sources import documents
 
@@ -90,7 +90,7 @@ def _title(opening: str) -> str:
         # People know a numbered series ("RFC: 822") by its numbers.
         series = _SERIES.match(opening)
         return f"{series[1]} {series[2]}: {title}" if series else title
-    return next((heading.text for heading in headings(opening)), "")
+    return next((heading.text for heading in body_headings(opening)), "")
 
 
 def _html(data: bytes) -> Document:
