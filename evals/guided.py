@@ -5,6 +5,7 @@ the opening reads itself, and from then on the model is on its own.
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
@@ -16,6 +17,7 @@ from oncourse.journal.journal import Journal
 from oncourse.journal.tool import Tool
 from oncourse.models.chat_model import Model, Reply
 from oncourse.models.conversation import Conversation
+from oncourse.models.profiles import Profile
 from oncourse.records.record import canonical
 
 
@@ -54,6 +56,11 @@ class Guided(Model):
         super().__init__(chat, "executor")
         self._opening, self._room, self._before_turn = list(opening), room, before_turn
         self._then, self._turn = then, 0
+
+    @property
+    def profile(self) -> Profile:
+        """Its reading is done for it, so it gets the short prompt, with no advice on research."""
+        return replace(super().profile, surveys=False)
 
     @property
     def room(self) -> int:

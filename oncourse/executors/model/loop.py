@@ -41,7 +41,7 @@ _CATALOGUE_BYTES = 5_000
 _SURVEY_TOOLS = {"search", "read", "grep", "outline", "query"}
 _LAST_TURN = "This is your last turn. Call `finish` now with what you have."
 
-# What became of a call: a tool's outcome, an error, or None if it is no tool's.
+# What became of a call: a tool's outcome, an error, or None if the loop itself answers it.
 _Used = ToolOutcome | Outcome | None
 
 
