@@ -270,9 +270,7 @@ class _Work:
                 text="Done." if value is None else outputs.as_text(value),
             )
         ]
-        if numbers := self.pager.add(f"{call.name}:{used.call.output}", sources):
-            return Outcome(self.pager.page(numbers.start, "", limit))
-        return Outcome("<result>Nothing.</result>")
+        return Outcome(self.pager.add(f"{call.name}:{used.call.output}", sources, limit))
 
     def _builtin(self, call: Call, limit: int) -> str:
         if call.name == "page":

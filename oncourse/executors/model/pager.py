@@ -38,7 +38,7 @@ class PassagePager:
     If `detailed`, it shows header fields and places too, and a pointer in place of a repeat.
     """
 
-    def __init__(self, detailed: bool) -> None:
+    def __init__(self, detailed: bool = False) -> None:
         self._detailed = detailed
         self._passages: list[_Passage] = []
         self._results: dict[str, range] = {}
@@ -56,14 +56,15 @@ class PassagePager:
         self.seen.clear()
         self._whole.clear()
 
-    def add(self, name: str, sources: Sequence[Source]) -> range:
-        """Number a result's passages, once for each `name`."""
+    def add(self, name: str, sources: Sequence[Source], limit: int) -> str:
+        """Number a result's passages, once for each `name`, and return its first page."""
         if name not in self._results:
             cuts = [cut for source in sources for cut in _cuts(source)]
             first = len(self._passages) + 1
             self._results[name] = result = range(first, first + len(cuts))
             self._passages += [_Passage(*cut, result) for cut in cuts]
-        return self._results[name]
+        result = self._results[name]
+        return self.page(result.start, "", limit) if result else "<result>Nothing.</result>"
 
     def page(self, start: int, find: str, limit: int) -> str:
         """The passages of one result from `start` on, or those of it that best match `find`."""
@@ -123,7 +124,9 @@ class PassagePager:
             other = self._passages[number - 1]
             # Under another heading, or from another call, the same words may mean something else.
             alike = other.section == passage.section and not uri.startswith(RESULT)
-            if other is passage or (alike and text in other.text):
+            # A document that repeats itself is shown as it is.
+            read_again = other.source is not passage.source and text in other.text
+            if other is passage or (alike and read_again):
                 return number
         return None
 
