@@ -70,7 +70,7 @@ def write_brief(
         ("Already accepted from this subgoal", _lines(own), len(own), 4),
         ("Read by earlier attempts. Read again what you need to cite", read, len(read), 5),
         ("Already looked for, and not found", gaps, all_gaps, 5),
-        ("Accepted findings to build on", _lines(findings), len(findings), 1),
+        ("Accepted findings to build on", _lines(findings), len(findings), 2),
     ]
     sections = []
     for title, lines, total, divisor in parts:
