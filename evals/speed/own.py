@@ -74,8 +74,10 @@ def _finding(page: str) -> dict[str, Any]:
     return {"claim": re.match(rf"(?s).{{,{share}}}\S*", claim)[0].strip(), "passages": cited}
 
 
-def agent_for(script: Script, tally: work.Tally, home: str, concurrency: int) -> Agent:
-    model = work.Counting(script=script, tally=tally, profile={"max_input_tokens": 200_000})
+def agent_for(
+    script: Script, tally: work.Tally, home: str, concurrency: int, context: int = 200_000
+) -> Agent:
+    model = work.Counting(script=script, tally=tally, profile={"max_input_tokens": context})
     tools, budget = [script.text.tool()], Budget(calls=10**7)
     return Agent(model, tools=tools, home=home, concurrency=concurrency, budget=budget)
 
@@ -95,7 +97,7 @@ def outcome(run: Run, subtasks: int) -> dict[str, Any]:
 def measure(
     corpus: str, home: str, subtasks: int, batch: int, dies: bool = False, position: int = 0
 ) -> dict[str, Any]:
-    """One sitting. It `dies` in the last subtask; given its `position` in the text, it resumes."""
+    """One process. It `dies` in the last subtask; given its `position` in the text, it resumes."""
     text, tally = work.Corpus(Path(corpus), position), work.Tally()
     script = Script(text, subtasks, batch, planned=subtasks if position else 0)
     agent = agent_for(script, tally, home, batch)

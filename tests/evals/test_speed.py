@@ -30,7 +30,7 @@ def corpus(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def done(corpus, tmp_path_factory):
-    """A run planned one at a time, with its tally and every request."""
+    """A run planned one at a time, with its tally and every request. It outgrows the context."""
     requests = []
 
     class Noting(own.Script):
@@ -40,7 +40,7 @@ def done(corpus, tmp_path_factory):
             return turn
 
     script, tally = Noting(work.Corpus(corpus), SUBTASKS, 1), work.Tally()
-    agent = own.agent_for(script, tally, tmp_path_factory.mktemp("home"), 1)
+    agent = own.agent_for(script, tally, tmp_path_factory.mktemp("home"), 1, context=16_000)
     return agent.run(Goal(objective=work.GOAL)), tally.roles, requests
 
 
@@ -81,7 +81,7 @@ def test_the_judge_and_the_writer_are_shown_nothing_twice_without_need(done):
     assert len(sifted) == len(set(sifted)) > 1
     for batch in batches:
         task, *cases, last = [json.loads(line.partition(": ")[2]) for line in batch.split("\n")]
-        assert [case["subgoal"] for case in cases] == [1, 1] and batch.count(task) == 1
+        assert [case["subgoal"] for case in cases] == [1, 1] and last["text"] == task
         assert last["evidence"] == ["the text of case 1", "the text of case 2"]
         for case in cases:
             (evidence,) = case["evidence"]

@@ -251,7 +251,8 @@ def test_replay_and_fork_see_memory_as_it_was(tmp_path):
 
     fork = watch.agent.fork(run.id, checkpoint=0)
 
-    assert model.requests[seen].text == asked.text
+    # Only the date differs, which is the fork's own.
+    assert model.requests[seen].text == asked.text.replace("is 2030-01-02.", "is 2030-01-04.")
     assert "800 cycles" in asked.text and "610 cycles" in asked.text
     assert changes(fork)[0] == changes(run)[0]
     assert watch.agent.fork(run.id).report == run.report

@@ -339,6 +339,38 @@ def many_findings(folder):
     return [each for each in model.requests if '"kind": "finding"' not in each.text]
 
 
+def report_stages(folder):
+    """Working questions, an outline and its review, a repair, and a report in another language."""
+
+    def judge(request):
+        return [Verdict("best" not in case["text"], why="Not shown.") for case in request.cases]
+
+    def work(request):
+        (name,) = re.findall(r"Read about (\w+)", request.text)[:1]
+        return reports(FACTS[name])(request) if request.turn > 1 else call("read", uri=f"{name}.md")
+
+    def translate(request):
+        return {"translations": list(request.passages.values())}
+
+    names = "alumina", "zirconia"
+    section = "| Coating | Cycles |\n|---|---|\n| Alumina | 800 [q1] |\n\nIt is the best."
+    model = ScriptedModel(
+        scope=[{"questions": ["How long does alumina last?", "How long does zirconia last?"]}],
+        planner=[[Subgoal(id=name, task=f"Read about {name}") for name in names], []],
+        executor=work,
+        judge=judge,
+        outline=[{"sections": [{"heading": "Lives", "findings": [1]}], "left_out": [2]}],
+        review=[{"notes": ["Both figures are from one lab."]}],
+        writer=[{"markdown": section}, {"language": "Scots", "markdown": "Alumina: 800 [q1]."}],
+        repair=[{"repairs": [{"statement": 1, "markdown": "It lasts longer."}]}],
+        translate=translate,
+    )
+    run = agent(folder, model).run(goal_with_sources(folder, length=200))
+    model.assert_finished()
+    assert run.status == "completed"
+    return model.requests
+
+
 def graph(folder):
     """The message that a user's own graph starts from."""
     model = ScriptedModel(executor=["I cannot tell."])
@@ -383,6 +415,7 @@ SCENARIOS = [
     drifting,
     full_context,
     many_findings,
+    report_stages,
     graph,
     command,
 ]

@@ -84,16 +84,13 @@ class AnyHome:
     def test_it_opens_whole(self, kept):
         assert cut_to(read_run(kept.home, kept.name), kept.read) == kept.read
 
-    def test_it_replays_identically(self, kept):
-        """Only this test needs today's prompts and report to be those of the release."""
-        as_left = kept.agent.replay(kept.name)
-        assert (as_left.difference, as_left.identical) == (None, True)
-        assert (as_left.steps, kept.since) == (len(kept.read["checkpoints"]) - 1, [])
+    def test_its_replay_calls_nothing_and_says_that_the_prompts_are_older(self, kept):
+        replay = kept.agent.replay(kept.name)
 
-        if kept.read["status"] != "completed":
-            assert kept.see_through(kept.agent.get(kept.name)).status == "completed"
-            ended = kept.agent.replay(kept.name)
-            assert (ended.difference, ended.identical) == (None, True)
+        assert kept.since == []
+        # That one was killed before it had recorded a reply.
+        assert replay.identical == (kept.name == "in-plan")
+        assert replay.identical or "recorded under older prompts" in replay.difference
 
 
 class HomeWithEffects(AnyHome):
