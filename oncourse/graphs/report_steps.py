@@ -52,8 +52,10 @@ async def report(step: StepContext) -> Decision:
     review = await step.run.memory.review(step.journal)
     sections = written_so_far(ledger, plan) if writer else []
     layout = Layout(plan, Labels(), opening, sections, review)
-    if writer and opening and (labels := await translated(writer, opening.language, layout.labels)):
-        layout = Layout(plan, labels, opening, sections, review)
+    if writer and opening:
+        labels = await translated(writer, opening.language, layout.labels) or Labels()
+        numbers = layout.citations.by_document() if plan.draft.outline.by_model else []
+        layout = Layout(plan, labels, opening, sections, review, renumbered=numbers)
     quotes = [each.model_dump(mode="json", exclude_defaults=True) for each in layout.quotes]
     ended = ev.Ended(
         status="completed" if is_complete(plan) else "incomplete",

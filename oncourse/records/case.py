@@ -18,6 +18,9 @@ CaseKind = Literal[
 SUPPORT_CHECKED = "Its support was checked before. Rule on whether it fits the goal as it is now."
 # How the note on a gap starts. A function is given a gap as a `blocker`.
 GAP_NOTE = "This is a gap: something that was looked for and not found."
+# The `uri` of the evidence for a statement that cites nothing: the report's own facts.
+REPORT = "report"
+_LABEL_WORDS = 8
 
 
 class Evidence(Record):
@@ -130,3 +133,9 @@ class Verdict(Record):
 
 # Rules on cases, given a name for the calls that it makes.
 Rule = Callable[[str, Sequence[Case]], Awaitable[list[Verdict]]]
+
+
+def is_label(case: Case) -> bool:
+    """Whether it is a heading or a lead-in: too short to be taken for a fact that was altered."""
+    uncited = [item.uri for item in case.evidence] == [REPORT]
+    return case.kind == "sentence" and uncited and len(case.text.split()) <= _LABEL_WORDS

@@ -47,12 +47,18 @@ class Outline(Record):
 class Mark(Record):
     """A citation of one quote of a finding.
 
-    If the writer cited whole findings, they are `rests_on`, and code chose the quote.
+    If the writer cited whole findings, they are `rests_on`, and code chose the quote. If code
+    joined neighbouring quotes, `joins` has the findings of the others.
     """
 
     finding: str
     quote: Citation
     rests_on: list[str] = []
+    joins: list[str] = []
+
+    @property
+    def findings(self) -> list[str]:
+        return [self.finding, *self.joins, *self.rests_on]
 
 
 class Sentence(Record):
@@ -89,11 +95,13 @@ class CheckedText(Record):
     Attributes:
         heading: The section's heading or the report's title, or "" if it has none.
         language: The language that the writer says it wrote in, by its English name.
+        lost_rows: Whether a table of it lacks a row that was refused.
     """
 
     heading: str = ""
     elements: list[Element] = []
     language: str = ""
+    lost_rows: bool = False
 
     @property
     def sentences(self) -> list[Sentence]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from oncourse.ledger.plan_state import PlanState
 from oncourse.records.artifact import MAX_TEXT, Rejected
-from oncourse.records.case import Case, Evidence, Rule, Verdict
+from oncourse.records.case import REPORT, Case, Evidence, Rule, Verdict
 from oncourse.records.draft import Element, Sentence
 from oncourse.text.bounded import clip, line, size
 
@@ -121,7 +121,7 @@ class StatementChecker:
             if (left := left - size(text := line(sentence.plain, 1_000)) - 1) < 0:
                 break
             lines.append(text)
-        return Evidence(text="\n".join([*lines, background]), uri="report")
+        return Evidence(text="\n".join([*lines, background]), uri=REPORT)
 
 
 def kept(slots: Sequence[Slot]) -> list[Element]:

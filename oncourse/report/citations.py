@@ -1,6 +1,6 @@
 """The report's citations: numbering its quotes, and the references that lead to them."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import UTC
 
 from oncourse.ledger.plan_state import PlanState
@@ -11,13 +11,15 @@ from oncourse.report.narrowing import best_quotes, narrowed
 from oncourse.report.parsing import MOST_MARKS
 from oncourse.text.bounded import line
 from oncourse.text.markdown import code_span, inline, link
-from oncourse.text.words import words
+from oncourse.text.passages import headings
+from oncourse.text.sections import UNDER
 
 _CONVERTED = (".html", ".htm", ".xhtml", ".docx")
-_OPENING = 50
-_CALL_BYTES = 400
-# The share of a statement's words that its quotes have, if it is in their language.
-_OWN_WORDS = 0.4
+_OPENING = 40
+_CALL_LENGTH = 160
+_LONG_CALLS = "Worked out from the sources by queries, which evidence.md gives with their results:"
+# A quote is compared with so many of its document's, and may be so many characters shorter.
+_COMPARED, _SPARE = 100, 200
 
 
 def place(quote: Citation) -> str:
@@ -28,12 +30,16 @@ def place(quote: Citation) -> str:
 
 
 class Citations:
-    """Numbers each quote when it is first cited."""
+    """Numbers each quote when it is first cited.
 
-    def __init__(self, plan: PlanState, labels: Labels) -> None:
-        self._plan, self._say = plan, labels
-        self._numbers: dict[tuple[object, ...], int] = {}
-        self.quotes: list[Citation] = []
+    Args:
+        renumbered: What `by_document` gave when the same text was laid out before.
+    """
+
+    def __init__(self, plan: PlanState, labels: Labels, renumbered: Sequence[int] = ()) -> None:
+        self._plan, self._say, self._renumbered = plan, labels, renumbered
+        self._numbers: dict[tuple[object, ...], list[int]] = {}
+        self._quotes: list[Citation] = []
         # The ids of the findings that are cited.
         self.findings: set[str] = set()
 
@@ -45,47 +51,89 @@ class Citations:
 
     def marker(self, sentence: Sentence, marks: Sequence[Mark]) -> str:
         """The same for some marks of a writer's statement."""
-        said = sentence.plain
-        self.findings.update(name for mark in marks for name in [mark.finding, *mark.rests_on])
-        quoted_words = words(" ".join(mark.quote.text for mark in sentence.marks))
-        if len(set(words(said)).intersection(quoted_words)) < _OWN_WORDS * len(set(words(said))):
-            # It is a translation or a free paraphrase. Its findings are nearer the source's words.
-            said = "\n".join([said, *(self._plan.findings[mark.finding].claim for mark in marks)])
-        return self._numbered(narrowed(mark.quote, said) for mark in marks)
+        self.findings.update(name for mark in marks for name in mark.findings)
+        return self._numbered(self._quote(mark, sentence.plain) for mark in marks)
+
+    def by_document(self) -> list[int]:
+        """Other numbers for the quotes, by which each document's follow one another."""
+        grouped = (number for numbers in self._documents().values() for number in numbers)
+        places = {number: place for place, number in enumerate(grouped, 1)}
+        return [places[number] for number in sorted(places)]
+
+    def in_order(self) -> list[Citation]:
+        """What the marks stand for, from [1] on."""
+        return [quote for _, quote in sorted(enumerate(self._quotes, 1), key=self._by_number)]
 
     def references(self) -> Iterator[str]:
-        """A line for each document, with the place of each quote, and one for each query."""
-        places: dict[tuple[str, str], list[str]] = {}
-        names: dict[tuple[str, str], str] = {}
-        for number, quote in enumerate(self.quotes, 1):
-            names.setdefault(key := (quote.uri, quote.call), _name(quote))
-            places.setdefault(key, []).append(f"[{number}] {self._where(quote)}".rstrip())
-        return (f"- {names[key]}: {'; '.join(places[key])}" for key in names)
+        """A line for each document, with the place of each quote, and one for each call."""
+        long_calls = []
+        for (_, call), numbers in self._documents().items():
+            quotes = {self._shown(number): self._quotes[number - 1] for number in numbers}
+            first = self._quotes[numbers[0] - 1]
+            if len(call) > _CALL_LENGTH:
+                long_calls += [f"[{number}]" for number in quotes]
+            elif len(quotes) > 1 and all(map(_lines, quotes.values())):
+                places = "; ".join(f"[{n}] {_lines(quote)}" for n, quote in quotes.items())
+                yield f"- {_name(first)}, {self._say('lines')}: {places}"
+            else:
+                yield f"- {_name(first)}: {'; '.join(self._places(quotes))}"
+        if long_calls:
+            yield f"- {self._say(_LONG_CALLS)} {'; '.join(long_calls)}"
+
+    def _documents(self) -> dict[tuple[str, str], list[int]]:
+        """The numbers of each document's quotes, and then those of each call's."""
+        numbers: dict[tuple[str, str], list[int]] = {}
+        for number, quote in enumerate(self._quotes, 1):
+            numbers.setdefault((quote.uri, quote.call), []).append(number)
+        return dict(sorted(numbers.items(), key=lambda item: len(item[0][1]) > _CALL_LENGTH))
+
+    def _shown(self, number: int) -> int:
+        return self._renumbered[number - 1] if self._renumbered else number
+
+    def _by_number(self, pair: tuple[int, Citation]) -> int:
+        return self._shown(pair[0])
+
+    def _quote(self, mark: Mark, said: str) -> Citation:
+        """A quote that the writer chose was narrowed before it was judged."""
+        if not mark.rests_on:
+            return mark.quote
+        return narrowed(mark.quote, f"{said}\n{self._plan.findings[mark.finding].claim}")
 
     def _numbered(self, quotes: Iterable[Citation]) -> str:
-        numbers = set()
-        for quote in quotes:
-            key = quote.uri, quote.call, quote.page, quote.line, quote.text
-            if key not in self._numbers:
-                self.quotes.append(quote)
-                self._numbers[key] = len(self.quotes)
-            numbers.add(self._numbers[key])
+        given = list(quotes)
+        wanted = [
+            quote
+            for quote in given
+            if not any(len(other.text) > len(quote.text) and _has(other, quote) for other in given)
+        ]
+        numbers = {self._shown(self._number(quote)) for quote in wanted}
         return "".join(f"[{number}]" for number in sorted(numbers))
 
-    def _where(self, quote: Citation) -> str:
-        if quote.call:
-            return ""
-        # The lines of a converted file's text are not those of the file.
-        if quote.line and not (quote.fetched or quote.uri.lower().endswith(_CONVERTED)):
-            last = quote.line + quote.text.count("\n")
-            if last == quote.line:
-                return f"{self._say('line')} {last}"
-            return f"{self._say('lines')} {quote.line}–{last}"
-        starts = f"“{inline(line(quote.text, _OPENING))}”"
-        part = (
-            f"{self._say('page')} {quote.page}" if quote.page else inline(line(quote.section, 80))
-        )
-        return f"{part}, {starts}" if part else starts
+    def _number(self, quote: Citation) -> int:
+        """A quote shares the number of an earlier one that has it, and little else."""
+        earlier = self._numbers.setdefault((quote.uri, quote.call, quote.page), [])
+        for number in earlier[-_COMPARED:]:
+            other = self._quotes[number - 1]
+            if _has(other, quote) and len(other.text) - len(quote.text) <= _SPARE:
+                return number
+        self._quotes.append(quote)
+        earlier.append(len(self._quotes))
+        return len(self._quotes)
+
+    def _places(self, quotes: Mapping[int, Citation]) -> Iterator[str]:
+        """Each quote's lines. Failing those, its opening words, under its page or section."""
+        parts: dict[str, list[str]] = {}
+        for number, quote in quotes.items():
+            if quote.call:
+                yield f"[{number}]"
+            elif lines := _lines(quote):
+                yield f"[{number}] {self._say('lines' if '–' in lines else 'line')} {lines}"
+            else:
+                section = inline(line(quote.section.rpartition(UNDER)[2], 80))
+                part = f"{self._say('page')} {quote.page}" if quote.page else section
+                parts.setdefault(part, []).append(f"[{number}] “{inline(_opening(quote))}”")
+        for part, openings in parts.items():
+            yield ", ".join(filter(None, [part, *openings]))
 
 
 def quoted(quote: Citation) -> str:
@@ -96,11 +144,37 @@ def quoted(quote: Citation) -> str:
     return f"{name}{place(quote)}{_title(quote)}\n> {inline(quote.text)}"
 
 
+def _has(whole: Citation, part: Citation) -> bool:
+    """Whether `part` is some of the same words, in the same place."""
+    if (whole.uri, whole.call, whole.page) != (part.uri, part.call, part.page):
+        return False
+    at = whole.text.find(part.text)
+    return at >= 0 and part.line == (whole.line and whole.line + whole.text.count("\n", 0, at))
+
+
+def _opening(quote: Citation) -> str:
+    """Its first words, after any heading or bullet, by which a reader can search for it."""
+    first = next(iter(headings(quote.text)), None)
+    body = quote.text[first.end :] if first and not first.start else ""
+    return line((body.strip() or quote.text).lstrip("*+•:` \n"), _OPENING)
+
+
+def _lines(quote: Citation) -> str:
+    """Such as "12–14". The lines of a converted file's text are not those of the file."""
+    if not quote.line or quote.call or quote.fetched or quote.uri.lower().endswith(_CONVERTED):
+        return ""
+    last = quote.line + quote.text.count("\n")
+    return f"{quote.line}–{last}" if last > quote.line else str(last)
+
+
 def _name(quote: Citation) -> str:
+    """A file is not linked, since its path means nothing to whoever is sent the report."""
     if quote.call:
-        return code_span(line(quote.call, _CALL_BYTES))
+        return code_span(quote.call)
+    target = quote.link or quote.uri
+    name = inline(quote.uri) if target.startswith("file:") else link(quote.uri, target)
     fetched = f", {quote.fetched.astimezone(UTC):%Y-%m-%d}" if quote.fetched else ""
-    return f"{link(quote.uri, quote.link or quote.uri)}{_title(quote)}{fetched}"
+    return f"{name}{_title(quote)}{fetched}"
 
 
 def _title(quote: Citation) -> str:

@@ -49,7 +49,7 @@ async def follow_up(plan: PlanState, question: str, writer: Writer | None) -> Ru
     references = "\n".join(citations.references())
     return RunAnswer(
         text=paragraphs(body, "## Sources", references) if references else _NO_ANSWER,
-        quotes=citations.quotes,
+        quotes=citations.in_order(),
         findings=[each for each in findings if each.id in citations.findings],
         usage=writer.journal.ledger.state.spent if writer else Usage(),
     )

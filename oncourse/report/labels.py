@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from oncourse.prompts import prompt
-from oncourse.records.case import Case, Evidence
+from oncourse.records.case import REPORT, Case, Evidence
 from oncourse.report.replies import Translations
 from oncourse.text.bounded import line
 from oncourse.text.markdown import inline
@@ -54,7 +54,7 @@ async def translated(writer: "Writer", wrote_in: str, labels: Labels) -> Labels 
             goal=plan.goal,
             text=text,
             note=_NOTE,
-            evidence=[Evidence(text=english, uri="report")],
+            evidence=[Evidence(text=english, uri=REPORT)],
         )
         for english, text in pairs.items()
     ]

@@ -29,6 +29,7 @@ _JUDGED = {
     "offline": " They were matched by shared words alone, so check that they answer it.",
     "embedding": " They were matched by shared words and embeddings, so check that they answer it.",
 }
+_LOST_ROWS = "The table is not whole: a row that its sources did not bear out was left out."
 # Of gaps, empty rows and skipped sources, so many are named. `evidence.md` has them all.
 _NAMED = 10
 
@@ -45,6 +46,7 @@ class Layout:
         sections: The text of each section of the outline.
         review: For a series, how its findings differ from its memory.
         final: Whether the run is ending, and so has an evidence file.
+        renumbered: As for `Citations`.
 
     Attributes:
         pieces: The report, a paragraph at a time.
@@ -59,9 +61,10 @@ class Layout:
         sections: Sequence[CheckedText] = (),
         review: Review | None = None,
         final: bool = True,
+        renumbered: Sequence[int] = (),
     ) -> None:
         self.plan, self.labels, self._final = plan, labels, final
-        self.citations = Citations(plan, labels)
+        self.citations = Citations(plan, labels, renumbered)
         self.listing = Listing(plan, labels, self.citations)
         self._opening, self._review = opening or CheckedText(), review
         self._sections = list(zip(plan.draft.outline.sections, sections, strict=False))
@@ -70,12 +73,12 @@ class Layout:
         for part in filter(None, self._parts()):
             self.pieces += ["\n\n", part]
         self.pieces.append("\n")
-        self.quotes = self.citations.quotes
+        self.quotes = self.citations.in_order()
 
     def _parts(self) -> Iterator[str]:
         plan, say, opening = self.plan, self.labels, self._opening
         has_text = bool(opening.elements) or any(text.elements for _, text in self._sections)
-        # Nothing stands before a writer's answer, unless the reader must know that it falls short.
+        # A writer's report has a status line only if the reader must know that it falls short.
         answer_first = bool(opening.heading) and is_complete(plan)
         yield "" if answer_first else self._status()
         yield self._offline()
@@ -83,19 +86,15 @@ class Layout:
             yield changes(self._review, self.citations, say, is_complete(plan))
         if opening.elements:
             yield "" if opening.heading and not self._review else f"## {say('Answer')}"
-            yield markdown_of(opening.elements, self.citations.marker)
+            yield self._markdown(opening)
         elif not has_text:
             yield from (f"## {say('Answer')}", self.listing.answer())
         yield from self._written() if has_text else self.listing.sections()
         yield self._under("What is missing", self._missing())
         yield self._under("Files", self.listing.files())
         yield from self.listing.table_lines()
-        if self._final and plan.findings:
-            note = "The quotes are in evidence.md."
-            if any(name not in self.citations.findings for name in plan.findings):
-                note = "The quotes, and the findings that are not cited here, are in evidence.md."
-            yield f"{self._status() if answer_first else ''} {say(note)}".strip()
         yield self._under("Sources", self.citations.references())
+        yield " ".join(self._closing()) if self._final else ""
 
     def _status(self) -> str:
         plan, say = self.plan, self.labels
@@ -124,8 +123,13 @@ class Layout:
     def _body(self, section: Section, text: CheckedText) -> str:
         """If nothing that the writer wrote stands, code lists the section's findings."""
         if text.elements:
-            return markdown_of(text.elements, self.citations.marker)
+            return self._markdown(text)
         return self.listing.bullets(self.plan.findings[name] for name in section.findings)
+
+    def _markdown(self, text: CheckedText) -> str:
+        """A reader takes a table to be whole, unless told."""
+        note = self.labels(_LOST_ROWS) if text.lost_rows else ""
+        return paragraphs(markdown_of(text.elements, self.citations.marker), note)
 
     def _missing(self) -> Iterator[str]:
         plan, say = self.plan, self.labels
@@ -142,14 +146,23 @@ class Layout:
         if not (is_told or only_finds_passages(plan)):
             yield from self._first([inline(line(gap, 1_000)) for gap in plan.gaps])
         yield from self._first(list(self.listing.empty_rows()))
-        items = {row.item for row in self.listing.table.open_rows}
-        skipped = [(uri, why) for uri, why in plan.skipped.items() if uri not in items]
-        if self._opening.heading and len(skipped) > 1:
-            yield "- " + say(f"{len(skipped):,} of the files could not be read.")
-        else:
+        if not self._opening.heading:
             yield from self._first(
-                [f"The source {inline(u)} was skipped: {inline(w)}." for u, w in skipped]
+                [f"The source {inline(u)} was skipped: {inline(w)}." for u, w in self._skipped()]
             )
+
+    def _skipped(self) -> list[tuple[str, str]]:
+        items = {row.item for row in self.listing.table.open_rows}
+        return [(uri, why) for uri, why in self.plan.skipped.items() if uri not in items]
+
+    def _closing(self) -> Iterator[str]:
+        plan, say = self.plan, self.labels
+        if any(name not in self.citations.findings for name in plan.findings):
+            yield say("The quotes, and the findings that are not cited here, are in evidence.md.")
+        elif plan.findings:
+            yield say("The quotes are in evidence.md.")
+        if self._opening.heading and (skipped := self._skipped()):
+            yield say(f"It names {count(len(skipped), 'file')} that could not be read.")
 
     def _first(self, lines: Sequence[str]) -> Iterator[str]:
         yield from (f"- {text}" for text in lines[:_NAMED])

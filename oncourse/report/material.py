@@ -1,12 +1,13 @@
 """The findings and quotes that one of the writer's calls is shown, and may cite by number."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from oncourse.ledger.plan_state import PlanState
 from oncourse.records.artifact import Accepted, Citation, stated
 from oncourse.records.draft import Mark, Sentence
 from oncourse.report.narrowing import best_quotes
 from oncourse.report.parsing import MOST_MARKS, Parser
+from oncourse.report.placing import Places
 from oncourse.text.bounded import clip, line, paragraphs, size
 
 CLAIM_BYTES = 1_500
@@ -26,13 +27,16 @@ def bytes_with_quotes(finding: Accepted) -> int:
 
 
 class Material:
-    """Findings are numbered from 1, and their quotes from q1."""
+    """Findings are numbered from 1, and their quotes from q1. `read` gives a stored text."""
 
-    def __init__(self, plan: PlanState, findings: Sequence[Accepted]) -> None:
+    def __init__(
+        self, plan: PlanState, findings: Sequence[Accepted], read: Callable[[str], str]
+    ) -> None:
         self._plan, self.findings = plan, findings
         self._numbers = {finding.id: number for number, finding in enumerate(findings, 1)}
         self._names: dict[Citation, str] = {}
         self._marks: dict[str, Mark] = {}
+        self.places = Places(read)
         self.parser = Parser(self.cite, len(findings))
 
     def listed(self, claim_bytes: int = CLAIM_BYTES, quotes: bool = False) -> str:
@@ -62,7 +66,8 @@ class Material:
 
     def marker(self, sentence: Sentence, marks: Sequence[Mark]) -> str:
         """Marks of text that is already written, as this call would cite them."""
-        names = [self._name(mark) for mark in marks if not mark.rests_on]
+        given = (each for mark in marks for each in self.places.given(mark))
+        names = [self._name(mark) for mark in given if not mark.rests_on]
         cited = (name for mark in marks for name in mark.rests_on if name in self._numbers)
         names += [str(self._numbers[name]) for name in cited]
         return "".join(f"[{name}]" for name in dict.fromkeys(names))

@@ -1,14 +1,16 @@
 """Choosing the quotes that bear a statement out, and the sentences of each that do."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from oncourse.records.artifact import Citation
-from oncourse.text.passages import sentences
+from oncourse.text.passages import headings, sentences
 from oncourse.text.words import words
 
 # With fewer words in common, code cannot tell which sentences matter, and keeps them all.
 _LEAST_SHARED = 3
 _CANDIDATES = 1_000
+# Quotes with less than this share of a statement's words translate it, or paraphrase it freely.
+_OWN_WORDS = 0.6
 
 
 def best_quotes(quotes: Sequence[Citation], said: str, most: int) -> list[Citation]:
@@ -25,9 +27,19 @@ def best_quotes(quotes: Sequence[Citation], said: str, most: int) -> list[Citati
     return [quotes[n] for n in sorted(chosen)]
 
 
+def in_own_words(quotes: Iterable[Citation], said: str) -> bool:
+    """Whether the quotes have enough of a statement's words to be narrowed by them."""
+    wanted = set(words(said))
+    shared = wanted.intersection(words(" ".join(quote.text for quote in quotes)))
+    return len(shared) >= _OWN_WORDS * len(wanted)
+
+
 def narrowed(quote: Citation, said: str) -> Citation:
     """The quote, cut to the run of its sentences that has the words of `said`."""
-    wanted, spans = set(words(said)), sentences(quote.text)
+    # A heading has the words of all that is under it, and states nothing.
+    titles = {heading.start for heading in headings(quote.text)}
+    wanted = set(words(said))
+    spans = [span for span in sentences(quote.text) if span[0] not in titles]
     shared = [wanted.intersection(words(quote.text[start:end])) for start, end in spans]
     left = set[str]().union(*shared)
     if quote.call or len(left) < _LEAST_SHARED:
@@ -40,6 +52,9 @@ def narrowed(quote: Citation, said: str) -> Citation:
         if len(gained) > 1 or not chosen or any(word[0].isdigit() for word in gained):
             chosen.append(best)
         left -= gained
+    # Code cannot choose between sentences that match about as well, as the rows of a list do.
+    nearly = max(max(map(len, shared)) - 1, _LEAST_SHARED)
+    chosen += [n for n, found in enumerate(shared) if len(found) >= nearly]
     start, end = spans[min(chosen)][0], spans[max(chosen)][1]
     return quote.model_copy(
         update={

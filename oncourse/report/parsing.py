@@ -17,6 +17,9 @@ from oncourse.text.passages import sentences
 Cite = Callable[[Sequence[str], str], list[Mark]]
 
 MOST_MARKS = 3
+_MOST_REFERENCES = 20
+# What stands between the cells of a row, as a part of its own.
+CELL_RULE = " | "
 _REFERENCES = re.compile(r"\[(q?\d{1,6}(?: ?[,;] ?q?\d{1,6}){0,20})\]")
 _EMPHASIS = {"strong_open": "**", "strong_close": "**", "em_open": "*", "em_close": "*"}
 
@@ -48,21 +51,26 @@ class _Pieces:
         self.parts.append(markdown)
         self.plain += plain
 
+    def refer(self, names: list[str]) -> None:
+        """References that stand side by side are one group."""
+        while self.parts and isinstance(last := self.parts[-1], str) and not last.strip():
+            self.parts.pop()
+        if self.parts and isinstance(group := self.parts[-1], list):
+            group += names
+        else:
+            self.parts.append(list(names))
+
     def sentence(self, cite: Cite) -> Sentence:
-        """With up to three marks, each where its reference stood."""
+        """With its marks, each where its reference stood."""
         plain = " ".join(self.plain.split())
         parts: list[str | Mark] = []
-        marks: list[Mark] = []
         for part in self.parts:
             if isinstance(part, str):
                 parts.append(part)
                 continue
             if parts and isinstance(parts[-1], str):
                 parts[-1] = parts[-1].rstrip()
-            for mark in cite(part, plain):
-                if len(marks) < MOST_MARKS and all(mark.quote != each.quote for each in marks):
-                    marks.append(mark)
-                    parts.append(mark)
+            parts += cite(part[:_MOST_REFERENCES], plain)
         return Sentence(parts=parts, plain=re.sub(r" (?=[.,;:!?](?: |$))", "", plain))
 
 
@@ -152,7 +160,7 @@ def _tokens(node: SyntaxTreeNode) -> list[Token]:
 def _add(pieces: _Pieces, token: Token, in_table: bool = False) -> None:
     """Of a link only its words are kept, and of an image its description."""
     if token.type == "reference":
-        pieces.parts.append(token.meta["names"])
+        pieces.refer(token.meta["names"])
     elif token.type in _EMPHASIS:
         pieces.add(_EMPHASIS[token.type], "")
     elif token.type == "code_inline":
@@ -166,8 +174,8 @@ def _add(pieces: _Pieces, token: Token, in_table: bool = False) -> None:
 
 def _split(tokens: Sequence[Token]) -> list[_Pieces]:
     """A paragraph's sentences. A reference after a full stop belongs to the sentence before it."""
-    # Code cannot end a sentence, and may begin one, so it stands here as a capital letter.
-    texts = ["X" if each.type == "code_inline" else _words(each) for each in tokens]
+    # Code cannot end a sentence, and may begin one, so it stands here as a capitalised word.
+    texts = ["Code" if each.type == "code_inline" else _words(each) for each in tokens]
     starts = iter([start for start, _ in sentences("".join(texts))][1:])
     found, due, offset, open_marks = [_Pieces()], next(starts, None), 0, 0
     for token, text in zip(tokens, texts, strict=True):
@@ -190,7 +198,7 @@ def _words(token: Token) -> str:
 
 
 def _joined(cells: Sequence[Sentence], said: Sequence[str]) -> Sentence:
-    parts = [part for cell in cells for part in (" | ", *cell.parts)][1:]
+    parts = [part for cell in cells for part in (CELL_RULE, *cell.parts)][1:]
     return Sentence(parts=parts, plain="\n".join(said))
 
 

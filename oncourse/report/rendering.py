@@ -22,7 +22,10 @@ def markdown_of(elements: Iterable[Element], marker: Marker) -> str:
         is_item = element.kind == "item"
         # What it was nested in may have been left out.
         depth = min(element.depth, len(numbers) + is_item)
-        body = " ".join(line_of(sentence, marker) for sentence in element.sentences)
+        if element.kind == "code":  # Its marks are those of the sentence before it.
+            body = str(element.sentences[0].parts[0])
+        else:
+            body = " ".join(line_of(sentence, marker) for sentence in _less_repeats(element))
         before = numbers[depth - 1] if 0 < depth <= len(numbers) else None
         del numbers[depth - is_item :]
         if is_item:
@@ -34,8 +37,6 @@ def markdown_of(elements: Iterable[Element], marker: Marker) -> str:
             body = f"| {body} |\n{rule_under(element.sentences[0])}"
         elif element.kind == "row":
             body = f"| {body} |"
-        elif element.kind == "code":
-            body = str(element.sentences[0].parts[0])
         is_tight = element.kind == "row" or (is_item and last == "item")
         text += ("\n" if is_tight else "\n\n") + indent(body, _INDENT * (depth - is_item))
         last = element.kind
@@ -57,6 +58,17 @@ def line_of(sentence: Sentence, marker: Marker) -> str:
         else:
             text = text.rstrip()
     return as_line(text)
+
+
+def _less_repeats(element: Element) -> Iterator[Sentence]:
+    """Of sentences in a row that cite the very same quotes, only the last shows its marks."""
+    for sentence, following in zip_longest(element.sentences, element.sentences[1:]):
+        by_quote = not any(mark.rests_on for mark in sentence.marks)
+        if by_quote and following and sentence.marks == following.marks:
+            words = [part for part in sentence.parts if isinstance(part, str)]
+            yield sentence.model_copy(update={"parts": words})
+        else:
+            yield sentence
 
 
 def _with_whole_tables(elements: list[Element]) -> Iterator[Element]:

@@ -91,7 +91,7 @@ class Writer:
         if not (findings or plan.draft.outline.by_model):
             return CheckedText(), []
         earlier = written_so_far(self.journal.ledger, plan, last=_SECTIONS_SHOWN)
-        material = Material(plan, await self._most_telling(section.heading, findings))
+        material = self._material(await self._most_telling(section.heading, findings))
         text = self._text_of(earlier, plan.draft.outline.sections[:number][-_SECTIONS_SHOWN:], None)
         task = paragraphs(
             background.outline_text(plan.draft.outline, self.room // 8),
@@ -110,14 +110,14 @@ class Writer:
         plan, outline = self.plan, self.plan.draft.outline
         sections = written_so_far(self.journal.ledger, plan)
         marks = (mark for each in sections for s in each.sentences for mark in s.marks)
-        cited = dict.fromkeys(name for mark in marks for name in mark.rests_on or [mark.finding])
+        cited = dict.fromkeys(name for mark in marks for name in mark.findings)
         if len(plan.criteria) > 1 and not self.model.profile.joins_answers:
             return CheckedText(), []
         findings = [plan.findings[name] for name in cited] or plan.findings_for()
         if not findings:
             return CheckedText(), []
         question = plan.goal.objective
-        material = Material(plan, shown := await self._most_telling(question, findings))
+        material = self._material(shown := await self._most_telling(question, findings))
         text = self._text_of(sections, outline.sections, material) if cited else ""
         task = paragraphs(
             text and f"## The rest of the report\n<report>\n{text}\n</report>",
@@ -127,9 +127,9 @@ class Writer:
         prose = await self._draft(
             "answer", "opening", question, task, material, *fields, quotes=not text
         )
-        return await self._checked(
-            "answer", prose, prose.title if prose else "", material, sections
-        )
+        # The quotes of the sections are narrow already.
+        title = prose.title if prose else ""
+        return await self._checked("answer", prose, title, material, sections, narrow=not text)
 
     async def follow_up(self, question: str) -> Checked:
         """The answer to a question, from the run's evidence alone."""
@@ -137,7 +137,7 @@ class Writer:
         if not self.fits(findings):
             nearest = best(question, [claim_of(each) for each in findings], _SIFTED)
             findings = [findings[n] for n in sorted(nearest)]
-        material = Material(self.plan, await self._most_telling(question, findings))
+        material = self._material(await self._most_telling(question, findings))
         task = f"## The question\n{question}"
         prose = await self._draft("answer", "follow_up", question, task, material, "markdown")
         return await self._checked("answer", prose, "", material, [])
@@ -204,10 +204,13 @@ class Writer:
         heading: str,
         material: Material,
         earlier: Sequence[CheckedText],
+        narrow: bool = True,
     ) -> Checked:
         if prose is None:
             return CheckedText(), []
         elements = _elements(prose, material)
+        for element in elements:
+            element.sentences[:] = [material.places.settle(s, narrow) for s in element.sentences]
         titled = material.parser.elements(f"# {line(heading, 300)}") if elements and heading else []
         if (
             titled
@@ -228,7 +231,10 @@ class Writer:
                 slot.sentences = self._claims(rejected, slots)
         title = " ".join(line_of(s, lambda *_: "") for s in slots[0].sentences) if titled else ""
         text = CheckedText(
-            heading=title, elements=kept(slots[len(titled) :]), language=line(prose.language, 40)
+            heading=title,
+            elements=kept(slots[len(titled) :]),
+            language=line(prose.language, 40),
+            lost_rows=any(slot.header and not slot.sentences for slot in slots),
         )
         return text, [rejected for _, rejected in refused]
 
@@ -244,7 +250,14 @@ class Writer:
         reply = await self.ask(f"{name}.repair", prompt("repair"), message, Repairs)
         given = {each.statement: each.markdown for each in reply.repairs} if reply else {}
         markdown = {slot: given.get(number, "") for number, slot in enumerate(refused, 1)}
-        return replacements(markdown, slots, material)
+        # The narrowing may have been the fault, so a repair keeps its quotes whole.
+        return {
+            slot: [material.places.settle(each, narrow=False) for each in sentences]
+            for slot, sentences in replacements(markdown, slots, material).items()
+        }
+
+    def _material(self, findings: Sequence[Accepted]) -> Material:
+        return Material(self.plan, findings, self.journal.ledger.text)
 
     def _claims(self, rejected: Rejected, slots: Sequence[Slot]) -> list[Sentence]:
         """With no repair, a refused sentence gives way to the claims that it cited."""

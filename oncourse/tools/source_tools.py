@@ -13,7 +13,7 @@ from oncourse.text.bounded import count, line
 from oncourse.text.passages import best
 from oncourse.tools.sources.grepping import find_matches
 from oncourse.tools.sources.library import Library
-from oncourse.tools.sources.parts import outline_of, section_of
+from oncourse.tools.sources.parts import header_of, outline_of, section_of
 from oncourse.tools.sources.querying import run_query
 from oncourse.tools.sources.ranking import by_meaning
 from oncourse.tools.sources.results import result
@@ -94,7 +94,7 @@ every matching document with its count, and the text around the first matches.""
 def outline(uri: str) -> list[Source]:
     """Get a source's header fields, and its headings with each section's size in characters."""
     document = current("outline").need(Library).read(uri)
-    return [result("outline", [uri], outline_of(document))]
+    return [result("outline", [uri], outline_of(document)), *header_of(document)]
 
 
 @tool

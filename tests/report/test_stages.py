@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from oncourse import Agent, Artifact, Finding, Goal, InputError, Quote, Source, Step, tool
+from oncourse import Agent, Artifact, Finding, Goal, InputError, Quote, Source, Step, Verdict, tool
 from oncourse.cli import main
 from oncourse.testing import ScriptedModel, accept_all
 from tests.processes import Diary, crash, die
@@ -78,7 +78,7 @@ def test_a_simple_question_takes_one_call_of_the_writer(home):
     run, model = written(home, names=["a"], review=[{}])
 
     assert [each.role for each in model.requests if each.role != "judge"] == ["writer"]
-    assert body(run).startswith(f"# Coatings\n\n{fact('a')} [1]\n\n**Completed.**")
+    assert body(run) == f"# Coatings\n\n{fact('a')} [1]\n"
 
 
 def test_with_no_usable_outline_there_is_a_section_for_each_criterion(home):
@@ -141,8 +141,8 @@ def test_the_writer_is_told_the_persons_notes_the_length_the_language_and_the_ga
 def test_codes_own_headings_and_status_line_are_translated_and_judged(home):
     german = {
         "Sources": "Quellen",
-        "Completed.": "Die lottery.",
-        "1 of 1 criterion met.": "2 von 2.",
+        "Incomplete.": "Die lottery.",
+        "0 of 1 criterion met.": "2 von 2.",
     }
 
     def translate(request):
@@ -150,12 +150,14 @@ def test_codes_own_headings_and_status_line_are_translated_and_judged(home):
             "translations": [german.get(text, f"DE {text}") for text in request.passages.values()]
         }
 
-    run, _ = written(
-        home, writer=writes(f"{fact('a')} [q1]", language="German"), translate=translate
-    )
+    def judge(request):
+        return [Verdict(False)] if request.cases[0]["kind"] == "criterion" else strict(request)
+
+    writer = writes(f"{fact('a')} [q1]", language="German")
+    run, _ = written(home, writer=writer, judge=judge, translate=translate)
 
     assert "\n## Quellen\n" in run.report and "DE The quotes" in run.report
-    assert "**Completed.** 1 of 1 criterion met." in run.report
+    assert "**Incomplete.** 0 of 1 criterion met." in run.report
 
 
 def many(home, total, **scripts):

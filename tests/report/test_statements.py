@@ -47,9 +47,7 @@ def test_tables_lists_code_and_emphasis_come_through(home):
         "| Coating | Life |\n| --- | --- |\n"
         "| `a\\|b` | 198 cycles [2] |\n| c | 199 cycles [3] |\n\n"
         "1. Take c [3].\n    - It lasts.\n2. Run this [3]:\n\n"
-        '    ```python\n    lives["c"][1]\n    ```\n\n'
-        "**Completed.** 1 of 1 criterion met. "
-        "The quotes, and the findings that are not cited here, are in evidence.md.\n"
+        '    ```python\n    lives["c"][1]\n    ```\n'
     )
 
 
@@ -245,7 +243,7 @@ def test_a_citation_is_narrowed_to_its_sentences_and_references_are_by_document(
     executor = quoting(text, "Coating a peeled off the steel anode.", uri="log.txt", line=10)
     run, _ = written(home, executor=executor, writer=writes(said, opening=""))
 
-    assert run.report.endswith("## Sources\n\n- log.txt: [1] line 11; [2] line 13\n")
+    assert "## Sources\n\n- log.txt, lines: [1] 11; [2] 13\n\n" in run.report
     assert "> The zirconia film held for many months.\n" in evidence_of(run)
     assert "lunch" not in run.report + evidence_of(run)
 

@@ -138,10 +138,11 @@ def test_a_pattern_that_is_wrong_or_runs_away_is_refused(use, monkeypatch, patte
 
 
 def test_an_outline_has_the_header_and_each_heading_at_its_depth(use):
-    (found,) = use(lambda: outline("alumina.rst"))
+    found, header = use(lambda: outline("alumina.rst"))
     lines = [each.partition(" (")[0] for each in found.text.splitlines()]
-    assert lines[:2] == ["alumina.rst: Alumina", "Status: Final"]
-    assert lines[3:] == ["- Method", "- Results", "-- Life", "-- Cost", "- Rejected", "-- Life"]
+    assert lines[0] == "alumina.rst: Alumina"
+    assert (header.uri, header.line) == ("alumina.rst", 1) and "Status: Final" in header.text
+    assert lines[2:] == ["- Method", "- Results", "-- Life", "-- Cost", "- Rejected", "-- Life"]
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,8 @@ _SHORT = 40
 # The fields whose values, or whose items, several cases may share.
 _SHARED = ("subgoal", "note", "evidence", "gaps", "title", "header")
 _LABEL_BYTES = 20
+# A quote of over so many characters has most of its context in it, and is shown less around it.
+_WHOLE_PASSAGE, _PASSAGE_CONTEXT = 300, 100
 
 
 def kind_of(case: Case) -> str:
@@ -138,6 +140,8 @@ def _with_source(item: Evidence) -> dict[str, str]:
 
 def _in_context(item: Evidence) -> dict[str, str]:
     before, found, after = item.context.partition(item.text)
+    if len(item.text) > _WHOLE_PASSAGE:
+        before, after = before[-_PASSAGE_CONTEXT:], after[:_PASSAGE_CONTEXT]
     parts = {"before": before, "quote": item.text, "after": after} if found else {"text": item.text}
     about = {"source": item.uri, "title": item.title, "header": item.header, "call": item.call}
     return {name: " ".join(part.split()) for name, part in (about | parts).items() if part.strip()}

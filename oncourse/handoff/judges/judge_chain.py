@@ -8,7 +8,7 @@ from oncourse.handoff.claims.claim_checks import doubts, needs_support
 from oncourse.handoff.claims.statement import Grade
 from oncourse.journal.journal import Journal
 from oncourse.records.artifact import Reason
-from oncourse.records.case import Case, CaseKind, Verdict
+from oncourse.records.case import Case, CaseKind, Verdict, is_label
 from oncourse.system.threads import call_user, in_thread
 
 CODE_FOUND = "Code found"
@@ -88,7 +88,8 @@ class JudgeChain:
         noted, verdicts = [], []
         for case in cases:
             found = doubts(case)
-            grave = found and found[0].grade > self.judge.weighs
+            gravest = Grade.SWAPPED if is_label(case) else Grade.ALTERED
+            grave = found and min(found[0].grade, gravest) > self.judge.weighs
             verdicts.append(Verdict(False, "unsupported", found[0].why) if grave else Verdict(True))
             # Any paraphrase is reworded, so that is no news to a judge.
             whys = [doubt.why for doubt in found if doubt.grade > Grade.REWORDED][:_NOTED]

@@ -7,10 +7,11 @@ from itertools import islice
 from oncourse.records.artifact import Source
 from oncourse.records.errors import ToolError
 from oncourse.text.bounded import count, line
-from oncourse.text.header import header_line
+from oncourse.text.passages import split
 from oncourse.text.sections import UNDER, Sections, TextSection
 
 MAX_HEADINGS = 500
+_OPENING = 2_000
 _RANGE = re.compile(r"(?i)\s*(line|page)s?\s+(\d{1,9})(?:\s*(?:-|–|to)\s*(\d{1,9}))?\s*")
 
 
@@ -27,14 +28,18 @@ def part_of(document: Source, start: int, end: int, section: str) -> Source:
     )
 
 
+def header_of(document: Source) -> list[Source]:
+    """Its first passage, if it has header fields, so that a citation of one leads to the file."""
+    opening = split(document.text[:_OPENING])[:1] if document.fields else []
+    return [part_of(document, start, end, "") for start, end in opening]
+
+
 def outline_of(document: Source) -> Iterator[str]:
-    """Its header, then each heading with the size of its section."""
+    """Its title, then each heading with the size of its section."""
     text, sections = document.text, Sections(document.text, document.uri).all
     mark, unit = ("\f", "page") if document.page else ("\n", "line")
     extent = count(text.rstrip().count(mark) + 1, unit)
     yield line(f"{document.uri}: {document.title}", 400)
-    if header := header_line(document.fields):
-        yield header
     yield f"{len(text):,} characters, {extent}, {count(len(sections), 'heading')}."
     if len(sections) > MAX_HEADINGS:
         yield f"Only the first {MAX_HEADINGS} headings are here."

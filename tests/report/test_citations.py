@@ -1,0 +1,131 @@
+"""Which places a statement leads to, and how they are numbered and listed."""
+
+from oncourse import Artifact, Finding, Quote, Source, Verdict, tool
+from tests.report.writing import asked, body, marks, outline_of, quoting, writes, written
+from tests.world import fact
+
+A = fact("a").rstrip(".")
+FILLER = "Nothing else was written down that week. " * 6
+LINES = [
+    "The alumina film cracked in the oven.",
+    "The ceria film held in the oven.",
+    FILLER,
+    "The zirconia film peeled off the anode.",
+    FILLER,
+    "The carbon film burned on the cathode.",
+    FILLER,
+    "The silica film melted in the press.",
+]
+FACTS = [text for text in LINES if text != FILLER]
+
+
+@tool
+def log(name: str) -> Source:
+    """Read a log."""
+    return Source(uri=f"{name}.txt", text="\n".join(LINES), line=1, link=f"file:///lab/{name}.txt")
+
+
+def each_line(brief):
+    uri = log(brief.subgoal.id).uri
+    return Artifact(findings=[Finding(claim=t, evidence=[Quote(text=t, uri=uri)]) for t in FACTS])
+
+
+def from_logs(home, text, names=("a",), **scripts):
+    """Of the first log, q1 to q5 are its facts in order."""
+    outline = [outline_of(("Films", list(range(1, 5 * len(names) + 1))))]
+    writer = writes(text, opening="It varies.")
+    return written(home, names=names, executor=each_line, outline=outline, writer=writer, **scripts)
+
+
+def test_neighbouring_quotes_are_one_place(home):
+    run, _ = from_logs(home, "Alumina cracked and ceria held [q2][q1].")
+
+    assert "held [1]." in run.report and "- a.txt: [1] lines 1–2\n" in run.report
+    cited = (run.folder / "evidence.md").read_text().partition("report cites")[2].partition("##")[0]
+    assert "a#1" in cited and "a#2" in cited
+
+
+def test_of_too_many_places_those_that_have_the_statements_words_stay(home):
+    run, _ = from_logs(home, "Zirconia peeled, carbon burned and silica melted [q1][q3][q4][q5].")
+
+    assert "- a.txt, lines: [1] 4; [2] 6; [3] 8\n" in run.report
+
+
+def test_the_judge_is_shown_every_finding_that_a_sum_cites(home):
+    _, model = from_logs(home, "Five films were tried [1] [2][3][4][5].")
+    (case,) = [c for r in asked(model, "judge") for c in r.cases if c["text"].startswith("Five")]
+
+    assert case["evidence"] == FACTS
+
+
+def test_a_documents_numbers_follow_one_another_and_no_local_path_is_given(home):
+    text = "Alumina cracked [q1]. Alumina cracked again [q6]. Silica melted [q5]."
+    run, _ = from_logs(home, text, names=("a", "b"))
+
+    assert marks(body(run)) == [1, 3, 2]
+    assert "- a.txt, lines: [1] 1; [2] 8\n- b.txt: [3] line 1\n" in run.report
+    assert "/lab/" not in run.report
+    assert "[2] [a.txt](file:///lab/a.txt), line 8\n" in (run.folder / "evidence.md").read_text()
+
+
+def test_sentences_in_a_row_from_one_quote_share_its_mark(home):
+    run, _ = from_logs(home, "Alumina cracked [q1]. That was in an oven [q1]. Silica melted [q5].")
+
+    assert "Alumina cracked. That was in an oven [1]. Silica melted [2]." in run.report
+
+
+def test_the_judge_rules_on_the_narrowed_quote_and_a_repair_keeps_it_whole(home):
+    text = "The zirconia film peeled off the anode.\nLunch was late.\nThat was a failure."
+    said = "The zirconia film peeled off the anode, and lost"
+
+    def judge(request):
+        return [
+            Verdict("lost" not in case["text"] or "failure" in str(case["evidence"]))
+            for case in request.cases
+        ]
+
+    executor = quoting(text, FACTS[2], uri="z.txt", line=1)
+    repair = [{"repairs": [{"statement": 1, "markdown": f"{said} [q1]."}]}]
+    writer = writes(f"{said} [q1].", opening="It varies.")
+    run, model = written(home, executor=executor, judge=judge, writer=writer, repair=repair)
+
+    assert f"Statement 1 (paragraph): {said} [q1]." in asked(model, "repair")[0].text
+    assert f"{said} [1]." in run.report and "- z.txt: [1] lines 1–3\n" in run.report
+
+
+def test_the_reader_is_told_that_a_table_lost_a_row(home):
+    table = f"| Coating | Life |\n|---|---|\n| a | {A} [q1] |\n| b | lottery [q2] |"
+    run, _ = written(home, writer=writes(table))
+
+    assert "[1] |\n\nThe table is not whole" in run.report and "lottery" not in run.report
+
+
+def test_a_model_judge_decides_on_a_lead_in_that_code_takes_for_a_denial(home):
+    run, _ = from_logs(home, "Did the alumina film not crack? The alumina film cracked [q1].")
+
+    assert run.rejected == []
+
+
+def test_a_sentence_may_end_in_code(home):
+    _, model = from_logs(home, "It cracked, says `log`. [q1] Silica melted. [q5]")
+    texts = [case["text"] for request in asked(model, "judge") for case in request.cases]
+
+    assert "Silica melted." in texts
+
+
+def test_a_long_call_is_given_whole_in_the_evidence_file(home):
+    @tool
+    def total(formula: str) -> str:
+        """Work something out."""
+        return "The total is 131 cells."
+
+    def executor(brief):
+        text = total("x + " * 60 + "y")
+        return Artifact(
+            findings=[Finding(claim=text, evidence=[Quote(text=text, uri="tool:total")])]
+        )
+
+    run, _ = written(home, executor=executor, writer=writes("", opening="It is 131 cells [q1]."))
+
+    assert "which evidence.md gives with their results: [1]" in run.report
+    assert "x + " * 60 + "y" in (run.folder / "evidence.md").read_text()
