@@ -10,6 +10,7 @@ import json
 import re
 import sys
 import unicodedata
+import warnings
 import zipfile
 from collections import Counter
 from collections.abc import Iterator
@@ -51,9 +52,10 @@ class Converted(NamedTuple):
 
 def from_html(markup: bytes | str) -> Converted:
     """All the text of a page, with its headings, lists and table rows as Markdown."""
-    from bs4 import BeautifulSoup
+    from bs4 import BeautifulSoup, XMLParsedAsHTMLWarning
     from markdownify import MarkdownConverter
 
+    warnings.simplefilter("ignore", XMLParsedAsHTMLWarning)  # XHTML reads well as HTML.
     page = BeautifulSoup(markup, "lxml")
     title = page.title.get_text() if page.title else ""
     for unseen in page(["title", "script", "style", "template"]):
