@@ -68,6 +68,18 @@ def test_code_does_not_doubt_what_a_header_says():
     assert "note" not in request.cases[0]
 
 
+@pytest.mark.parametrize(
+    ("claim", "doubted"),
+    [("The valve came with Firmware 4.2.", False), ("The valve came with Model 4.2.", True)],
+)
+def test_a_header_field_settles_a_figure_only_under_its_own_name(claim, doubted):
+    text = "The valve came with a patch for Firmware 3.1 and Model 3.1."
+    evidence = quote(text, header="Status: Final; Firmware-Version: 4.2")
+    (request,) = ruled([case("finding", claim, evidence)])[1].requests
+
+    assert ("note" in request.cases[0]) == doubted
+
+
 @pytest.mark.parametrize("kind", ["finding", "sentence"])
 def test_a_tools_result_comes_with_its_call_and_a_warning(kind):
     call = "query(SELECT count(*) FROM cells)"

@@ -84,7 +84,18 @@ class Figures:
                 why = f"the claim has {name} {digits} where the quote has {name} {same[0]}"
                 yield Doubt(Grade.SWAPPED, why)
 
+    def _in_header(self, statement: Statement, number: Number) -> bool:
+        """Whether a header field gives it, under the word that it follows: "Edition 3"."""
+        lead = set(words(" ".join(_lead(statement.text, number))))
+        fields = (each.partition(": ") for each in self._evidence.header_fields)
+        return any(
+            value == number.written and lead.intersection(words(name.replace("-", " ")))
+            for name, _, value in fields
+        )
+
     def _number(self, statement: Statement, number: Number) -> Doubt | None:
+        if self._in_header(statement, number):
+            return None
         hedge = _hedge(statement.text, number)
         quoted = bool(number.readings & self._in_quotes)
         if not quoted and any(

@@ -51,6 +51,7 @@ class EvidenceText:
         self.context = _plain("\n\n".join(item.context for item in case.evidence))
         names = [name for item in case.evidence for name in (item.title, item.uri)]
         names += [item.header for item in case.evidence if item.header]
+        self.header_fields = {each for item in case.evidence for each in item.header.split("; ")}
         asked = [case.goal.objective, case.goal.background, *case.goal.done_when]
         if subgoal := case.subgoal:
             asked += [subgoal.id, subgoal.item or "", subgoal.task, subgoal.done_when]
