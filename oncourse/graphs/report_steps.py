@@ -1,17 +1,25 @@
 """The steps that make the report: outline, review, write each section, then open and lay out."""
 
 import json
+from collections.abc import Iterable, Sequence
+from functools import partial
 
 from oncourse.graphs.context import Decision, StepContext
+from oncourse.ledger.ledger import Ledger
+from oncourse.ledger.plan_state import PlanState
 from oncourse.records import events as ev
 from oncourse.records.draft import CheckedText, Outline
 from oncourse.report import outlining
+from oncourse.report.citations import Citations
 from oncourse.report.evidence_file import evidence_file
 from oncourse.report.labels import Labels, translated
 from oncourse.report.layout import Layout, is_complete
+from oncourse.report.pinpoints import Pinpoints
 from oncourse.report.writer import Writer, written_so_far
 from oncourse.system.secrets import as_stored
 from oncourse.text.bounded import count
+
+_FEW_QUOTES = 9
 
 
 def _writer(step: StepContext) -> Writer | None:
@@ -51,18 +59,32 @@ async def report(step: StepContext) -> Decision:
     opening, rejected = await writer.opening() if writer else (None, [])
     review = await step.run.memory.review(step.journal)
     sections = written_so_far(ledger, plan) if writer else []
-    layout = Layout(plan, Labels(), opening, sections, review)
-    if writer and opening:
-        labels = await translated(writer, opening.language, layout.labels) or Labels()
-        numbers = layout.citations.by_document() if plan.draft.outline.by_model else []
-        layout = Layout(plan, labels, opening, sections, review, renumbered=numbers)
-    quotes = [each.model_dump(mode="json", exclude_defaults=True) for each in layout.quotes]
+    lay_out = partial(Layout, plan, opening=opening, sections=sections, review=review)
+    style = Pinpoints if _is_long(plan, opening, sections) else Citations
+    layout = lay_out(Labels(), style=style)
+    if writer and opening and (labels := await translated(writer, opening.language, layout.labels)):
+        layout = lay_out(labels, style=style)
+    # On a page each mark opens its quote, so there each quote has a number.
+    numbered = layout if style is Citations else lay_out(layout.labels)
+    quotes = [each.model_dump(mode="json", exclude_defaults=True) for each in numbered.quotes]
     ended = ev.Ended(
         status="completed" if is_complete(plan) else "incomplete",
-        # In pieces, since one emoji would make a string of the whole four times as large.
-        output=ledger.put(b"".join(map(as_stored, layout.pieces))),
-        evidence=ledger.put(b"".join(map(as_stored, evidence_file(layout)))),
+        output=_put(ledger, layout.pieces),
+        numbered=None if numbered is layout else _put(ledger, numbered.pieces),
+        evidence=_put(ledger, evidence_file(layout)),
         quotes=ledger.put(json.dumps(quotes)),
         rejected=rejected,
     )
     return Decision([ended], f"ended {ended.status}", review)
+
+
+def _is_long(plan: PlanState, opening: CheckedText | None, sections: Sequence[CheckedText]) -> bool:
+    """Whether a model wrote a document with too many quotes to give each a number."""
+    sentences = (each for text in (opening, *sections) if text for each in text.sentences)
+    quotes = {mark.quote for each in sentences for mark in each.marks}
+    return plan.draft.outline.by_model and len(quotes) > _FEW_QUOTES
+
+
+def _put(ledger: Ledger, pieces: Iterable[str]) -> str:
+    """In pieces, since one emoji would make a string of the whole four times as large."""
+    return ledger.put(b"".join(map(as_stored, pieces)))

@@ -386,6 +386,7 @@ class SectionWritten(PlanEvent):
 class Ended(PlanEvent):
     """`output` is the report, `evidence` its evidence file, and `quotes` what its marks stand for.
 
+    If its marks number documents, `numbered` is the same report with a number for each quote.
     A report of format 1 has only `output`, which lists its own quotes.
     """
 
@@ -394,6 +395,7 @@ class Ended(PlanEvent):
     output: str
     evidence: str | None = None
     quotes: str | None = None
+    numbered: str | None = None
     rejected: list[Rejected] = []
 
 

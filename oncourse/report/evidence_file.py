@@ -19,8 +19,8 @@ def evidence_file(layout: Layout) -> Iterator[str]:
     yield f"# Evidence: {layout.title}\n"
     if layout.quotes:
         yield "\n## Quotes\n"
-    for number, quote in enumerate(layout.quotes, 1):
-        yield f"\n[{number}] {quoted(quote)}\n"
+    for mark, quote in layout.citations.labelled():
+        yield f"\n{mark} {quoted(quote)}\n"
     cited = layout.citations.findings
     left_out = set(plan.draft.outline.left_out) - cited
     findings = plan.findings_for()

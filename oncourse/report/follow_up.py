@@ -7,7 +7,6 @@ from oncourse.records.usage import Usage
 from oncourse.report.citations import Citations
 from oncourse.report.labels import Labels
 from oncourse.report.listing import cited
-from oncourse.report.rendering import markdown_of
 from oncourse.report.writer import Writer
 from oncourse.text.bounded import paragraphs
 from oncourse.text.passages import best
@@ -41,7 +40,7 @@ async def follow_up(plan: PlanState, question: str, writer: Writer | None) -> Ru
     citations = Citations(plan, labels)
     if writer and findings:
         checked, _ = await writer.follow_up(question)
-        body = markdown_of(checked.elements, citations.marker)
+        body = citations.markdown(checked.elements)
     else:
         nearest = [findings[n] for n in best(question, [*map(stated, findings)], _NEAREST)]
         listed = "\n".join(f"- {cited(each, citations)}" for each in nearest)
@@ -49,7 +48,7 @@ async def follow_up(plan: PlanState, question: str, writer: Writer | None) -> Ru
     references = "\n".join(citations.references())
     return RunAnswer(
         text=paragraphs(body, "## Sources", references) if references else _NO_ANSWER,
-        quotes=citations.in_order(),
+        quotes=citations.quotes,
         findings=[each for each in findings if each.id in citations.findings],
         usage=writer.journal.ledger.state.spent if writer else Usage(),
     )

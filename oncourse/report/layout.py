@@ -11,7 +11,6 @@ from oncourse.report.changes import changes
 from oncourse.report.citations import Citations
 from oncourse.report.labels import Labels
 from oncourse.report.listing import Listing
-from oncourse.report.rendering import markdown_of
 from oncourse.report.table import Table
 from oncourse.report.tally import only_finds_passages, tally
 from oncourse.text.bounded import count, line, paragraphs
@@ -46,7 +45,7 @@ class Layout:
         sections: The text of each section of the outline.
         review: For a series, how its findings differ from its memory.
         final: Whether the run is ending, and so has an evidence file.
-        renumbered: As for `Citations`.
+        style: How it cites.
 
     Attributes:
         pieces: The report, a paragraph at a time.
@@ -61,10 +60,10 @@ class Layout:
         sections: Sequence[CheckedText] = (),
         review: Review | None = None,
         final: bool = True,
-        renumbered: Sequence[int] = (),
+        style: type[Citations] = Citations,
     ) -> None:
         self.plan, self.labels, self._final = plan, labels, final
-        self.citations = Citations(plan, labels, renumbered)
+        self.citations = style(plan, labels)
         self.listing = Listing(plan, labels, self.citations)
         self._opening, self._review = opening or CheckedText(), review
         self._sections = list(zip(plan.draft.outline.sections, sections, strict=False))
@@ -73,7 +72,7 @@ class Layout:
         for part in filter(None, self._parts()):
             self.pieces += ["\n\n", part]
         self.pieces.append("\n")
-        self.quotes = self.citations.in_order()
+        self.quotes = self.citations.quotes
 
     def _parts(self) -> Iterator[str]:
         plan, say, opening = self.plan, self.labels, self._opening
@@ -129,7 +128,7 @@ class Layout:
     def _markdown(self, text: CheckedText) -> str:
         """A reader takes a table to be whole, unless told."""
         note = self.labels(_LOST_ROWS) if text.lost_rows else ""
-        return paragraphs(markdown_of(text.elements, self.citations.marker), note)
+        return paragraphs(self.citations.markdown(text.elements), note)
 
     def _missing(self) -> Iterator[str]:
         plan, say = self.plan, self.labels

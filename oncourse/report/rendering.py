@@ -25,7 +25,7 @@ def markdown_of(elements: Iterable[Element], marker: Marker) -> str:
         if element.kind == "code":  # Its marks are those of the sentence before it.
             body = str(element.sentences[0].parts[0])
         else:
-            body = " ".join(line_of(sentence, marker) for sentence in _less_repeats(element))
+            body = " ".join(line_of(sentence, marker) for sentence in element.sentences)
         before = numbers[depth - 1] if 0 < depth <= len(numbers) else None
         del numbers[depth - is_item :]
         if is_item:
@@ -49,7 +49,7 @@ def line_of(sentence: Sentence, marker: Marker) -> str:
         if not is_mark:
             # Before a bracket, a mark would be a link. Before a colon, it could define one.
             piece = "".join(map(str, parts))
-            opens_line = re.fullmatch(r" ?\[\w+\]", text)
+            opens_line = re.fullmatch(r" ?\[.+\]", text)
             if (text and piece.startswith("(")) or (opens_line and piece.startswith(":")):
                 text += "\\"
             text += piece
@@ -58,17 +58,6 @@ def line_of(sentence: Sentence, marker: Marker) -> str:
         else:
             text = text.rstrip()
     return as_line(text)
-
-
-def _less_repeats(element: Element) -> Iterator[Sentence]:
-    """Of sentences in a row that cite the very same quotes, only the last shows its marks."""
-    for sentence, following in zip_longest(element.sentences, element.sentences[1:]):
-        by_quote = not any(mark.rests_on for mark in sentence.marks)
-        if by_quote and following and sentence.marks == following.marks:
-            words = [part for part in sentence.parts if isinstance(part, str)]
-            yield sentence.model_copy(update={"parts": words})
-        else:
-            yield sentence
 
 
 def _with_whole_tables(elements: list[Element]) -> Iterator[Element]:

@@ -30,7 +30,7 @@ def body_and_quotes(ledger: Ledger) -> tuple[str, dict[int, Citation]]:
         layout = Layout(plan, Labels(), final=False)
         report, quotes = "".join(layout.pieces), layout.quotes
     elif plan.ending.quotes:
-        report = ledger.text(plan.ending.output)
+        report = ledger.text(plan.ending.numbered or plan.ending.output)
         quotes = [Citation(**each) for each in json.loads(ledger.text(plan.ending.quotes))]
     else:
         return _of_format_1(plan, ledger.text(plan.ending.output))

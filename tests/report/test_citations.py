@@ -1,8 +1,8 @@
 """Which places a statement leads to, and how they are numbered and listed."""
 
 from oncourse import Artifact, Finding, Quote, Source, Verdict, tool
-from tests.report.writing import asked, body, marks, outline_of, quoting, writes, written
-from tests.world import fact
+from tests.report.writing import asked, outline_of, quoting, writes, written
+from tests.world import evidence_of, fact
 
 A = fact("a").rstrip(".")
 FILLER = "Nothing else was written down that week. " * 6
@@ -41,14 +41,14 @@ def test_neighbouring_quotes_are_one_place(home):
     run, _ = from_logs(home, "Alumina cracked and ceria held [q2][q1].")
 
     assert "held [1]." in run.report and "- a.txt: [1] lines 1–2\n" in run.report
-    cited = (run.folder / "evidence.md").read_text().partition("report cites")[2].partition("##")[0]
+    cited = evidence_of(run).partition("report cites")[2].partition("##")[0]
     assert "a#1" in cited and "a#2" in cited
 
 
 def test_of_too_many_places_those_that_have_the_statements_words_stay(home):
     run, _ = from_logs(home, "Zirconia peeled, carbon burned and silica melted [q1][q3][q4][q5].")
 
-    assert "- a.txt, lines: [1] 4; [2] 6; [3] 8\n" in run.report
+    assert "- a.txt: [1] line 4; [2] line 6; [3] line 8\n" in run.report
 
 
 def test_the_judge_is_shown_every_finding_that_a_sum_cites(home):
@@ -58,20 +58,11 @@ def test_the_judge_is_shown_every_finding_that_a_sum_cites(home):
     assert case["evidence"] == FACTS
 
 
-def test_a_documents_numbers_follow_one_another_and_no_local_path_is_given(home):
-    text = "Alumina cracked [q1]. Alumina cracked again [q6]. Silica melted [q5]."
-    run, _ = from_logs(home, text, names=("a", "b"))
+def test_a_report_gives_no_local_path_and_its_evidence_file_does(home):
+    run, _ = from_logs(home, "Silica melted [q5].")
 
-    assert marks(body(run)) == [1, 3, 2]
-    assert "- a.txt, lines: [1] 1; [2] 8\n- b.txt: [3] line 1\n" in run.report
     assert "/lab/" not in run.report
-    assert "[2] [a.txt](file:///lab/a.txt), line 8\n" in (run.folder / "evidence.md").read_text()
-
-
-def test_sentences_in_a_row_from_one_quote_share_its_mark(home):
-    run, _ = from_logs(home, "Alumina cracked [q1]. That was in an oven [q1]. Silica melted [q5].")
-
-    assert "Alumina cracked. That was in an oven [1]. Silica melted [2]." in run.report
+    assert "[1] [a.txt](file:///lab/a.txt), line 8\n" in evidence_of(run)
 
 
 def test_the_judge_rules_on_the_narrowed_quote_and_a_repair_keeps_it_whole(home):
@@ -111,21 +102,3 @@ def test_a_sentence_may_end_in_code(home):
     texts = [case["text"] for request in asked(model, "judge") for case in request.cases]
 
     assert "Silica melted." in texts
-
-
-def test_a_long_call_is_given_whole_in_the_evidence_file(home):
-    @tool
-    def total(formula: str) -> str:
-        """Work something out."""
-        return "The total is 131 cells."
-
-    def executor(brief):
-        text = total("x + " * 60 + "y")
-        return Artifact(
-            findings=[Finding(claim=text, evidence=[Quote(text=text, uri="tool:total")])]
-        )
-
-    run, _ = written(home, executor=executor, writer=writes("", opening="It is 131 cells [q1]."))
-
-    assert "which evidence.md gives with their results: [1]" in run.report
-    assert "x + " * 60 + "y" in (run.folder / "evidence.md").read_text()

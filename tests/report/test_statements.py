@@ -243,7 +243,7 @@ def test_a_citation_is_narrowed_to_its_sentences_and_references_are_by_document(
     executor = quoting(text, "Coating a peeled off the steel anode.", uri="log.txt", line=10)
     run, _ = written(home, executor=executor, writer=writes(said, opening=""))
 
-    assert "## Sources\n\n- log.txt, lines: [1] 11; [2] 13\n\n" in run.report
+    assert "## Sources\n\n- log.txt: [1] line 11; [2] line 13\n\n" in run.report
     assert "> The zirconia film held for many months.\n" in evidence_of(run)
     assert "lunch" not in run.report + evidence_of(run)
 

@@ -1,0 +1,147 @@
+"""Citations for a long report: a number for each document, and the place in the mark itself.
+
+With a number for each quote, such a report has near a hundred, and a list of sources that is a
+third as long as its text.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+
+from oncourse.ledger.plan_state import PlanState
+from oncourse.records.artifact import Citation
+from oncourse.records.draft import Element, Mark, Sentence
+from oncourse.report.citations import Citations, lines_of, name_of, spelt
+from oncourse.report.labels import Labels
+from oncourse.text.bounded import line
+from oncourse.text.markdown import inline
+from oncourse.text.sections import UNDER
+
+_KEY = "In a mark, the lines, page or section follow the source's number."
+_CALLS = "Worked out from the sources by queries. evidence.md has each, with its result."
+_SECTION_NUMBER = re.compile(r"((?:[A-Z]|\d+)(?:\.\d+)+)\.?\s")
+_SECTION_BYTES = 50
+# Quotes so many lines apart are one place. So many sentences in a row may share its mark.
+_NEAR_LINES, _POOLED = 6, 3
+
+
+class Pinpoints(Citations):
+    """Gives marks such as [2:40–46] for lines, [2, p. 7] and [2, §3.1]."""
+
+    def __init__(self, plan: PlanState, labels: Labels) -> None:
+        super().__init__(plan, labels)
+        # By uri, with "" for the results of all calls: its number, and its first quote.
+        self._documents: dict[str, tuple[int, Citation]] = {}
+
+    def markdown(self, elements: Sequence[Element]) -> str:
+        fewer: list[Element] = []
+        for is_row, group in groupby(elements, lambda element: element.kind == "row"):
+            run = list(group)
+            fewer += self._rows(run) if is_row else map(_pooled, run)
+        return super().markdown(fewer)
+
+    def labelled(self) -> Iterable[tuple[str, Citation]]:
+        in_order = sorted(self.quotes, key=lambda q: (self._document(q), q.page or 0, q.line or 0))
+        return ((self._mark([quote]), quote) for quote in in_order)
+
+    def references(self) -> Iterator[str]:
+        if any(_part(quote) or lines_of(quote) for quote in self.quotes):
+            yield f"{self._say(_KEY)}\n"
+        for number, quote in self._documents.values():
+            yield f"{number}. {self._say(_CALLS) if quote.call else name_of(quote)}"
+
+    def _shown(self, quotes: Iterable[Citation]) -> str:
+        given = list(quotes)
+        super()._shown(given)
+        return self._mark(given) if given else ""
+
+    def _mark(self, quotes: Sequence[Citation]) -> str:
+        by_document = groupby(sorted(quotes, key=self._document), self._document)
+        return "".join(f"[{number}{_places(list(own))}]" for number, own in by_document)
+
+    def _document(self, quote: Citation) -> int:
+        name = "" if quote.call else quote.uri
+        return self._documents.setdefault(name, (len(self._documents) + 1, quote))[0]
+
+    def _rows(self, rows: Sequence[Element]) -> Sequence[Element]:
+        """A table whose every row comes from one place has its mark once, below it."""
+        cited = [row.sentences[0].marks for row in rows]
+        marks = [mark for own in cited for mark in own]
+        if len(rows) < 2 or not all(cited) or len({_key(mark.quote) for mark in marks}) > 1:
+            return rows
+        said = "\n".join(row.sentences[0].plain for row in rows)
+        below = Sentence(parts=[self._say("Source:"), *marks], plain=said)
+        bare = (row.model_copy(update={"sentences": [_bare(row.sentences[0])]}) for row in rows)
+        return [*bare, Element(kind="paragraph", sentences=[below], depth=rows[0].depth)]
+
+
+def _pooled(element: Element) -> Element:
+    """Sentences in a row that cite one place have their marks once, after the last."""
+    sentences: list[Sentence] = []
+    in_a_row = 0
+    for sentence in element.sentences:
+        before = sentences[-1].marks if sentences else []
+        if (
+            before
+            and sentence.marks
+            and in_a_row < _POOLED
+            and _is_one_place(before + sentence.marks)
+        ):
+            at = sentence.parts.index(sentence.marks[-1])
+            parts = [
+                *_bare(sentence, at).parts,
+                *before,
+                *sentence.marks,
+                *sentence.parts[at + 1 :],
+            ]
+            sentences[-1:] = [_bare(sentences[-1]), sentence.model_copy(update={"parts": parts})]
+            in_a_row += 1
+        else:
+            sentences.append(sentence)
+            in_a_row = 1
+    return element.model_copy(update={"sentences": sentences})
+
+
+def _bare(sentence: Sentence, end: int | None = None) -> Sentence:
+    parts = [part for part in sentence.parts[:end] if isinstance(part, str)]
+    return sentence.model_copy(update={"parts": parts})
+
+
+def _is_one_place(marks: Sequence[Mark]) -> bool:
+    quotes = [mark.quote for mark in marks]
+    # The quotes of a finding that is cited whole are narrowed later, by their own sentence.
+    are_final = all(mark.quote.call or not mark.rests_on for mark in marks)
+    one_part = len({_key(quote)[:2] for quote in quotes}) == 1
+    return are_final and one_part and len(_ranges(quotes)) <= 1
+
+
+def _key(quote: Citation) -> tuple[str, str, range]:
+    return "" if quote.call else quote.uri, _part(quote), lines_of(quote)
+
+
+def _places(quotes: Sequence[Citation]) -> str:
+    """What follows a document's number in a mark."""
+    if ranges := _ranges(quotes):
+        return f":{', '.join(map(spelt, ranges))}"
+    return "".join(f", {part}" for part in dict.fromkeys(map(_part, quotes)) if part)
+
+
+def _ranges(quotes: Sequence[Citation]) -> list[range]:
+    ranges: list[range] = []
+    for lines in sorted(filter(None, map(lines_of, quotes)), key=lambda each: each.start):
+        if ranges and lines.start - ranges[-1].stop < _NEAR_LINES:
+            ranges[-1] = range(ranges[-1].start, max(ranges[-1].stop, lines.stop))
+        else:
+            ranges.append(lines)
+    return ranges
+
+
+def _part(quote: Citation) -> str:
+    """Its page or section, if it has no lines to go by."""
+    if quote.call or lines_of(quote):
+        return ""
+    if quote.page:
+        return f"p. {quote.page}"
+    heading = quote.section.rpartition(UNDER)[2]
+    numbered = _SECTION_NUMBER.match(heading)
+    return f"§{numbered[1]}" if numbered else inline(line(heading, _SECTION_BYTES))
