@@ -16,7 +16,7 @@ from oncourse.text.passages import headings
 from oncourse.text.sections import UNDER
 
 _CONVERTED = (".html", ".htm", ".xhtml", ".docx")
-_OPENING = 40
+_OPENING = 50
 _CALL_BYTES = 1_000
 # A quote is compared with so many of its document's, and may be so many characters shorter.
 _COMPARED, _SPARE = 100, 200

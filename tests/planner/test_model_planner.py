@@ -79,7 +79,7 @@ def test_a_resume_and_a_replay_ask_the_same_though_all_of_that_has_changed(home,
 
 @pytest.mark.parametrize(
     ("depth", "told"),
-    [("quick", "plan one subgoal"), ("normal", "two to four"), ("deep", "up to ten")],
+    [("quick", "plan one subgoal"), ("normal", "one or two"), ("deep", "up to ten")],
 )
 def test_it_is_told_how_hard_to_dig(home, depth, told):
     model = planning(subgoals("a"), [])

@@ -47,7 +47,7 @@ def test_each_item_has_a_row_in_the_file_and_in_the_report(home, tmp_path):
     evidence = read_csv(run.folder / "table.csv")[1]["evidence"]
     assert evidence == "coating: carbon.txt, line 3; cycles: carbon.txt, line 4"
     assert "| carbon.txt | carbon [3] | 610 [4] |" in section(run, "Table")
-    assert "carbon.txt): [3] line 3; [4] line 4\n" in section(run, "Sources")
+    assert "carbon.txt: [3] line 3; [4] line 4\n" in section(run, "Sources")
     assert "line 4\n> lasted 610 cycles" in evidence_of(run).partition("[4] ")[2]
 
 

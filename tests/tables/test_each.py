@@ -95,7 +95,7 @@ def test_a_ranking_pages_through_the_findings_and_cites_them(home, tmp_path):
     assert (run.status, len(seen)) == ("completed", 60)
     assert "Go on with start=" in model.requests[-1].text
     assert section(run, "Answer") == "The longest life is 159 cycles. [1]"
-    assert re.match(rf"- \[{best}.txt\].*: \[1\] line", section(run, "Sources"))
+    assert re.match(rf"- {best}.txt: \[1\] line", section(run, "Sources"))
     evidence = (run.folder / "evidence.md").read_text()
     assert re.search(rf"\[1\] \[{best}.txt\].*\n> lasted 159 cycles", evidence)
 
