@@ -98,8 +98,7 @@ def by_deepagents(goal: Goal, sources: Path, folder: Path) -> dict[str, Any]:
 
 def graded(goal: Goal, sources: Path, reports: dict[str, str], model: str) -> dict[str, Any]:
     order = random.Random(goal.text).sample(SIDES, 2)
-    # Only oncourse links to files on this machine, which the grader knows by other names.
-    first, second = (reports[side].replace(sources.as_uri(), "/sources") for side in order)
+    first, second = (reports[side] for side in order)
     parts = {"goal": goal.text, "first": first, "second": second}
     message = "\n\n".join(f"<{name}>\n{text}\n</{name}>" for name, text in parts.items())
     with _deep_agent(model, sources, _GRADER, response_format=ProviderStrategy(Grades)) as agent:
