@@ -11,8 +11,8 @@ from rich.tree import Tree
 
 from oncourse.cli.output import inert
 from oncourse.ledger.ledger import Ledger
-from oncourse.ledger.plan_state import SubgoalRecord
 from oncourse.ledger.state import RunState
+from oncourse.ledger.subgoal_record import SubgoalRecord
 from oncourse.planner.states import subgoal_state
 from oncourse.records import events as ev
 from oncourse.text.bounded import line, when

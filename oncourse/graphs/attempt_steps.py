@@ -26,7 +26,7 @@ from oncourse.journal.journal import Journal, Parked
 from oncourse.journal.meter import Meter
 from oncourse.ledger.database import raise_if_disk_full
 from oncourse.ledger.ledger import Ledger
-from oncourse.ledger.plan_state import SubgoalRecord
+from oncourse.ledger.subgoal_record import SubgoalRecord
 from oncourse.memory.run_memory import RunMemory
 from oncourse.records.brief import Brief
 from oncourse.records.errors import OncourseError, StorageError, blame

@@ -7,7 +7,8 @@ from oncourse.graphs.context import Decision, StepContext
 from oncourse.handoff.rejudging import narrows, unfit, unfit_gaps
 from oncourse.journal.attempt import attempt_name
 from oncourse.ledger.drift import ASK_AFTER
-from oncourse.ledger.plan_state import PlanState, SubgoalRecord
+from oncourse.ledger.plan_state import PlanState
+from oncourse.ledger.subgoal_record import SubgoalRecord
 from oncourse.planner import assessment
 from oncourse.planner.planners import ModelPlanner, Planner
 from oncourse.planner.planning import PlanningRound

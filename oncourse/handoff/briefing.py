@@ -6,7 +6,7 @@ from pathlib import Path
 from oncourse.handoff.history import AttemptStart, earlier_reading
 from oncourse.journal.attempt import Attempt
 from oncourse.journal.effects import receipts
-from oncourse.ledger.plan_state import SubgoalRecord
+from oncourse.ledger.subgoal_record import SubgoalRecord
 from oncourse.prompts.goal_prompt import goal_prompt
 from oncourse.prompts.memory_prompt import memory_prompt
 from oncourse.records.artifact import Accepted, stated

@@ -7,7 +7,7 @@ from oncourse.journal import outputs
 from oncourse.journal.attempt import Attempt, attempt_name
 from oncourse.journal.effects import receipt_key
 from oncourse.ledger.ledger import Ledger
-from oncourse.ledger.plan_state import SubgoalRecord
+from oncourse.ledger.subgoal_record import SubgoalRecord
 from oncourse.records.artifact import OWN_WORK, RESULT
 from oncourse.records.events import Intended, ToolCalled
 from oncourse.records.record import Record, canonical

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from oncourse.ledger.database import storing
 from oncourse.ledger.ledger import Ledger
-from oncourse.ledger.plan_state import PlanState, SubgoalRecord
+from oncourse.ledger.plan_state import PlanState
+from oncourse.ledger.subgoal_record import SubgoalRecord
 from oncourse.records.brief import Brief
 from oncourse.records.record import digest
 from oncourse.system.files import atomic_write

@@ -23,9 +23,10 @@ from pydantic_core import TzInfo
 from oncourse.ledger.draft_state import DraftState
 from oncourse.ledger.drift import Drift, Period
 from oncourse.ledger.merged_results import FindingIndex, MergedResults
-from oncourse.ledger.plan_state import PlanState, SubgoalRecord
+from oncourse.ledger.plan_state import PlanState
 from oncourse.ledger.state import RunState
 from oncourse.ledger.store import Store
+from oncourse.ledger.subgoal_record import SubgoalRecord
 from oncourse.records.events import Merged
 from oncourse.records.record import Record
 from oncourse.records.result import Result

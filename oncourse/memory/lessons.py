@@ -6,7 +6,8 @@ from itertools import chain, islice, zip_longest
 from typing import NamedTuple
 
 from oncourse.ledger.ledger import Ledger
-from oncourse.ledger.plan_state import PlanState, SubgoalRecord
+from oncourse.ledger.plan_state import PlanState
+from oncourse.ledger.subgoal_record import SubgoalRecord
 from oncourse.records.artifact import Citation
 from oncourse.records.case import Case, CaseKind
 from oncourse.records.events import ToolCalled

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from oncourse.ledger.plan_state import PlanState, SubgoalRecord
+from oncourse.ledger.plan_state import PlanState
+from oncourse.ledger.subgoal_record import SubgoalRecord
 from oncourse.records.case import Case, Evidence, Rule
 from oncourse.records.result import Assessment
 from oncourse.report.table import Table

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from itertools import chain, islice, zip_longest
 
-from oncourse.ledger.plan_state import PlanState, SubgoalRecord
+from oncourse.ledger.plan_state import PlanState
+from oncourse.ledger.subgoal_record import SubgoalRecord
 from oncourse.records.artifact import stated
 from oncourse.text.bounded import count, line, size
 

@@ -3,7 +3,8 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 
-from oncourse.ledger.plan_state import FINISHED, SubgoalRecord
+from oncourse.ledger.plan_state import FINISHED
+from oncourse.ledger.subgoal_record import SubgoalRecord
 from oncourse.records.subgoal import Plan, Subgoal
 
 MAX_SUBGOALS = 100_000

@@ -2,8 +2,9 @@
 
 from itertools import chain, islice
 
-from oncourse.ledger.plan_state import MAX_STALLS, PlanState, SubgoalRecord
+from oncourse.ledger.plan_state import MAX_STALLS, PlanState
 from oncourse.ledger.state import PendingEvents
+from oncourse.ledger.subgoal_record import SubgoalRecord
 
 # By the goal's `depth`: how many times a review of the outline may call for more research.
 REVIEWS = {"quick": 0, "normal": 1, "deep": 3}

@@ -1,7 +1,7 @@
 """Builds the `SubgoalState` and `CriterionState` records that `Run` and `View` show."""
 
-from oncourse.ledger.plan_state import SubgoalRecord
 from oncourse.ledger.state import RunState
+from oncourse.ledger.subgoal_record import SubgoalRecord
 from oncourse.records.result import CriterionState
 from oncourse.records.subgoal import SubgoalState
 from oncourse.text.bounded import line

@@ -7,8 +7,9 @@ from itertools import chain, zip_longest
 from typing import Any
 
 from oncourse.ledger.ledger import Ledger
-from oncourse.ledger.plan_state import PlanState, SubgoalRecord
+from oncourse.ledger.plan_state import PlanState
 from oncourse.ledger.state import RunState
+from oncourse.ledger.subgoal_record import SubgoalRecord
 from oncourse.planner.findings_digest import findings_text
 from oncourse.planner.states import criterion_states, subgoal_states
 from oncourse.prompts import prompt

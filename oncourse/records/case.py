@@ -20,7 +20,6 @@ SUPPORT_CHECKED = "Its support was checked before. Rule on whether it fits the g
 GAP_NOTE = "This is a gap: something that was looked for and not found."
 # The `uri` of the evidence for a statement that cites nothing: the report's own facts.
 REPORT = "report"
-_LABEL_WORDS = 8
 
 
 class Evidence(Record):
@@ -135,7 +134,6 @@ class Verdict(Record):
 Rule = Callable[[str, Sequence[Case]], Awaitable[list[Verdict]]]
 
 
-def is_label(case: Case) -> bool:
-    """Whether it is a heading or a lead-in: too short to be taken for a fact that was altered."""
-    uncited = [item.uri for item in case.evidence] == [REPORT]
-    return case.kind == "sentence" and uncited and len(case.text.split()) <= _LABEL_WORDS
+def is_uncited(case: Case) -> bool:
+    """Whether it is a heading or analysis, which is held to the report and not to a source."""
+    return case.kind == "sentence" and [item.uri for item in case.evidence] == [REPORT]

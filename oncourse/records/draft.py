@@ -34,12 +34,14 @@ class Outline(Record):
 
     Attributes:
         left_out: The ids of the findings that a model chose to leave out.
+        answer: What the opening is to say, so that the sections need not. Only the writer sees it.
         opening_words: About how long the opening answer is to be, or 0.
         by_model: Whether a model made it. Otherwise it has a section for each criterion.
     """
 
     sections: list[Section] = []
     left_out: list[str] = []
+    answer: str = ""
     opening_words: int = 0
     by_model: bool = False
 

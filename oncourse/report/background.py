@@ -5,7 +5,7 @@ from datetime import date
 
 from oncourse.ledger.plan_state import PlanState
 from oncourse.records.draft import Outline, Section
-from oncourse.text.bounded import count, line, paragraphs, section
+from oncourse.text.bounded import count, line, paragraphs, section, size
 
 _ITEM_BYTES = 1_200
 
@@ -54,7 +54,9 @@ def outline_text(outline: Outline, limit: int) -> str:
     lines = (
         f"- {line(each.heading, 200)}: {line(each.purpose, 400)}".rstrip(": ") for each in sections
     )
-    return section("The outline, after the opening answer", lines, len(sections), limit)
+    answer = outline.answer and f"## What the opening will say\n{line(outline.answer, limit // 4)}"
+    title = "The outline, after the opening answer"
+    return paragraphs(answer, section(title, lines, len(sections), limit - size(answer)))
 
 
 def assignment(part: Section) -> str:

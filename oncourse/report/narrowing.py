@@ -1,5 +1,6 @@
 """Choosing the quotes that bear a statement out, and the sentences of each that do."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 from oncourse.records.artifact import Citation
@@ -9,6 +10,7 @@ from oncourse.text.words import words
 # With fewer words in common, code cannot tell which sentences matter, and keeps them all.
 _LEAST_SHARED = 3
 _CANDIDATES = 1_000
+_REFERS_BACK = re.compile(r"(?:It|Its|They|Their|This|These|That|Those|Such)\b")
 # Quotes with less than this share of a statement's words translate it, or paraphrase it freely.
 _OWN_WORDS = 0.6
 
@@ -46,16 +48,17 @@ def narrowed(quote: Citation, said: str) -> Citation:
         return quote
     chosen: list[int] = []
     while left:
-        best = max(range(len(spans)), key=lambda n: len(shared[n] & left))
-        gained = shared[best] & left
-        # One more word is chance, unless it is a figure.
-        if len(gained) > 1 or not chosen or any(word[0].isdigit() for word in gained):
-            chosen.append(best)
-        left -= gained
+        chosen.append(best := max(range(len(spans)), key=lambda n: len(shared[n] & left)))
+        left -= shared[best]
     # Code cannot choose between sentences that match about as well, as the rows of a list do.
-    nearly = max(max(map(len, shared)) - 1, _LEAST_SHARED)
+    nearly = max(max(map(len, shared)) // 2, _LEAST_SHARED)
     chosen += [n for n, found in enumerate(shared) if len(found) >= nearly]
-    start, end = spans[min(chosen)][0], spans[max(chosen)][1]
+    first, last = min(chosen), max(chosen)
+    while first and _REFERS_BACK.match(quote.text, spans[first][0]):
+        first -= 1
+    if quote.text[: spans[last][1]].endswith(":"):  # It opens a list.
+        last = len(spans) - 1
+    start, end = spans[first][0], spans[last][1]
     return quote.model_copy(
         update={
             "text": quote.text[start:end],

@@ -81,12 +81,12 @@ async def _by_model(writer: Writer, findings: Sequence[Accepted]) -> Outline | N
     """One call for each batch of findings, which adds to the outline so far."""
     plan, sections = writer.plan, dict[str, Section]()
     left_out: list[str] = []
-    opening_words = 0
+    answer, opening_words = "", 0
     limit = writer.room, _FINDINGS_AT_ONCE
     for number, batch in enumerate(
         batches(findings, lambda f: size(_with_sources(f)) + 10, *limit)
     ):
-        so_far = Outline(sections=list(sections.values()))
+        so_far = Outline(sections=list(sections.values()), answer=answer)
         message = paragraphs(
             background.for_writer(plan, writer.room // 4),
             background.working_questions(plan, writer.room // 8),
@@ -113,6 +113,7 @@ async def _by_model(writer: Writer, findings: Sequence[Accepted]) -> Outline | N
                     ids[n] for n in dict.fromkeys(draft.findings) if n in ids
                 )
         left_out += [ids[n] for n in reply.left_out if n in ids]
+        answer = line(reply.answer, 1_500) or answer
         opening_words = opening_words or max(reply.opening_words, 0)
     if not sections and not writer.fits(findings):
         return None
@@ -122,6 +123,7 @@ async def _by_model(writer: Writer, findings: Sequence[Accepted]) -> Outline | N
     return Outline(
         sections=list(sections.values()),
         left_out=left_out,
+        answer=answer,
         opening_words=opening_words,
         by_model=True,
     )

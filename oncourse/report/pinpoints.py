@@ -17,16 +17,18 @@ from oncourse.text.bounded import line
 from oncourse.text.markdown import inline
 from oncourse.text.sections import UNDER
 
-_KEY = "In a mark, the lines, page or section follow the source's number."
+_KEY = "A mark has the source's number, then the line, page or section where the passage starts."
 _CALLS = "Worked out from the sources by queries. evidence.md has each, with its result."
 _SECTION_NUMBER = re.compile(r"((?:[A-Z]|\d+)(?:\.\d+)+)\.?\s")
 _SECTION_BYTES = 50
+# A place of up to so many lines is given by its first alone, which is lighter to read.
+_SHORT_LINES = 10
 # Quotes so many lines apart are one place. So many sentences in a row may share its mark.
 _NEAR_LINES, _POOLED = 6, 3
 
 
 class Pinpoints(Citations):
-    """Gives marks such as [2:40–46] for lines, [2, p. 7] and [2, §3.1]."""
+    """Gives marks such as [2:40] for a line, [2, p. 7] and [2, §3.1]."""
 
     def __init__(self, plan: PlanState, labels: Labels) -> None:
         super().__init__(plan, labels)
@@ -122,7 +124,8 @@ def _key(quote: Citation) -> tuple[str, str, range]:
 def _places(quotes: Sequence[Citation]) -> str:
     """What follows a document's number in a mark."""
     if ranges := _ranges(quotes):
-        return f":{', '.join(map(spelt, ranges))}"
+        starts = (spelt(each if len(each) > _SHORT_LINES else each[:1]) for each in ranges)
+        return f":{', '.join(starts)}"
     return "".join(f", {part}" for part in dict.fromkeys(map(_part, quotes)) if part)
 
 

@@ -54,6 +54,7 @@ class SectionDraft(BaseModel):
 
 
 class OutlineDraft(BaseModel):
+    answer: str = ""
     sections: list[SectionDraft]
     left_out: list[int] = []
     opening_words: int = 0

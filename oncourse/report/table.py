@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from oncourse.ledger.plan_state import PlanState, SubgoalRecord
+from oncourse.ledger.plan_state import PlanState
+from oncourse.ledger.subgoal_record import SubgoalRecord
 from oncourse.records.artifact import Accepted, Citation
 from oncourse.report.citations import place
 from oncourse.report.spreadsheet import BOM, as_csv

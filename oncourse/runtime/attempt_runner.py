@@ -14,7 +14,7 @@ from oncourse.journal import traces
 from oncourse.journal.journal import Stopped
 from oncourse.journal.meter import Meter
 from oncourse.ledger.ledger import Ledger
-from oncourse.ledger.plan_state import SubgoalRecord
+from oncourse.ledger.subgoal_record import SubgoalRecord
 from oncourse.memory.run_memory import RunMemory
 from oncourse.records.goal import Goal
 from oncourse.runtime.checkpointer import Checkpointer

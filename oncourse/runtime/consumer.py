@@ -8,7 +8,7 @@ from contextlib import suppress
 from oncourse.ledger.database import DroppedError, LeaseLostError
 from oncourse.ledger.lease import this_process
 from oncourse.ledger.ledger import Ledger
-from oncourse.ledger.plan_state import SubgoalRecord
+from oncourse.ledger.subgoal_record import SubgoalRecord
 from oncourse.records.events import Taken
 from oncourse.runtime.attempt_runner import AttemptRunner
 from oncourse.runtime.queues import Claim, Queue

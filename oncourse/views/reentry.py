@@ -8,8 +8,9 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice, takewhile
 
 from oncourse.ledger.ledger import Ledger
-from oncourse.ledger.plan_state import PlanState, SubgoalRecord
+from oncourse.ledger.plan_state import PlanState
 from oncourse.ledger.state import RunState
+from oncourse.ledger.subgoal_record import SubgoalRecord
 from oncourse.planner.states import subgoal_state
 from oncourse.records import events as ev
 from oncourse.records.record import canonical

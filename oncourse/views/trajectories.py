@@ -11,7 +11,8 @@ from oncourse.graphs.context import scope_of
 from oncourse.journal.messages import decode
 from oncourse.journal.outputs import jsonable, load
 from oncourse.ledger.ledger import Ledger
-from oncourse.ledger.plan_state import PlanState, SubgoalRecord
+from oncourse.ledger.plan_state import PlanState
+from oncourse.ledger.subgoal_record import SubgoalRecord
 from oncourse.memory.run_memory import recorded
 from oncourse.planner.view import VIEW_BYTES, build_view
 from oncourse.records import events as ev

@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 from pydantic import Field
 
 from oncourse.ledger.ledger import Ledger
-from oncourse.ledger.plan_state import SubgoalRecord
 from oncourse.ledger.state import RunState
+from oncourse.ledger.subgoal_record import SubgoalRecord
 from oncourse.planner.states import subgoal_state
 from oncourse.records import events as ev
 from oncourse.records.artifact import Accepted, Quote, Rejected, stated

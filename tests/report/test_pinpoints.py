@@ -41,14 +41,14 @@ def test_a_mark_has_the_documents_number_and_its_lines(home):
     run, text = report(home, "Gamma cracked [q8]. Two cracked [q1][q4]. Both did [q5][q10].")
 
     assert text == "Gamma cracked [1:12]. Two cracked [2:1, 22]. Both did [1:32][2:32]."
-    assert "source's number.\n\n1. b.txt\n2. a.txt\n\n" in run.report
+    assert "passage starts.\n\n1. b.txt\n2. a.txt\n\n" in run.report
     assert "[2:22] a.txt, line 22\n> Film delta cracked.\n" in evidence_of(run)
 
 
 def test_sentences_in_a_row_from_one_place_share_a_mark(home):
     _, text = report(home, "Alpha cracked [q1]. Beta cracked [q2]. So it goes. Beta did [q2].")
 
-    assert text == "Alpha cracked. Beta cracked [1:1–2]. So it goes. Beta did [1:2]."
+    assert text == "Alpha cracked. Beta cracked [1:1]. So it goes. Beta did [1:2]."
 
 
 def test_a_table_from_one_place_has_its_mark_below_it(home):

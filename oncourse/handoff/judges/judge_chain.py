@@ -8,7 +8,7 @@ from oncourse.handoff.claims.claim_checks import doubts, needs_support
 from oncourse.handoff.claims.statement import Grade
 from oncourse.journal.journal import Journal
 from oncourse.records.artifact import Reason
-from oncourse.records.case import Case, CaseKind, Verdict, is_label
+from oncourse.records.case import Case, CaseKind, Verdict, is_uncited
 from oncourse.system.threads import call_user, in_thread
 
 CODE_FOUND = "Code found"
@@ -88,7 +88,8 @@ class JudgeChain:
         noted, verdicts = [], []
         for case in cases:
             found = doubts(case)
-            gravest = Grade.SWAPPED if is_label(case) else Grade.ALTERED
+            # Analysis copies no source, so only a reader can tell that it alters one.
+            gravest = Grade.SWAPPED if is_uncited(case) else Grade.ALTERED
             grave = found and min(found[0].grade, gravest) > self.judge.weighs
             verdicts.append(Verdict(False, "unsupported", found[0].why) if grave else Verdict(True))
             # Any paraphrase is reworded, so that is no news to a judge.
