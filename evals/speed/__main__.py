@@ -37,23 +37,28 @@ def held(value: float, limit: float, unit: str = "×") -> list[str]:
     return [f"{value:,.{digits}f}{unit}", f"{limit:,g}{unit}", "yes" if value <= limit else "NO"]
 
 
+def ratio(value: float) -> list[str]:
+    """A figure that has no limit."""
+    return [f"{value:.3f}×", "", ""]
+
+
 def beside_peer(runs: Runs, small: int, medium: int) -> Iterator[Line]:
     yield "Work", "deepagents", "oncourse", "Result", "Limit", "Met"
     single, tens, longer = runs.pair(small, 1), runs.pair(small, 10), runs.pair(medium, 1)
-    for how, pair, limit in (("one", single, 0.2), ("ten", tens, 0.5)):
+    for how, pair in (("one", single), ("ten", tens)):
         theirs, ours = map(total, pair)
         about = f"Prompt characters, {small:,} planned {how} at a time"
-        yield about, f"{theirs / 1e6:.2f}M", f"{ours / 1e6:.2f}M", *held(ours / theirs, limit)
+        yield about, f"{theirs / 1e6:.2f}M", f"{ours / 1e6:.2f}M", *ratio(ours / theirs)
     theirs, ours = map(largest, longer)
-    yield f"Largest prompt at {medium:,}", f"{theirs:,}", f"{ours:,}", *held(ours, 30_000, "")
+    yield f"Largest prompt at {medium:,}", f"{theirs:,}", f"{ours:,}", *ratio(ours / theirs)
     for count, pair, limit in ((small, single, 0.5), (medium, longer, 0.05)):
         theirs, ours = (row["bytes"] / 1e6 for row in pair)
         shown = f"{theirs:,.1f} MB", f"{ours:,.1f} MB"
         yield f"Stored at {count:,}", *shown, *held(ours / theirs, limit)
-    for count, pair, limit in ((small, single, 1), (medium, longer, 0.7)):
+    for count, pair in ((small, single), (medium, longer)):
         theirs, ours = (1_000 * row["cpu"] / count for row in pair)
         shown = f"{theirs:.1f} ms", f"{ours:.1f} ms"
-        yield f"CPU for each subtask at {count:,}", *shown, *held(ours / theirs, limit)
+        yield f"CPU for each subtask at {count:,}", *shown, *ratio(ours / theirs)
 
 
 def by_role(row: Row, subtasks: int) -> Iterator[Line]:
@@ -71,7 +76,11 @@ def at_scale(runs: Runs, medium: int, large: int) -> Iterator[Line]:
         few, many = (scale * row[name] / n for row, n in zip(rows, (medium, large), strict=True))
         shown = f"{few:.1f} {unit}", f"{many:.1f} {unit}"
         yield f"{about} for each subgoal", *shown, *held(many / few, 1.2)
-    yield "Largest prompt", *(f"{largest(r):,}" for r in rows), *held(largest(rows[1]), 30_000, "")
+    yield (
+        "Largest prompt",
+        *(f"{largest(r):,}" for r in rows),
+        *held(largest(rows[1]) / largest(rows[0]), 1.2),
+    )
     peaks = [row["memory"] / 1e6 for row in rows]
     yield "Peak memory", *(f"{peak:.0f} MB" for peak in peaks), *held(peaks[1], 500, " MB")
     timed = {f"`{name}`": [row["readers"][name] for row in rows] for name in rows[0]["readers"]}

@@ -131,7 +131,7 @@ class Launcher:
         if not model:
             return await follow_up(plan, question, None)
         with scratch_journal(plan.goal, self.setup(plan.goal.budget), ledger.clock) as journal:
-            writer = Writer(model, journal, plan, partial(self.roles.judges.rule, journal))
+            writer = Writer(model, ledger, journal, plan, partial(self.roles.judges.rule, journal))
             return await follow_up(plan, question, writer)
 
     async def replay(self, ledger: Ledger, checkpoint: Any) -> Replay:

@@ -24,7 +24,7 @@ _FEW_QUOTES = 9
 
 def _writer(step: StepContext) -> Writer | None:
     model = step.run.roles.writer
-    return Writer(model, step.journal, step.plan, step.rule) if model else None
+    return Writer(model, step.run.ledger, step.journal, step.plan, step.rule) if model else None
 
 
 async def outline_report(step: StepContext) -> Decision:

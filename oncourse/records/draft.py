@@ -50,13 +50,15 @@ class Mark(Record):
     """A citation of one quote of a finding.
 
     If the writer cited whole findings, they are `rests_on`, and code chose the quote. If code
-    joined neighbouring quotes, `joins` has the findings of the others.
+    joined neighbouring quotes, `joins` has the findings of the others. `entry` is the numbered item
+    or the defined term in which the quote starts.
     """
 
     finding: str
     quote: Citation
     rests_on: list[str] = []
     joins: list[str] = []
+    entry: str = ""
 
     @property
     def findings(self) -> list[str]:

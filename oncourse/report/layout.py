@@ -162,7 +162,7 @@ class Layout:
         elif plan.findings:
             yield say("The quotes are in evidence.md.")
         if self._opening.heading and (skipped := self._skipped()):
-            yield say(f"It names {count(len(skipped), 'file')} that could not be read.")
+            yield say(f"It also names {count(len(skipped), 'file')} that gave no text.")
 
     def _first(self, lines: Sequence[str]) -> Iterator[str]:
         yield from (f"- {text}" for text in lines[:_NAMED])

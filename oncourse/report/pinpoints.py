@@ -21,6 +21,7 @@ _KEY = "A mark has the source's number, then the line, page or section where the
 _CALLS = "Worked out from the sources by queries. evidence.md has each, with its result."
 _SECTION_NUMBER = re.compile(r"((?:[A-Z]|\d+)(?:\.\d+)+)\.?\s")
 _SECTION_BYTES = 50
+_WITHIN = "\n"
 # A place of up to so many lines is given by its first alone, which is lighter to read.
 _SHORT_LINES = 10
 # Quotes so many lines apart are one place. So many sentences in a row may share its mark.
@@ -52,6 +53,12 @@ class Pinpoints(Citations):
         for number, quote in self._documents.values():
             yield f"{number}. {self._say(_CALLS) if quote.call else name_of(quote)}"
 
+    def _quote(self, mark: Mark, said: str) -> Citation:
+        """A section can be long, so the item or the term within it is named too."""
+        quote = super()._quote(mark, said)
+        within = f"{quote.section}{_WITHIN}{mark.entry}"
+        return quote.model_copy(update={"section": within}) if mark.entry else quote
+
     def _shown(self, quotes: Iterable[Citation]) -> str:
         given = list(quotes)
         super()._shown(given)
@@ -69,7 +76,7 @@ class Pinpoints(Citations):
         """A table whose every row comes from one place has its mark once, below it."""
         cited = [row.sentences[0].marks for row in rows]
         marks = [mark for own in cited for mark in own]
-        if len(rows) < 2 or not all(cited) or len({_key(mark.quote) for mark in marks}) > 1:
+        if len(rows) < 2 or not all(cited) or len({(_key(m.quote), m.entry) for m in marks}) > 1:
             return rows
         said = "\n".join(row.sentences[0].plain for row in rows)
         below = Sentence(parts=[self._say("Source:"), *marks], plain=said)
@@ -113,7 +120,9 @@ def _is_one_place(marks: Sequence[Mark]) -> bool:
     quotes = [mark.quote for mark in marks]
     # The quotes of a finding that is cited whole are narrowed later, by their own sentence.
     are_final = all(mark.quote.call or not mark.rests_on for mark in marks)
-    one_part = len({_key(quote)[:2] for quote in quotes}) == 1
+    # A mark that gives lines has no use for the entry.
+    parts = {(*_key(m.quote)[:2], "" if lines_of(m.quote) else m.entry) for m in marks}
+    one_part = len(parts) == 1
     return are_final and one_part and len(_ranges(quotes)) <= 1
 
 
@@ -145,6 +154,8 @@ def _part(quote: Citation) -> str:
         return ""
     if quote.page:
         return f"p. {quote.page}"
-    heading = quote.section.rpartition(UNDER)[2]
+    section, _, entry = quote.section.partition(_WITHIN)
+    heading = section.rpartition(UNDER)[2]
     numbered = _SECTION_NUMBER.match(heading)
-    return f"§{numbered[1]}" if numbered else inline(line(heading, _SECTION_BYTES))
+    name = f"§{numbered[1]}" if numbered else line(heading, _SECTION_BYTES)
+    return inline(f"{name} {entry}".strip())

@@ -1,13 +1,17 @@
 """Settling which places a statement leads a reader to, before the judge rules on those."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
 from itertools import groupby
 
 from oncourse.records.artifact import Citation
 from oncourse.records.draft import Mark, Sentence
 from oncourse.report.narrowing import best_quotes, in_own_words, narrowed
 from oncourse.report.parsing import CELL_RULE, MOST_MARKS
+from oncourse.text.bounded import line
+from oncourse.text.sections import entry_at
 
+_ENTRY_BYTES = 40
 # Quotes of one text with at most so many characters between them are one place.
 _NEAR = 200
 
@@ -20,7 +24,7 @@ class Places:
     """
 
     def __init__(self, read: Callable[[str], str]) -> None:
-        self._read = read
+        self._read = lru_cache(maxsize=16)(read)
         self._given: dict[Citation, list[Mark]] = {}
 
     def given(self, mark: Mark) -> list[Mark]:
@@ -64,7 +68,8 @@ class Places:
         for quote, given in places:
             self._given[quote] = given
             first, *others = dict.fromkeys(name for mark in given for name in mark.findings)
-            yield Mark(finding=first, quote=quote, joins=others)
+            entry = "" if quote.call else entry_at(self._read(quote.stored), quote.start)
+            yield Mark(finding=first, quote=quote, joins=others, entry=line(entry, _ENTRY_BYTES))
 
     def _spanning(self, *quotes: Citation) -> Citation:
         first, end = min(quotes, key=lambda quote: quote.start), max(map(_end, quotes))

@@ -48,9 +48,13 @@ def written_so_far(ledger: Ledger, plan: PlanState, last: int | None = None) -> 
 
 @dataclass(frozen=True)
 class Writer:
-    """A model, writing from one run's accepted work."""
+    """A model, writing from one run's accepted work.
+
+    `ledger` is that run's. The `journal` of a follow-up has another.
+    """
 
     model: "Model"
+    ledger: Ledger
     journal: Journal
     plan: PlanState
     rule: Rule
@@ -90,7 +94,7 @@ class Writer:
         findings = [plan.findings[name] for name in section.findings]
         if not (findings or plan.draft.outline.by_model):
             return CheckedText(), []
-        earlier = written_so_far(self.journal.ledger, plan, last=_SECTIONS_SHOWN)
+        earlier = written_so_far(self.ledger, plan, last=_SECTIONS_SHOWN)
         material = self._material(await self._most_telling(section.heading, findings))
         text = self._text_of(earlier, plan.draft.outline.sections[:number][-_SECTIONS_SHOWN:], None)
         task = paragraphs(
@@ -108,7 +112,7 @@ class Writer:
     async def opening(self) -> Checked:
         """The answer that the report opens with, written from its finished sections."""
         plan, outline = self.plan, self.plan.draft.outline
-        sections = written_so_far(self.journal.ledger, plan)
+        sections = written_so_far(self.ledger, plan)
         marks = (mark for each in sections for s in each.sentences for mark in s.marks)
         cited = dict.fromkeys(name for mark in marks for name in mark.findings)
         if len(plan.criteria) > 1 and not self.model.profile.joins_answers:
@@ -257,7 +261,7 @@ class Writer:
         }
 
     def _material(self, findings: Sequence[Accepted]) -> Material:
-        return Material(self.plan, findings, self.journal.ledger.text)
+        return Material(self.plan, findings, self.ledger.text)
 
     def _claims(self, rejected: Rejected, slots: Sequence[Slot]) -> list[Sentence]:
         """With no repair, a refused sentence gives way to the claims that it cited."""

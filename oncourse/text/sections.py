@@ -17,6 +17,8 @@ _CODE = """
 DATA_AND_CODE = (*_DATA.split(), *_CODE.split())
 UNDER = " > "
 _DEEPEST = 6
+_ENTRY_REACH = 10_000
+_NUMBERED, _DEFINITION = re.compile(r"(\d{1,3})\. "), ":   "
 _FENCE = re.compile(r"(?m)^ {0,3}```+[^`\n]*$")
 
 
@@ -46,6 +48,22 @@ class Sections:
         inner = self.all[after - 1].path if after else ""
         names = [*self._base.split(UNDER), *inner.split(UNDER)]
         return UNDER.join(dict.fromkeys(filter(None, names)))
+
+
+def entry_at(text: str, offset: int) -> str:
+    """The number of the list item, or the defined term, whose Markdown holds this offset."""
+    end = text.find("\n", offset)
+    lines = text[max(offset - _ENTRY_REACH, 0) : end if end >= 0 else len(text)].split("\n")
+    # An entry's later lines are indented.
+    at = next((n for n in reversed(range(len(lines))) if lines[n][:1].strip()), None)
+    if at is None:
+        return ""
+    if numbered := _NUMBERED.match(lines[at]):
+        return numbered[1]
+    if lines[at].startswith(_DEFINITION):
+        return lines[at - 1].strip() if at else ""
+    is_term = at == len(lines) - 1 and text.startswith(f"\n{_DEFINITION}", max(end, 0))
+    return lines[at] if is_term else ""
 
 
 def _sections(text: str) -> list[TextSection]:

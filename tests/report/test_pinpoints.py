@@ -77,6 +77,17 @@ def test_with_no_lines_a_mark_has_the_page_or_the_section(home, about, mark):
     assert text == f"It cracked {mark}."
 
 
+def test_with_no_lines_a_mark_names_the_step_or_the_term(home):
+    text = (
+        f"## Use\n\n7. Heat it\n\n   {FACTS[0]}\n\n{FILLER}\n{FACTS[1]}\n\n{FILLER}\n"
+        f"KILN\n:   {FACTS[2]}\n\n{FILLER}\n{FACTS[3]}\n\n{FILLER}\n{FACTS[4]}"
+    )
+    said = "Alpha cracked [q1]. Beta cracked [q2]. Gamma cracked [q3]."
+    _, shown = report(home, said, lambda name: Source(uri=name, text=f"# Log\n\n{text}"))
+
+    assert shown == "Alpha cracked [1, Use 7]. Beta cracked [1, Use]. Gamma cracked [1, Use KILN]."
+
+
 def test_the_results_of_calls_are_one_source_and_the_evidence_file_has_each_call(home):
     run, text = report(home, "Both cracked [q1][q6].", lambda name: f"{TEXT}\nLog {name * 2}.")
 
