@@ -21,6 +21,8 @@ _KEY = "A mark has the source's number, then the line, page or section where the
 _CALLS = "Worked out from the sources by queries. evidence.md has each, with its result."
 _SECTION_NUMBER = re.compile(r"((?:[A-Z]|\d+)(?:\.\d+)+)\.?\s")
 _SECTION_BYTES = 50
+# More documents than this, in a list of over this share of the text, go without their titles.
+_FEW_DOCUMENTS, _LIST_SHARE = 15, 0.2
 _WITHIN = "\n"
 # A place of up to so many lines is given by its first alone, which is lighter to read.
 _SHORT_LINES = 10
@@ -35,13 +37,16 @@ class Pinpoints(Citations):
         super().__init__(plan, labels)
         # By uri, with "" for the results of all calls: its number, and its first quote.
         self._documents: dict[str, tuple[int, Citation]] = {}
+        self._length = 0
 
     def markdown(self, elements: Sequence[Element]) -> str:
         fewer: list[Element] = []
         for is_row, group in groupby(elements, lambda element: element.kind == "row"):
             run = list(group)
             fewer += self._rows(run) if is_row else map(_pooled, run)
-        return super().markdown(fewer)
+        text = super().markdown(fewer)
+        self._length += len(text)
+        return text
 
     def labelled(self) -> Iterable[tuple[str, Citation]]:
         in_order = sorted(self.quotes, key=lambda q: (self._document(q), q.page or 0, q.line or 0))
@@ -50,8 +55,17 @@ class Pinpoints(Citations):
     def references(self) -> Iterator[str]:
         if any(_part(quote) or lines_of(quote) for quote in self.quotes):
             yield f"{self._say(_KEY)}\n"
-        for number, quote in self._documents.values():
-            yield f"{number}. {self._say(_CALLS) if quote.call else name_of(quote)}"
+        listed = [f"{number}. {self._name(quote)}" for number, quote in self._documents.values()]
+        if len(listed) <= _FEW_DOCUMENTS or sum(map(len, listed)) <= self._length * _LIST_SHARE:
+            yield from listed
+        else:
+            untitled = (
+                (n, q.model_copy(update={"title": ""})) for n, q in self._documents.values()
+            )
+            yield " · ".join(f"[{number}] {self._name(quote)}" for number, quote in untitled)
+
+    def _name(self, quote: Citation) -> str:
+        return self._say(_CALLS) if quote.call else name_of(quote)
 
     def _quote(self, mark: Mark, said: str) -> Citation:
         """A section can be long, so the item or the term within it is named too."""

@@ -6,7 +6,7 @@ import pytest
 
 from oncourse import Artifact, Finding, Quote, Source, tool
 from oncourse.cli import main
-from tests.report.writing import body, outline_of, writes, written
+from tests.report.writing import body, outline_of, quoting, writes, written
 from tests.world import evidence_of
 
 FILLER = "Nothing else was written down that day, or on the next one.\n" * 9
@@ -106,3 +106,15 @@ def test_in_the_exported_page_each_quote_has_a_mark_that_opens_it(home, capsys):
 
     assert "1:12" not in page
     assert len(set(re.findall(r'href="#(\w+\d)"', page))) == 10
+
+
+def test_a_short_report_on_many_documents_lists_only_their_names(home):
+    names = [f"d{n}" for n in range(16)]
+    executor = quoting("It cracked.", "It cracked.", title="A long title of some report")
+    text = " ".join(f"It cracked [q{n}]." for n in range(1, 17))
+    outline = [outline_of(("Films", list(range(1, 17))))]
+    writer = writes(text, opening="It varies.")
+    run, _ = written(home, names=names, executor=executor, outline=outline, writer=writer)
+
+    assert len(re.findall(r"\[\d+\] d\d+\.txt(?: ·|\n)", run.report)) == 16
+    assert "long title" not in run.report and "long title" in evidence_of(run)
