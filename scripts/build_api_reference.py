@@ -41,7 +41,7 @@ def is_error(thing: Any) -> bool:
 
 
 def documented() -> dict[str, list[Any]]:
-    """What each package exports, then the classes that those hand out."""
+    """What each package exports, then the classes that those return."""
     sections = {
         f"`{package}`": [each for each in exports(package).values() if not is_tool(each)]
         for package in PACKAGES

@@ -37,7 +37,7 @@ class Program:
             streams, readers = [], []
             for given in (stdin, stdout, stderr):
                 descriptor, reader = _open(given)
-                # A `Connection` is how multiprocessing hands a descriptor to a child.
+                # A `Connection` is how multiprocessing passes a descriptor to a child.
                 streams.append(theirs.enter_context(Connection(descriptor)))
                 readers.append(reader)
             self._process = start(

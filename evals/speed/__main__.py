@@ -4,7 +4,7 @@
     python -m evals.speed CORPUS
 
 CORPUS is a folder or a tar archive of text. Each subtask makes two tool calls that return 4,096
-characters of it, and hands back 1,200. The model is scripted, so no key is needed.
+characters of it, and returns 1,200. The model is scripted, so no key is needed.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""`Agent`: the roles of a run, and the ways to drive one."""
+"""`Agent`: holds a planner, executors and a judge, and starts, resumes and forks runs."""
 
 import os
 from collections.abc import Callable, Coroutine, Mapping, Sequence
@@ -58,7 +58,7 @@ class Agent:
             One with the name of a supplied tool replaces it.
         steps: Your own nodes of the planner graph, each a `Step`.
         checkpointer: Any LangGraph saver, in place of the home's own. The home is still needed.
-        budget: A `Budget`, or text such as "$20, 8h", laid over the goal's.
+        budget: A `Budget`, or text such as "$20, 8h", whose limits override the goal's.
         prices: A `Price` for each model's name.
         home: A folder or a Postgres URL. By default `$ONCOURSE_HOME`, or else `.oncourse`.
         concurrency: Attempts at once.
@@ -124,7 +124,7 @@ class Agent:
             "clock": clock,
             "clarify": clarify,
         }
-        # Only those given: on a resume, the rest are as the run remembers them.
+        # Keep only the arguments that were given: on a resume, the run's stored ones fill the rest.
         defaults = Agent.__init__.__kwdefaults__ or {}
         self._launcher = Launcher({n: v for n, v in arguments.items() if v is not defaults.get(n)})
         self._home = self._launcher.home
@@ -269,7 +269,7 @@ class Agent:
         return await self._for(ledger).ask(ledger, question)
 
     def _for(self, ledger: Ledger) -> Launcher:
-        """This agent, or if it was given no role and no code, the one that the run remembers."""
+        """This agent or, if it was given no role and no code, the agent stored with the run."""
         own = self._launcher
         if own.recipe is None or any(role in own.arguments for role in recipes.ROLES):
             return own
@@ -289,7 +289,7 @@ def from_recipe(recipe: Recipe, **place: Any) -> Launcher:
 
 
 def remembered(ledger: Ledger, changes: Recipe) -> Launcher:
-    """The launcher that last drove a run, with `changes` laid over it."""
+    """The launcher that last ran this run, with `changes` overriding its arguments."""
     before = ledger.state.plan.setup.recipe
     if before is None and not changes.agent:
         raise InputError(

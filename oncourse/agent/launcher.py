@@ -1,4 +1,4 @@
-"""An agent's arguments, checked and resolved, and the steps that get a run under way."""
+"""Checks and resolves an agent's arguments, and starts, resumes and forks its runs."""
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -117,7 +117,7 @@ class Launcher:
         return await self._finish(ledger, wait, unattended, consumes)
 
     async def rewrite(self, parent: Ledger, how: str, run_id: str | None, wait: bool) -> Run:
-        """Fork an ended run at its end, with a word to its writer. It does no research."""
+        """Fork an ended run at its end, with instructions for its writer. No research is redone."""
         asked = RewriteAsked(text=checked_text(how, "request to rewrite"))
         if not parent.refresh().plan.ending:
             raise InputError(f"Run {parent.run_id} has no report to write again. Resume it first.")
@@ -145,7 +145,7 @@ class Launcher:
         """Take a run's jobs from their queues, as `oncourse worker` does."""
         from oncourse.runtime.worker import work_on
 
-        # Before any is taken, so that a machine which lacks a key or a source uses no attempt.
+        # Check before taking a job, so that a machine without a key or a source wastes no attempt.
         self.setup(ledger.state.own_budget)
         self._check_sources(ledger.state.latest_goal)
         resume = partial(self.resume, ledger, wait=False, unattended=True, consumes=False)
@@ -215,7 +215,7 @@ class Launcher:
         return await self._finish(ledger, wait)
 
     async def _finish(self, ledger: Ledger, *options: bool) -> Run:
-        """Whoever answered while the lease was still held counts on its holder to go on."""
+        """Resume if input arrived while we held the lease, since its sender relies on us to."""
         needs_resume = any(pause.kind == "user" for pause in pause_watch.open_pauses(ledger))
         if ledger.state.has_new_input and not needs_resume:
             with suppress(RunBusyError):
@@ -237,7 +237,7 @@ class Launcher:
         unattended: bool = False,
         consumes: bool = True,
     ) -> None:
-        # The cooldown of a model that has been swapped out holds nothing any more.
+        # End the cooldown of any model that the run no longer uses.
         dropped = {*ledger.state.plan.setup.roles.values()} - {m.name for m in self.resolver.models}
         ledger.append(Opened(setup=setup, shared=ledger.store.shared))
         for pause in pause_watch.open_pauses(ledger):
@@ -257,10 +257,10 @@ class Launcher:
                 span.run_stopped()
 
         try:
-            # Called from a node of the user's graph, it must not inherit that graph's config.
+            # A run started in a node of the user's graph must not inherit that graph's config.
             await isolated(drive())
         except BaseException:
-            with suppress(StorageError):  # The first error is the one to tell.
+            with suppress(StorageError):  # Report only the first error.
                 write_progress(ledger, None)
             raise
         ledger.driven = False

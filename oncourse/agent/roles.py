@@ -130,7 +130,7 @@ class RoleResolver:
         return JudgeChain(self._judge(judge), [FunctionJudge(check) for check in checks])
 
     def connect(self) -> dict[str, int]:
-        """Each model role's context size. A missing key or model fails now, not hours in."""
+        """Connect each role's model and return its context size, so a missing key fails early."""
         if self.names["judge"] == EMBEDDING:
             embedder(download=True)
         return {model.role: model.profile.window for model in self.models}

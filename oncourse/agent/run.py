@@ -90,7 +90,7 @@ class Run:
 
     @property
     def status(self) -> RunStatus:
-        # The lease first: a process records why it stops before it lets go.
+        # Read the lease first: a process records why it stops before it releases the lease.
         """One of running, interrupted, paused, completed, incomplete, abandoned and superseded."""
         driven = self._ledger.store.lease(self.id).holder() is not None
         with self._now() as state:
@@ -241,7 +241,7 @@ class Run:
         given, why = read_goal(goal), checked_text(why or "amended", "reason")
         self._folder.make()
         file = GoalFile(self._ledger)
-        # An earlier edit of goal.md goes first, and a later one must start from this version.
+        # Record any earlier edit of goal.md first. A later edit must start from this version.
         file.sync(at_once=True)
         edited = ready(given, self._ledger.store.home, state.latest_goal)
         with self._ledger.transaction():

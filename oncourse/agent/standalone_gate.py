@@ -1,4 +1,4 @@
-"""The gate alone, for findings that other code made."""
+"""`gate` and `agate`: run the gate outside a run, on findings that other code made."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any

@@ -1,4 +1,4 @@
-"""The table of commands, and what an error looks like."""
+"""The command line's entry point: registers the commands, and prints errors."""
 
 import atexit
 import gc
@@ -28,7 +28,7 @@ from oncourse.records.errors import InputError, OncourseError, describe
 
 
 class _Subcommand(TyperCommand):
-    """Its usage line has each argument as declared, without Typer's braces around it."""
+    """A command whose usage line shows each argument as declared, without Typer's braces."""
 
     def collect_usage_pieces(self, ctx: Any) -> list[str]:
         names = (each.metavar or "" for each in self.params if isinstance(each, TyperArgument))
@@ -93,11 +93,11 @@ for command in (
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """Run one command, and exit with its status."""
     words = list(sys.argv[1:] if arguments is None else arguments)
-    # Read here too, because a mistake in the other arguments must also come out as JSON.
+    # Look for `--json` here too, so that an error in the other arguments also comes out as JSON.
     as_json = "--json" in takewhile(lambda word: word != "--", words)
     output.prepare()
     if arguments is None and words[:1] in (["status"], ["list"]):
-        # They make little garbage and exit at once, and collecting took a quarter of their time.
+        # These commands are brief, and garbage collection took a quarter of their time.
         gc.set_threshold(50_000)
         atexit.register(gc.freeze)
     try:
@@ -116,7 +116,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
 
 
 def _check_text(words: list[str]) -> None:
-    """Python passes on bytes that it cannot decode, and they would be stored as question marks."""
+    """Refuse arguments with undecodable bytes, which would be stored as question marks."""
     for word in words:
         if re.search("[\ud800-\udfff]", word):
             raise InputError(

@@ -46,11 +46,11 @@ def drive_in_foreground(home: Address, run_id: str, work: Coroutine[Any, Any, Ru
             if len(stops) == 1:
                 loop.call_soon_threadsafe(task.cancel)
                 return
-            # Some code will not stop. The ledger is safe at any moment, so leave as a crash would.
+            # Some code ignores cancellation. The ledger survives a crash, so just exit.
             os.write(2, f"\nStopped. Next: {command(home, 'resume', run_id)}\n".encode())
             os._exit(_SIGNALLED + number)
 
-        # One that is ignored, as under nohup, stays so.
+        # A signal that is ignored, as under nohup, stays ignored.
         heard = (each for each in _STOPS if signal.getsignal(each) != signal.SIG_IGN)
         before = {each: signal.signal(each, stop) for each in heard}
         try:
@@ -61,7 +61,7 @@ def drive_in_foreground(home: Address, run_id: str, work: Coroutine[Any, Any, Ru
                 raise
             return stops[0]
         except SystemExit as error:
-            # From a node of a user's graph. Its status, even 0, would pass for the run's.
+            # A node of a user's graph exited. Its exit status, even 0, must not become the run's.
             go_on = command(home, "resume", run_id)
             raise OncourseError(
                 f"Your code raised {blame(error)}. Once that is mended: {go_on}"

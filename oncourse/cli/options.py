@@ -63,7 +63,7 @@ def after_run(words: list[str], *names: str) -> tuple[str | None, list[str]]:
 
 
 def hosted(home: str | None, agent: str | None) -> "tuple[Home, Recipe]":
-    """The home that `serve` or `worker` looks after, and the recipe of its `--agent`."""
+    """The home that `serve` or `worker` runs on, and the recipe of its `--agent`."""
     from oncourse.records.setup import Recipe
     from oncourse.runtime.home import Home
 

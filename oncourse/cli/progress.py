@@ -1,4 +1,4 @@
-"""Following a run's ledger from a thread of its own, so that showing it never holds it up."""
+"""Shows a run's progress, reading the ledger in a separate thread so as not to slow the run."""
 
 import sys
 import threading
@@ -28,7 +28,7 @@ _TOLD = (
 
 class Display(Protocol):
     def show(self, ledger: Ledger, events: Sequence[ev.Event]) -> None:
-        """Take in the events since the last call."""
+        """Show the events since the last call."""
 
     def close(self) -> None: ...
 
@@ -73,7 +73,7 @@ class _Tail:
         if not self.ledger:
             if not (found := self._find()):
                 return
-            # What a fork inherits is not news.
+            # Skip the events that a fork inherited from its parent.
             self.ledger, self._after = found, found.state.fork.id if found.state.fork else 0
         events = Run(self.ledger).events(after=self._after)
         self._after = events[-1].id if events else self._after
@@ -88,7 +88,7 @@ def watching(home: Address, run_id: str) -> Iterator[None]:
     tail, display, over = _Tail(home, run_id), _display(), threading.Event()
 
     def follow() -> None:
-        # The run reports a failing disk itself, and outlives its terminal.
+        # Ignore these: the run reports a failing disk itself, and must survive a closed terminal.
         with suppress(StorageError, OSError):
             try:
                 while not over.wait(_POLL_SECONDS):

@@ -28,7 +28,7 @@ def worker(
     """Work on the runs of a home in Postgres.
 
     It takes planners and attempts from their queues, and takes over from processes that have died.
-    Start one on each machine. Ctrl-C hands its work back.
+    Start one on each machine. Ctrl-C returns its work to the queue.
     """
 
     place, recipe = hosted(home, agent)

@@ -1,4 +1,4 @@
-"""The anchor step: taking in a person's goal edits and notes."""
+"""The anchor step: applies a person's goal edits and notes to the plan."""
 
 from oncourse.graphs.context import Decision, StepContext
 from oncourse.handoff.rejudging import narrows, unfit, unfit_gaps
@@ -10,7 +10,7 @@ from oncourse.text.bounded import count
 
 
 async def anchor(step: StepContext) -> Decision:
-    """Each edit becomes a version, but earlier work is judged only against the last."""
+    """Make a goal version for each edit, and judge earlier work again against the last only."""
     plan = step.plan
     notes = [ev.NoteTaken(text=e.text) for e in step.pending.steering if isinstance(e, ev.Noted)]
     versions: list[ev.GoalVersioned] = []
@@ -50,7 +50,7 @@ async def _withdrawn(step: StepContext, goal: Goal) -> list[ev.Withdrawn]:
 
 
 async def _cancelled(step: StepContext, goal: Goal, criteria: list[int]) -> list[ev.Cancelled]:
-    """Unfinished subgoals that the goal no longer wants, and lost ones that it no longer misses."""
+    """Cancel the unfinished or failed subgoals that the new goal no longer needs."""
     plan = step.plan
     subgoals = [
         plan.subgoal(entry, criteria)

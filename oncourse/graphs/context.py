@@ -27,7 +27,7 @@ from oncourse.records.memory import Review
 
 @dataclass(frozen=True)
 class Roles:
-    """An agent's roles, filled. With no `writer`, code lays out the report."""
+    """An agent's resolved roles. With no `writer`, code lays out the report."""
 
     planner: Planner
     executors: Mapping[str, Executor]
@@ -65,7 +65,7 @@ class RunContext(ABC):
 
     @abstractmethod
     async def wait(self, until: Callable[[], bool]) -> None:
-        """Keep attempts going until a condition holds. Interrupts the graph if none can go on."""
+        """Run attempts until a condition holds. Interrupts the graph if no attempt can continue."""
 
     @abstractmethod
     async def match(self, glob: str) -> list[str]:
@@ -73,11 +73,11 @@ class RunContext(ABC):
 
     @abstractmethod
     async def resources(self, limit: int) -> Resources:
-        """What the run has to work with, given the most bytes for a catalogue of its sources."""
+        """The run's tools, budget and catalogue of sources, the last in at most `limit` bytes."""
 
     @abstractmethod
     def deps(self, goal: Goal) -> dict[type, Any]:
-        """What the tools of a user's step look up by type."""
+        """The dependencies that the tools of a user's step look up by type."""
 
     def due(self) -> str:
         """The name of the step that is due."""
@@ -101,5 +101,5 @@ def scope_of(name: str, plan: PlanState) -> str:
     """The prefix of a step's journal keys."""
     if name in plan.setup.steps:
         return f"step.{name}.{plan.step_runs[name]}"
-    # Not the step's number: merges may come between a pause and the second try.
+    # Do not use the step's number: merges may come between a pause and the step's second try.
     return f"{name}.{plan.version}.{len(plan.notes)}.{plan.plans}"

@@ -42,7 +42,7 @@ class Node:
 
 
 def build(nodes: Sequence[Node]) -> StateGraph[PlannerState, RunContext]:
-    """The graph of these nodes. The first is where it starts, and where any other move goes."""
+    """Build the graph. The first node is the entry point, and routes any move with no edge."""
     graph = StateGraph(PlannerState, context_schema=RunContext)
     first = nodes[0].name
     graph.add_edge(START, first)
@@ -84,7 +84,7 @@ async def _enter(
 
 
 async def _take_if_due(node: Node, run: RunContext) -> None:
-    """The ledger may be ahead of the checkpoint, so it says whether the step is still due."""
+    """Run the step only if the ledger says it is still due: the checkpoint may be older."""
     pending, state = run.pending(), run.ledger.state
     if next_step(state.plan, pending) != node.name:
         return

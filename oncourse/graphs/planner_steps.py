@@ -94,7 +94,7 @@ async def wait(step: StepContext) -> None:
 
 
 async def merge(step: StepContext) -> Decision:
-    """Take in the attempts that ended or parked, and release those whose pause is over."""
+    """Merge the attempts that ended or paused, and release those whose pause is over."""
     plan, answers = step.plan, step.run.ledger.state.answers
     events: list[ev.Event] = []
     released: dict[str, None] = {}
@@ -121,7 +121,7 @@ async def merge(step: StepContext) -> Decision:
 async def _merged(step: StepContext, entry: SubgoalRecord, ended: ev.AttemptEnded) -> ev.Merged:
     plan = step.plan
     result = Result.model_validate_json(step.run.ledger.text(ended.output))
-    # Any version since counts: one that was undone may have withdrawn what this result cites.
+    # Check every later version: even one since undone may have withdrawn what this result cites.
     if any(starmap(narrows, pairwise(plan.goals[result.goal_version - 1 :]))):
         result = await _judged_again(step, entry, result, f"late{ended.id}")
     last = result.failure == "blocked" or entry.attempt >= plan.setup.max_attempts
@@ -135,7 +135,10 @@ async def _merged(step: StepContext, entry: SubgoalRecord, ended: ev.AttemptEnde
 
 
 def _could_not_read(step: StepContext, entry: SubgoalRecord) -> bool:
-    """Whether its item is a skipped file, and it tried only tools that will say so again."""
+    """Whether the subgoal's item is a skipped file, and a retry would fail in the same way.
+
+    That is so if the attempt called only `read` and `search`.
+    """
     if entry.spec.item not in step.plan.skipped:
         return False
     calls = step.run.ledger.under(f"tool:{attempt_name(entry.id, entry.attempt)}:", ev.ToolCalled)
@@ -145,7 +148,7 @@ def _could_not_read(step: StepContext, entry: SubgoalRecord) -> bool:
 async def _judged_again(
     step: StepContext, entry: SubgoalRecord, result: Result, name: str
 ) -> Result:
-    """A result whose gate ruled just before the goal changed."""
+    """Judge a result again, because the goal changed just after its gate ruled."""
     plan = step.plan
     refused = await unfit(step.rule, name, plan, plan.goal, result.accepted)
     accepted = [finding for finding in result.accepted if finding.id not in refused]

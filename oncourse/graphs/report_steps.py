@@ -1,4 +1,4 @@
-"""The steps that make the report: outline, review, write each section, then open and lay out."""
+"""The steps that make the report: outline, review, write each section, then assemble it."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -64,7 +64,7 @@ async def report(step: StepContext) -> Decision:
     layout = lay_out(Labels(), style=style)
     if writer and opening and (labels := await translated(writer, opening.language, layout.labels)):
         layout = lay_out(labels, style=style)
-    # On a page each mark opens its quote, so there each quote has a number.
+    # On the HTML page each citation opens its quote, so that version numbers every quote.
     numbered = layout if style is Citations else lay_out(layout.labels)
     quotes = [each.model_dump(mode="json", exclude_defaults=True) for each in numbered.quotes]
     ended = ev.Ended(
@@ -86,5 +86,5 @@ def _is_long(plan: PlanState, opening: CheckedText | None, sections: Sequence[Ch
 
 
 def _put(ledger: Ledger, pieces: Iterable[str]) -> str:
-    """In pieces, since one emoji would make a string of the whole four times as large."""
+    """Store text, encoded piece by piece: one emoji would make a joined string 4 times larger."""
     return ledger.put(b"".join(map(as_stored, pieces)))

@@ -67,7 +67,7 @@ async def take_user_step(name: str, step: StepContext) -> Decision:
 
 
 class _StepAsPlanner(Planner):
-    """A step, as a planner whose answer is recorded. It keeps the rest of that answer."""
+    """Adapts a user's step to `Planner`. Records its answer, and keeps the non-plan parts."""
 
     pauses_on = Exception
     tries = 1
@@ -78,7 +78,7 @@ class _StepAsPlanner(Planner):
         self.note, self.stalled, self.stale = "", False, False
 
     def judged_text(self, subgoal: Subgoal) -> str:
-        """All of its text, any of which a tool may have written."""
+        """All of the step's text goes to the judge, since a tool may have written any of it."""
         items = subgoal.each if isinstance(subgoal.each, list) else [subgoal.each]
         return "\n".join(
             filter(None, [subgoal.task, subgoal.done_when, subgoal.item, *items, subgoal.id])
@@ -86,7 +86,7 @@ class _StepAsPlanner(Planner):
 
     async def plan(self, journal: Journal, name: str, look: Look) -> Plan:
         plan = self._step.plan
-        # Its calls are kept while the plan changes during a pause. Its answer is for one state.
+        # Journaled calls survive plan changes during a pause; the answer is for one plan revision.
         own = Journal(journal.ledger, journal.meter, f"{journal.name}.{name}", step=self._name)
         recorded = await own.once(str(plan.revision), lambda: self._run(own, look.short_view()))
         if self._threads:
@@ -103,13 +103,13 @@ class _StepAsPlanner(Planner):
         work = run.roles.steps[self._name].work
         stale = False
         if isinstance(work, Pregel):
-            # After a pause it goes on from its checkpoint, with the view that it began with.
+            # After a pause the graph resumes from its checkpoint, with the view that it began with.
             stale = await journal.once("began", self._revision) != self._step.plan.revision
         try:
             async with asyncio.timeout(seconds) as deadline:
                 answer = await attempt.run(lambda: self._call(work, view, attempt))
         except ActionRefusedError:
-            answer = None  # Asking again would only meet the same refusal.
+            answer = None  # Asking the step again would only be refused again.
         except TimeoutError:
             if deadline.expired():
                 raise StuckError(f"it ran past {seconds:g} s") from None

@@ -1,4 +1,4 @@
-"""The gate: what an attempt delivered, cut down to what may be merged."""
+"""The gate: the ordered checks that decide which parts of an attempt's work may be merged."""
 
 from collections.abc import Awaitable, Callable, Sequence
 

@@ -24,7 +24,7 @@ def gate_for(
     version: int | None = None,
     standing: Sequence[str] | None = None,
 ) -> GateState:
-    """An attempt at the gate: as things are now, or as `version` and `standing` say."""
+    """The gate's state for an attempt: current, or as of the given `version` and `standing`."""
     ledger, name, plan = journal.ledger, journal.name, journal.ledger.state.plan
     entry = plan.entries[journal.subgoal or ""]
     delivered = ledger.get(delivered_key(name), Delivered)

@@ -21,7 +21,7 @@ def narrows(old: Goal, new: Goal) -> bool:
 async def unfit(
     rule: Rule, name: str, plan: PlanState, goal: Goal, findings: Sequence[Accepted]
 ) -> dict[str, Rejected]:
-    """Those of `findings`, oldest first, that `goal` refuses or that rest on one that is gone."""
+    """Those of `findings`, oldest first, that `goal` refuses or that cite a withdrawn one."""
     fresh = {each.id: each for each in findings}
     cases = [
         Case(
@@ -60,7 +60,7 @@ async def unfit_gaps(
     """Those of `gaps`, each given with its subgoal's id, that `goal` refuses."""
     cases = [gap_case(goal, _spec(plan, each), gap, _SEARCH_CHECKED) for gap, each in gaps.items()]
     if plan.setup.listed_judge:
-        # Its list has no verdicts for them, and no text stays unjudged.
+        # A scripted verdict list has no entries for gaps, and unjudged text cannot be kept.
         verdicts = [Verdict(False, why="the goal changed")] * len(cases)
     else:
         verdicts = await rule(name, cases)
@@ -78,7 +78,7 @@ async def unfit_gaps(
 
 
 def _spec(plan: PlanState, subgoal: str) -> Subgoal:
-    # Its criteria may be numbered otherwise now, so it is held to all of them.
+    # The criteria may have been renumbered, so the subgoal is judged against all of them.
     return plan.entries[subgoal].spec.model_copy(update={"serves": None})
 
 

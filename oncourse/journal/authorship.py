@@ -23,7 +23,7 @@ _ENDS = ("attempt_parked", "attempt_ended")
 
 
 def note(attempt: Attempt, call: ToolCalled) -> None:
-    """Record which of a call's readings are the executor's own, while the files are as read."""
+    """Record which of a call's sources the executor wrote, before the files can change."""
     if (brief := attempt.deps.get(Brief)) is None:
         return
     for reading in load(attempt.ledger, call)[1]:
@@ -34,7 +34,7 @@ def note(attempt: Attempt, call: ToolCalled) -> None:
 
 
 def quotable(ledger: Ledger, attempt_name: str) -> tuple[list[Reading], set[str]]:
-    """An attempt's readings that are not its own work, and the names that such work goes by."""
+    """The sources that an attempt read and did not write, and the names of those it wrote."""
     prefix = f"own:{attempt_name}:"
     noted = {event.key for event in ledger.under(prefix, Recorded)}
     readings, own = [], set()
@@ -67,7 +67,7 @@ def _named(brief: Brief, reading: Reading) -> set[Path]:
 
 def _is_own(attempt: Attempt, brief: Brief, path: Path, reading: Reading) -> bool:
     ledger = attempt.ledger
-    with suppress(OSError):  # It has gone since.
+    with suppress(OSError):  # The file has since been deleted.
         if path.is_relative_to((ledger.store.home / "runs" / ledger.run_id).resolve()):
             return _came_from(path, reading)
         if any(path.is_relative_to(Path(root).resolve()) for root in brief.goal.sources):
@@ -77,7 +77,7 @@ def _is_own(attempt: Attempt, brief: Brief, path: Path, reading: Reading) -> boo
 
 
 def _was_working(attempt: Attempt, moment: datetime) -> bool:
-    """Whether the subgoal was running then. What a person adds during a pause is a source."""
+    """Whether the subgoal was running at that time. A file added during a pause is a source."""
     ledger, moment = attempt.ledger, moment + _LAG
     if not ledger.state.started <= moment <= ledger.clock.now() + _LAG:
         return False

@@ -67,7 +67,7 @@ async def clear(
     """Decide on an effect that has no receipt, pausing where only a person can."""
     ledger, receipt = attempt.ledger, receipt_key(attempt, effect)
     shown: dict[str, Any] = {"tool": tool.name, "arguments": arguments}
-    # What a person said of an effect before a fork is the parent's to use.
+    # A person's answer about an effect before a fork applies only to the parent run.
     asked = f"{ledger.state.fork.id if ledger.state.fork else 0}:{receipt}"
     after_a_pause = bool(attempt.awaited)
     intents = ledger.under(f"intent:{receipt}:", Intended)
@@ -80,7 +80,7 @@ async def clear(
     if not verdict.ok:
         return Refused(f"{verdict.reason}: {verdict.why}".rstrip(": "))
     if not intents:
-        # Once asked, the answer stands, even if this pass would see no need to ask.
+        # Once a person was asked, use their answer, even if this pass would not need to ask.
         key = f"approval:{asked}"
         why = _needs_approval(attempt, tool)
         if why or pause_id(key) in ledger.state.raised:
@@ -88,10 +88,10 @@ async def clear(
             if not attempt.pause(key, "approval", why, **shown).value:
                 return Refused("a person did not approve it")
         elif after_a_pause:
-            # The executor caught the signal, so these arguments may rest on a missing answer.
+            # The executor swallowed a pause, so these arguments may rest on a missing answer.
             raise Parked
     key = intents[0].idempotency_key if intents else idempotency_key(attempt, receipt)
-    # Under the lock, so that an attempt which has timed out cannot begin it beside its retry.
+    # Hold the lock, so that a timed-out attempt and its retry cannot both start the effect.
     with ledger.store.lock:
         attempt.proceed(tool.name)
         attempt.record(
@@ -126,7 +126,7 @@ def _needs_approval(attempt: Attempt, tool: ToolSpec) -> str | None:
             "This attempt began under an older release, and this call matches none of the effects "
             f"that it had then, so it may repeat one in other words. May it call {tool.name}?"
         )
-    # Besides a retry, a restart can reword a call: its text has the time in it, say.
+    # A restart, like a retry, can change a call's arguments: they may include the time, say.
     if not tool.repeatable and any(
         each.attempt != attempt.attempt or not attempt.has_claimed(each.effect.removeprefix(mine))
         for each in state.intents_of.get((attempt.subgoal, tool.name), ())

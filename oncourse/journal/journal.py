@@ -1,4 +1,4 @@
-"""The journal: a key that has a result returns it. That makes running any step twice harmless."""
+"""The journal: stores each call's result by key, so that running a step twice is harmless."""
 
 import json
 from collections.abc import Awaitable, Callable
@@ -26,7 +26,7 @@ class Stopped(BaseException):
 
 
 class StuckError(OncourseError):
-    """A planner, judge or writer gave nothing usable."""
+    """A planner, judge or writer gave no usable reply."""
 
 
 class Journal:
@@ -73,7 +73,7 @@ class Journal:
         return recorded and json.loads(self.ledger.text(recorded.output))
 
     def today(self) -> date:
-        """The date for its prompts. It is recorded, so that a resume and a replay ask the same."""
+        """The date for prompts. It is recorded, so a resume or replay sends the same request."""
         key = f"today:{self.name}"
         if recorded := self.ledger.get(key, Recorded):
             return date.fromisoformat(json.loads(self.ledger.text(recorded.output)))

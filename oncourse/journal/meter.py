@@ -6,7 +6,7 @@ from oncourse.ledger.ledger import Ledger
 from oncourse.records.budget import Budget
 from oncourse.records.usage import Usage
 
-# Planner and executors stop here, so that the gate and the report can finish what was paid for.
+# Planner and executors stop at this share of the budget, leaving the rest for gate and report.
 OPEN_SHARE = 0.9
 
 

@@ -60,7 +60,7 @@ class Tool(ToolSpec, Generic[P, R]):
         self.effect, self.approval, self.repeatable = effect, approval, repeatable
         self.quotable, self.local = quotable and not effect, local
         self._code = code if inspect.isroutine(code) else type(code).__call__
-        # What a partial fixed may be a key: no model sees it, and it is not recorded.
+        # An argument bound by a partial may be a secret, so it is neither shown nor recorded.
         given = inspect.signature(function).parameters
         parameters = {name: each for name, each in given.items() if name not in fixed}
         self.keyed = parameters.pop(KEY_PARAMETER, None) is not None
@@ -74,7 +74,7 @@ class Tool(ToolSpec, Generic[P, R]):
         self._rest = next((p.name for p in parameters.values() if p.kind is p.VAR_KEYWORD), None)
 
     def __get__(self, instance: object, owner: type | None = None) -> "Tool[..., R]":
-        """As a method, it is a tool of its instance."""
+        """Bind the tool to its instance when it is used as a method."""
         if instance is None or not inspect.isfunction(self.function):
             return self
         classes = [kind.__qualname__ for kind in type(instance).__mro__]
@@ -116,7 +116,7 @@ class Tool(ToolSpec, Generic[P, R]):
         return schema | {"required": required} if "required" in schema else schema
 
     def spec(self, with_extras: bool) -> Json:
-        """What a model is told of it."""
+        """The tool's description for a model."""
         description, parameters = self.description, self.parameters
         if self.extras and not with_extras:
             description = description.partition("\n\n")[0]
@@ -133,7 +133,7 @@ class Tool(ToolSpec, Generic[P, R]):
         return named | (values.model_extra or {})
 
     def _hint(self, name: str) -> Any:
-        """One annotation, so that a name imported only for type checkers spoils no other."""
+        """Resolve one annotation alone, so that a type-checking-only import breaks no other."""
         code = inspect.unwrap(self._code)
         written = {name: getattr(self._code, "__annotations__", {}).get(name, Any)}
         holder = SimpleNamespace(__annotations__=written)
@@ -146,7 +146,7 @@ class Tool(ToolSpec, Generic[P, R]):
 
     @cached_property
     def _shape(self) -> type[BaseModel]:
-        # By alias, so that a parameter may be called `json`, `copy` or `_id`.
+        # Use aliases, so that a parameter may be called `json`, `copy` or `_id`.
         fields: dict[str, Any] = {
             f"p{n}": (
                 self._hint(p.name),
@@ -163,7 +163,7 @@ class Tool(ToolSpec, Generic[P, R]):
         return TypeAdapter(self._hint("return"))
 
     def _as_declared(self, value: Any) -> Any:
-        """A class that cannot be found by name comes back as a dict; its annotation mends that."""
+        """Convert a result to its annotated type, since a class not found by name is a dict."""
         with suppress(ValidationError):
             return self._returns.validate_python(value, by_name=True)
         return value
@@ -173,7 +173,7 @@ _FLAGS = ("effect", "approval", "repeatable", "quotable")
 
 
 def _unwrapped(function: Callable[..., Any]) -> tuple[Callable[..., Any], set[str]]:
-    """What is inside any partials, and the keywords that they fix."""
+    """The function inside any partials, and the keywords that they bind."""
     fixed: set[str] = set()
     while isinstance(function, partial):
         fixed |= function.keywords.keys()

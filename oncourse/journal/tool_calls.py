@@ -1,4 +1,4 @@
-"""One tool call, through the journal."""
+"""Runs one tool call through the journal, so that a resume does not repeat it."""
 
 import sys
 from collections.abc import Callable
@@ -31,17 +31,17 @@ class ToolOutcome:
 
 async def call_tool(attempt: Attempt, tool: ToolSpec, arguments: dict[str, Any]) -> ToolOutcome:
     """Call a tool, unless the journal already has this call's outcome."""
-    # A released run's call did not have them, and must still be found.
+    # Drop newer arguments at their defaults, so calls recorded by an earlier release still match.
     arguments = {n: v for n, v in arguments.items() if n not in tool.extras or v != tool.extras[n]}
     shown = outputs.jsonable(arguments)
     if len(text := canonical(shown)) > MAX_ARGUMENTS:
         raise ToolError(f"The arguments of {tool.name} are over {MAX_ARGUMENTS:,} characters.")
     identity = f"{tool.name}:{digest(text)[:16]}"
     if tool.local and attempt.goal_version > 1:
-        # Under a new goal it may write other files, so what it saw there before no longer holds.
+        # Under a new goal the executor may write other files, so earlier results no longer hold.
         identity += f":v{attempt.goal_version}"
     if tool.local:
-        # An attempt that moves to another machine has its files to write again.
+        # An attempt that moves to another machine must write its files again.
         identity += attempt.ledger.store.db.site
     name = attempt.claim(identity)
     # An effect that failed is tried again as the same effect, so it is counted apart.
@@ -130,7 +130,7 @@ def record_result(attempt: Attempt, value: Any, quotable: bool, **fields: Any) -
 
 
 async def _run(function: Callable[..., Any], arguments: dict[str, Any]) -> Any:
-    """An iterator is read where the tool ran, since that runs more of the tool's code."""
+    """Run the tool, and consume any iterator in the same place, since that runs its code too."""
     if iscoroutinefunction(function):
         return outputs.drained(await call_user(function, **arguments))
     return outputs.drained(await call_user(lambda: outputs.drained(function(**arguments))))
@@ -149,7 +149,7 @@ def result_of(attempt: Attempt, used: ToolOutcome) -> Any:
 def _rebuilt(call: ToolCalled) -> Exception:
     """A recorded failure as its own type, so the executor's `except` takes the same path again."""
     module, _, name = (call.error_type or "").partition(":")
-    # Its own constructor may want anything, and its own `__str__` what that would have set.
+    # Bypass the type's constructor, whose arguments are unknown, and the `__str__` that needs it.
     plain = {"__module__": module, "__str__": lambda _: call.failure}
     try:
         kind = attrgetter(name)(sys.modules.get(module))

@@ -1,4 +1,4 @@
-"""How far a run's report has got, folded from events."""
+"""Tracks the progress of a run's report, computed from the ledger's events."""
 
 from oncourse.records import events as ev
 from oncourse.records.draft import Outline
@@ -33,10 +33,10 @@ class DraftState:
             case ev.SectionWritten():
                 self.written.append(event.output)
             case ev.GoalVersioned():
-                # They may speak of findings that the new goal withdraws.
+                # The notes may mention findings that the new goal withdraws.
                 self.notes, self.reviews = [], 0
             case ev.Forked():
-                # It may have another writer. With the same one, the journal has every reply.
+                # A fork may have another writer. With the same one, the journal has every reply.
                 self.written = []
             case ev.RewriteAsked():
                 self.rewrites.append(event.text)

@@ -1,4 +1,4 @@
-"""`PlanState`: goal, subgoals and findings, folded from plan events at a flat cost for each."""
+"""`PlanState`: the goal, subgoals and findings, updated in constant time per plan event."""
 
 from collections import Counter, OrderedDict, deque
 from collections.abc import Iterable, Iterator, Sequence
@@ -30,7 +30,7 @@ class PlanState:
         self.goals: list[Goal] = [started.goal]
         # For each version of the goal, the stable ids of its criteria.
         self.criteria_ids = [list(range(1, len(started.goal.criteria) + 1))]
-        # Those that the planner says are only about the report's form, and so need no subgoal.
+        # The criteria that the planner says are only about the report's form, and need no subgoal.
         self.form_criteria: set[int] = set()
         # Working questions guide the plan and the outline. They are not part of the goal.
         self.questions: Sequence[str] = ()
@@ -119,7 +119,7 @@ class PlanState:
         return entry.spec.model_copy(update={"serves": serves})
 
     def findings_of(self, entry: SubgoalRecord) -> list[Accepted]:
-        """The standing findings of a subgoal, or of its children."""
+        """The accepted findings of a subgoal, or of its children, less any that were withdrawn."""
         ids = (name for each in entry.children or [entry] for name in each.findings)
         return [self.findings[name] for name in ids if name in self.findings]
 
@@ -133,7 +133,7 @@ class PlanState:
         ]
 
     def gaps_of(self, entry: SubgoalRecord) -> Iterator[str]:
-        """A subgoal's standing gaps. An account of finding nothing need not name its subject."""
+        """A subgoal's accepted gaps. `nothing_found` gets the task added, as it may not name it."""
         for result in entry.results if self.gaps else ():
             yield from (gap for gap in result.gaps if gap in self.gaps)
             if result.nothing_found in self.gaps:
@@ -141,7 +141,7 @@ class PlanState:
                 yield f"Nothing was found for “{task}”: {result.nothing_found}"
 
     def quotes_under(self, evidence: Iterable[Citation | str]) -> list[Citation]:
-        """The quotes that evidence comes down to, through any findings that it cites."""
+        """The quotes behind this evidence, following any findings that it cites."""
         found: dict[Citation | str, None] = {}
         due = list(evidence)[::-1]
         while due:
@@ -323,7 +323,7 @@ class PlanState:
     def _advances(
         self, entry: SubgoalRecord, result: Result, criteria: Sequence[int | None]
     ) -> bool:
-        """Whether it is progress. The same work again is not, once it has been found wanting."""
+        """Whether this is progress. Repeating work that was already judged insufficient is not."""
         work = [*map(stated, result.accepted), *result.files.values()]
         said = (repr((each, entry.spec.item, name)) for each in work for name in criteria)
         marks = {int(digest(each)[:15], 16) for each in said}
@@ -332,7 +332,7 @@ class PlanState:
         return bool(new) or result.verified
 
     def _cancel(self, entry: SubgoalRecord, event: ev.Cancelled) -> None:
-        """Cancel by choice, which leaves no gap. Only a person can excuse work that has failed."""
+        """Cancel deliberately, which leaves no gap. Only a person can excuse failed work."""
         for each in (entry, *entry.children):
             if not event.keeps_gaps:
                 each.lost_at = None
@@ -342,7 +342,7 @@ class PlanState:
     def _finish(
         self, entry: SubgoalRecord, status: SubgoalStatus, why: str = "", lost: bool = True
     ) -> None:
-        """Finish a subgoal, and with it whatever that decides: its parent and its dependants."""
+        """Finish a subgoal, and update its parent and its dependants to match."""
         due = deque([(entry, status, why)])
         while due:
             entry, status, why = due.popleft()

@@ -1,7 +1,7 @@
-"""A long run's folded state, kept in a file so that opening the run folds only what came after.
+"""Caches a long run's state in a file, so that opening the run applies only later events.
 
-The ledger stays the authority. A snapshot that is damaged, from other code or of another past is
-passed over, and one that cannot be written is done without.
+The ledger stays the authority. A snapshot is ignored if it is damaged, or was made by other code or
+from a different history. A failure to write one is ignored too.
 """
 
 import gc
@@ -33,14 +33,14 @@ from oncourse.records.result import Result
 from oncourse.system.files import atomic_write
 
 LEAST_EVENTS = 2_000
-# Writing one costs in step with the run, so they are spaced in step with it too.
+# A snapshot's cost grows with the run's length, so the interval between them grows too.
 _SPACING = 40
 _OWN = (RunState, PlanState, SubgoalRecord, DraftState, Drift, Period, FindingIndex, MergedResults)
 _PLAIN = (*_OWN, Counter, OrderedDict, deque, datetime, timedelta, timezone, TzInfo)
 
 
 class StateSnapshot:
-    """One run's. `position` is how far the last one that was read or written had folded."""
+    """One run's snapshot. `position` is the last event in the one last read or written."""
 
     def __init__(self, store: Store, run_id: str) -> None:
         self._store, self._run = store, run_id
@@ -82,7 +82,7 @@ class StateSnapshot:
 
 
 class _Reader(pickle.Unpickler):
-    """Makes only records and the fold's own parts, so a home from elsewhere can run no code."""
+    """Unpickles only records and state classes, so that an untrusted home cannot run code."""
 
     def find_class(self, module: str, name: str) -> Any:
         found = getattr(sys.modules.get(module), name, None)
@@ -99,13 +99,13 @@ def _hash_of_code() -> bytes:
     return made.digest()
 
 
-# At import: later, the files may be those of an upgrade that this process does not run.
+# Computed at import, since an upgrade may replace the files while this process runs.
 _CODE = _hash_of_code()
 
 
 @contextmanager
 def _no_collecting() -> Iterator[None]:
-    """So many new objects, none of them garbage, would set off collection after collection."""
+    """Suspend garbage collection, which so many new live objects would trigger repeatedly."""
     was_on = gc.isenabled()
     gc.disable()
     try:

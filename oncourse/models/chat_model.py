@@ -1,4 +1,4 @@
-"""Model calls: journaled, held to the budget, and carried through outages."""
+"""Makes model calls: journals them, enforces the budget, and retries through outages."""
 
 import asyncio
 import json
@@ -79,7 +79,7 @@ class Model:
 
     @property
     def chat(self) -> BaseChatModel:
-        """It connects again when the key in the environment has been corrected."""
+        """The LangChain model. It reconnects when the key in the environment has changed."""
         keys = providers.keys_for(self._given) if isinstance(self._given, str) else {}
         if self._connected is None or self._connected[0] != keys:
             self._connected = keys, providers.connect(self._given)
@@ -98,7 +98,7 @@ class Model:
         return min((window - providers.reply_tokens(window)) * BYTES_PER_TOKEN, LARGEST_PROMPT)
 
     def can_be_asked(self, call: str) -> bool:
-        """Whether to ask it an optional kind of call."""
+        """Whether this model should be asked an optional kind of call."""
         unscripted = (self.chat.metadata or {}).get("oncourse_unscripted", ())
         return self.profile.optional_calls and call not in unscripted
 
@@ -181,9 +181,9 @@ class Model:
         return called
 
     async def _reserve(self, journal: Journal, conversation: Conversation) -> int:
-        """Set aside the call's worst case, waiting while calls in flight hold what it needs."""
+        """Reserve the call's worst-case cost, waiting if calls in flight have reserved the rest."""
         ledger, closing = journal.ledger, self.role in ("judge", "writer")
-        # No tokenizer makes more than a token of a byte.
+        # No tokenizer makes more than one token per byte.
         inputs = min(conversation.size + _HIDDEN_TOKENS, self.profile.window)
         known = ledger.state.plan.setup.prices
         worst = prices.worst_case(self.name, known, inputs, providers.longest_reply(self.chat))
@@ -215,7 +215,7 @@ def admit(journal: Journal, model: str, worst: Usage, closing: bool) -> None:
 def usage_of(
     journal: Journal, model: str, reply: BaseMessage, sent: int, written: int | None = None
 ) -> Usage:
-    """As the provider reports it, or else from the bytes `sent` and the tokens `written`."""
+    """A call's usage as the provider reports it, or estimated from `sent` and `written`."""
     tokens = getattr(reply, "usage_metadata", None) or {
         "input_tokens": sent // BYTES_PER_TOKEN,
         "output_tokens": size(encode(reply)) // BYTES_PER_TOKEN if written is None else written,
@@ -228,7 +228,7 @@ def _record(
     journal: Journal, conversation: Conversation, reply: AIMessage, about: dict[str, Any]
 ) -> ModelCalled:
     with journal.ledger.transaction():
-        # A text with a key in it is stored scrubbed, under another hash.
+        # A text that contains an API key is stored with the key removed, so its hash differs.
         stored = {name: journal.ledger.put(text) for name, text in conversation.unsaved.items()}
         sent, worked = [stored.get(h, h) for h in conversation.hashes], journal.meter.worked()
         called = journal.record_text(ModelCalled, encode(reply), input=sent, worked=worked, **about)

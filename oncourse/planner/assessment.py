@@ -1,4 +1,4 @@
-"""Holding accepted work against each criterion: coverage by code, then the judge."""
+"""Assesses accepted work against each criterion: code checks coverage, then the judge rules."""
 
 from collections.abc import Sequence
 
@@ -9,7 +9,7 @@ from oncourse.records.result import Assessment
 from oncourse.report.table import Table
 from oncourse.text.bounded import count
 
-# Without the task's words, which an overlap judge would take for an answer.
+# This omits the task's words, which a word-overlap judge would mistake for an answer.
 _NOTHING = "A fair search found nothing."
 _FORM = (
     "The planner takes this criterion to be only about the report's form, which the writer will "
@@ -63,7 +63,7 @@ async def assess(plan: PlanState, rule: Rule) -> list[Assessment]:
 
 
 def gaps(entries: Sequence[SubgoalRecord]) -> list[SubgoalRecord]:
-    """The lost work among one criterion's subgoals that no later subgoal has made up for.
+    """The failed or cancelled subgoals of one criterion that no later subgoal has made up for.
 
     Each failure needs a subgoal of its own, planned after it, and for the same item if it had one.
     If that fails too, whatever makes up for it makes up for both. A subgoal that only fell with
@@ -92,7 +92,7 @@ def gaps(entries: Sequence[SubgoalRecord]) -> list[SubgoalRecord]:
 def _next_tries(
     failed: Sequence[SubgoalRecord], later: Sequence[SubgoalRecord]
 ) -> dict[SubgoalRecord, SubgoalRecord]:
-    """For each failure, the subgoal that took up its work: one with the same task if there is."""
+    """For each failure, the subgoal that redid its work, preferring one with the same task."""
     spare = {e: None for e in later if e.status == "done" or (e.status == "failed" and e.lost_at)}
     by_task: dict[str, list[SubgoalRecord]] = {}
     for entry in spare:

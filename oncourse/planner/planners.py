@@ -31,7 +31,7 @@ _SPARE = 2
 
 @dataclass(frozen=True)
 class Look:
-    """What a planner may ask to see. Nothing is made until it does.
+    """What a planner may ask to see. Each part is built only on request.
 
     Attributes:
         view: Makes the view, given the `limit` and `findings_bytes` of `build_view`.
@@ -119,7 +119,7 @@ def offline_plan(view: View, executor: str) -> list[Subgoal]:
 class Proposed(BaseModel):
     """A subgoal as a model writes it. It has no `verify`: only people set a command."""
 
-    # First, since a small model that has already written the task just repeats the last number.
+    # This field is first: after writing the task, a small model just repeats the last number.
     serves: list[int]
     id: str = ""
     task: str
@@ -158,7 +158,7 @@ class ModelPlan(Plan):
 def _shape(
     criteria: tuple[int, ...], executors: tuple[str, ...], flat: bool, least: int, most: int
 ) -> type[Proposal]:
-    """A `Proposal` whose schema offers only what can be right, though any is read."""
+    """A `Proposal` type whose schema offers only valid values, though it parses any."""
 
     def narrow(schema: dict[str, Any]) -> None:
         fields = schema["properties"]
@@ -187,12 +187,12 @@ def _shape(
 
 
 def _shape_for(plan: PlanState, flat: bool) -> type[Proposal]:
-    """A small model calls a goal done before it has begun, so it must plan for what is unmet."""
+    """The reply schema. A small model must plan for unmet criteria, or it stops too early."""
     every = tuple(range(1, len(plan.criteria) + 1))
     states = enumerate(plan.assessment if plan.assessed else (), 1)
     unmet = tuple(n for n, state in states if not state.met) if plan.has_planned else every
     owed = unmet if flat else ()
-    # Asked what else is needed, it always thinks of something, so assessment comes first.
+    # Asked what else is needed, a small model always adds something, so assess first.
     resting = plan.has_planned and not (plan.unfinished or plan.assessed or plan.notes)
     most = 0 if resting else len(owed or every) + _SPARE
     return _shape(owed or every, tuple(plan.setup.executors), flat, len(owed), most)

@@ -139,7 +139,7 @@ async def off_goal(
 
 
 def _without(subgoals: list[Subgoal], dropped: set[str]) -> list[Subgoal]:
-    """The subgoals that are neither dropped nor after one that is."""
+    """The subgoals that are not dropped, and do not depend on a dropped one."""
     while more := {s.id for s in subgoals if dropped.intersection(s.after)} - dropped:
         dropped |= more
     return [subgoal for subgoal in subgoals if subgoal.id not in dropped]

@@ -47,7 +47,7 @@ def _built_in_step(plan: PlanState, pending: PendingEvents) -> str:
         return "anchor"
     if pending.held:
         return "merge" if pending.attempts else "wait"
-    # Before merging, so that a plan cut short by a crash sees the same view and reuses its calls.
+    # Plan before merging, so that after a crash the view is the same and its calls are reused.
     if plan.wants_plan and (plan.progressed or plan.stalls < MAX_STALLS):
         return "plan"
     if pending.attempts:

@@ -113,7 +113,7 @@ def build_view(
 
 
 def details_of(ledger: Ledger) -> Callable[[str], list[Any]]:
-    """Reads a view's lists as they are now, even if it is asked after the run has moved on."""
+    """Capture a view's lists as they are now, so a later read is unaffected by the run."""
     step, position = ledger.state.step, ledger.state.position
 
     @cache

@@ -1,4 +1,4 @@
-"""What an executor reads, what it hands back, and what the gate makes of it."""
+"""Records for sources, an executor's findings, and the gate's accepted and rejected work."""
 
 from datetime import datetime
 from pathlib import PurePath
@@ -102,7 +102,7 @@ class Finding(Record):
 
 
 class Artifact(Record):
-    """All that an attempt hands back.
+    """Everything that an attempt returns.
 
     Attributes:
         findings: Up to 10,000, each a `Finding`.

@@ -1,4 +1,4 @@
-"""One question for a judge, and its answer."""
+"""`Case` and `Verdict`: one question for a judge, and its answer."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Literal
@@ -135,5 +135,5 @@ Rule = Callable[[str, Sequence[Case]], Awaitable[list[Verdict]]]
 
 
 def is_uncited(case: Case) -> bool:
-    """Whether it is a heading or analysis, which is held to the report and not to a source."""
+    """Whether the case is a heading or analysis, checked against the report and not a source."""
     return case.kind == "sentence" and [item.uri for item in case.evidence] == [REPORT]

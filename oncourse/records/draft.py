@@ -1,4 +1,4 @@
-"""A report in the making: its outline, and its checked text."""
+"""Records for a report draft: its outline, and its checked text."""
 
 from typing import Literal
 

@@ -44,7 +44,7 @@ class Event(Record):
     attempt: int | None = None
 
 
-# The run's life.
+# The run's lifecycle.
 
 
 class Started(Event):
@@ -54,7 +54,7 @@ class Started(Event):
 
 
 class Opened(Event):
-    """A process took the lease. If the run is `shared`, attempts may be at work elsewhere."""
+    """A process took the lease. If the run is `shared`, attempts may be running elsewhere."""
 
     kind: Literal["opened"] = "opened"
     setup: Setup
@@ -85,7 +85,7 @@ class Woke(Event):
 
 
 class Forked(Event):
-    """What comes before is the parent's past. `later_effects` are those it began after the cut."""
+    """Earlier events are the parent's. `later_effects` are those it began after the fork point."""
 
     kind: Literal["forked"] = "forked"
     parent: str
@@ -130,7 +130,7 @@ class RewriteAsked(Event):
 
 
 class Paused(Event):
-    """`holds` is what it stops: its subgoal, one planner step, some calls, or everything.
+    """A pause began. `holds` is what it stops: its subgoal, a planner step, some calls or all.
 
     `subject` is the model or tool whose calls a cooldown holds. `step` is the user's step that
     paused, if one did.
@@ -156,11 +156,11 @@ class Notified(Event):
     error: str | None = None
 
 
-# The journal: calls, and what attempts came to. `input` and `output` name stored texts.
+# The journal: calls, and attempts' results. `input` and `output` name stored texts.
 
 
 class Taken(Event):
-    """A process took an attempt from the queue. No other is at work on that subgoal any more."""
+    """A process took an attempt from the queue. No other process runs that subgoal any more."""
 
     kind: Literal["taken"] = "taken"
     by: str
@@ -316,7 +316,7 @@ class Reviewed(PlanEvent):
 
 
 class Cancelled(PlanEvent):
-    """With `keeps_gaps`, those of its children that had already failed must still be redone."""
+    """A subgoal was cancelled. With `keeps_gaps`, its failed children must still be redone."""
 
     kind: Literal["cancelled"] = "cancelled"
     why: str

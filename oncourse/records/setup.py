@@ -19,7 +19,7 @@ OPTIONAL_CALLS = {
 
 
 class Recipe(Record):
-    """Arguments to lay over a plain agent, or over `agent` (MODULE:NAME in `directory`)."""
+    """Arguments that override a plain agent's, or those of `agent` (MODULE:NAME in `directory`)."""
 
     arguments: dict[str, Any] = {}
     agent: str | None = None

@@ -43,14 +43,17 @@ class AttemptRunner:
         self.thread = f"{ledger.run_id}@{ledger.state.started.timestamp()}"
 
     def context(self, entry: SubgoalRecord, ledger: Ledger) -> AttemptContext:
-        """A subgoal's current leg, which writes only through `ledger`."""
+        """The context for running a subgoal's attempt until it ends or pauses.
+
+        It writes only through `ledger`.
+        """
         directory = self.folder.attempt(entry.id, entry.attempt)
         shared = self.roles, ledger, self.meter, self.memory
         deps = partial(self.deps, ledger)
         return AttemptContext(*shared, entry, entry.attempt, entry.leg, directory, deps)
 
     def deps(self, ledger: Ledger, goal: Goal) -> dict[type, Any]:
-        """What tools and executors look up by type."""
+        """The dependencies that tools and executors look up by type."""
         own, new = supplied(goal), NewText()
         if (files := self.memory.difference(goal)) and files.changed:
             own, new = [*own, search_new], NewText(lambda: files.passages)
@@ -65,7 +68,7 @@ class AttemptRunner:
         }
 
     async def run(self, context: AttemptContext) -> None:
-        """Run one leg, until the attempt ends or pauses."""
+        """Run the attempt until it ends or pauses."""
         thread, entry = f"{self.thread}:{context.name}", context.entry
         saver = self.checkpointer(context.ledger)
         graph = _GRAPH.copy({"checkpointer": saver})
@@ -77,5 +80,5 @@ class AttemptRunner:
         if context.ending():
             for each in (thread, Threads(saver, self.thread).of(context.name)):
                 await saver.adelete_thread(each)
-            with suppress(OSError):  # It stays if the executor left files in it.
+            with suppress(OSError):  # The directory is kept if the executor left files in it.
                 context.directory.rmdir()

@@ -1,4 +1,4 @@
-"""Fork: a new run whose past is another's, up to a checkpoint."""
+"""Forks a run: makes a new run with a copy of another's history up to a checkpoint."""
 
 import shutil
 from collections.abc import Sequence
@@ -26,7 +26,7 @@ def fork(parent: Ledger, cut: ev.Stepped, steering: Sequence[ev.Event], run_id: 
         ledger = Ledger(store, run_id, parent.clock)
         join(store, run_id, ledger.state.plan.goal.series, parent.run_id)
         for pause in pause_watch.open_pauses(ledger):
-            # What a person says of an effect holds for one run, so the fork asks for itself.
+            # A person's answer about an effect applies to one run, so the fork must ask again.
             if pause.tool:
                 pause_watch.answer(ledger, pause, "fork")
         # Inside the transaction, so that no run exists without its files.
@@ -35,7 +35,7 @@ def fork(parent: Ledger, cut: ev.Stepped, steering: Sequence[ev.Event], run_id: 
 
 
 def goal_at(parent: Ledger, cut: ev.Stepped) -> Goal:
-    """The person's last word as of a checkpoint."""
+    """The latest goal that the person had given as of a checkpoint."""
     goal = parent.state.plan.goals[0]
     for event in parent.store.events(parent.run_id, kinds=["goal_edited"]):
         if isinstance(event, ev.GoalEdited) and event.id <= cut.id:
@@ -44,7 +44,7 @@ def goal_at(parent: Ledger, cut: ev.Stepped) -> Goal:
 
 
 def _later_effects(parent: Ledger, cut: ev.Stepped) -> list[tuple[str, dict[str, Any]]]:
-    """Those begun after the cut, by the parent or by a run that it was itself forked from."""
+    """The effects begun after the fork point, by the parent or by any of its ancestors."""
     inherited: list[tuple[str, dict[str, Any]]] = []
     own: dict[str, tuple[str, dict[str, Any]]] = {}
     for event in parent.store.events(parent.run_id, after=cut.id, kinds=["intent", "forked"]):

@@ -30,7 +30,7 @@ def _planner(
 async def run_planner(saver: BaseCheckpointSaver[Any], thread: str, run: RunContext) -> None:
     """Run the planner graph until the run ends or pauses, emptying its thread now and then."""
     while True:
-        # In a replay they change wherever the run was resumed by another agent.
+        # Read the setup each time: in a replay it changes wherever another agent resumed the run.
         setup = run.ledger.state.plan.setup
         graph = _planner(tuple(setup.steps.items()), frozenset(setup.windows))
         graph = graph.copy({"checkpointer": saver})

@@ -47,7 +47,7 @@ def catch_up(ledger: Ledger, folder: RunFolder) -> None:
 
 
 def _mirrored(ledger: Ledger, mark: Path) -> int:
-    """How far the folder has got. After a restore, the event with that id is another."""
+    """The last event copied to the folder, checked since a restored backup reuses event ids."""
     try:
         position, at = mark.read_text().split()
         event = ledger.store.event(ledger.run_id, int(position))

@@ -1,4 +1,4 @@
-"""Replay: the planner graph and the gate again, on recorded replies, writing nothing."""
+"""Replays a run: reruns the planner graph and the gate on recorded replies, writing nothing."""
 
 import json
 from collections import deque
@@ -74,7 +74,7 @@ class RecordedModel(Model):
 
     @property
     def profile(self) -> Profile:
-        """That of the model which had the role at this point of the run."""
+        """The profile of the model that had the role at this point of the run."""
         return profile_for(self._state.plan.setup.windows.get(self.role, UNKNOWN_WINDOW))
 
     async def _answer(
@@ -210,7 +210,7 @@ class _Replayer(RunContext):
         raise Diverged("a step is asked something that the run did not ask it")
 
     async def resources(self, limit: int) -> Resources:
-        """The run recorded none, so its planner's request is about to differ, which says more."""
+        """Empty: the run recorded none, and the diff of the planner's request will explain more."""
         return Resources()
 
     async def match(self, glob: str) -> list[str]:

@@ -55,7 +55,7 @@ class Runner(RunContext):
         self._attempts, self._sleeps, self._on_progress = attempts, sleeps, on_progress
         self._goal_file = GoalFile(ledger)
         self._notifier = PauseNotifier(ledger, on_pause)
-        # It reads the whole index, which changes only when a new library is opened.
+        # Cached, since it reads the whole index, which changes only when a new library is opened.
         self._catalogue = lru_cache(maxsize=1)(Library.catalogue)
         self._pool: AttemptPool
         if ledger.store.shared:
@@ -121,7 +121,7 @@ class Runner(RunContext):
             self._mirror()
 
     def _mirror(self) -> None:
-        """On Postgres the next runner may be on another machine, so files follow the ledger."""
+        """Copy files from the ledger: on Postgres the next runner may be on another machine."""
         if self.ledger.store.shared:
             catch_up(self.ledger, self._attempts.folder)
 
@@ -152,11 +152,11 @@ class Runner(RunContext):
     def _write(self, node: str, pending: PendingEvents, decision: Decision) -> bool:
         ledger = self.ledger
         with ledger.transaction() as state:
-            # A run does not end over a person's last-minute edit.
+            # Do not end the run while a person's last-minute edit is pending.
             if state.closed or (node == "report" and state.steering):
                 return False
             if not ledger.store.shared:
-                # Before their event, so that a crash cannot leave them unwritten.
+                # Write the files before their event, so that a crash cannot leave them unwritten.
                 for event in decision.events:
                     publish(ledger, self._attempts.folder, event)
             self._update_series(decision)
@@ -171,7 +171,7 @@ class Runner(RunContext):
         return True
 
     def _update_series(self, decision: Decision) -> None:
-        """In the step's own transaction, so that a crash leaves neither without the other."""
+        """Update the series in the step's own transaction, so that both are stored or neither."""
         ledger = self.ledger
         store, run, goal = ledger.store, ledger.run_id, ledger.state.plan.goal
         versions = [event.goal for event in decision.events if isinstance(event, ev.GoalVersioned)]
@@ -209,9 +209,9 @@ class Runner(RunContext):
 
     @retry_transaction
     def _go_idle(self, until: Callable[[], bool]) -> bool:
-        """With no attempt at work: park, or go idle if there is a timer. True if neither is due."""
+        """With no attempt running, pause or wait for a timer. Returns True if neither is needed."""
         ledger = self.ledger
-        # Another process must not slip an answer in between the look and the record of it.
+        # Another process must not add an answer between this check and the event that records it.
         with ledger.store.lock if ledger.state.idle else ledger.transaction():
             pauses = open_pauses(ledger)
             if until():
@@ -219,7 +219,7 @@ class Runner(RunContext):
             if not ledger.state.idle:
                 self.meter.rest()
                 ledger.append(ev.Idled(worked=self.meter.worked()))
-            # No timer gets a run past a pause that needs a resume.
+            # A timer cannot end a pause that needs a resume.
             stopped = any(paused.holds == "run" for paused in ledger.state.holds())
         if stopped or not (self._sleeps and any(pause.until for pause in pauses)):
             interrupt([pause.id for pause in pauses])

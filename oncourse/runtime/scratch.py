@@ -16,7 +16,7 @@ from oncourse.runtime.pause_watch import open_pauses
 
 @contextmanager
 def scratch_journal(goal: Goal, setup: Setup, clock: Clock | None = None) -> Iterator[Journal]:
-    """It is deleted afterwards. With no run to pause, a pause is raised as an error."""
+    """A temporary journal. With no run to pause, a pause is raised as an error."""
     with TemporaryDirectory(prefix="oncourse-") as folder:
         ledger = Home(folder, clock).create("scratch", goal, setup)
         try:

@@ -42,7 +42,7 @@ class ScriptError(BaseException):
 
 
 class _CarriedError(Exception):
-    """Takes a `BaseException` through LangChain, which would mistake it for a result."""
+    """Wraps a `BaseException` to pass it through LangChain, which would treat it as a result."""
 
 
 @dataclass(frozen=True)
@@ -114,7 +114,7 @@ class Request:
 
 
 def _with_plain_evidence(case: dict[str, Any]) -> dict[str, Any]:
-    """To a script, only a finding's evidence is more than a list of texts."""
+    """Simplify a case for scripts: evidence is a list of texts, except for a finding's."""
     if case["kind"] == "finding" or "evidence" not in case:
         return case
     texts = [item["text"] if isinstance(item, dict) else item for item in case["evidence"]]

@@ -48,7 +48,7 @@ def body_headings(text: str) -> list[Heading]:
 
 def header_line(fields: Mapping[str, str], limit: int = 500) -> str:
     """Header fields on one line of `limit` bytes. The longest are cut first, then left out."""
-    # A title is always shown beside it.
+    # Leave out the title, which is always shown beside this line.
     named = {name: value for name, value in fields.items() if name.casefold() != "title"}
     for longest in (limit, limit // 2, limit // 4, _SHORTEST_SHOWN):
         shown = {name: f"{name}: {line(value, longest)}" for name, value in named.items()}
@@ -68,7 +68,7 @@ def column_name(name: str) -> str:
 
 
 def _storable(text: str, limit: int) -> str:
-    """An escape in front matter can give NUL or half a surrogate pair, which no store takes."""
+    """Replace NUL and lone surrogates, which YAML escapes can produce and databases refuse."""
     return line(re.sub("[\0\ud800-\udfff]", "\ufffd", text), limit)
 
 
@@ -82,7 +82,7 @@ def _front_matter(fence: str, body: str) -> dict[str, str]:
 
 
 def _flat(value: Any) -> str:
-    """One level only, since YAML's aliases can nest without end."""
+    """Flatten a value one level deep only, since YAML's aliases can nest without end."""
     if isinstance(value, dict):
         parts = [f"{name}: {each}" for name, each in value.items() if _is_scalar(each)]
     elif isinstance(value, list):

@@ -3,7 +3,7 @@
 import re
 from urllib.parse import quote
 
-# Each choice opens with one plain character, because `re` can then skip all the text between.
+# Each alternative starts with one literal character, so that `re` can skip the text between.
 _CODE = re.compile(r"(`(?<!``)`*)(?!`)[^`]{1,300}?(?<!`)\1(?!`)")
 _SPECIAL = re.compile(
     r"\\|`|\*|\[|\]|\||~|<(?=[^\s\d=]|[^\s<]*>)|#(?=#*$)(?<![^ ]#)|&(?=#?\w+;)"

@@ -13,7 +13,7 @@ _CODE = """
     .py .pyi .js .jsx .mjs .ts .tsx .java .kt .scala .c .h .cc .cpp .hpp .cs .go .rs .rb .php .swift
     .m .r .jl .lua .pl .hs .ml .ex .exs .erl .clj .dart .zig .f90 .sh .bash .ps1 .sql .css .proto
 """
-# Endings of files in which a line that starts with # is no heading.
+# Extensions of files in which a line that starts with # is not a heading.
 DATA_AND_CODE = (*_DATA.split(), *_CODE.split())
 UNDER = " > "
 _DEEPEST = 6

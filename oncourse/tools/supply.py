@@ -1,4 +1,4 @@
-"""The tools that a goal's settings call for."""
+"""Chooses the supplied tools that a model executor gets, from the goal's settings."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -18,14 +18,14 @@ def supplied(goal: Goal) -> list[Tool[..., Any]]:
 
 
 def spare(goal: Goal) -> list[Tool[..., Any]]:
-    """Those that a model gets besides, unless it is a small one."""
+    """The extra tools that a model gets, unless it is a small one."""
     tools: list[Tool[..., Any]] = [list_sources, grep, outline, query] if goal.sources else []
     return [*tools, write_file, read_file]
 
 
 def catalogue_for(library: Library, tools: Sequence[Tool[..., Any]], limit: int) -> str:
     """What these tools have to work on, in about `limit` bytes, or "" if none reads the sources."""
-    # By function, since a user's tool may have the name of a supplied one.
+    # Compare functions, since a user's tool may have the name of a supplied one.
     functions = [tool.function for tool in tools]
     if not any(t.function in functions for t in (search, read, list_sources, grep, outline, query)):
         return ""

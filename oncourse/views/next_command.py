@@ -1,4 +1,4 @@
-"""Why a run is as it is, what each pause wants, and the one command to type next."""
+"""Explains a run's status and its pauses, and suggests the next command to type."""
 
 import shlex
 from collections.abc import Iterator
@@ -47,7 +47,7 @@ def answer_command(ledger: Ledger, pause: Pause) -> str | None:
 
 
 def explain(ledger: Ledger, holder: str | None) -> tuple[str, str]:
-    """Why the run is as it is, and the next command. `holder` is who has the lease."""
+    """The reason for the run's status, and the next command. `holder` is who has the lease."""
     state, run = ledger.state, ledger.run_id
     pauses = open_pauses(ledger)
 
@@ -119,7 +119,7 @@ def pause_in_full(ledger: Ledger, pause: Pause) -> str:
 
 
 def _quoted(lines: list[str]) -> Iterator[str]:
-    """Marked, so that no line of a model's can pass for one of the brief's own."""
+    """Mark text as quoted, so that a model's line cannot be mistaken for oncourse's own."""
     return (f"> {text}".rstrip() for text in lines)
 
 

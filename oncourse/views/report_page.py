@@ -40,7 +40,7 @@ def report_page(ledger: Ledger) -> str:
 
 
 def report_markdown(numbers: Container[int]) -> MarkdownIt:
-    """A reader of reports, for which `numbers` are citations, and nothing is a link or a tag."""
+    """A Markdown parser for reports: `numbers` are citations, and links and tags are off."""
     renderer = MarkdownIt("commonmark", {"html": False}).enable("table")
     renderer.disable(["image", "link", "autolink"])
     renderer.inline.ruler.before("link", "citation", _citation_rule(numbers))

@@ -1,4 +1,4 @@
-"""An event for a person to read: in one line, or whole with the texts that it names."""
+"""Formats an event for a person: as one line, or in full with its stored texts."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -164,7 +164,7 @@ def _lived(event: ev.Event) -> str | None:
 
 
 def _cast(roles: dict[str, str]) -> str:
-    """Such as "offline as planner, judge; your code as executor"."""
+    """Who fills each role, such as "offline as planner, judge; your code as executor"."""
     played: dict[str, list[str]] = {}
     for role in ("planner", "executor", "judge", "writer"):
         if name := roles.get(role):
@@ -255,7 +255,7 @@ def _place(text: Any) -> str:
 
 
 def _fields(event: ev.Event) -> str:
-    """For a kind with no wording of its own."""
+    """An event's raw fields, for a kind that has no wording of its own."""
     fields = event.model_dump(mode="json", exclude=_COMMON, exclude_defaults=True)
     return canonical(fields) if fields else event.kind
 

@@ -1,4 +1,4 @@
-"""The long texts of a run: a quote in its source, an event whole, and the report."""
+"""Serves a run's long texts to the web page: a quote in context, an event, and the report."""
 
 from typing import Any
 

@@ -89,7 +89,7 @@ def test_each_pause_is_an_interrupt_and_the_parent_may_restart_between_them(home
     first = shown(invoke({"goal": QUESTION, **given}))
     assert (first["kind"], first["arguments"], sent) == ("approval", {"to": "ann"}, [])
     assert shown(invoke(Command(resume=True)))["arguments"] == {"to": "bob"}
-    # LangGraph by itself would hand that True out a second time.
+    # LangGraph by itself would return that True a second time.
     assert (shown(invoke(None))["arguments"], sent) == ({"to": "bob"}, ["ann"])
     output = invoke(Command(resume=True))
 

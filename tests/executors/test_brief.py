@@ -1,4 +1,4 @@
-"""What an executor is told of the date and of the run so far, and the gaps that it hands back."""
+"""What an executor is told of the date and of the run so far, and the gaps that it reports."""
 
 from oncourse import Artifact, Goal, Source, Subgoal, ask
 from oncourse.records.result import Delivery

@@ -12,7 +12,7 @@ TWO = Goal(objective="Which coating?", done_when=["Lives are known.", "Prices ar
 
 
 def strays(brief):
-    """Hands back a true finding that the judge finds off the goal."""
+    """Returns a true finding that the judge finds off the goal."""
     finding = found(brief.subgoal.task)
     quote = finding.evidence[0].model_copy(update={"text": "The lottery was won by a plumber."})
     return Artifact(

@@ -81,7 +81,7 @@ agent = Agent(planner=PLAN, executors={"default": executor}, judge=judge, concur
 
 
 def scribe(brief):
-    """Writes a file, and hands it in only after a pause."""
+    """Writes a file, and returns it only after a pause."""
     write_file("notes.txt", "Begun.")
     ask("Go on?")
     return Artifact(findings=[found(brief.subgoal.task)], files=["notes.txt"])

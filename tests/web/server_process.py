@@ -63,7 +63,7 @@ class Server:
         return self.process.wait(PATIENCE)
 
     def kill_all(self):
-        """The server and its sittings at once."""
+        """The server and its run processes at once."""
         with suppress(ProcessLookupError):
             os.killpg(self.process.pid, signal.SIGKILL)
         self.process.wait()

@@ -83,7 +83,7 @@ def test_every_run_goes_on_and_no_schedule_fires_twice_across_both_clock_changes
         sittings = caught_at_work("03-31 01:00", 2)
         busy.answer(busy.pauses[0].id, "work")
         until(lambda: busy.events(kind="tool_call"))
-        # The server alone: its sittings must not go on unwatched.
+        # Kill only the server: its run processes must not go on unsupervised.
         assert first.stop(signal.SIGKILL) == -signal.SIGKILL
         until(lambda: not any(map(is_alive, sittings)) and busy.status != "running")
     assert [run.status for run in (busy, runs_of(NIGHTLY)[-1])] == ["interrupted"] * 2

@@ -41,7 +41,7 @@ _CATALOGUE_BYTES = 5_000
 _SURVEY_TOOLS = {"search", "read", "grep", "outline", "query"}
 _LAST_TURN = "This is your last turn. Call `finish` now with what you have."
 
-# What became of a call: a tool's outcome, an error, or None if the loop itself answers it.
+# A call's result: a tool's outcome, an error, or None if the loop itself answers the call.
 _Used = ToolOutcome | Outcome | None
 
 
@@ -63,7 +63,7 @@ class ModelLoop(Executor):
         box, profile = attempt.need(Toolbox), self.model.profile
         tools = box.offer(profile) if self.tools is None else self.tools
         catalogue = ""
-        # The subgoal for one item of many has no need to look around.
+        # A subgoal for one item of many does not need the catalogue of sources.
         if profile.surveys and brief.goal.sources and not brief.subgoal.item:
             make = partial(box.catalogue, tools, min(self.model.room // 30, _CATALOGUE_BYTES))
             name = f"catalogue.{digest(canonical(brief.goal.sources))}"
@@ -178,7 +178,7 @@ class _Work:
 
     @property
     def free(self) -> int:
-        """The bytes for turns, after some kept for corrections."""
+        """The bytes available for turns, less a reserve for correction messages."""
         return self.room - self.fixed - 1_000
 
     @property
@@ -187,7 +187,7 @@ class _Work:
         return self.free // 3 // _SMALLEST_PAGE
 
     def _useful(self, last: bool) -> list[Json]:
-        """The tools that can do some good in this turn."""
+        """The tools that are useful in this turn."""
         idle = () if self.pager.has_more else ("page",)
         return [s for s in self.specs if s["name"] == "finish" or not (last or s["name"] in idle)]
 
@@ -216,7 +216,7 @@ class _Work:
         return prompt("executor", advice="\n".join(advice), instructions=instructions)
 
     async def _use_all(self, calls: list[Call]) -> list[_Used]:
-        """Run a turn's calls in parallel. Each gets an outcome, whatever becomes of the others."""
+        """Run a turn's calls in parallel. Each gets an outcome, even if others fail."""
         most = self.most_calls
         # A pause in one call waits for the rest, so that their results are recorded.
         done = await asyncio.gather(*map(self._use, calls[:most]), return_exceptions=True)
@@ -248,7 +248,7 @@ class _Work:
         if not self.profile.restate_subgoal:
             return outcomes
         again = f"Your subgoal: {line(self.brief.subgoal.task, _REMINDER_BYTES)}"
-        # Urged to finish, it would skip an action that its subgoal asks for.
+        # A model that is urged to finish would skip an action that its subgoal asks for.
         if not any(tool.effect for tool in self.tools.values()):
             again += f"\n{prompt('remind')}"
         return [Outcome(paragraphs(each.text, again), each.failed) for each in outcomes]
@@ -260,7 +260,7 @@ class _Work:
             return Outcome(self._builtin(call, limit))
         if used.call.status != "ok":
             mark = "Refused" if used.call.status == "refused" else "Error"
-            # An error may list the tables or the headings that there are.
+            # Leave room for errors that list the available tables or headings.
             longest = max(400, limit // 6)
             return Outcome(f"{mark}: {line(used.call.failure or '', longest)}", failed=True)
         value, readings = outputs.load(self.attempt.ledger, used.call)
@@ -289,7 +289,7 @@ class _Work:
             for message in self.calling.results(calls, outcomes):
                 self.conversation.add(message)
             return
-        # The next conversation has none of the passages that these may point to.
+        # These results may point to earlier passages, which the next conversation will not have.
         self.pager.forget()
         outcomes = self._outcomes(calls, used)
         latest = [

@@ -18,7 +18,7 @@ _HEADER_BYTES = 220
 
 @dataclass(frozen=True, slots=True)
 class _Passage:
-    """`position` is such as "line 12", if its source says."""
+    """A numbered passage. `position` is, for example, "line 12", if its source gives one."""
 
     source: Source
     start: int
@@ -33,7 +33,7 @@ class _Passage:
 
 
 class PassagePager:
-    """All that one attempt has been handed. A passage keeps its number for the whole attempt.
+    """All passages that one attempt has received. Each keeps its number for the whole attempt.
 
     If `detailed`, it shows header fields and places too, and a pointer in place of a repeat.
     """
@@ -44,7 +44,7 @@ class PassagePager:
         self._results: dict[str, range] = {}
         # The passages that the current conversation holds, in full or as pointers.
         self.seen: set[int] = set()
-        # By uri, those that it holds in full.
+        # The passages that the current conversation holds in full, by uri.
         self._whole: dict[str, list[int]] = {}
 
     @property
@@ -52,7 +52,7 @@ class PassagePager:
         return len(self.seen) < len(self._passages)
 
     def forget(self) -> None:
-        """A fresh conversation holds nothing that could be pointed to."""
+        """Forget what was shown, since a fresh conversation has no earlier passage to point to."""
         self.seen.clear()
         self._whole.clear()
 
@@ -89,7 +89,7 @@ class PassagePager:
         )
 
     def quote(self, number: int) -> Quote:
-        """A passage as a quote. A number that was never given makes one that the gate refuses."""
+        """A passage as a quote. An unknown number gives a quote that the gate refuses."""
         if not 1 <= number <= len(self._passages):
             return Quote(text="", uri=f"passage {number}")
         passage = self._passages[number - 1]
@@ -101,7 +101,7 @@ class PassagePager:
         for number in numbers:
             passage = self._passages[number - 1]
             whole = as_data(f"{self._label(number, last)}[{number}] {passage.text.strip()}")
-            # A pointer counts in full, so that a page is the same whatever was shown before it.
+            # A pointer counts at its passage's full size, so earlier pages never move a break.
             if lines and size(whole) + 1 > limit:
                 break
             if self._detailed and (earlier := self._earlier(passage)):
@@ -135,7 +135,7 @@ class PassagePager:
         return bool(last) and len(set(uris)) == 1
 
     def _label(self, number: int, last: int) -> str:
-        """What goes above a passage, unless it reads on from the `last`."""
+        """The label above a passage, unless the passage directly follows `last`."""
         passage = self._passages[number - 1]
         source, known = passage.source, passage.source.uri in self._whole
         if not self._detailed:
@@ -152,7 +152,7 @@ class PassagePager:
 
 
 def as_data(text: str) -> str:
-    """A source must not be able to close the tag that marks it as data."""
+    """Escape a source's text, so that it cannot close the tag that marks it as data."""
     return re.sub(r"(?i)<(?=\s*/?\s*(?:result|goal))", "&lt;", text)
 
 

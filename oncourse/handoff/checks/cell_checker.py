@@ -25,7 +25,7 @@ _ABSENCE_NOTE = (
 
 @dataclass(frozen=True)
 class CellChecker:
-    """Checks one attempt's cells. `infers`: the judge understands a quote, as a model does."""
+    """Checks one attempt's cells. `infers` is true if the judge can reason from a quote."""
 
     columns: Sequence[str]
     subgoal: Subgoal
@@ -33,7 +33,10 @@ class CellChecker:
     infers: bool
 
     def anchored(self, finding: Finding) -> Finding:
-        """An absence has no quote, so a bare "not reported" cites the top of the item as read."""
+        """Give an unquoted "not reported" cell the start of its document as evidence.
+
+        An absence cannot be quoted, so this shows that the document was read.
+        """
         values = finding.fields.values()
         if finding.evidence or not any(map(_is_absence, values)):
             return finding
@@ -53,7 +56,7 @@ class CellChecker:
     def sift(
         self, cells: Mapping[str, str], evidence: Sequence[Evidence]
     ) -> tuple[dict[str, str], dict[str, tuple[str, str]]]:
-        """The cells that code lets through, and for each other its value and why not."""
+        """Split cells into those that pass code's check, and the refused with value and reason."""
         kept, refused = {}, {}
         own = [each for each in evidence if self.infers or not self._of_another_row(each)]
         for name, given in cells.items():
@@ -77,12 +80,12 @@ class CellChecker:
         return self.subgoal.item in (reading.source.uri, *reading.call.input.values())
 
     def _of_another_row(self, evidence: Evidence) -> bool:
-        """Whether a quote for a.pdf is from b.pdf, as a search of all the sources easily gives."""
+        """Whether a quote for row a.pdf is from b.pdf, as a search of all sources often gives."""
         name, ending = splitext(self.subgoal.item or "")
         if not ending[1:].isalpha() or splitext(evidence.uri)[1] != ending:
             return False
         opened = (r for r in self.readings if r.source.uri == evidence.uri)
-        # A supplement, a-notes.pdf, names its paper.
+        # Allow a supplement, such as a-notes.pdf, whose name includes its paper's.
         return not (any(map(self._is_item, opened)) or states([evidence.uri, evidence.text], name))
 
     def _unstated(self, column: str, value: str, evidence: Sequence[Evidence]) -> str:
@@ -90,7 +93,7 @@ class CellChecker:
         lines = [m["value"] for item in evidence for m in labelled(column, _whole_lines(item))]
         if lines and all(shortens(value, whole) for whole in lines):
             return f"its source has “{column}: {line(lines[0], 100)}”"
-        # In a header, a neighbour's value is close by and is still the wrong one.
+        # In a header, the next field's value is nearby in the text but is still the wrong one.
         own = [m["value"] + m["more"] for item in evidence for m in labelled(column, item.text)]
         if own:
             found = states(own, value)
@@ -111,13 +114,13 @@ class CellChecker:
         return ""
 
     def claim(self, cells: Mapping[str, str]) -> str:
-        """Words for a finding of which only cells stand."""
+        """A claim for a finding of which only the cells were accepted."""
         said = "; ".join(f"{name}: {value}" for name, value in cells.items())
         return f"{self.subgoal.item} — {said}" if self.subgoal.item else said
 
 
 def _may_restate(value: str, evidence: Sequence[Evidence]) -> bool:
-    """Whether it could be a summary or a translation, neither of which brings a new figure."""
+    """Whether the value could be a summary or a translation: those add no new number."""
     known = "\n".join(text for item in evidence for text in (item.text, item.header))
     known_values, known_dates = values(known), list(dates(known))
     if not all(any(map(date.fits, known_dates)) for date in dates(value)):
@@ -128,14 +131,14 @@ def _may_restate(value: str, evidence: Sequence[Evidence]) -> bool:
 
 
 def note_on(cells: Mapping[str, str]) -> str:
-    """What a judge must know to rule on these cells."""
+    """The note that a judge needs to rule on these cells."""
     return _ABSENCE_NOTE if NOT_REPORTED in cells.values() else ""
 
 
 def unfilled(
     columns: Sequence[str], subgoal: Subgoal, offered: Iterable[str], filled: Iterable[str]
 ) -> list[str]:
-    """The empty cells that a subgoal owes: those it offered, and for an item those it was set."""
+    """The empty cells that a subgoal must fill: those it offered, and those asked of its item."""
     have = {named(name, columns) for name in filled}
     tried = have | {named(name, columns) for name in offered}
     # Another subgoal may fill the rest of the row, so only columns that the task names count.

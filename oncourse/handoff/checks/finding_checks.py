@@ -11,7 +11,7 @@ from oncourse.text.cells import states
 
 
 async def quotes_are_in_sources(state: GateState) -> None:
-    """Each quote is in the source named, which this attempt read. Each cited finding stands."""
+    """Each quote is in its source, which this attempt read. Each cited finding is accepted."""
     index = EvidenceIndex(state.readings, state.standing, state.own)
     for finding in map(_cell_checker(state).anchored, state.delivery.artifact.findings):
         located = index.trace(finding)
@@ -33,7 +33,7 @@ async def cell_values_are_in_quotes(state: GateState) -> None:
 
 
 async def claims_and_gaps_hold(state: GateState) -> None:
-    """Each claim has full support, and each gap a fair search. Both keep to the goal."""
+    """Each claim is fully supported, each gap follows a fair search, and both are on goal."""
     drafts, cases = [draft for draft in state.drafts if draft.claim], []
     for draft in drafts:
         text = stated(draft.finding.model_copy(update={"fields": draft.cells}))
@@ -44,13 +44,13 @@ async def claims_and_gaps_hold(state: GateState) -> None:
     for draft, verdict in zip(drafts, verdicts[: len(cases)], strict=True):
         if not verdict.ok:
             draft.claim, draft.verdict = "", verdict
-            # A cell can be true under a false claim, but not on goal under one that is off it.
+            # A false claim can still have true cells, but an off-goal claim has no on-goal cells.
             if verdict.reason not in ("no_evidence", "unsupported"):
                 draft.cells = {}
 
 
 async def remaining_cells_hold(state: GateState) -> None:
-    """The same for each cell of a finding whose claim did not stand."""
+    """Judge each cell on its own, for a finding whose claim was refused."""
     cells = [(d, *cell) for d in state.drafts if not d.claim for cell in d.cells.items()]
     cases = [
         state.case("finding", f"{name}: {value}", draft.evidence.shown, note_on({name: value}))

@@ -16,7 +16,7 @@ _NAMES_BYTES = 1_000
 
 
 def found_nothing(state: GateState) -> bool:
-    """Whether it has no work to show. One that offers findings has, even if all are refused."""
+    """Whether the attempt delivered no work. Findings count as work even if all are refused."""
     delivery = state.delivery
     work = state.accepted or delivery.changes or delivery.files or delivery.verified
     return not (work or delivery.artifact.findings)
@@ -26,9 +26,10 @@ def gap_cases(state: GateState) -> list[Case]:
     """A case for each new gap that code does not refuse."""
     artifact = state.delivery.artifact
     texts = [text.strip() for text in artifact.gaps if text.strip()]
-    # The first release dropped it, so a list of verdicts has none for it.
+    # The first release ignored `nothing_found` beside other work, so scripted verdict lists have no
+    # entry for it.
     is_dropped = state.journal.ledger.state.plan.setup.listed_judge
-    # A model may write "None" there, only to fill the field.
+    # A model may write "None" in `nothing_found`, only to fill the field.
     if not (found_nothing(state) or is_dropped or is_bare(nothing := artifact.nothing_found or "")):
         texts.append(nothing.strip())
     texts = [text for text in dict.fromkeys(texts) if text not in state.earlier_gaps]

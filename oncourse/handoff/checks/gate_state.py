@@ -38,7 +38,7 @@ class Draft:
 
 @dataclass
 class GateState:
-    """One attempt's delivery, what it is held to, and the rulings so far.
+    """One attempt's delivery, what it is checked against, and the verdicts so far.
 
     Attributes:
         result: What has been accepted and refused. It starts with only the goal's version.

@@ -1,4 +1,4 @@
-"""The gate's checks on the rest of a delivery, and on whether its subgoal is done."""
+"""The gate's checks on follow-ups and blockers, and on whether the subgoal is done."""
 
 from oncourse.handoff.checks.cell_checker import unfilled
 from oncourse.handoff.checks.gap_checks import found_nothing, search_made
@@ -16,7 +16,7 @@ _PASSED = (
 
 
 async def follow_ups_and_blocker_are_on_goal(state: GateState) -> None:
-    """The planner reads these, so they are judged too. A blocker that passes fails the attempt."""
+    """Judge these, since the planner reads them. An accepted blocker fails the attempt."""
     artifact = state.delivery.artifact
     cases = [state.case("proposal", text) for text in artifact.follow_ups if text.strip()]
     if artifact.blocker and artifact.blocker.strip():
@@ -42,7 +42,7 @@ async def verify_passed(state: GateState) -> None:
 
 
 async def row_is_full(state: GateState) -> None:
-    """No cell that the subgoal owes is empty, unless `verify` has shown that it is done."""
+    """No cell that the subgoal must fill is empty, unless `verify` has shown that it is done."""
     delivery = state.delivery
     if delivery.verified or not (state.accepted or delivery.changes or delivery.files):
         return

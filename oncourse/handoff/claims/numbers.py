@@ -31,7 +31,7 @@ _VERSION = re.compile(r"\b([A-Z][a-z]+|version) (\d+\.\d+)")
 
 
 class Figures:
-    """The numbers and dates of one case's evidence, to hold its statements against."""
+    """The numbers and dates of one case's evidence, to check its statements against."""
 
     def __init__(self, evidence: EvidenceText, claim: str) -> None:
         self._evidence, self._claim = evidence, claim
@@ -68,7 +68,7 @@ class Figures:
         yield from self._versions(statement)
 
     def _word(self, statement: Statement, number: Number) -> Doubt | None:
-        """ "First" is a figure only where the very same sentence has "third"."""
+        """Check a word such as "first" only if the same sentence of the evidence has "third"."""
         if not number.unit or number.value in self._in_quotes or _hedge(statement.text, number):
             return None
         rival = self._in_its_place(statement, number, quoted=True)
@@ -115,7 +115,7 @@ class Figures:
         # A year is often given once, a sentence or two before.
         others = self._around if number.unit == YEAR else self._quoted
         rivals = {each.value: each for each in self._rivals(number, others)}
-        # With several, the claim may have combined them. With one, it has changed it.
+        # With several rival numbers the claim may have combined them; with one, it altered it.
         excused = known if number.unit == YEAR else self._can_be_combined
         if len(rivals) == 1 and not excused:
             return Doubt(Grade.SWAPPED, _instead(number, *rivals.values()))
@@ -125,7 +125,7 @@ class Figures:
         return Doubt(Grade.UNFOUND, f"{number.written} is not in the evidence")
 
     def _rivals(self, number: Number, others: Sequence[Number]) -> list[Number]:
-        """Those of `others` that count the same thing, and that the claim leaves out."""
+        """The numbers in `others` that count the same thing, and that the claim leaves out."""
         return [
             other
             for other in others
@@ -133,7 +133,7 @@ class Figures:
         ]
 
     def _in_its_place(self, statement: Statement, number: Number, quoted: bool) -> Number | None:
-        """The number that the statement's own sentence of the evidence has where it has this."""
+        """The number in the same position in the matching sentence of the evidence."""
         said = {word for word in statement.said if not word[0].isdigit()}
         said -= set(words(number.written))
         least, rival = 1 if quoted else _SAME, None
@@ -149,15 +149,16 @@ class Figures:
         return rival
 
     def _only_differs(self, statement: Statement, ours: str, theirs: str) -> bool:
-        """Whether the statement is a run of the evidence's own words, with `ours` for `theirs`.
+        """Whether the statement copies the evidence word for word, with `ours` for `theirs`.
 
-        Worded in any other way, it may be worked out from that sentence, which takes a reader.
+        With any other wording the number may be derived from that sentence, which only a judge can
+        tell.
         """
         said = _wording(statement.text, ours)
         for sentence in self._evidence.sentences:
             if theirs.removeprefix("-") in sentence:
                 has = _wording(sentence, theirs)
-                # It may name its source, which the sentence need not.
+                # The statement may name its source, although the evidence's sentence does not.
                 own = [
                     word for word in said if word in has or word not in self._evidence.label_words
                 ]
@@ -208,7 +209,7 @@ class Figures:
 
 
 def _wording(text: str, figure: str) -> list[str]:
-    """The words of a text, with one mark for this figure and any hedge before it."""
+    """The words of a text, with one placeholder for this number and any hedge before it."""
     unsigned = re.escape(figure.removeprefix("-"))
     *before, last = re.split(rf"(?<![\d.,]){unsigned}(?![.,]?\d)", text)
     marked = (word for part in before for word in (*words(_HEDGE.sub("", part)), "#"))
@@ -238,7 +239,7 @@ def _other_bound(statement: Statement, number: Number) -> Doubt | None:
 
 
 def _rounds(number: Number, other: Number, hedge: re.Match[str] | None) -> bool:
-    """Whether `number` is a fair rounding of `other`, or a bound that `other` keeps to."""
+    """Whether `number` is a fair rounding of `other`, or a bound that `other` satisfies."""
     if YEAR in (number.unit, other.unit):
         return False
     if {number.unit, other.unit} == {"%", ""}:

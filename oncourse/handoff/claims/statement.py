@@ -1,4 +1,4 @@
-"""A claim's sentences, each set beside the evidence that it must come from."""
+"""Splits a claim into sentences, and matches each with its closest evidence."""
 
 import re
 import unicodedata
@@ -28,13 +28,13 @@ class Grade(IntEnum):
     """How sure code is that a claim is wrong."""
 
     NONE = 0
-    # Its words are not the evidence's, as in any paraphrase.
+    # The claim is worded differently from the evidence, as any paraphrase is.
     REWORDED = 1
-    # It has a number, a name or a denial that the evidence lacks, as a sum or an inference would.
+    # The claim has a number, name or negation that the evidence lacks, as an inference might.
     UNFOUND = 2
-    # The evidence has another in its place. Only a reader could tell an alias from a mistake.
+    # The evidence has a different value there. Only a judge can tell an alias from a mistake.
     SWAPPED = 3
-    # It is the evidence's own sentence, with a number, a date or a "not" changed.
+    # The claim is the evidence's own sentence, with a number, a date or a "not" changed.
     ALTERED = 4
 
 
@@ -44,7 +44,7 @@ class Doubt(NamedTuple):
 
 
 class EvidenceText:
-    """What one case's claim may draw on."""
+    """The text that may support one case's claim."""
 
     def __init__(self, case: Case) -> None:
         self.quotes = _plain("\n\n".join(item.text for item in case.evidence))
@@ -99,15 +99,16 @@ class Statement:
 
     @cached_property
     def may_borrow(self) -> bool:
-        """Whether it may take names and numbers from the goal and the task.
+        """Whether the statement may take names and numbers from the goal and the task.
 
-        Not if they state the whole of it: then it is the very thing to check.
+        It may not if they contain the whole statement, because then that is the thing to be
+        checked.
         """
         return share(self.said, self.evidence.asked_words) < _RESTATED
 
     @cached_property
     def builds_on(self) -> bool:
-        """Whether it draws on other findings to speak of its own subject, not to repeat them."""
+        """Whether it uses other findings to describe its own subject, not to repeat them."""
         evidence = self.evidence
         return evidence.only_findings and bool((self.said & evidence.asked_words) - evidence.known)
 
@@ -138,7 +139,7 @@ def split(text: str) -> list[str]:
 
 
 def _sentences_of(evidence: Sequence[Evidence]) -> list[str]:
-    """A quote that was cut from a sentence is read as all of it."""
+    """The evidence's sentences. A quote of part of a sentence counts as the whole sentence."""
     whole = ([e.context] if e.text in e.context else [e.text, e.context] for e in evidence)
     texts = [text for each in whole for text in each]
     # A claim may keep the line breaks of a header or a table, or join its lines.

@@ -1,4 +1,4 @@
-"""Saving a call for each subgoal: a model judge is asked if it is done along with its findings."""
+"""Saves one judge call per subgoal, by asking if it is done in the call on its findings."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -10,7 +10,7 @@ from oncourse.records.case import Case, Evidence, Verdict, is_gap
 
 
 class BatchedJudge(ModelJudge):
-    """The judge of one attempt. `done` is the case that will come last, less what is new.
+    """The judge of one attempt. `done` is the expected last case, without the new work.
 
     The early verdict stands only if the judge accepts every finding and gap, and that case turns
     out as foreseen. Otherwise the judge is asked afresh.
@@ -30,7 +30,7 @@ class BatchedJudge(ModelJudge):
         return verdicts
 
     async def _with_done(self, journal: Journal, name: str, cases: Sequence[Case]) -> list[Verdict]:
-        """The verdicts on `cases`, if they are findings or gaps and one call has room for more."""
+        """Judge findings or gaps together with the `done` case, if one call has room for all."""
         if not (self._done and cases and (cases[0].kind == "finding" or is_gap(cases[0]))):
             return []
         texts = [each.text for each in self._done.evidence]
@@ -39,7 +39,7 @@ class BatchedJudge(ModelJudge):
             return []
         gaps = [*self._done.gaps, *(case.text for case in cases if is_gap(case))]
         done = self._done.model_copy(update={"evidence": work, "gaps": gaps})
-        # A model that declines them together, or garbles its reply, may yet manage them apart.
+        # A model that refuses or garbles the combined call may still manage separate calls.
         with suppress(StuckError):
             if verdicts := await self.in_one_call(journal, f"{name}.done", [*cases, done]):
                 *verdicts, last = verdicts

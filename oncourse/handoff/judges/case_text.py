@@ -1,4 +1,4 @@
-"""Cases as a model judge reads them: lines of JSON, with nothing long given twice in a call."""
+"""Formats cases for a model judge as lines of JSON, with no long text repeated in a call."""
 
 import json
 from collections import Counter
@@ -10,12 +10,12 @@ from oncourse.records.record import Json
 from oncourse.text.bounded import clip, size
 
 _TASK_BYTES = _GAP_BYTES = 1_000
-# A text of so few bytes is as cheap to give again as to point to.
+# A text this short costs no more to repeat than to refer to.
 _SHORT = 40
 # The fields whose values, or whose items, several cases may share.
 _SHARED = ("subgoal", "note", "evidence", "gaps", "title", "header")
 _LABEL_BYTES = 20
-# A quote of over so many characters has most of its context in it, and is shown less around it.
+# A quote longer than this holds most of its own context, so less is shown around it.
 _WHOLE_PASSAGE, _PASSAGE_CONTEXT = 300, 100
 
 
@@ -47,7 +47,7 @@ def _first_gaps(gaps: Sequence[str], limit: int) -> Iterator[str]:
 
 
 def message(cases: Sequence[Json]) -> str:
-    """A line for each case. What several share has a line of its own, before the first of them."""
+    """One line per case. Text that cases share gets its own line, before the first of them."""
     cases = list(_pointing_at_claims(cases))
     uses: Counter[str] = Counter()
     numbers: dict[str, int] = {}
@@ -81,7 +81,7 @@ def message(cases: Sequence[Json]) -> str:
 
 
 def added_bytes(fields: Json, given: set[str]) -> int:
-    """At most what a case adds to a message. `given` has what that can share, and gains more."""
+    """An upper bound on the bytes that a case adds. Updates `given`, the texts to share."""
     return size(as_json(fields)) + _LABEL_BYTES - _saved(fields, given)
 
 
@@ -122,7 +122,7 @@ def _sharable(fields: Json) -> Iterator[tuple[str, Any]]:
 
 
 def _pointing_at_claims(cases: Sequence[Json]) -> Iterator[Json]:
-    """A subgoal's accepted work is mostly the findings and gaps that are in the same call."""
+    """Refer to findings and gaps that are in the same call, rather than repeat their text."""
     pointers: dict[str, str] = {}
     for number, fields in enumerate(cases, 1):
         if fields["kind"] == "subgoal_done":
@@ -148,7 +148,7 @@ def _in_context(item: Evidence) -> dict[str, str]:
 
 
 def _joined(items: Iterable[dict[str, str]]) -> list[dict[str, str]]:
-    """Neighbouring passages as one quote, since each is the other's context."""
+    """Join neighbouring passages into one quote, since each is the other's context."""
     joined: list[dict[str, str]] = []
     for item in items:
         if joined and _follows(item, last := joined[-1]):

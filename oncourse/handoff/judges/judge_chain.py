@@ -23,7 +23,7 @@ _USUAL: dict[CaseKind, Reason] = {
 class Judge(Protocol):
     @property
     def weighs(self) -> Grade:
-        """The gravest of code's doubts that it is trusted to settle. Code refuses a graver one."""
+        """The highest `Grade` of doubt that this judge may settle. Code refuses anything higher."""
 
     async def rule(self, journal: Journal, name: str, cases: Sequence[Case]) -> list[Verdict]: ...
 
@@ -65,7 +65,7 @@ class JudgeChain:
         state = journal.ledger.state
         entry = state.plan.entries.get(journal.subgoal or "")
         subgoal = state.plan.subgoal(entry) if entry else None
-        # An action cannot be withdrawn, so it is held to an edit that is not yet a version.
+        # An action cannot be undone, so check it even against a goal edit that is still pending.
         case = Case(kind="action", goal=state.latest_goal, subgoal=subgoal, text=action)
         return (await self.rule(journal, name, [case]))[0]
 
@@ -84,15 +84,15 @@ class JudgeChain:
         return verdicts
 
     def _by_code(self, cases: Sequence[Case]) -> tuple[list[Case], list[Verdict]]:
-        """The cases with code's doubts in their notes, and its verdicts."""
+        """Run code's checks. Returns the cases with any doubts noted, and code's verdicts."""
         noted, verdicts = [], []
         for case in cases:
             found = doubts(case)
-            # Analysis copies no source, so only a reader can tell that it alters one.
+            # Analysis does not copy a source, so only a judge can tell whether it misstates one.
             gravest = Grade.SWAPPED if is_uncited(case) else Grade.ALTERED
             grave = found and min(found[0].grade, gravest) > self.judge.weighs
             verdicts.append(Verdict(False, "unsupported", found[0].why) if grave else Verdict(True))
-            # Any paraphrase is reworded, so that is no news to a judge.
+            # Every paraphrase is reworded, so the judge need not be told that.
             whys = [doubt.why for doubt in found if doubt.grade > Grade.REWORDED][:_NOTED]
             note = f"{CODE_FOUND} that {'; '.join(whys)}. {case.note}".strip()
             noted.append(case.model_copy(update={"note": note}) if whys else case)

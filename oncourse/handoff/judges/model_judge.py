@@ -35,7 +35,7 @@ class Rulings(BaseModel):
 
 @dataclass(frozen=True)
 class _CallLimits:
-    """What one call of the judge may have.
+    """The size limits of one call to the judge.
 
     Attributes:
         cases: How many cases.
@@ -87,7 +87,7 @@ class ModelJudge:
         shown = [
             await self._show(journal, f"{name}.{n}", case, limits) for n, case in enumerate(cases)
         ]
-        # Nothing is accepted on a part of its text.
+        # A case that is too large is never accepted on part of its text.
         too_long = Verdict(False, why="it is too long for the judge to read whole")
         verdicts = [too_long] * len(cases)
         for batch in limits.batches(shown):
@@ -121,7 +121,7 @@ class ModelJudge:
         try:
             return await self._call(journal, name, system, cases)
         except DeclinedError:
-            # One case that the model will not look at must not stop the run, or take others down.
+            # One case that the model refuses to judge must not stop the run, or fail other cases.
             if len(cases) == 1:
                 return [Verdict(False, why="the judge declined to rule on it")]
             return [
@@ -146,7 +146,7 @@ class ModelJudge:
         ]
 
     async def _show(self, journal: Journal, name: str, case: Case, limits: _CallLimits) -> Json:
-        """The case's fields. Accepted claims that are too many for one call are sifted."""
+        """The case's fields. If its accepted claims exceed one call, they are shortlisted."""
         fields = fields_of(case, limits.gaps)
         limit = limits.room if case.kind == "sentence" else limits.batch
         needed = bytes_unshared(fields) if limits.listed else added_bytes(fields, set())

@@ -52,7 +52,7 @@ class DocumentEntry(NamedTuple):
 
 
 def create(path: Path) -> None:
-    """Make an empty index. It appears whole, so a reader never finds it without its tables."""
+    """Create an empty index atomically, so that a reader never finds it without its tables."""
     for ending in ("-wal", "-shm", "-journal"):
         Path(f"{path}{ending}").unlink(missing_ok=True)
     with atomic_write(path) as partial, closing(Database(partial, execute_plugins=False)) as db:

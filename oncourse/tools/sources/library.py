@@ -24,7 +24,7 @@ from oncourse.tools.sources.sql_tables import SqlTables
 
 Progress = Callable[[int, int], None]
 
-# Files to a transaction. One each would double the time; a kill loses at most this many.
+# Files per transaction. One each would double the time; a kill loses at most this many.
 _BATCH = 50
 # Files read at once. Each PDF or Word file has a process, which may take 2 GB.
 _READERS = min(os.cpu_count() or 1, 4)
@@ -168,7 +168,7 @@ class Library:
                 try:
                     lock.acquire(timeout=0.5)
                 except Timeout:
-                    # Another refresh is at work; the caller may want to stop waiting for it.
+                    # Another refresh is running; the caller may want to stop waiting for it.
                     yield 0, 1
             try:
                 if not self._path.exists():
@@ -217,7 +217,7 @@ class Library:
 
 
 def _stamp(entry: SourceFile) -> str:
-    """What differs once a file has changed. The change time catches a backdated edit."""
+    """A value that changes when the file does. The ctime catches a backdated edit."""
     try:
         status = entry.path.stat()
     except OSError as error:
@@ -232,7 +232,7 @@ def _read(entry: SourceFile) -> Document:
 
 
 def _read_ahead(entries: Sequence[SourceFile]) -> Generator[Future[Document], None, None]:
-    """Each file's reading in order, with only the next few under way."""
+    """Read the files in order, with only the next few being read ahead."""
     due: deque[Future[Document]] = deque()
     with ThreadPoolExecutor(_READERS) as pool:
         for entry in entries:

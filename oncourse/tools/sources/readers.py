@@ -37,7 +37,7 @@ class UnreadableError(ToolError):
 
 
 class Document(NamedTuple):
-    """A file's text. If it is `paged`, form feeds part its pages."""
+    """A file's text. If it is `paged`, form feeds separate its pages."""
 
     text: str
     title: str = ""
@@ -45,7 +45,7 @@ class Document(NamedTuple):
 
 
 def is_supported(path: Path) -> bool:
-    """Whether files with this name's ending have a reader."""
+    """Whether files with this extension have a reader."""
     return path.suffix.lower() in _READERS
 
 
@@ -134,7 +134,7 @@ def _converted(kind: str, data: bytes) -> Document:
     converted = documents.Converted(*json.loads(done.stdout))
     if converted.problem:
         raise UnreadableError(converted.problem)
-    # A PDF's font can map a glyph to NUL or to half a surrogate pair, which no store takes.
+    # A PDF's font can map a glyph to NUL or to a lone surrogate, which databases refuse.
     text, title = (re.sub("[\0\ud800-\udfff]", "\ufffd", part) for part in converted[:2])
     return Document(text, title)
 
