@@ -141,7 +141,7 @@ def _children_cpu() -> float:
 def _added(first: dict[str, Row], rest: dict[str, Row]) -> dict[str, Row]:
     roles: dict[str, Row] = {}
     for role in first | rest:
-        parts = [Counter(sitting.get(role)) for sitting in (first, rest)]
+        parts = [Counter(launch.get(role)) for launch in (first, rest)]
         roles[role] = {name: sum(part[name] for part in parts) for name in {*parts[0], *parts[1]}}
         roles[role]["largest"] = max(part["largest"] for part in parts)
     return roles

@@ -124,8 +124,8 @@ def test_resume_needs_no_flags_even_from_another_folder(cli, own_agent, tmp_path
     done = cli(*shlex.split(answered.next)[1:])
 
     assert (paused.code, answered.code, done.code) == (3, 0, 0)
-    sittings = cli("log", "--kind", "opened", "--json", "--home", home).json
-    assert [each["setup"]["max_attempts"] for each in sittings] == [7, 7]
+    launches = cli("log", "--kind", "opened", "--json", "--home", home).json
+    assert [each["setup"]["max_attempts"] for each in launches] == [7, 7]
 
 
 def test_the_next_command_names_the_home_that_an_agent_chose(cli, own_agent, tmp_path):

@@ -229,11 +229,11 @@ def test_a_detached_run_says_who_will_start_it(cli, url, tmp_path, monkeypatch):
 def test_a_stopped_process_hands_its_attempts_back_at_once(url):
     async def main():
         async def executor(brief):
-            sitting.cancel()
+            launch.cancel()
             await asyncio.Event().wait()
 
-        sitting = asyncio.create_task(agent(url, executor=executor).arun(GOAL, run_id="r"))
-        await sitting
+        launch = asyncio.create_task(agent(url, executor=executor).arun(GOAL, run_id="r"))
+        await launch
 
     with pytest.raises(asyncio.CancelledError):
         asyncio.run(main())

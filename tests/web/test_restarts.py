@@ -80,12 +80,12 @@ def test_every_run_goes_on_and_no_schedule_fires_twice_across_both_clock_changes
         go_to(first, "03-31 00:59")
         assert starts(NIGHTLY) == []
         # Berlin goes from 02:00 to 03:00, so there is no 02:30 today.
-        sittings = caught_at_work("03-31 01:00", 2)
+        launches = caught_at_work("03-31 01:00", 2)
         busy.answer(busy.pauses[0].id, "work")
         until(lambda: busy.events(kind="tool_call"))
         # Kill only the server: its run processes must not go on unsupervised.
         assert first.stop(signal.SIGKILL) == -signal.SIGKILL
-        until(lambda: not any(map(is_alive, sittings)) and busy.status != "running")
+        until(lambda: not any(map(is_alive, launches)) and busy.status != "running")
     assert [run.status for run in (busy, runs_of(NIGHTLY)[-1])] == ["interrupted"] * 2
     asking.answer(asking.pauses[0].id, "finish")
     Path("hold").unlink()
