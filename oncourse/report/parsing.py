@@ -20,20 +20,39 @@ MOST_MARKS = 3
 _MOST_REFERENCES = 20
 # What stands between the cells of a row, as a part of its own.
 CELL_RULE = " | "
-_REFERENCES = re.compile(r"\[(q?\d{1,6}(?: ?[,;] ?q?\d{1,6}){0,20})\]")
+_REFERENCE = r"(?:q\d{1,6}[-–]q?\d{1,6}|q?\d{1,6})"
+_REFERENCES = re.compile(rf"\[({_REFERENCE}(?: ?[,;，、；] ?{_REFERENCE}){{0,20}})\]")
+_RANGE = re.compile(r"q(\d+)[-–]q?(\d+)")
+# As a writer of Chinese or Japanese may put them.
+_WIDE_BRACKETS = re.compile(r"[【［](q\d[q\d,;，、； –-]{0,200})[】］]")
+_LONGEST_MARK = 3
 _EMPHASIS = {"strong_open": "**", "strong_close": "**", "em_open": "*", "em_close": "*"}
 
 
 def _reference_rule(state: StateInline, silent: bool) -> bool:
-    found = _REFERENCES.match(state.src, state.pos)
-    names = re.findall(r"q?\d+", found[1]) if found else []
-    # Any other number in brackets, such as a year, is text.
-    if not (found and all(name[0] == "q" or int(name) <= state.env["findings"] for name in names)):
+    if not (found := _REFERENCES.match(state.src, state.pos)):
+        return False
+    names = re.findall(r"q?\d+", _RANGE.sub(_spelt_out, found[1]))
+    if not _are_references(names, state.env["findings"], state.src[state.pos - 1 : state.pos]):
         return False
     if not silent:
         state.push("reference", "", 0).meta["names"] = names
     state.pos = found.end()
     return True
+
+
+def _spelt_out(found: re.Match[str]) -> str:
+    first, last = sorted(map(int, found.groups()))
+    return " ".join(f"q{n}" for n in range(first, last + 1)[:_MOST_REFERENCES])
+
+
+def _are_references(names: Sequence[str], findings: int, before: str) -> bool:
+    """Any other numbers in brackets, such as a year or an interval from 0, are text."""
+    if any(name[0] == "q" for name in names) or all(0 < int(name) <= findings for name in names):
+        return True
+    # The number of no finding, kept as text, would be taken for the report's mark of that number.
+    stands_alone = len(names) == 1 and not before.isalnum()
+    return stands_alone and len(names[0]) <= _LONGEST_MARK and int(names[0]) > 0
 
 
 _READER = MarkdownIt("commonmark", {"html": False}).enable("table").disable("reference")
@@ -82,7 +101,8 @@ class Parser:
     findings: int
 
     def elements(self, markdown: str) -> list[Element]:
-        tokens = _READER.parse(visible(markdown), {"findings": self.findings})
+        markdown = _WIDE_BRACKETS.sub(r"[\1]", visible(markdown))
+        tokens = _READER.parse(markdown, {"findings": self.findings})
         found: list[Element] = []
         for element in self._blocks(SyntaxTreeNode(tokens), 0):
             if element.kind == "code" and found:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import reduce
 from itertools import groupby, zip_longest
 from textwrap import indent
 
@@ -29,8 +30,9 @@ def markdown_of(elements: Iterable[Element], marker: Marker) -> str:
         before = numbers[depth - 1] if 0 < depth <= len(numbers) else None
         del numbers[depth - is_item :]
         if is_item:
-            numbers.append(number := element.number and (before + 1 if before else element.number))
-            body = f"{number}. {body}" if number else f"- {body}"
+            number = element.number if before is None or element.number is None else before + 1
+            numbers.append(number)
+            body = f"- {body}" if number is None else f"{number}. {body}"
         elif element.kind == "heading":
             body = f"{'#' * min(max(element.number or 3, 3), 4)} {body}"
         elif element.kind == "header":
@@ -48,16 +50,21 @@ def line_of(sentence: Sentence, marker: Marker) -> str:
     for is_mark, parts in groupby(sentence.parts, lambda part: isinstance(part, Mark)):
         if not is_mark:
             # Before a bracket, a mark would be a link. Before a colon, it could define one.
-            piece = "".join(map(str, parts))
+            piece = reduce(_followed_by, map(str, parts), "")
             opens_line = re.fullmatch(r" ?\[.+\]", text)
             if (text and piece.startswith("(")) or (opens_line and piece.startswith(":")):
                 text += "\\"
-            text += piece
+            text = _followed_by(text, piece)
         elif marks := marker(sentence, [part for part in parts if isinstance(part, Mark)]):
             text = f"{text.rstrip()} {marks}"
         else:
             text = text.rstrip()
     return as_line(text)
+
+
+def _followed_by(text: str, piece: str) -> str:
+    """If two spans of code touched, their backticks would be one run, and close neither."""
+    return f"{text} {piece}" if text.endswith("`") and piece.startswith("`") else text + piece
 
 
 def _with_whole_tables(elements: list[Element]) -> Iterator[Element]:

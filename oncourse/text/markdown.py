@@ -10,7 +10,8 @@ _SPECIAL = re.compile(
     r"|_(?<![^\W_]_)|_(?![^\W_])"
 )
 # In a piece of a line, what comes next is not known, so a `<` or `&` at its end is escaped too.
-_ANY_SPECIAL = re.compile(rf"{_SPECIAL.pattern}|<(?=\S*$)|&(?=#?\w*$)")
+# A space after it does not help, since that may be stripped.
+_ANY_SPECIAL = re.compile(rf"{_SPECIAL.pattern}|<(?=\S*+\s*$)|&(?=#?\w*+\s*$)")
 _BLOCK_START = re.compile(r"^(?:[#>+=-]|\d+(?=[.)](?:\s|$)))")
 _CONTROL = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 

@@ -176,6 +176,9 @@ MARKUP = [
     "`</code><b>`",
     "<**b**>",
     "\\<b>",
+    "< [q77]img src=x>",
+    "`a`[q77]`` `b` <img src=x> ``",
+    "`` `b` <img src=x> ``[](x)`a`",
     "\x1b[31m\u202e",
 ]
 
@@ -232,6 +235,23 @@ def test_a_statement_cites_at_most_three_places_and_no_number_that_was_not_given
 
     assert "known [1][2][3]. It is so. It was in \\[2019\\] [1]." in run.report
     assert set(marks(body(run))) == {1, 2, 3}
+
+
+@pytest.mark.parametrize(
+    ("said", "shown"),
+    [
+        ("It is so [7].", "It is so."),
+        ("It is in [0, 1] [q1].", "It is in \\[0, 1\\] [1]."),
+        ("It is lives[7] [q1].", "It is lives\\[7\\] [1]."),
+        ("It is so [q1–q3].", "It is so [1][2][3]."),
+        ("It is so【q1，q2】.", "It is so [1][2]."),
+        ("0. Wait [q1].\n1. Go [q2].", "0. Wait [1].\n1. Go [2]."),
+    ],
+)
+def test_a_reference_is_told_from_a_number_that_is_text(home, said, shown):
+    run, _ = written(home, writer=writes(said))
+
+    assert body(run).endswith(f"## Lives\n\n{shown}\n")
 
 
 def test_a_citation_is_narrowed_to_its_sentences_and_references_are_by_document(home):
