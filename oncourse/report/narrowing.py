@@ -1,7 +1,7 @@
 """Choosing the quotes that bear a statement out, and the sentences of each that do."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from oncourse.records.artifact import Citation
 from oncourse.text.passages import headings, sentences
@@ -39,7 +39,7 @@ def in_own_words(quotes: Iterable[Citation], said: str) -> bool:
 def narrowed(quote: Citation, said: str) -> Citation:
     """The quote, cut to the run of its sentences that has the words of `said`."""
     # A heading has the words of all that is under it, and states nothing.
-    titles = {heading.start for heading in headings(quote.text)}
+    titles = {heading.start: heading.text for heading in headings(quote.text)}
     wanted = set(words(said))
     spans = [span for span in sentences(quote.text) if span[0] not in titles]
     shared = [wanted.intersection(words(quote.text[start:end])) for start, end in spans]
@@ -65,5 +65,13 @@ def narrowed(quote: Citation, said: str) -> Citation:
             "start": quote.start + start,
             "line": quote.line and quote.line + quote.text.count("\n", 0, start),
             "page": quote.page and quote.page + quote.text.count("\f", 0, start),
+            "section": _section_at(quote, titles, end),
         }
     )
+
+
+def _section_at(quote: Citation, titles: Mapping[int, str], end: int) -> str:
+    """A quote's section is the one that it ends in, so a part of it may be in an earlier one."""
+    if not quote.section or all(start < end for start in titles):
+        return quote.section
+    return next((titles[start] for start in reversed([*titles]) if start < end), "")

@@ -102,3 +102,11 @@ def test_a_sentence_may_end_in_code(home):
     texts = [case["text"] for request in asked(model, "judge") for case in request.cases]
 
     assert "Silica melted." in texts
+
+
+def test_a_quote_that_is_narrowed_to_an_earlier_section_names_that_one(home):
+    text = f"# Log\n\n## Ovens\n\n{FACTS[0]}\n\n## Presses\n\n{FACTS[-1]}"
+    writer = writes(f"{FACTS[0]} [q1] {FACTS[-1]} [q1]", opening="It varies.")
+    run, _ = written(home, executor=quoting(text, FACTS[0], uri="log.html"), writer=writer)
+
+    assert f"- log.html: Ovens, [1] “{FACTS[0]}”; Presses, [2] " in run.report
