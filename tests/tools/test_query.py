@@ -136,6 +136,18 @@ def test_no_word_of_the_sql_comes_back_as_evidence(library, sql):
     assert [word for word in ("ceria", "toxic", "9000") if word in text] == []
 
 
+@pytest.mark.parametrize(
+    "selected", ["0x2a", "-42", "DISTINCT 42", "(42)", "max(42)", "CAST(42 AS TEXT)"]
+)
+def test_a_small_number_of_the_sql_does_not_come_back_however_it_is_written(library, selected):
+    assert "42" not in ask(library, f"SELECT {selected} AS n FROM documents")
+
+
+def test_a_result_may_equal_a_number_that_only_helped_to_work_it_out(library):
+    sql = "SELECT count(1) n, max(id) - 5 total FROM documents WHERE id = 10"
+    assert ask(library, sql) == "n: 1 | total: 5"
+
+
 def test_each_passage_of_a_long_result_has_its_columns_names(tmp_path):
     rows = "".join(f"c{n},{n},{'A long note. ' * (90 if n == 3 else 1)}\n" for n in range(1_000))
     docs = write(tmp_path / "docs", {"runs.csv": f"coating,cycles,note\n{rows}"})

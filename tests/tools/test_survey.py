@@ -125,11 +125,13 @@ def test_grep_names_every_document_and_says_what_text_it_leaves_out(use):
     ("pattern", "why"),
     [
         ("open(", "no regular expression"),
+        ("(?u)(?a)x", "no regular expression"),
+        ("(?V0)(?V1)x", "no regular expression"),
         ("a" * 1_001, "1,000 characters"),
         ("(a|aa)+b$", "past the limit"),
         ("((a{9999}){9999}){9999}", "past the limit"),
     ],
-    ids=["wrong", "long", "slow", "huge"],
+    ids=["wrong", "flags", "versions", "long", "slow", "huge"],
 )
 def test_a_pattern_that_is_wrong_or_runs_away_is_refused(use, monkeypatch, pattern, why):
     monkeypatch.setattr(sql_tables, "MAX_SECONDS", 2)

@@ -28,9 +28,10 @@ def _grep(db: sqlite3.Connection, pattern: str, uris: list[str], most: int) -> d
     """For each document that matches, its number of matches and the offsets of the first few."""
     import regex
 
+    # Flags that exclude each other raise the last two.
     try:
         compiled = regex.compile(pattern, regex.IGNORECASE | regex.MULTILINE)
-    except (regex.error, RecursionError, OverflowError) as error:
+    except (regex.error, RecursionError, OverflowError, ValueError, KeyError) as error:
         return {"problem": f"The pattern is no regular expression: {error}. Escape with \\."}
     found = {}
     for uri in uris:
