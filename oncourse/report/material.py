@@ -42,10 +42,11 @@ class Material:
     def listed(self, claim_bytes: int = CLAIM_BYTES, quotes: bool = False) -> str:
         """Each finding on a line, with its own `quotes` under it if they are wanted."""
         lines = []
+        shown: set[Citation] = set()
         for number, finding in enumerate(self.findings, 1):
             lines.append(f"[{number}] {claim_of(finding, claim_bytes)}")
             if quotes:
-                lines += self._quote_lines(finding)
+                lines += self._quote_lines(finding, shown)
         return "\n".join(lines)
 
     def with_quotes(self) -> str:
@@ -77,10 +78,12 @@ class Material:
         self._marks.setdefault(name, mark)
         return name
 
-    def _quote_lines(self, finding: Accepted) -> Iterator[str]:
+    def _quote_lines(self, finding: Accepted, shown: set[Citation]) -> Iterator[str]:
+        """`shown` has the quotes that this prompt has given, and gains these."""
         own = [each for each in finding.evidence if isinstance(each, Citation)]
         for quote in best_quotes(own, stated(finding), _QUOTES_SHOWN):
-            is_new = quote not in self._names
+            is_new = quote not in shown
+            shown.add(quote)
             name = self._name(Mark(finding=finding.id, quote=quote))
             where = line(quote.call, 600) or ", ".join(filter(None, (quote.uri, quote.section)))
             text = clip(" ".join(quote.text.split()), _QUOTE_BYTES)

@@ -145,6 +145,15 @@ def test_a_refused_statement_is_repaired_once_with_the_reason(home):
     assert sorted(each.claim for each in run.rejected) == ["A lottery.", "Then the lottery."]
 
 
+def test_a_repair_is_shown_the_words_of_the_quotes(home):
+    writer = writes(f"{A} [q1]. The lottery [q2].", opening="The lottery [q1].")
+    _, model = written(home, writer=writer, repair=lambda _: {"repairs": []})
+    of_section, of_opening = asked(model, "repair")
+
+    assert f"[q2] b.txt: {B}" in of_section.text
+    assert f"[q1] a.txt: {A}" in of_opening.text
+
+
 def test_the_rows_under_a_repaired_header_are_judged_again(home):
     def judge(request):
         false = ("Kind\nCost", "Life: unknown")
