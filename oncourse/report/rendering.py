@@ -39,7 +39,9 @@ def markdown_of(elements: Iterable[Element], marker: Marker) -> str:
             body = f"| {body} |\n{rule_under(element.sentences[0])}"
         elif element.kind == "row":
             body = f"| {body} |"
-        is_tight = element.kind == "row" or (is_item and last == "item")
+        # With no blank line, a list that opens at another number than 1 is the last item's text.
+        opens_late = before is None and element.number not in (None, 1)
+        is_tight = element.kind == "row" or (is_item and last == "item" and not opens_late)
         text += ("\n" if is_tight else "\n\n") + indent(body, _INDENT * (depth - is_item))
         last = element.kind
     return text.lstrip("\n")

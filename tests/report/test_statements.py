@@ -90,6 +90,12 @@ def test_a_false_statement_never_reaches_the_reader(home, false, repair):
     assert "code_block" not in tags(run.report)
 
 
+def test_an_inner_list_that_lost_its_first_item_is_still_a_list(home):
+    run, _ = written(home, writer=writes(f"- {A} [q1]\n  1. The lottery.\n  2. {B} [q2]"))
+
+    assert "ordered_list_open" in tags(run.report)
+
+
 def test_a_false_title_or_section_heading_gives_way(home):
     outline = [outline_of(("The lottery", [1, 2, 3, 4]))]
     run, _ = written(home, outline=outline, writer=writes(f"{A} [q1].", title="A lottery"))
