@@ -90,6 +90,12 @@ def test_a_false_statement_never_reaches_the_reader(home, false, repair):
     assert "code_block" not in tags(run.report)
 
 
+def test_an_inner_list_that_lost_its_first_item_is_still_a_list(home):
+    run, _ = written(home, writer=writes(f"- {A} [q1]\n  1. The lottery.\n  2. {B} [q2]"))
+
+    assert "ordered_list_open" in tags(run.report)
+
+
 def test_a_false_title_or_section_heading_gives_way(home):
     outline = [outline_of(("The lottery", [1, 2, 3, 4]))]
     run, _ = written(home, outline=outline, writer=writes(f"{A} [q1].", title="A lottery"))
@@ -145,6 +151,15 @@ def test_a_refused_statement_is_repaired_once_with_the_reason(home):
     assert sorted(each.claim for each in run.rejected) == ["A lottery.", "Then the lottery."]
 
 
+def test_a_repair_is_shown_the_words_of_the_quotes(home):
+    writer = writes(f"{A} [q1]. The lottery [q2].", opening="The lottery [q1].")
+    _, model = written(home, writer=writer, repair=lambda _: {"repairs": []})
+    of_section, of_opening = asked(model, "repair")
+
+    assert f"[q2] b.txt: {B}" in of_section.text
+    assert f"[q1] a.txt: {A}" in of_opening.text
+
+
 def test_the_rows_under_a_repaired_header_are_judged_again(home):
     def judge(request):
         false = ("Kind\nCost", "Life: unknown")
@@ -176,6 +191,9 @@ MARKUP = [
     "`</code><b>`",
     "<**b**>",
     "\\<b>",
+    "< [q77]img src=x>",
+    "`a`[q77]`` `b` <img src=x> ``",
+    "`` `b` <img src=x> ``[](x)`a`",
     "\x1b[31m\u202e",
 ]
 
@@ -232,6 +250,23 @@ def test_a_statement_cites_at_most_three_places_and_no_number_that_was_not_given
 
     assert "known [1][2][3]. It is so. It was in \\[2019\\] [1]." in run.report
     assert set(marks(body(run))) == {1, 2, 3}
+
+
+@pytest.mark.parametrize(
+    ("said", "shown"),
+    [
+        ("It is so [7].", "It is so."),
+        ("It is in [0, 1] [q1].", "It is in \\[0, 1\\] [1]."),
+        ("It is lives[7] [q1].", "It is lives\\[7\\] [1]."),
+        ("It is so [q1–q3].", "It is so [1][2][3]."),
+        ("It is so【q1，q2】.", "It is so [1][2]."),
+        ("0. Wait [q1].\n1. Go [q2].", "0. Wait [1].\n1. Go [2]."),
+    ],
+)
+def test_a_reference_is_told_from_a_number_that_is_text(home, said, shown):
+    run, _ = written(home, writer=writes(said))
+
+    assert body(run).endswith(f"## Lives\n\n{shown}\n")
 
 
 def test_a_citation_is_narrowed_to_its_sentences_and_references_are_by_document(home):
