@@ -51,7 +51,7 @@ class Mark(Record):
 
     If the writer cited whole findings, they are `rests_on`, and code chose the quote. If code
     joined neighbouring quotes, `joins` has the findings of the others. `entry` is the numbered item
-    or the defined term in which the quote starts.
+    or the defined term that holds the quote.
     """
 
     finding: str

@@ -29,7 +29,7 @@ _JUDGED = {
     "offline": " They were matched by shared words alone, so check that they answer it.",
     "embedding": " They were matched by shared words and embeddings, so check that they answer it.",
 }
-_LOST_ROWS = "The table is not whole: a row that its sources did not bear out was left out."
+_LOST_ROWS = "Part of a table is left out here, since its sources did not bear it out."
 # Of gaps, empty rows and skipped sources, so many are named. `evidence.md` has them all.
 _NAMED = 10
 

@@ -68,8 +68,16 @@ class Places:
         for quote, given in places:
             self._given[quote] = given
             first, *others = dict.fromkeys(name for mark in given for name in mark.findings)
-            entry = "" if quote.call else entry_at(self._read(quote.stored), quote.start)
-            yield Mark(finding=first, quote=quote, joins=others, entry=line(entry, _ENTRY_BYTES))
+            yield Mark(finding=first, quote=quote, joins=others, entry=self._entry(quote))
+
+    def _entry(self, quote: Citation) -> str:
+        """The one list item or term that holds all of it, or the numbers of its first and last."""
+        text = "" if quote.call else self._read(quote.stored)
+        first, last = (entry_at(text, offset) for offset in (quote.start, _end(quote) - 1))
+        if first != last:
+            return f"{first}–{last}" if first.isdigit() and last.isdigit() else ""
+        # A term may go on with its type, or an option with its other spellings.
+        return line(first.partition(" " if first.startswith("-") else " (")[0], _ENTRY_BYTES)
 
     def _spanning(self, *quotes: Citation) -> Citation:
         first, end = min(quotes, key=lambda quote: quote.start), max(map(_end, quotes))

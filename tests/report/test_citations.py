@@ -88,7 +88,7 @@ def test_the_reader_is_told_that_a_table_lost_a_row(home):
     table = f"| Coating | Life |\n|---|---|\n| a | {A} [q1] |\n| b | lottery [q2] |"
     run, _ = written(home, writer=writes(table))
 
-    assert "[1] |\n\nThe table is not whole" in run.report and "lottery" not in run.report
+    assert "[1] |\n\nPart of a table is left out" in run.report and "lottery" not in run.report
 
 
 def test_a_model_judge_decides_on_a_lead_in_that_code_takes_for_a_denial(home):

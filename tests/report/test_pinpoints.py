@@ -80,12 +80,22 @@ def test_with_no_lines_a_mark_has_the_page_or_the_section(home, about, mark):
 def test_with_no_lines_a_mark_names_the_step_or_the_term(home):
     text = (
         f"## Use\n\n7. Heat it\n\n   {FACTS[0]}\n\n{FILLER}\n{FACTS[1]}\n\n{FILLER}\n"
-        f"KILN\n:   {FACTS[2]}\n\n{FILLER}\n{FACTS[3]}\n\n{FILLER}\n{FACTS[4]}"
+        f"KILN (hot)\n:   {FACTS[2]}\n\n{FILLER}\n{FACTS[3]}\n\n{FILLER}\n{FACTS[4]}"
     )
     said = "Alpha cracked [q1]. Beta cracked [q2]. Gamma cracked [q3]."
     _, shown = report(home, said, lambda name: Source(uri=name, text=f"# Log\n\n{text}"))
 
     assert shown == "Alpha cracked [1, Use 7]. Beta cracked [1, Use]. Gamma cracked [1, Use KILN]."
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "mark"), [("1. ", "2. ", " 1–2"), ("A\n:   ", "B\n:   ", "")]
+)
+def test_a_quote_over_two_entries_is_not_given_as_the_first(home, first, second, mark):
+    text = f"# Log\n\n## Use\n\n{first}{FACTS[0]}\n\n{second}" + f"\n\n{FILLER}".join(FACTS[1:])
+    _, shown = report(home, "Both cracked [q1][q2].", lambda name: Source(uri=name, text=text))
+
+    assert shown == f"Both cracked [1, Use{mark}]."
 
 
 def test_the_results_of_calls_are_one_source_and_the_evidence_file_has_each_call(home):
