@@ -79,7 +79,7 @@ def test_the_readmes_first_command_finds_passages_and_claims_no_more(tmp_path):
 
     report = text_of(tmp_path / "runs" / "r" / "report.md")
     answer = report.partition("## Answer")[2].partition("\n## ")[0]
-    assert [text for text in ("April 2034", "58 decibels", "40%") if text not in answer] == []
+    assert [text for text in ("April 2029", "58 decibels", "40%") if text not in answer] == []
     assert "No close match for: How many crew" in report and "criteri" not in report
 
 
