@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from markdown_it import MarkdownIt
 from markdown_it.rules_inline import StateInline
@@ -26,6 +27,8 @@ _RANGE = re.compile(r"q(\d+)[-–]q?(\d+)")
 # As a writer of Chinese or Japanese may put them.
 _WIDE_BRACKETS = re.compile(r"[【［](q\d[q\d,;，、； –-]{0,200})[】］]")
 _LONGEST_MARK = 3
+# In many languages "1. April" is a date. Two sentences that are taken for one are still checked.
+_ORDINAL = re.compile(r"(?<![\w.,])\d{1,2}\.\Z")
 _EMPHASIS = {"strong_open": "**", "strong_close": "**", "em_open": "*", "em_close": "*"}
 
 
@@ -196,7 +199,9 @@ def _split(tokens: Sequence[Token]) -> list[_Pieces]:
     """A paragraph's sentences. A reference after a full stop belongs to the sentence before it."""
     # Code cannot end a sentence, and may begin one, so it stands here as a capitalised word.
     texts = ["Code" if each.type == "code_inline" else _words(each) for each in tokens]
-    starts = iter([start for start, _ in sentences("".join(texts))][1:])
+    whole = "".join(texts)
+    pairs = pairwise(sentences(whole))
+    starts = (start for before, (start, _) in pairs if not _ORDINAL.search(whole, *before))
     found, due, offset, open_marks = [_Pieces()], next(starts, None), 0, 0
     for token, text in zip(tokens, texts, strict=True):
         done = 0

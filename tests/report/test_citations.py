@@ -97,6 +97,13 @@ def test_a_model_judge_decides_on_a_lead_in_that_code_takes_for_a_denial(home):
     assert run.rejected == []
 
 
+def test_an_ordinal_does_not_end_a_sentence(home):
+    _, model = from_logs(home, "Am 1. April riss der Film [q1]. Er schmolz [q5].")
+    texts = [case["text"] for request in asked(model, "judge") for case in request.cases]
+
+    assert {"Am 1. April riss der Film.", "Er schmolz."} <= set(texts)
+
+
 def test_a_sentence_may_end_in_code(home):
     _, model = from_logs(home, "It cracked, says `log`. [q1] Silica melted. [q5]")
     texts = [case["text"] for request in asked(model, "judge") for case in request.cases]
