@@ -5,6 +5,7 @@ from dataclasses import dataclass
 # A model that does not state its context is taken to be a small one.
 UNKNOWN_WINDOW = 8_000
 SMALL_WINDOW = 8_192
+SMALL_PAGES = 2
 PAGE_BYTES, SMALL_PAGE_BYTES = 12_000, 2_400
 FEW_CASES, MANY_CASES = 12, 40
 # The context that it takes for a reply to have room for one verdict.
@@ -36,6 +37,8 @@ class Profile:
             repeats its findings until it is cut off.
         preload_item: Code opens its subgoal's document, since a small model garbles the name.
         restate_subgoal: Each result ends with the subgoal, since it answers what it read last.
+        most_pages: How often in an attempt it is offered `page`, or None for no limit. A small
+            model pages on past the answer, to the document's end.
         finish_on_repeat: It must finish once it repeats a call and sees nothing new.
     """
 
@@ -53,6 +56,7 @@ class Profile:
     short_finish: bool
     preload_item: bool
     restate_subgoal: bool
+    most_pages: int | None
     finish_on_repeat: bool
 
 
@@ -75,5 +79,6 @@ def profile_for(window: int, native_tools: bool = True) -> Profile:
         short_finish=guided,
         preload_item=guided,
         restate_subgoal=guided,
+        most_pages=SMALL_PAGES if guided else None,
         finish_on_repeat=guided,
     )

@@ -267,3 +267,23 @@ def test_a_small_model_is_urged_to_finish_only_if_it_has_no_action_to_take(home,
 
     reminder = model.requests[-1].messages[-1].text.partition("Your subgoal: a")
     assert (bool(reminder[1]), "call `finish` now" in reminder[2]) == (True, not acts)
+
+
+@pytest.mark.parametrize(("context", "pages"), [(8_000, 2), (200_000, 4)])
+def test_only_a_small_model_is_stopped_from_paging_to_a_documents_end(home, context, pages):
+    def long_page(name: str) -> Source:
+        """Read a page."""
+        return Source(uri=name, text=f"{fact(name)}\n\n{filler(120)}")
+
+    def work(request):
+        if request.turn == 1:
+            return call("long_page", name="a")
+        more = re.search(r"start=(\d+) to read on", request.messages[-1].text)
+        if more and "'page'" in str(request.tools):
+            return call("page", start=int(more[1]))
+        return finish((fact("a"), [1]))
+
+    model = ScriptedModel(executor=work, context=context, native_tools=False)
+    run = agent(home, executor=model, tools=[long_page]).run(GOAL)
+
+    assert (run.status, len(model.requests)) == ("completed", pages + 2)

@@ -109,7 +109,7 @@ class _Work:
         self.specs += builtin_tools.specs(brief, profile, writes_files="write_file" in self.tools)
         self.pager = PassagePager(detailed=profile.surveys)
         self.room = self.model.room
-        self.conversations = 0
+        self.conversations = self.pages = 0
         self.conversation = self._open("")
         self.fixed = self.conversation.size
 
@@ -158,6 +158,7 @@ class _Work:
                     return finish.artifact(self.pager)
                 except ValueError as error:
                     used = [_failed(problem_with(error))]
+            self.pages += sum(call.name == "page" for call in calls)
             seen = len(self.pager.seen)
             outcomes = self._outcomes(calls, used)
             if self.profile.finish_on_repeat:
@@ -188,7 +189,8 @@ class _Work:
 
     def _useful(self, last: bool) -> list[Json]:
         """The tools that are useful in this turn."""
-        idle = () if self.pager.has_more else ("page",)
+        may_page = self.profile.most_pages is None or self.pages < self.profile.most_pages
+        idle = () if self.pager.has_more and may_page else ("page",)
         return [s for s in self.specs if s["name"] == "finish" or not (last or s["name"] in idle)]
 
     def _repeats(self, call: Call) -> bool:
