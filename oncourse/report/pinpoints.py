@@ -91,7 +91,7 @@ class Pinpoints(Citations):
         cited = [row.sentences[0].marks for row in rows]
         marks = [mark for own in cited for mark in own]
         if len(rows) < 2 or not all(cited) or len({(_key(m.quote), m.entry) for m in marks}) > 1:
-            return rows
+            return [row.model_copy(update={"sentences": [_once(row.sentences[0])]}) for row in rows]
         said = "\n".join(row.sentences[0].plain for row in rows)
         below = Sentence(parts=[self._say("Source:"), *marks], plain=said)
         bare = (row.model_copy(update={"sentences": [_bare(row.sentences[0])]}) for row in rows)
@@ -123,6 +123,16 @@ def _pooled(element: Element) -> Element:
             sentences.append(sentence)
             in_a_row = 1
     return element.model_copy(update={"sentences": sentences})
+
+
+def _once(row: Sentence) -> Sentence:
+    """A mark that several cells of a row have is shown in the last of them."""
+    parts = [
+        part
+        for place, part in enumerate(row.parts, 1)
+        if isinstance(part, str) or part not in row.parts[place:]
+    ]
+    return row.model_copy(update={"parts": parts})
 
 
 def _bare(sentence: Sentence, end: int | None = None) -> Sentence:

@@ -51,6 +51,13 @@ def test_sentences_in_a_row_from_one_place_share_a_mark(home):
     assert text == "Alpha cracked. Beta cracked [1:1]. So it goes. Beta did [1:2]."
 
 
+def test_a_row_shows_each_mark_once(home):
+    head = "| Film | Fate | Then |\n| --- | --- | --- |\n"
+    _, text = report(home, f"{head}| alpha [q1] | cracked [q1] | gamma did [q3] |")
+
+    assert text == f"{head}| alpha | cracked [1:1] | gamma did [1:12] |"
+
+
 def test_a_table_from_one_place_has_its_mark_below_it(home):
     head = "| Film | Fate |\n| --- | --- |\n"
     same = f"{head}| alpha | cracked [q1] |\n| alpha | broke [q1] |"
