@@ -4,7 +4,8 @@ import asyncio
 import json
 import threading
 from collections import Counter
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Awaitable, Callable, Collection, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import count
 from typing import Any, TypeVar
@@ -14,6 +15,7 @@ from oncourse.journal.meter import Meter
 from oncourse.ledger.ledger import Ledger
 from oncourse.records.case import Verdict
 from oncourse.records.errors import OncourseError, ToolError
+from oncourse.records.events import ToolCalled
 
 T = TypeVar("T")
 
@@ -24,6 +26,8 @@ CURRENT: ContextVar["Attempt"] = ContextVar("attempt")
 # The tool call that the current code runs inside. Nested calls are keyed under it, because
 # once that call has a result its inner calls are not made, or counted, again.
 WITHIN: ContextVar[str] = ContextVar("within", default="")
+# For each tool call around the current code, a flag that is set once that try of it has failed.
+_FAILED: ContextVar[tuple[threading.Event, ...]] = ContextVar("failed", default=())
 
 
 def attempt_name(subgoal: str, attempt: int) -> str:
@@ -50,6 +54,10 @@ class Attempt(Journal):
         self._claimed: set[str] = set()
         # For each identity, the first occurrence that may be free.
         self._free: Counter[str] = Counter()
+        # Every name claimed in this pass, even if it is free again.
+        self._met: set[str] = set()
+        # The names claimed directly inside each tool call.
+        self._inner: dict[str, list[str]] = {}
         self._lock = threading.Lock()
 
     @property
@@ -78,9 +86,46 @@ class Attempt(Journal):
             await asyncio.sleep(0.01)
         raise Parked
 
+    def call_key(self, name: str) -> str:
+        """The journal key of the tool call with this name."""
+        return f"tool:{self.name}:{name}"
+
+    @contextmanager
+    def trying(self, call: str) -> Iterator[None]:
+        """One try of a tool call. Its inner calls get the names, and results, of the last try's."""
+        self._forget_inside(f"{call}/")
+        failed = threading.Event()
+        within, flags = WITHIN.set(f"{call}/"), _FAILED.set((*_FAILED.get(), failed))
+        try:
+            yield
+        except (Exception, asyncio.CancelledError):
+            failed.set()
+            raise
+        finally:
+            WITHIN.reset(within)
+            _FAILED.reset(flags)
+
+    def _forget_inside(self, within: str) -> None:
+        for name in self._inner.pop(within, ()):
+            self._forget_inside(f"{name}/")
+            # A call that failed keeps its name, so that the next one is made afresh.
+            recorded = self.ledger.get(self.call_key(name), ToolCalled)
+            if recorded is None or recorded.status == "ok":
+                self.forget(name)
+
     def claim(self, identity: str) -> str:
         """Reserve a name for this occurrence among identical calls, even parallel ones."""
-        identity = WITHIN.get() + identity
+        if any(failed.is_set() for failed in _FAILED.get()):
+            # A thread or task that a failed try left running would take the next try's names.
+            raise ToolError("The tool that made this call has already failed.")
+        within = WITHIN.get()
+        name = self._reserve(within + identity)
+        self._met.add(name)
+        if within:
+            self._inner.setdefault(within, []).append(name)
+        return name
+
+    def _reserve(self, identity: str) -> str:
         with self._lock:
             n = next(
                 n for n in count(self._free[identity]) if not self.has_claimed(f"{identity}:{n}")
@@ -89,15 +134,23 @@ class Attempt(Journal):
             self._claimed.add(name := f"{identity}:{n}")
             return name
 
-    def release(self, name: str) -> None:
-        """Free a name, so that the next identical call reuses it."""
+    def forget(self, name: str) -> None:
+        """Undo a claim, as a restart would, because the code that made it is to run again."""
         identity, _, n = name.rpartition(":")
         with self._lock:
             self._claimed.discard(name)
             self._free[identity] = min(self._free[identity], int(n))
 
+    def release(self, name: str) -> None:
+        """Free a name, so that the next identical call reuses it, wherever it is made."""
+        self.forget(name)
+
     def has_claimed(self, name: str) -> bool:
         return name in self._claimed
+
+    def has_met(self, name: str) -> bool:
+        """Whether this pass has come to that call, whatever became of it."""
+        return name in self._met
 
     def need(self, kind: type[T]) -> T:
         """The attempt's dependency of this type, such as its `Brief`."""

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from oncourse.journal.attempt import Attempt
 from oncourse.journal.journal import Parked, pause_id
@@ -82,7 +82,7 @@ async def clear(
     if not intents:
         # Once a person was asked, use their answer, even if this pass would not need to ask.
         key = f"approval:{asked}"
-        why = _needs_approval(attempt, tool)
+        why = _needs_approval(attempt, tool, arguments)
         if why or pause_id(key) in ledger.state.raised:
             why = why or f"May it call {tool.name}?"
             if not attempt.pause(key, "approval", why, **shown).value:
@@ -116,24 +116,46 @@ async def _checked(attempt: Attempt, effect: str, action: str) -> Verdict:
             return verdict
 
 
-def _needs_approval(attempt: Attempt, tool: ToolSpec) -> str | None:
+def _needs_approval(attempt: Attempt, tool: ToolSpec, arguments: dict[str, Any]) -> str | None:
     state = attempt.ledger.state
     if tool.name in state.guarded_tools:
         return f"The run that this was forked from went on to call {tool.name}. Call it here too?"
     mine = receipt_key(attempt, "")
-    if any(not attempt.has_claimed(key.removeprefix(mine)) for key in attempt.older_effects):
+    if any(_match(attempt, key) != "matched" for key in attempt.older_effects):
         return (
             "This attempt began under an older release, and this call matches none of the effects "
             f"that it had then, so it may repeat one in other words. May it call {tool.name}?"
         )
-    # A restart, like a retry, can change a call's arguments: they may include the time, say.
-    if not tool.repeatable and any(
-        each.attempt != attempt.attempt or not attempt.has_claimed(each.effect.removeprefix(mine))
-        for each in state.intents_of.get((attempt.subgoal, tool.name), ())
-        if each.effect.startswith(mine)
-    ):
-        return (
-            f"This {'step' if attempt.step else 'subgoal'} has already called {tool.name}, with "
-            "other arguments. Call it again with these?"
-        )
+    who = "step" if attempt.step else "subgoal"
+    for each in state.intents_of.get((attempt.subgoal, tool.name), ()):
+        if not each.effect.startswith(mine):
+            continue
+        is_matched = _match(attempt, each.effect) == "matched"
+        if not is_matched and each.input == arguments:
+            return (
+                f"This {who} has already called {tool.name} with these arguments, from inside "
+                "another call. Call it again?"
+            )
+        # A restart, like a retry, can change a call's arguments: they may include the time, say.
+        if not tool.repeatable and (each.attempt != attempt.attempt or not is_matched):
+            return (
+                f"This {who} has already called {tool.name}, with other arguments. Call it again "
+                "with these?"
+            )
     return f"May it call {tool.name}?" if tool.approval else None
+
+
+def _match(attempt: Attempt, receipt: str) -> Literal["matched", "failed", "unmatched"]:
+    """Whether this pass has made the call that an effect belongs to, and not seen it fail."""
+    ledger, effect = attempt.ledger, receipt.removeprefix(receipt_key(attempt, ""))
+    # A call that has a result is not run again, so it stands for the effects inside it.
+    for call in (effect[:end] for end, character in enumerate(effect) if character == "/"):
+        if attempt.has_claimed(call):
+            keys = attempt.call_key(call), receipt_key(attempt, call)
+            if done := ledger.get(keys[0], ToolCalled) or ledger.get(keys[1], ToolCalled):
+                return "matched" if done.status == "ok" else "failed"
+        elif attempt.has_met(call):
+            return "failed"
+    if attempt.has_claimed(effect):
+        return "matched"
+    return "failed" if attempt.has_met(effect) else "unmatched"

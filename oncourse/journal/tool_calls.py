@@ -8,7 +8,7 @@ from operator import attrgetter
 from typing import Any
 
 from oncourse.journal import authorship, effects, outputs, traces
-from oncourse.journal.attempt import WITHIN, Attempt
+from oncourse.journal.attempt import Attempt
 from oncourse.journal.effects import ToolSpec
 from oncourse.journal.retries import TRIES, with_retries
 from oncourse.ledger.database import raise_if_disk_full, retry_transaction
@@ -46,7 +46,7 @@ async def call_tool(attempt: Attempt, tool: ToolSpec, arguments: dict[str, Any])
     name = attempt.claim(identity)
     # An effect that failed is tried again as the same effect, so it is counted apart.
     effect = attempt.claim(f"effect/{identity}") if tool.effect else None
-    key = f"tool:{attempt.name}:{name}"
+    key = attempt.call_key(name)
     attempt.calling.add(key)
     attempt.has_called_tools = True
     try:
@@ -86,7 +86,8 @@ async def _perform(
     async def call() -> Any:
         # A process may stall between its intent and its call, or between two tries.
         ledger.check_lease()
-        return await _run(tool.function, arguments)
+        with attempt.trying(effect or name):
+            return await _run(tool.function, arguments)
 
     attempt.proceed(tool.name)
     idempotency_key = effects.idempotency_key(attempt, key)
@@ -100,7 +101,6 @@ async def _perform(
                 pass
     if tool.keyed:
         arguments = {**arguments, KEY_PARAMETER: idempotency_key}
-    within = WITHIN.set(f"{effect or name}/")
     with traces.tool_call(attempt, tool.name) as span:
         try:
             # Without a key, calling an effect again might do it twice.
@@ -113,8 +113,6 @@ async def _perform(
             raise_if_disk_full(error)
             kind = f"{type(error).__module__}:{type(error).__qualname__}"
             used = fail(error, status="failed", failure=str(error)[:2_000], error_type=kind)
-        finally:
-            WITHIN.reset(within)
         span.returned(used.call)
     return used
 

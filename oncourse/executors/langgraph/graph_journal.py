@@ -7,7 +7,7 @@ from itertools import count
 from langchain_core.runnables import ensure_config
 
 from oncourse.adapters.private_names import checkpointer_in, task_path
-from oncourse.journal.attempt import WITHIN, Attempt
+from oncourse.journal.attempt import Attempt
 from oncourse.ledger.database import retry_transaction
 from oncourse.records.events import Recorded
 from oncourse.records.record import digest
@@ -26,22 +26,29 @@ class GraphAttempt(Attempt):
         self._prefix = f"claim:{self.name}:{start}:"
         self._names: dict[str, str] = {}
         self._holders: dict[str, str] = {}
+        self._last_holders: dict[str, str] = {}
         self._asked: Counter[str] = Counter()
         self._mine: dict[str, str] = {}
         for recorded in self.ledger.under(self._prefix, Recorded):
             self._apply(*json.loads(self.ledger.text(recorded.output)))
 
-    def claim(self, identity: str) -> str:
-        identity = WITHIN.get() + identity
+    def _reserve(self, identity: str) -> str:
         with self.ledger.store.lock:
             place = f"{_task()}/{identity}"
-            self._asked[place] += 1
-            slot = f"{place}#{self._asked[place]}"
+            slots = (f"{place}#{n}" for n in count(self._asked[place] + 1))
+            slot = next(each for each in slots if self._names.get(each) not in self._mine)
+            self._asked[place] = int(slot.rpartition("#")[2])
             if slot not in self._names:
                 names = (f"{identity}:{n}" for n in count())
                 self._note(slot, next(name for name in names if name not in self._holders), True)
             self._mine[self._names[slot]] = slot
             return self._names[slot]
+
+    def forget(self, name: str) -> None:
+        with self.ledger.store.lock:
+            if slot := self._mine.pop(name, None):
+                place, _, n = slot.rpartition("#")
+                self._asked[place] = min(self._asked[place], int(n) - 1)
 
     def release(self, name: str) -> None:
         with self.ledger.store.lock:
@@ -53,6 +60,10 @@ class GraphAttempt(Attempt):
         slot = self._holders.get(name)
         return slot is not None and (name in self._mine or not slot.startswith(f"{_task()}/"))
 
+    def has_met(self, name: str) -> bool:
+        slot = self._last_holders.get(name)
+        return super().has_met(name) or bool(slot and not slot.startswith(f"{_task()}/"))
+
     @retry_transaction
     def _note(self, slot: str, name: str, held: bool) -> None:
         with self.ledger.transaction():
@@ -63,7 +74,7 @@ class GraphAttempt(Attempt):
     def _apply(self, slot: str, name: str, held: bool) -> None:
         self._names[slot] = name
         if held:
-            self._holders[name] = slot
+            self._holders[name] = self._last_holders[name] = slot
         else:
             del self._holders[name]
 

@@ -1,0 +1,123 @@
+"""An effect happens once, or its subgoal pauses, whatever becomes of the calls around it."""
+
+import threading
+from contextlib import suppress
+from contextvars import copy_context
+
+import pytest
+from langgraph.graph import START, MessagesState, StateGraph
+
+from oncourse import ToolError, ask, tool
+from tests.calls.steps import after, mailer
+from tests.processes import PATIENCE, Diary, beside
+from tests.world import GOAL, agent
+
+
+class RateLimitError(Exception):
+    status_code = 429
+
+    def __init__(self):
+        self.headers = {"retry-after": "0"}
+
+
+def in_a_graph(step):
+    def node(state):
+        step()
+        return {"messages": [("ai", "Done.")]}
+
+    return StateGraph(MessagesState).add_node(node).add_edge(START, "node").compile()
+
+
+def failing(errors, work):
+    """A plain tool that does its work, and then raises each of the errors in turn."""
+
+    @tool
+    def send_and_track() -> str:
+        work()
+        if errors:
+            raise errors.pop()
+        return "Friday"
+
+    return send_and_track
+
+
+@pytest.mark.parametrize("executor", [after, in_a_graph])
+@pytest.mark.parametrize("keyed", [False, True])
+def test_a_tool_that_is_tried_again_gets_the_receipts_of_its_effects(home, keyed, executor):
+    send, errors = mailer(home, keyed=keyed), [RateLimitError(), RateLimitError()]
+
+    @tool
+    def send_twice() -> None:
+        send("board"), send("board")
+
+    outer = failing(errors, lambda: (send("chair"), send_twice()))
+    run = agent(home, executor=executor(outer), max_attempts=1).run(GOAL)
+
+    assert (errors, run.pauses, len(Diary(home).read())) == ([], [], 3)
+
+
+def test_a_tool_that_is_tried_again_makes_its_failed_calls_again(home):
+    read, got = failing([ValueError()], lambda: None), []
+
+    def work():
+        with suppress(ValueError):
+            got.append(read())
+
+    agent(home, executor=after(failing([RateLimitError()], work))).run(GOAL)
+
+    assert got == ["Friday"]
+
+
+def test_a_try_that_rewords_an_inner_effect_needs_approval(home):
+    send, words = mailer(home), ["second", "first"]
+    outer = failing([RateLimitError()], lambda: send(words.pop()))
+
+    run = agent(home, executor=after(outer)).run(GOAL)
+
+    assert ([pause.kind for pause in run.pauses], Diary(home).read()) == (["approval"], ["first"])
+
+
+@pytest.mark.parametrize("executor", [after, in_a_graph])
+@pytest.mark.parametrize("repeatable", [False, True])
+def test_calling_a_failed_tool_again_does_not_repeat_its_effect(home, repeatable, executor):
+    send = mailer(home, repeatable=repeatable)
+    outer = failing([ValueError()], lambda: send("board"))
+
+    def insist():
+        with suppress(ValueError):
+            outer()
+        outer()
+
+    run = agent(home, executor=executor(insist)).run(GOAL)
+
+    assert ([pause.kind for pause in run.pauses], Diary(home).read()) == (["approval"], ["board"])
+
+
+def test_a_thread_that_a_failed_try_left_behind_starts_no_effect(home):
+    send, go, left = mailer(home), threading.Event(), []
+
+    def late():
+        go.wait(PATIENCE)
+        send("board")
+
+    def work():
+        if left:
+            go.set()
+            assert isinstance(left[0].exception(PATIENCE), ToolError)
+            send("board")
+        else:
+            left.append(beside(copy_context().run, late))
+
+    run = agent(home, executor=after(failing([RateLimitError()], work)), max_attempts=1).run(GOAL)
+
+    assert (run.status, Diary(home).read()) == ("completed", ["board"])
+
+
+def test_an_effect_inside_a_recorded_call_does_not_make_a_later_one_ask(home):
+    send = mailer(home)
+    outer = failing([], lambda: send("board"))
+    asking = agent(home, executor=after(lambda: (outer(), ask("Go on?"), send("chair"))))
+    run = asking.run(GOAL)
+    run.answer(run.pauses[0].id, "yes")
+
+    assert (asking.resume(run.id).status, Diary(home).read()) == ("completed", ["board", "chair"])
