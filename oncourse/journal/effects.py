@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from oncourse.journal.attempt import Attempt
 from oncourse.journal.journal import Parked, pause_id
+from oncourse.ledger.database import retry_transaction
 from oncourse.records.case import Verdict
 from oncourse.records.events import Intended, ToolCalled
 from oncourse.records.record import canonical, digest
@@ -63,9 +64,11 @@ def idempotency_key(attempt: Attempt, key: str) -> str:
 
 async def clear(
     attempt: Attempt, tool: ToolSpec, arguments: dict[str, Any], effect: str
-) -> Cleared | Refused | AlreadyDone:
-    """Decide on an effect that has no receipt, pausing where only a person can."""
+) -> Cleared | Refused | AlreadyDone | ToolCalled:
+    """Decide on an effect, pausing where only a person can. Returns its receipt if it has one."""
     ledger, receipt = attempt.ledger, receipt_key(attempt, effect)
+    if done := ledger.get(receipt, ToolCalled):
+        return done
     shown: dict[str, Any] = {"tool": tool.name, "arguments": arguments}
     # A person's answer about an effect before a fork applies only to the parent run.
     asked = f"{ledger.state.fork.id if ledger.state.fork else 0}:{receipt}"
@@ -94,15 +97,26 @@ async def clear(
     # Hold the lock, so that a timed-out attempt and its retry cannot both start the effect.
     with ledger.store.lock:
         attempt.proceed(tool.name)
-        attempt.record(
-            Intended,
+        is_mine = _intend(
+            attempt,
             key=f"intent:{receipt}:{len(intents)}",
             effect=receipt,
             tool=tool.name,
             input=arguments,
             idempotency_key=key,
         )
-    return Cleared(key)
+    return Cleared(key) if is_mine else await clear(attempt, tool, arguments, effect)
+
+
+@retry_transaction
+def _intend(attempt: Attempt, key: str, effect: str, **fields: Any) -> bool:
+    """Store an intent, unless another caller began or finished the effect while it was judged."""
+    ledger = attempt.ledger
+    with ledger.transaction():
+        if ledger.get(key, Intended) or ledger.get(effect, ToolCalled):
+            return False
+        attempt.record(Intended, key=key, effect=effect, **fields)
+        return True
 
 
 async def _checked(attempt: Attempt, effect: str, action: str) -> Verdict:

@@ -93,6 +93,8 @@ async def _perform(
     idempotency_key = effects.idempotency_key(attempt, key)
     if effect:
         match await effects.clear(attempt, tool, shown, effect):
+            case ToolCalled() as receipt:
+                return ToolOutcome(receipt)
             case effects.Refused(why):
                 return fail(status="refused", failure=why)
             case effects.AlreadyDone():

@@ -26,7 +26,7 @@ class DroppedError(StorageError):
 
 
 class LeaseLostError(StorageError):
-    """This process missed its heartbeats for so long that its work was reassigned."""
+    """This process missed its heartbeats, or its lock file is gone. Another may have its work."""
 
 
 class Lease(Protocol):

@@ -12,7 +12,7 @@ from filelock import FileLock
 
 from oncourse.ledger import sqlite_schema
 from oncourse.ledger.database import Database, check_format, storing
-from oncourse.ledger.lease import FileLease
+from oncourse.ledger.lease import FileFences, FileLease
 
 _BUSY_SECONDS = 60
 _HAVING = (
@@ -24,6 +24,7 @@ _HAVING = (
 class SQLite(Database):
     def __init__(self, home: Path) -> None:
         super().__init__()
+        self._fences = FileFences()
         self.folder, self.place = home, (path := home / "ledger.db")
         with storing(path):
             home.mkdir(parents=True, exist_ok=True)
@@ -72,6 +73,8 @@ class SQLite(Database):
             try:
                 # A newer oncourse may have migrated the home during a run of days.
                 self._version(self._sql)
+                if fence is not None:
+                    self.check_fence(fence)
                 yield
                 self._sql.execute("COMMIT")
             finally:
@@ -82,10 +85,10 @@ class SQLite(Database):
             return self._sql.execute(query, values).fetchall()
 
     def lease(self, run: str) -> FileLease:
-        return FileLease(self.folder / "runs" / run / ".state", run)
+        return FileLease(self.folder / "runs" / run / ".state", run, self._fences)
 
     def check_fence(self, fence: int) -> None:
-        """Do nothing: an OS lock cannot be lost while its process is alive."""
+        self._fences.check(fence)
 
     def add_words(self, entry: int, words: Sequence[str]) -> None:
         self.rows("INSERT INTO memory_words (rowid, words) VALUES (?, ?)", entry, " ".join(words))

@@ -121,3 +121,30 @@ def test_an_effect_inside_a_recorded_call_does_not_make_a_later_one_ask(home):
     run.answer(run.pauses[0].id, "yes")
 
     assert (asking.resume(run.id).status, Diary(home).read()) == ("completed", ["board", "chair"])
+
+
+def test_of_two_calls_that_were_both_cleared_only_one_starts_the_effect(home):
+    send, left, judged = mailer(home), [], threading.Semaphore(0)
+    both = threading.Barrier(2, timeout=PATIENCE)
+
+    def judge(case):
+        if case.kind == "action" and len(left) < 3:
+            left.append(None)
+            judged.release()
+            both.wait()
+        return True
+
+    def work():
+        if left:
+            try:
+                send("board")
+            finally:
+                left[0].exception(PATIENCE)
+        else:
+            left.append(None)
+            left[0] = beside(copy_context().run, send, "board")
+            judged.acquire()
+
+    agent(home, executor=after(failing([RateLimitError()], work)), judge=judge).run(GOAL)
+
+    assert Diary(home).read() == ["board"]

@@ -1,13 +1,16 @@
 """One process drives a run; any number read it and write to its inbox."""
 
 import os
+import shutil
 import signal
+import threading
 import time
 from contextlib import suppress
 
 import pytest
 
-from oncourse import InputError, RunBusyError, ask
+from oncourse import InputError, RunBusyError, StorageError, ask
+from tests.calls.steps import mailer, sending
 from tests.processes import PATIENCE, Diary, beside, die, exit_of, start, until
 from tests.world import GOAL, agent, reader, subgoals
 
@@ -140,3 +143,33 @@ def test_four_processes_in_one_new_home_see_no_lock_error_and_lose_no_event(home
         run = agent(home).get(f"r{me}")
         assert [event.id for event in run.events()] == list(range(1, len(run.events()) + 1))
         assert len(run.findings) == len(run.events(kind="answered")) == len(QUESTIONS)
+
+
+@pytest.mark.parametrize("deleted", ["lease.lock", "the folder"])
+def test_a_holder_whose_lock_file_was_deleted_stops_before_its_effect(home, deleted):
+    judging, go = threading.Event(), threading.Event()
+
+    def slow(case):
+        judging.set()
+        return go.wait(PATIENCE)
+
+    def hold_on(case):
+        if case.kind == "action":
+            go.set()
+            first.exception(PATIENCE)
+        return True
+
+    send = mailer(home)
+    first = beside(sending(home, send, judge=slow).run, GOAL, run_id="r")
+    until(judging.is_set)
+    state = home / "runs" / "r" / ".state"
+    if deleted == "the folder":
+        shutil.rmtree(state)
+    else:
+        (state / deleted).unlink()
+
+    run = sending(home, send, judge=hold_on).resume("r")
+
+    with pytest.raises(StorageError, match="was deleted while this process held it"):
+        first.result()
+    assert (run.status, Diary(home).read()) == ("completed", ["a"])
