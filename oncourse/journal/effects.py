@@ -140,23 +140,32 @@ def _needs_approval(attempt: Attempt, tool: ToolSpec, arguments: dict[str, Any])
             "This attempt began under an older release, and this call matches none of the effects "
             f"that it had then, so it may repeat one in other words. May it call {tool.name}?"
         )
-    who = "step" if attempt.step else "subgoal"
-    for each in state.intents_of.get((attempt.subgoal, tool.name), ()):
-        if not each.effect.startswith(mine):
-            continue
-        is_matched = _match(attempt, each.effect) == "matched"
-        if not is_matched and each.input == arguments:
-            return (
-                f"This {who} has already called {tool.name} with these arguments, from inside "
-                "another call. Call it again?"
-            )
-        # A restart, like a retry, can change a call's arguments: they may include the time, say.
-        if not tool.repeatable and (each.attempt != attempt.attempt or not is_matched):
-            return (
-                f"This {who} has already called {tool.name}, with other arguments. Call it again "
-                "with these?"
-            )
+    for each in state.intents_of.get(attempt.subgoal, ()):
+        if each.effect.startswith(mine) and (how := _may_repeat(attempt, tool, arguments, each)):
+            return f"This {'step' if attempt.step else 'subgoal'} has already called {how}"
     return f"May it call {tool.name}?" if tool.approval else None
+
+
+def _may_repeat(
+    attempt: Attempt, tool: ToolSpec, arguments: dict[str, Any], earlier: Intended
+) -> str | None:
+    """How a new call may be an earlier effect over again, as the end of a question."""
+    match, is_alike = _match(attempt, earlier.effect), earlier.input == arguments
+    if earlier.tool != tool.name:
+        # A restart makes its calls again. A retry, or a step's next run, may well leave one out.
+        is_owed = earlier.attempt == attempt.attempt and not attempt.step
+        if match == "unmatched" and (is_owed or is_alike):
+            return (
+                f"{earlier.tool}, and has not come to that call since it started again. If the "
+                f"tool was renamed, this would repeat it. May it call {tool.name}?"
+            )
+        return None
+    if is_alike and match != "matched":
+        return f"{tool.name} with these arguments, from another call. Call it again?"
+    # A restart, like a retry, can change a call's arguments: they may include the time, say.
+    if not tool.repeatable and (earlier.attempt != attempt.attempt or match != "matched"):
+        return f"{tool.name}, with other arguments. Call it again with these?"
+    return None
 
 
 def _match(attempt: Attempt, receipt: str) -> Literal["matched", "failed", "unmatched"]:

@@ -58,8 +58,8 @@ class RunState:
             started.setup.budget or Budget()
         )
         self.intents: dict[str, ev.Intended] = {}
-        # The same intents, by subgoal and tool.
-        self.intents_of: dict[tuple[str | None, str], list[ev.Intended]] = {}
+        # The same intents, by subgoal.
+        self.intents_of: dict[str | None, list[ev.Intended]] = {}
         self.receipts: set[str] = set()
         # The events that the re-entry brief lists as changes.
         self.changes: list[ev.Event] = []
@@ -169,7 +169,7 @@ class RunState:
         match event:
             case ev.Intended():
                 self.intents[event.effect] = event
-                self.intents_of.setdefault((event.subgoal, event.tool), []).append(event)
+                self.intents_of.setdefault(event.subgoal, []).append(event)
             case ev.ToolCalled(key=str(key)) if key in self.intents:
                 self.receipts.add(key)
             case ev.Forked() | ev.GoalVersioned() | ev.NoteTaken() | ev.Stepped(node="anchor"):

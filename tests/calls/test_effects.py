@@ -266,3 +266,42 @@ def test_a_finding_cannot_quote_an_effects_result(home):
     run = agent(home, executor=executor, max_attempts=1).run(GOAL)
 
     assert [each.reason for each in run.rejected] == ["no_evidence"]
+
+
+@pytest.mark.parametrize("retried", [False, True])
+def test_an_effect_that_was_renamed_during_a_pause_needs_approval(home, retried):
+    def asking(send):
+        def executor(brief):
+            send("board")
+            if retried and brief.attempt == 1:
+                return Artifact()
+            return ask("Go on?")
+
+        return agent(home, executor=executor)
+
+    run = asking(mailer(home)).run(GOAL)
+    run.answer(run.pauses[0].id, "yes")
+
+    (pause,) = asking(mailer(home, keyed=True)).resume(run.id).pauses
+
+    assert (pause.kind, pause.tool, Diary(home).read()) == ("approval", "send_keyed", ["board"])
+
+
+def test_an_effect_that_failed_does_not_make_another_tool_ask(home):
+    def fail():
+        raise ConnectionError("reset")
+
+    send, fall_back = mailer(home, then=fail), mailer(home, keyed=True)
+
+    def executor(brief):
+        with suppress(ConnectionError):
+            send("board")
+        ask("Go on?")
+        fall_back("board")
+        return reader(brief)
+
+    careful = agent(home, executor=executor)
+    run = careful.run(GOAL)
+    run.answer(run.pauses[0].id, "yes")
+
+    assert (careful.resume(run.id).status, len(Diary(home).read())) == ("completed", 2)
