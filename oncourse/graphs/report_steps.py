@@ -59,7 +59,11 @@ async def report(step: StepContext) -> Decision:
     opening, rejected = await writer.opening() if writer else (None, [])
     review = await step.run.memory.review(step.journal)
     sections = written_so_far(ledger, plan) if writer else []
-    lay_out = partial(Layout, plan, opening=opening, sections=sections, review=review)
+    # As of the step's start, so that a receipt that comes late does not change a replay.
+    uncertain = ledger.uncertain_effects(step.pending.position)
+    lay_out = partial(
+        Layout, plan, opening=opening, sections=sections, review=review, uncertain=uncertain
+    )
     style = Pinpoints if _is_long(plan, opening, sections) else Citations
     layout = lay_out(Labels(), style=style)
     if writer and opening and (labels := await translated(writer, opening.language, layout.labels)):

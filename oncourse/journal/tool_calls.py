@@ -1,5 +1,6 @@
 """Runs one tool call through the journal, so that a resume does not repeat it."""
 
+import asyncio
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -54,6 +55,11 @@ async def call_tool(attempt: Attempt, tool: ToolSpec, arguments: dict[str, Any])
             used = ToolOutcome(recorded)
         else:
             used = await _perform(attempt, tool, arguments, shown, key, name, effect)
+    except asyncio.CancelledError:
+        # An executor that times a call out and makes it again is making the same call.
+        for each in filter(None, (name, effect)):
+            attempt.forget(each)
+        raise
     finally:
         attempt.calling.discard(key)
     if effect and used.call.status != "ok":

@@ -12,7 +12,7 @@ from oncourse.ledger.state import RunState
 from oncourse.ledger.store import Store
 from oncourse.records.clock import Clock
 from oncourse.records.errors import InputError, StorageError
-from oncourse.records.events import Event, Started
+from oncourse.records.events import Event, Intended, Started, ToolCalled
 
 E = TypeVar("E", bound=Event)
 
@@ -117,6 +117,13 @@ class Ledger:
     def under(self, prefix: str, kind: type[E]) -> list[E]:
         """The events whose keys start with `prefix`, oldest first."""
         return self._keyed(prefix, prefix + "\U0010ffff", kind)
+
+    def uncertain_effects(self, position: int) -> list[Intended]:
+        """The effects that had an intent and no receipt, as of the event with this id."""
+        with self.store.lock:
+            intents = [each for each in self.state.intents.values() if each.id <= position]
+        receipts = ((each, self.get(each.effect, ToolCalled)) for each in intents)
+        return [each for each, receipt in receipts if not receipt or receipt.id > position]
 
     def _keyed(self, first: str, last: str, kind: type[E]) -> list[E]:
         return [e for e in self.store.keyed(self.run_id, first, last) if isinstance(e, kind)]

@@ -1,11 +1,13 @@
 """The report: the answer first, then its sections, its limits, the table and the references."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
 from oncourse.ledger.plan_state import PlanState
 from oncourse.ledger.subgoal_record import SubgoalRecord
 from oncourse.records.draft import CheckedText, Section
+from oncourse.records.events import Intended
 from oncourse.records.memory import Review
 from oncourse.report.background import unmet_criteria
 from oncourse.report.changes import changes
@@ -29,6 +31,10 @@ _JUDGED = {
     "offline": " They were matched by shared words alone, so check that they answer it.",
     "embedding": " They were matched by shared words and embeddings, so check that they answer it.",
 }
+_UNCERTAIN = (
+    "These calls were started, and no result was recorded, so they may or may not have happened. "
+    "The run's intent events have their arguments."
+)
 _LOST_ROWS = "Part of a table is left out here, since its sources did not bear it out."
 # Of gaps, empty rows and skipped sources, so many are named. `evidence.md` has them all.
 _NAMED = 10
@@ -47,6 +53,7 @@ class Layout:
         review: For a series, how its findings differ from its memory.
         final: Whether the run is ending, and so has an evidence file.
         style: How it cites.
+        uncertain: The effects that were started and have no receipt.
 
     Attributes:
         pieces: The report, a paragraph at a time.
@@ -62,7 +69,9 @@ class Layout:
         review: Review | None = None,
         final: bool = True,
         style: type[Citations] = Citations,
+        uncertain: Sequence[Intended] = (),
     ) -> None:
+        self._uncertain = uncertain
         self.plan, self.labels, self._final = plan, labels, final
         self.citations = style(plan, labels)
         self.listing = Listing(plan, labels, self.citations)
@@ -91,6 +100,7 @@ class Layout:
             yield from (f"## {say('Answer')}", self.listing.answer())
         yield from self._written() if has_text else self.listing.sections()
         yield self._under("What is missing", self._missing())
+        yield self._under("Uncertain effects", self._uncertain_effects())
         yield self._under("Files", self.listing.files())
         yield from self.listing.table_lines()
         yield self._under("Sources", self.citations.references())
@@ -150,6 +160,15 @@ class Layout:
             yield from self._first(
                 [f"The source {inline(u)} was skipped: {inline(w)}." for u, w in self._skipped()]
             )
+
+    def _uncertain_effects(self) -> Iterator[str]:
+        """Their arguments are left out, since the goal may have changed since they were judged."""
+        calls = Counter((each.tool, each.subgoal) for each in self._uncertain)
+        if calls:
+            yield self.labels(_UNCERTAIN) + "\n"
+        for (tool, subgoal), number in calls.items():
+            by = f"subgoal {subgoal}" if subgoal else "a step"
+            yield "- " + inline(f"{tool}: {count(number, 'call')} by {by}")
 
     def _skipped(self) -> list[tuple[str, str]]:
         items = {row.item for row in self.listing.table.open_rows}

@@ -1,5 +1,6 @@
 """An effect happens once, or its subgoal pauses, whatever becomes of the calls around it."""
 
+import asyncio
 import threading
 from contextlib import suppress
 from contextvars import copy_context
@@ -9,7 +10,7 @@ from langgraph.graph import START, MessagesState, StateGraph
 
 from oncourse import ToolError, ask, tool
 from tests.calls.steps import after, mailer
-from tests.processes import PATIENCE, Diary, beside
+from tests.processes import PATIENCE, Diary, beside, until
 from tests.world import GOAL, agent
 
 
@@ -148,3 +149,51 @@ def test_of_two_calls_that_were_both_cleared_only_one_starts_the_effect(home):
     agent(home, executor=after(failing([RateLimitError()], work)), judge=judge).run(GOAL)
 
     assert Diary(home).read() == ["board"]
+
+
+def hanging(home):
+    @tool(effect=True)
+    async def pay() -> None:
+        Diary(home).note("paid")
+        if len(Diary(home).read()) == 1:
+            await asyncio.Event().wait()
+
+    return pay
+
+
+@pytest.mark.parametrize("nested", [False, True])
+def test_an_effect_that_its_executor_cancels_and_calls_again_is_uncertain(home, nested):
+    pay = hanging(home)
+
+    @tool
+    async def check_out() -> None:
+        await pay()
+
+    async def executor(brief):
+        call = check_out if nested else pay
+        first = asyncio.create_task(call())
+        await asyncio.to_thread(until, Diary(home).read)
+        first.cancel()
+        await asyncio.wait([first])
+        await call()
+
+    run = agent(home, executor=executor).run(GOAL)
+
+    assert ([pause.kind for pause in run.pauses], Diary(home).read()) == (["uncertain"], ["paid"])
+
+
+def test_the_report_names_an_effect_that_was_dropped_with_no_receipt(home):
+    pay = hanging(home)
+
+    async def executor(brief):
+        await pay()
+
+    paying = agent(home, executor=executor, judge=lambda case: not case.goal.out_of_scope)
+    driving = beside(paying.run, GOAL, run_id="r")
+    until(Diary(home).read)
+    paying.get("r").amend(GOAL.model_copy(update={"out_of_scope": ["Coating a."]}))
+
+    listed = driving.result(PATIENCE).report.partition("## Uncertain effects")[2]
+
+    assert "- pay: 1 call by subgoal a" in listed
+    assert paying.replay("r").identical
