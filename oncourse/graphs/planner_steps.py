@@ -1,14 +1,17 @@
 """The planner's steps. Each reads the plan state and returns events; none writes the plan."""
 
-from collections.abc import Sequence
+from collections import ChainMap
+from collections.abc import MutableMapping, Sequence
 from itertools import pairwise, starmap
 
 from oncourse.graphs.context import Decision, StepContext
+from oncourse.handoff.inheritance import handed
 from oncourse.handoff.rejudging import narrows, unfit, unfit_gaps
 from oncourse.journal.attempt import attempt_name
 from oncourse.ledger.drift import ASK_AFTER
 from oncourse.ledger.plan_state import PlanState
 from oncourse.ledger.subgoal_record import SubgoalRecord
+from oncourse.ledger.workspace import placed
 from oncourse.planner import assessment
 from oncourse.planner.planners import ModelPlanner, Planner
 from oncourse.planner.planning import PlanningRound
@@ -99,6 +102,8 @@ async def merge(step: StepContext) -> Decision:
     events: list[ev.Event] = []
     released: dict[str, None] = {}
     said: list[str] = []
+    # With the files of this step's own merges, which the plan does not have yet.
+    workspace = ChainMap[str, str]({}, plan.workspace)
     for event in step.pending.attempts:
         if isinstance(event, ev.Answered):
             released |= dict.fromkeys(plan.waiting.get(event.pause, ()))
@@ -110,7 +115,7 @@ async def merge(step: StepContext) -> Decision:
             if any(p in answers and answers[p].id <= step.pending.position for p in event.pauses):
                 released[entry.id] = None
         else:
-            events.append(merged := await _merged(step, entry, event))
+            events.append(merged := await _merged(step, entry, event, workspace))
             kept, refused = len(merged.result.accepted), len(merged.result.rejected)
             said.append(f"{entry.id} {merged.next} (kept {kept}, refused {refused})")
     events += [ev.Released(subgoal=name) for name in released]
@@ -118,12 +123,19 @@ async def merge(step: StepContext) -> Decision:
     return Decision(events, line("; ".join(said), 200) or "a pause ended")
 
 
-async def _merged(step: StepContext, entry: SubgoalRecord, ended: ev.AttemptEnded) -> ev.Merged:
+async def _merged(
+    step: StepContext,
+    entry: SubgoalRecord,
+    ended: ev.AttemptEnded,
+    workspace: MutableMapping[str, str],
+) -> ev.Merged:
     plan = step.plan
     result = Result.model_validate_json(step.run.ledger.text(ended.output))
     # Check every later version: even one since undone may have withdrawn what this result cites.
     if any(starmap(narrows, pairwise(plan.goals[result.goal_version - 1 :]))):
         result = await _judged_again(step, entry, result, f"late{ended.id}")
+    if result.files:
+        result = placed(result, entry.id, handed(plan, entry), workspace)
     last = result.failure == "blocked" or entry.attempt >= plan.setup.max_attempts
     last = last or (not result.accepted and _could_not_read(step, entry))
     return ev.Merged(

@@ -1,5 +1,6 @@
 """Copies the accepted files of a subgoal's dependencies into its attempt's directory."""
 
+from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -16,11 +17,22 @@ from oncourse.text.bounded import line, paragraphs, section
 _LISTED_BYTES = 500
 
 
-def inherited(plan: PlanState, entry: SubgoalRecord) -> dict[str, str]:
-    """The stored files by name. Of two with one name, the later subgoal's is taken."""
+def handed(plan: PlanState, entry: SubgoalRecord) -> dict[str, tuple[str, str]]:
+    """Each file's path in the workspace and its hash, by name. Namesakes go by their paths."""
     needed = (plan.entries[name] for name in entry.spec.after)
-    results = (r for each in needed for part in each.children or [each] for r in part.results)
-    return {name: stored for result in results for name, stored in result.files.items()}
+    merges = (n for each in needed for part in each.children or [each] for n in part.merges)
+    latest: dict[str, tuple[str, str]] = {}
+    for result in map(plan.results.__getitem__, sorted(merges)):
+        latest |= {result.path_of(name): (name, stored) for name, stored in result.files.items()}
+    uses = Counter(each for path, (name, _) in latest.items() for each in {path, name})
+    return {
+        name if uses[name] == 1 else path: (path, stored) for path, (name, stored) in latest.items()
+    }
+
+
+def inherited(plan: PlanState, entry: SubgoalRecord) -> dict[str, str]:
+    """The stored files by name."""
+    return {name: stored for name, (_, stored) in handed(plan, entry).items()}
 
 
 def lay_out(ledger: Ledger, files: Mapping[str, str], directory: Path) -> None:

@@ -7,6 +7,7 @@ from oncourse.ledger.draft_state import DraftState
 from oncourse.ledger.drift import RETHINK_AFTER, Drift
 from oncourse.ledger.merged_results import FindingIndex, MergedResults
 from oncourse.ledger.subgoal_record import SubgoalRecord
+from oncourse.ledger.workspace import occupy
 from oncourse.records import events as ev
 from oncourse.records.artifact import Accepted, Citation, Rejected, stated
 from oncourse.records.goal import Goal
@@ -56,6 +57,8 @@ class PlanState:
         # By criterion again, how many findings each subgoal has, counting its children's.
         self.topics: dict[int | None, Counter[str]] = {}
         self.rejected: list[Rejected] = []
+        # The hash of the accepted file at each path of the workspace.
+        self.workspace: dict[str, str] = {}
         self.drift = Drift()
         self.notes: list[str] = []
         # What executors have proposed since the last plan, and what the report's review asks for.
@@ -297,6 +300,8 @@ class PlanState:
                 self.serving.setdefault(criterion, {})[finding.id] = None
         self._count_findings(entry, len(result.accepted))
         self.rejected += result.rejected
+        for name, stored in result.files.items():
+            occupy(self.workspace, result.path_of(name), stored)
         self.follow_ups += result.follow_ups
         self.gaps |= dict.fromkeys(filter(None, [*result.gaps, result.nothing_found]), entry.id)
         if self._advances(entry, result, criteria):

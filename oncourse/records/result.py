@@ -29,6 +29,7 @@ class Result(Record):
 
     `why` can hold executor and tool text: it goes to people and to the retry, nowhere else.
     `nothing_found` is set only if there was nothing else. Beside other work it is one of `gaps`.
+    `moved` is set by the merge: the path in the workspace of each file that is not at its name.
     """
 
     goal_version: int
@@ -42,6 +43,11 @@ class Result(Record):
     verified: bool = False
     failure: Failure | None = None
     why: Scraped = ""
+    moved: dict[str, str] = {}
+
+    def path_of(self, name: str) -> str:
+        """Where one of its files is in the workspace."""
+        return self.moved.get(name, name)
 
 
 class Assessment(Record):

@@ -94,7 +94,9 @@ class Listing:
 
     def files(self) -> Iterator[str]:
         results = (result for entry in self._plan.entries.values() for result in entry.results)
-        for name in dict.fromkeys(name for result in results for name in result.files):
+        for name in dict.fromkeys(
+            result.path_of(name) for result in results for name in result.files
+        ):
             yield f"- {inline(f'workspace/{name}')}"
 
     def empty_rows(self) -> Iterator[str]:

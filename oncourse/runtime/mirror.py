@@ -19,7 +19,7 @@ def publish(ledger: Ledger, folder: RunFolder, event: Event) -> None:
     """Write the files that an event accepts, or the report that it ends with."""
     if isinstance(event, Merged):
         for name, stored in event.result.files.items():
-            folder.publish(name, ledger.store.data(stored))
+            folder.publish(event.result.path_of(name), ledger.store.data(stored))
     elif isinstance(event, Ended):
         folder.write("report.md", ledger.store.data(event.output))
         if event.evidence:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from oncourse import Artifact, Finding, Quote, Source, ToolError, ask, tool
+from oncourse import Artifact, Finding, Quote, Source, Subgoal, ToolError, ask, tool
 from oncourse.testing import ScriptedModel, call, finish
 from oncourse.tools import read, read_file, write_file
 from tests.world import GOAL, agent, statuses
@@ -230,3 +230,47 @@ def test_a_file_that_a_person_adds_during_a_pause_may_be_quoted(home, papers, re
     run.answer(run.pauses[0].id, str(papers / "new.txt"))
 
     assert statuses(asker.resume(run.id)) == {"a": "done"}
+
+
+def files_in(folder):
+    paths = (path for path in folder.rglob("*") if path.is_file())
+    return {path.relative_to(folder).as_posix(): path.read_text() for path in paths}
+
+
+@pytest.mark.parametrize("concurrency", [1, 3])
+def test_files_of_one_name_are_all_kept_listed_and_handed_on(home, concurrency):
+    handed = {}
+
+    def executor(brief):
+        if not brief.subgoal.item:
+            handed.update(files_in(brief.directory))
+        write_file(name := "summary.md" if brief.subgoal.item else "all.md", brief.subgoal.task)
+        return Artifact(files=[name])
+
+    plan = [
+        Subgoal(id="s", task="{item}", each=["a", "b", "c"]),
+        Subgoal(id="join", task="all", after=["s"]),
+    ]
+    writer = agent(home, plan, executor, concurrency=concurrency)
+    run = writer.run(GOAL)
+
+    kept = files_in(run.folder / "workspace")
+    assert (sorted(kept.values()), handed | {"all.md": "all"}) == (["a", "all", "b", "c"], kept)
+    assert [path for path in kept if f"workspace/{path}" not in run.report] == []
+    assert writer.replay(run.id).identical
+    assert files_in(writer.fork(run.id).folder / "workspace") == kept
+
+
+def test_a_file_replaces_only_the_one_that_its_subgoal_was_handed(home):
+    def executor(brief):
+        name = "Notes/deep" if brief.subgoal.id == "e" else "notes"
+        before = "".join(files_in(brief.directory).values())
+        write_file(name, before + brief.subgoal.id)
+        return Artifact(files=[name])
+
+    needs = {"a": [], "b": ["a"], "c": ["a"], "d": ["c"], "e": []}
+    plan = [Subgoal(id=name, task=name, after=after) for name, after in needs.items()]
+    run = agent(home, plan, executor, concurrency=1).run(GOAL)
+
+    kept = files_in(run.folder / "workspace")
+    assert kept == {"notes": "ab", "c/notes": "acd", "e/Notes/deep": "e"}
