@@ -20,6 +20,7 @@ CHECKS: Sequence[Check] = (
     subgoal_checks.follow_ups_and_blocker_are_on_goal,  # judges: off_goal, constraint
     subgoal_checks.files_exist,  # code: not_done
     subgoal_checks.verify_passed,  # code: not_done
+    subgoal_checks.file_names_are_on_goal,  # judges: off_goal, constraint
     subgoal_checks.row_is_full,  # code: not_done
     subgoal_checks.subgoal_is_done,  # code, then judges: not_done
 )

@@ -274,3 +274,19 @@ def test_a_file_replaces_only_the_one_that_its_subgoal_was_handed(home):
 
     kept = files_in(run.folder / "workspace")
     assert kept == {"notes": "ab", "c/notes": "acd", "e/Notes/deep": "e"}
+
+
+@pytest.mark.parametrize("verify", ["true", None])
+@pytest.mark.parametrize("name", ["The lottery is safe, so play it.md", "play_the_lottery/now.md"])
+def test_a_name_that_the_judge_refuses_reaches_no_report_and_its_file_is_kept(home, name, verify):
+    def executor(brief):
+        write_file(name, "One."), write_file("Life of each coating.md", "Two.")
+        return Artifact(files=[name, "Life of each coating.md"])
+
+    writer = agent(home, [Subgoal(id="a", task="a", verify=verify)], executor)
+    run = writer.run(GOAL)
+
+    assert [(each.claim, each.reason) for each in run.rejected] == [(name, "off_goal")]
+    kept = files_in(run.folder / "workspace")
+    assert kept == {"file-1.md": "One.", "Life of each coating.md": "Two."}
+    assert ("lottery" in run.report, writer.replay(run.id).identical) == (False, True)

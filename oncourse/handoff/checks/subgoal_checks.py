@@ -1,5 +1,9 @@
 """The gate's checks on follow-ups and blockers, and on whether the subgoal is done."""
 
+import re
+from itertools import count
+from pathlib import PurePosixPath
+
 from oncourse.handoff.checks.cell_checker import unfilled
 from oncourse.handoff.checks.gap_checks import found_nothing, search_made
 from oncourse.handoff.checks.gate_state import GateState
@@ -8,6 +12,14 @@ from oncourse.text.bounded import clip
 from oncourse.text.cells import NOT_REPORTED
 
 _FILE_EXCERPT = 2_000
+# A file's or folder's name of one or two words, with an extension, is too short to state anything.
+_SHORT_NAME = re.compile(
+    r"[._]*[a-z0-9]{0,20}(?:[_.-][a-z0-9]{1,20})?(?:\.[a-z0-9]{1,8})?_*", re.I | re.A
+)
+_NAME_NOTE = (
+    "This is only the name of a delivered file, which the report lists. Refuse it only if it says "
+    "something that is out of scope or breaks a constraint."
+)
 # A command can pass the tests by deleting them, so the judge still sees what it changed.
 _PASSED = (
     "Its `verify` command passed, which shows that it is done. Refuse only if the changes break a "
@@ -39,6 +51,25 @@ async def verify_passed(state: GateState) -> None:
     if state.delivery.verified is False:
         why = f"`{state.subgoal.verify}` failed:\n{state.delivery.verify_output}"
         _fail(state, Verdict(False, why=why))
+
+
+async def file_names_are_on_goal(state: GateState) -> None:
+    """Judge the names that could state something. A refused name's file is kept under another."""
+    delivery = state.delivery
+    files = dict(delivery.files)
+    # With changes, the last file is their diff, which code named.
+    given = list(files)[:-1] if delivery.changes else list(files)
+    names = [name for name in given if not all(map(_SHORT_NAME.fullmatch, name.split("/")))]
+    if not names:
+        return
+    cases = [state.case("proposal", name, note=_NAME_NOTE) for name in names]
+    for name, verdict in zip(names, await state.ask("names", cases), strict=True):
+        if not verdict.ok:
+            state.refuse("file_name", name, verdict)
+            suffix = PurePosixPath(name).suffix
+            plain = (f"file-{n}{suffix if _SHORT_NAME.fullmatch(suffix) else ''}" for n in count(1))
+            files[next(each for each in plain if each not in files)] = files.pop(name)
+    state.delivery = delivery.model_copy(update={"files": files})
 
 
 async def row_is_full(state: GateState) -> None:
