@@ -1,7 +1,9 @@
 """Keeping a file that an executor wrote from being quoted, whichever tool read it back."""
 
 import json
+from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from urllib.parse import unquote
@@ -20,6 +22,13 @@ _SAMPLE = 20_000
 # A file's time comes from a coarser clock than the ledger's, and lags it.
 _LAG = timedelta(milliseconds=10)
 _ENDS = ("attempt_parked", "attempt_ended")
+
+
+@dataclass(frozen=True)
+class IndexedCopies:
+    """Gives a source file's text as it was indexed, and when that text had been written."""
+
+    of: Callable[[Path], tuple[str, datetime] | None]
 
 
 def note(attempt: Attempt, call: ToolCalled) -> None:
@@ -71,9 +80,19 @@ def _is_own(attempt: Attempt, brief: Brief, path: Path, reading: Reading) -> boo
         if path.is_relative_to((ledger.store.home / "runs" / ledger.run_id).resolve()):
             return _came_from(path, reading)
         if any(path.is_relative_to(Path(root).resolve()) for root in brief.goal.sources):
-            changed = datetime.fromtimestamp(path.stat().st_ctime, UTC)
-            return _was_working(attempt, changed) and _came_from(path, reading)
+            # Not the ctime, which a chmod, a new link or a backup program changes too.
+            written = datetime.fromtimestamp(path.stat().st_mtime, UTC)
+            if _was_working(attempt, written) and _came_from(path, reading):
+                return not _is_older(attempt, path, reading)
     return False
+
+
+def _is_older(attempt: Attempt, path: Path, reading: Reading) -> bool:
+    """Whether the file already had what was read, at a time when the subgoal was not running."""
+    if not (indexed := attempt.need(IndexedCopies).of(path)):
+        return False
+    text, written = indexed
+    return reading.source.text.strip() in text and not _was_working(attempt, written)
 
 
 def _was_working(attempt: Attempt, moment: datetime) -> bool:

@@ -11,6 +11,7 @@ from oncourse.graphs.attempt_graph import attempt_graph
 from oncourse.graphs.attempt_steps import AttemptContext
 from oncourse.graphs.context import Roles
 from oncourse.journal import traces
+from oncourse.journal.authorship import IndexedCopies
 from oncourse.journal.journal import Stopped
 from oncourse.journal.meter import Meter
 from oncourse.ledger.ledger import Ledger
@@ -62,6 +63,7 @@ class AttemptRunner:
         return {
             Goal: goal,
             Library: self.sources.library,
+            IndexedCopies: IndexedCopies(self.sources.library.copy_of),
             NewText: new,
             Threads: Threads(self.checkpointer(ledger), self.thread),
             Toolbox: Toolbox(list(tools.values()), spare(goal), catalogue),

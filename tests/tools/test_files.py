@@ -290,3 +290,25 @@ def test_a_name_that_the_judge_refuses_reaches_no_report_and_its_file_is_kept(ho
     kept = files_in(run.folder / "workspace")
     assert kept == {"file-1.md": "One.", "Life of each coating.md": "Two."}
     assert ("lottery" in run.report, writer.replay(run.id).identical) == (False, True)
+
+
+@pytest.mark.parametrize(
+    ("touch", "reader"), [("chmod", read), ("chmod", open_source), ("append", read)]
+)
+def test_a_source_that_is_touched_meanwhile_is_still_quotable(home, papers, touch, reader):
+    (path := papers / "real.txt").write_text(f"{LIE}\n")
+    os.utime(path, (0, 0))
+    name = path.name if reader is read else str(path)
+
+    def executor(brief):
+        if touch == "chmod":
+            path.chmod(0o600)
+        else:
+            path.write_text(f"{LIE}\nCoating b is next.\n")
+        reader(name)
+        return quoting(name)
+
+    quoter = agent(home, executor=executor, max_attempts=1)
+    run = quoter.run(GOAL.model_copy(update={"sources": [str(papers)]}))
+
+    assert ([each.claim for each in run.findings], run.rejected) == ([LIE], [])

@@ -76,6 +76,12 @@ class Index:
         """Each known uri, with the stamp that its file had when it was read."""
         return dict(self._db.execute("SELECT uri, stamp FROM files"))
 
+    def stamped_text(self, link: str) -> tuple[str, str] | None:
+        """The text of the file with this link, and the stamp that it had when it was read."""
+        query = "SELECT text, stamp FROM files JOIN texts ON file = id WHERE link = ?"
+        row: tuple[str, str] | None = self._db.execute(query, [link]).fetchone()
+        return row
+
     def reasons(self) -> dict[str, str]:
         """Each known uri in order, with why it was skipped, or "" if it was read."""
         return dict(self._db.execute("SELECT uri, skipped FROM files ORDER BY uri"))

@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from datetime import UTC, datetime
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -98,6 +99,15 @@ class Library:
         near = near or difflib.get_close_matches(uri, readable)
         advice = f"Near names: {', '.join(near)}." if near else "Use search to find one."
         raise ToolError(f"No document is named {uri!r}. {advice}")
+
+    def copy_of(self, path: Path) -> tuple[str, datetime] | None:
+        """A file's text as it was indexed, and when the file had last been written by then."""
+        with self._reading() as index:
+            found = index.stamped_text(path.as_uri())
+        if not found:
+            return None
+        text, stamp = found
+        return text, datetime.fromtimestamp(int(stamp.split()[1]) / 1e9, UTC)
 
     def catalogue(self, limit: int) -> str:
         """What the documents are, in at most `limit` bytes. It has their words, so it is data."""
