@@ -3,10 +3,11 @@
 import asyncio
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from oncourse.journal.attempt import Attempt
 from oncourse.journal.journal import Parked, pause_id
+from oncourse.ledger.database import retry_transaction
 from oncourse.records.case import Verdict
 from oncourse.records.events import Intended, ToolCalled
 from oncourse.records.record import canonical, digest
@@ -63,9 +64,11 @@ def idempotency_key(attempt: Attempt, key: str) -> str:
 
 async def clear(
     attempt: Attempt, tool: ToolSpec, arguments: dict[str, Any], effect: str
-) -> Cleared | Refused | AlreadyDone:
-    """Decide on an effect that has no receipt, pausing where only a person can."""
+) -> Cleared | Refused | AlreadyDone | ToolCalled:
+    """Decide on an effect, pausing where only a person can. Returns its receipt if it has one."""
     ledger, receipt = attempt.ledger, receipt_key(attempt, effect)
+    if done := ledger.get(receipt, ToolCalled):
+        return done
     shown: dict[str, Any] = {"tool": tool.name, "arguments": arguments}
     # A person's answer about an effect before a fork applies only to the parent run.
     asked = f"{ledger.state.fork.id if ledger.state.fork else 0}:{receipt}"
@@ -82,7 +85,7 @@ async def clear(
     if not intents:
         # Once a person was asked, use their answer, even if this pass would not need to ask.
         key = f"approval:{asked}"
-        why = _needs_approval(attempt, tool)
+        why = _needs_approval(attempt, tool, arguments)
         if why or pause_id(key) in ledger.state.raised:
             why = why or f"May it call {tool.name}?"
             if not attempt.pause(key, "approval", why, **shown).value:
@@ -94,15 +97,26 @@ async def clear(
     # Hold the lock, so that a timed-out attempt and its retry cannot both start the effect.
     with ledger.store.lock:
         attempt.proceed(tool.name)
-        attempt.record(
-            Intended,
+        is_mine = _intend(
+            attempt,
             key=f"intent:{receipt}:{len(intents)}",
             effect=receipt,
             tool=tool.name,
             input=arguments,
             idempotency_key=key,
         )
-    return Cleared(key)
+    return Cleared(key) if is_mine else await clear(attempt, tool, arguments, effect)
+
+
+@retry_transaction
+def _intend(attempt: Attempt, key: str, effect: str, **fields: Any) -> bool:
+    """Store an intent, unless another caller began or finished the effect while it was judged."""
+    ledger = attempt.ledger
+    with ledger.transaction():
+        if ledger.get(key, Intended) or ledger.get(effect, ToolCalled):
+            return False
+        attempt.record(Intended, key=key, effect=effect, **fields)
+        return True
 
 
 async def _checked(attempt: Attempt, effect: str, action: str) -> Verdict:
@@ -116,24 +130,55 @@ async def _checked(attempt: Attempt, effect: str, action: str) -> Verdict:
             return verdict
 
 
-def _needs_approval(attempt: Attempt, tool: ToolSpec) -> str | None:
+def _needs_approval(attempt: Attempt, tool: ToolSpec, arguments: dict[str, Any]) -> str | None:
     state = attempt.ledger.state
     if tool.name in state.guarded_tools:
         return f"The run that this was forked from went on to call {tool.name}. Call it here too?"
     mine = receipt_key(attempt, "")
-    if any(not attempt.has_claimed(key.removeprefix(mine)) for key in attempt.older_effects):
+    if any(_match(attempt, key) != "matched" for key in attempt.older_effects):
         return (
             "This attempt began under an older release, and this call matches none of the effects "
             f"that it had then, so it may repeat one in other words. May it call {tool.name}?"
         )
-    # A restart, like a retry, can change a call's arguments: they may include the time, say.
-    if not tool.repeatable and any(
-        each.attempt != attempt.attempt or not attempt.has_claimed(each.effect.removeprefix(mine))
-        for each in state.intents_of.get((attempt.subgoal, tool.name), ())
-        if each.effect.startswith(mine)
-    ):
-        return (
-            f"This {'step' if attempt.step else 'subgoal'} has already called {tool.name}, with "
-            "other arguments. Call it again with these?"
-        )
+    for each in state.intents_of.get(attempt.subgoal, ()):
+        if each.effect.startswith(mine) and (how := _may_repeat(attempt, tool, arguments, each)):
+            return f"This {'step' if attempt.step else 'subgoal'} has already called {how}"
     return f"May it call {tool.name}?" if tool.approval else None
+
+
+def _may_repeat(
+    attempt: Attempt, tool: ToolSpec, arguments: dict[str, Any], earlier: Intended
+) -> str | None:
+    """How a new call may be an earlier effect over again, as the end of a question."""
+    match, is_alike = _match(attempt, earlier.effect), earlier.input == arguments
+    if earlier.tool != tool.name:
+        # A restart makes its calls again. A retry, or a step's next run, may well leave one out.
+        is_owed = earlier.attempt == attempt.attempt and not attempt.step
+        if match == "unmatched" and (is_owed or is_alike):
+            return (
+                f"{earlier.tool}, and has not come to that call since it started again. If the "
+                f"tool was renamed, this would repeat it. May it call {tool.name}?"
+            )
+        return None
+    if is_alike and match != "matched":
+        return f"{tool.name} with these arguments, from another call. Call it again?"
+    # A restart, like a retry, can change a call's arguments: they may include the time, say.
+    if not tool.repeatable and (earlier.attempt != attempt.attempt or match != "matched"):
+        return f"{tool.name}, with other arguments. Call it again with these?"
+    return None
+
+
+def _match(attempt: Attempt, receipt: str) -> Literal["matched", "failed", "unmatched"]:
+    """Whether this pass has made the call that an effect belongs to, and not seen it fail."""
+    ledger, effect = attempt.ledger, receipt.removeprefix(receipt_key(attempt, ""))
+    # A call that has a result is not run again, so it stands for the effects inside it.
+    for call in (effect[:end] for end, character in enumerate(effect) if character == "/"):
+        if attempt.has_claimed(call):
+            keys = attempt.call_key(call), receipt_key(attempt, call)
+            if done := ledger.get(keys[0], ToolCalled) or ledger.get(keys[1], ToolCalled):
+                return "matched" if done.status == "ok" else "failed"
+        elif attempt.has_met(call):
+            return "failed"
+    if attempt.has_claimed(effect):
+        return "matched"
+    return "failed" if attempt.has_met(effect) else "unmatched"

@@ -1,5 +1,6 @@
 """Runs one tool call through the journal, so that a resume does not repeat it."""
 
+import asyncio
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from operator import attrgetter
 from typing import Any
 
 from oncourse.journal import authorship, effects, outputs, traces
-from oncourse.journal.attempt import WITHIN, Attempt
+from oncourse.journal.attempt import Attempt
 from oncourse.journal.effects import ToolSpec
 from oncourse.journal.retries import TRIES, with_retries
 from oncourse.ledger.database import raise_if_disk_full, retry_transaction
@@ -46,7 +47,7 @@ async def call_tool(attempt: Attempt, tool: ToolSpec, arguments: dict[str, Any])
     name = attempt.claim(identity)
     # An effect that failed is tried again as the same effect, so it is counted apart.
     effect = attempt.claim(f"effect/{identity}") if tool.effect else None
-    key = f"tool:{attempt.name}:{name}"
+    key = attempt.call_key(name)
     attempt.calling.add(key)
     attempt.has_called_tools = True
     try:
@@ -54,6 +55,11 @@ async def call_tool(attempt: Attempt, tool: ToolSpec, arguments: dict[str, Any])
             used = ToolOutcome(recorded)
         else:
             used = await _perform(attempt, tool, arguments, shown, key, name, effect)
+    except asyncio.CancelledError:
+        # An executor that times a call out and makes it again is making the same call.
+        for each in filter(None, (name, effect)):
+            attempt.forget(each)
+        raise
     finally:
         attempt.calling.discard(key)
     if effect and used.call.status != "ok":
@@ -86,12 +92,15 @@ async def _perform(
     async def call() -> Any:
         # A process may stall between its intent and its call, or between two tries.
         ledger.check_lease()
-        return await _run(tool.function, arguments)
+        with attempt.trying(effect or name):
+            return await _run(tool.function, arguments)
 
     attempt.proceed(tool.name)
     idempotency_key = effects.idempotency_key(attempt, key)
     if effect:
         match await effects.clear(attempt, tool, shown, effect):
+            case ToolCalled() as receipt:
+                return ToolOutcome(receipt)
             case effects.Refused(why):
                 return fail(status="refused", failure=why)
             case effects.AlreadyDone():
@@ -100,7 +109,6 @@ async def _perform(
                 pass
     if tool.keyed:
         arguments = {**arguments, KEY_PARAMETER: idempotency_key}
-    within = WITHIN.set(f"{effect or name}/")
     with traces.tool_call(attempt, tool.name) as span:
         try:
             # Without a key, calling an effect again might do it twice.
@@ -113,8 +121,6 @@ async def _perform(
             raise_if_disk_full(error)
             kind = f"{type(error).__module__}:{type(error).__qualname__}"
             used = fail(error, status="failed", failure=str(error)[:2_000], error_type=kind)
-        finally:
-            WITHIN.reset(within)
         span.returned(used.call)
     return used
 
