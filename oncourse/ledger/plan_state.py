@@ -17,7 +17,7 @@ from oncourse.records.subgoal import Subgoal, SubgoalStatus
 from oncourse.text.bounded import line
 
 FINISHED = ("done", "failed", "cancelled")
-# Rounds of planning with no new accepted work, after which the run ends.
+# Rounds of planning with no new accepted work, after which the planner is not asked again.
 MAX_STALLS = 3
 _REVISING = (ev.Merged, ev.Cancelled, ev.GoalVersioned, ev.NoteTaken, ev.Assessed)
 
@@ -110,6 +110,11 @@ class PlanState:
         if self._scoped or not (self._began_with_scope and "scope" in self.setup.calls):
             return False
         return self.wants_questions or (self.setup.clarify and not self.plans)
+
+    @property
+    def stalled(self) -> bool:
+        """Whether planning has stopped, until there is new accepted work or a person steers."""
+        return self.stalls >= MAX_STALLS and not self.progressed
 
     def subgoal(self, entry: SubgoalRecord, criteria: list[int] | None = None) -> Subgoal:
         """The subgoal, with `serves` numbered by these criteria, which are today's by default."""
@@ -236,7 +241,8 @@ class PlanState:
     def _plan(self, event: ev.Planned) -> None:
         if self.progressed:
             self.stalls = 0
-        elif not self.unfinished:
+        elif event.add or not self.unfinished:
+            # A round that adds nothing, while earlier work is unfinished, has tried nothing yet.
             self.stalls += 1
         self.plans += 1
         self.has_planned |= bool(event.add)

@@ -2,7 +2,7 @@
 
 from itertools import chain, islice
 
-from oncourse.ledger.plan_state import MAX_STALLS, PlanState
+from oncourse.ledger.plan_state import PlanState
 from oncourse.ledger.state import PendingEvents
 from oncourse.ledger.subgoal_record import SubgoalRecord
 
@@ -48,7 +48,7 @@ def _built_in_step(plan: PlanState, pending: PendingEvents) -> str:
     if pending.held:
         return "merge" if pending.attempts else "wait"
     # Plan before merging, so that after a crash the view is the same and its calls are reused.
-    if plan.wants_plan and (plan.progressed or plan.stalls < MAX_STALLS):
+    if plan.wants_plan and not plan.stalled:
         return "plan"
     if pending.attempts:
         return "merge"

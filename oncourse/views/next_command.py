@@ -8,6 +8,7 @@ from datetime import datetime
 from oncourse.ledger.address import Address
 from oncourse.ledger.lease import server_lease
 from oncourse.ledger.ledger import Ledger
+from oncourse.ledger.plan_state import MAX_STALLS
 from oncourse.records.errors import InputError
 from oncourse.records.pause import Pause
 from oncourse.records.record import canonical
@@ -48,6 +49,18 @@ def answer_command(ledger: Ledger, pause: Pause) -> str | None:
 
 def explain(ledger: Ledger, holder: str | None) -> tuple[str, str]:
     """The reason for the run's status, and the next command. `holder` is who has the lease."""
+    why, step = _status_and_step(ledger, holder)
+    state = ledger.state
+    if state.plan.stalled and state.plan.wants_plan and not (state.ending or state.steering):
+        note = command(ledger.store.address, "note", ledger.run_id, '"WHAT TO TRY"')
+        why += (
+            f"\nPlanning has stopped after {MAX_STALLS} rounds with no new accepted work. "
+            f"To start it again: {note}"
+        )
+    return why, step
+
+
+def _status_and_step(ledger: Ledger, holder: str | None) -> tuple[str, str]:
     state, run = ledger.state, ledger.run_id
     pauses = open_pauses(ledger)
 
