@@ -83,15 +83,19 @@ class Journal:
 
     def pause(self, key: str, kind: PauseKind, message: str, **details: Any) -> Answered:
         """The answer to the pause with this key. Until there is one, raises `Parked`."""
-        name = pause_id(key)
-        if answer := self.ledger.refresh().answers.get(name):
+        if answer := self.ledger.refresh().answers.get(pause_id(key)):
             return answer
+        raise self.hold(key, kind, message, **details)
+
+    def hold(self, key: str, kind: PauseKind, message: str, **details: Any) -> Parked:
+        """Pause this attempt or step."""
         if self.stopped:
             raise Stopped
+        name = pause_id(key)
         pause = Pause(id=name, kind=kind, message=message, subgoal=self.subgoal, **details)
         holds = "subgoal" if self.subgoal else "step"
         self.record(Paused, key=f"pause:{name}", pause=pause, holds=holds, step=self.step)
-        raise self._park(name)
+        return self._park(name)
 
     def hold_run(
         self,

@@ -14,6 +14,7 @@ from langchain_core.exceptions import (
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, stop_after_attempt
 
 from oncourse.journal.journal import Journal
+from oncourse.journal.rate_limits import RateLimit
 from oncourse.records.errors import describe
 
 T = TypeVar("T")
@@ -46,6 +47,8 @@ async def with_retries(
 ) -> T:
     """Retry a call on transient provider errors, and then fall back to `pause_on_outage`."""
     clock = journal.ledger.clock
+    if not is_model:
+        RateLimit(journal, subject).keep_waiting()
 
     def is_retried(error: BaseException) -> bool:
         asked = _retry_after(error, clock.now()) or 0
@@ -70,7 +73,7 @@ async def pause_on_outage(
     """Await a model call, or user code that may make one, and pause the run on an outage.
 
     In user code only a rate limit or a model SDK's error counts: one dead link must fail its call,
-    not block the run for ever.
+    not block the run for ever. A rate limit that is not a model's pauses only its own subgoal.
     """
     try:
         return await call
@@ -83,13 +86,21 @@ async def pause_on_outage(
             raise journal.hold_run("user", message, "run") from error
         if not _transient(error):
             raise
-        doublings = min(journal.ledger.state.outages[subject], 10)
-        seconds = _retry_after(error, now) or 0
-        if seconds <= LONGEST_SLEEP:
-            seconds = min(FIRST_COOLDOWN * 2**doublings, LONGEST_COOLDOWN)
+        if not (is_model or _from_sdk(error)):
+            limit = RateLimit(journal, subject)
+            limit.wait(_cooldown(error, now, limit.waits), said)
+        seconds = _cooldown(error, now, journal.ledger.state.outages[subject])
         message = f"{subject} is rate-limited or unreachable. ({said})"
         until = now + timedelta(seconds=seconds)
         raise journal.hold_run("cooldown", message, "calls", subject, until=until) from error
+
+
+def _cooldown(error: BaseException, now: datetime, earlier: int) -> float:
+    """Seconds to wait, after `earlier` cooldowns in a row."""
+    asked = _retry_after(error, now) or 0
+    if asked > LONGEST_SLEEP:
+        return asked
+    return min(FIRST_COOLDOWN * 2.0 ** min(earlier, 10), LONGEST_COOLDOWN)
 
 
 def may_be_billed(error: BaseException) -> bool:
@@ -111,10 +122,13 @@ def _status_of(error: BaseException) -> int | None:
     return None
 
 
-def _from_provider(error: BaseException) -> bool:
+def _from_sdk(error: BaseException) -> bool:
     package = type(error).__module__.partition(".")[0]
-    from_sdk = isinstance(error, ModelError) or package in ("anthropic", "openai")
-    return from_sdk or _status_of(error) == 429
+    return isinstance(error, ModelError) or package in ("anthropic", "openai")
+
+
+def _from_provider(error: BaseException) -> bool:
+    return _from_sdk(error) or _status_of(error) == 429
 
 
 def _needs_person(error: BaseException) -> str | None:

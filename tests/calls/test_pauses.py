@@ -87,7 +87,7 @@ def test_each_kind_of_pause_stops_any_executor_and_uses_no_attempt(home, caller,
 
     (pause,) = run.pauses
     assert (run.status, pause.kind, run.findings) == ("paused", kind, [])
-    assert pause.subgoal == (None if kind in ("cooldown", "budget", "user") else "a")
+    assert pause.subgoal == (None if kind in ("budget", "user") else "a")
     if kind != "user":
         assert restarted().resume("r").pauses == [pause]
     if pause.until:

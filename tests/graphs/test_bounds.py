@@ -1,8 +1,13 @@
 """Each loop that can spend or wait has a bound, and holds up only what depends on it."""
 
+from datetime import timedelta
 from itertools import count
+from types import SimpleNamespace
 
-from oncourse import ask
+import pytest
+
+from oncourse import ask, tool
+from oncourse.testing import ManualClock
 from tests.world import GOAL, agent, reader, statuses, subgoals
 
 
@@ -28,3 +33,71 @@ def test_replanning_stops_after_three_fruitless_rounds_though_a_question_waits(h
 
     run.note("Try the mirror.")
     assert len(same.resume("r").subgoals) == 1 + 4 + 4
+
+
+class TooManyError(Exception):
+    status_code = 429
+
+    def __init__(self, retry_after=""):
+        self.response = SimpleNamespace(headers={"retry-after": retry_after})
+
+
+@pytest.mark.parametrize(
+    ("caller", "retry_after", "minutes", "failure"),
+    [
+        ("tool", "", [0.5, 1, 2, 4, 8, 15, 15, 15], "still rate-limited after 8 waits"),
+        ("executor", "", [0.5, 1, 2, 4, 8, 15, 15, 15], "still rate-limited after 8 waits"),
+        ("tool", "36000", [600, 600], "rate-limited for over a day"),
+    ],
+)
+def test_a_site_that_always_answers_429_holds_only_its_subgoal_and_not_for_ever(
+    home, caller, retry_after, minutes, failure
+):
+    def get() -> str:
+        """Fetch a page."""
+        raise TooManyError(retry_after)
+
+    def executor(brief):
+        if brief.subgoal.id == "bad":
+            (tool(get) if caller == "tool" else get)()
+        return reader(brief)
+
+    clock = ManualClock()
+    plan = subgoals("bad", "b", "c")
+    same = agent(home, plan, executor, clock=clock, concurrency=1, max_attempts=1)
+    run = same.run(GOAL, run_id="r")
+    assert statuses(run) == {"bad": "paused", "b": "done", "c": "done"}
+
+    for wait in minutes:
+        (pause,) = run.pauses
+        assert (pause.kind, pause.subgoal) == ("cooldown", "bad")
+        assert pause.until - clock.now() == timedelta(minutes=wait)
+        clock.advance(minutes=wait)
+        same.resume("r")
+
+    assert (run.status, statuses(run)["bad"]) == ("incomplete", "failed")
+    assert failure in run.subgoals[0].failure
+
+
+def test_cooldowns_are_counted_for_each_call_so_a_slow_site_can_be_read_to_its_end(home):
+    clock, opens = ManualClock(), {}
+
+    @tool
+    def get(page: int) -> str:
+        """Fetch a page."""
+        if clock.now() < opens.setdefault(page, clock.now() + timedelta(minutes=1)):
+            raise TooManyError("60")
+        return "A page."
+
+    def executor(brief):
+        for page in range(10):
+            get(page)
+        return reader(brief)
+
+    same = agent(home, executor=executor, clock=clock, max_attempts=1)
+    run = same.run(GOAL, run_id="r")
+    for _ in range(10):
+        clock.advance(minutes=1)
+        same.resume("r")
+
+    assert run.status == "completed"
