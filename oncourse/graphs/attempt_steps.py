@@ -190,6 +190,16 @@ async def _accept(context: AttemptContext, journal: Journal) -> str | None:
     return await context.executor.workplace(journal, context.directory).accept(fails)
 
 
+def end_as_crashed(context: AttemptContext, deaths: int) -> None:
+    """End an attempt without running it, because its process keeps dying."""
+    why = (
+        f"{deaths} processes took it up and died. Look for a crash or a lack of memory in its "
+        f"executor and tools, then `oncourse fork {context.ledger.run_id} --checkpoint N`"
+    )
+    version = context.ledger.state.plan.version
+    _end(context.journal(), Result(goal_version=version, failure="crashed", why=why), [])
+
+
 def _too_long(context: AttemptContext) -> str:
     return f"it ran past {context.timeout:g} s"
 

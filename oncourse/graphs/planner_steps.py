@@ -124,7 +124,7 @@ async def _merged(step: StepContext, entry: SubgoalRecord, ended: ev.AttemptEnde
     # Check every later version: even one since undone may have withdrawn what this result cites.
     if any(starmap(narrows, pairwise(plan.goals[result.goal_version - 1 :]))):
         result = await _judged_again(step, entry, result, f"late{ended.id}")
-    last = result.failure == "blocked" or entry.attempt >= plan.setup.max_attempts
+    last = result.failure in ("blocked", "crashed") or entry.attempt >= plan.setup.max_attempts
     last = last or (not result.accepted and _could_not_read(step, entry))
     return ev.Merged(
         subgoal=entry.id,

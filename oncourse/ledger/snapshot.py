@@ -20,6 +20,7 @@ from typing import Any
 import pydantic
 from pydantic_core import TzInfo
 
+from oncourse.ledger.deaths import Deaths
 from oncourse.ledger.draft_state import DraftState
 from oncourse.ledger.drift import Drift, Period
 from oncourse.ledger.merged_results import FindingIndex, MergedResults
@@ -36,7 +37,7 @@ LEAST_EVENTS = 2_000
 # A snapshot's cost grows with the run's length, so the interval between them grows too.
 _SPACING = 40
 _OWN = (RunState, PlanState, SubgoalRecord, DraftState, Drift, Period, FindingIndex, MergedResults)
-_PLAIN = (*_OWN, Counter, OrderedDict, deque, datetime, timedelta, timezone, TzInfo)
+_PLAIN = (*_OWN, Deaths, Counter, OrderedDict, deque, datetime, timedelta, timezone, TzInfo)
 
 
 class StateSnapshot:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from oncourse.ledger.deaths import Deaths
 from oncourse.ledger.plan_state import PlanState
 from oncourse.records import events as ev
 from oncourse.records.budget import Budget
@@ -51,6 +52,7 @@ class RunState:
         # Ended pauses of the run, by kind and subject: the next one of each needs a new key.
         self.rounds: Counter[tuple[str, str | None]] = Counter()
         self.outages: Counter[str] = Counter()
+        self.deaths = Deaths()
         self.spent = Usage()
         self.reserved: dict[int, ev.Reserved] = {}
         self.worked = 0.0
@@ -155,6 +157,7 @@ class RunState:
                 self.closed, self.last_input = event, event.id
             case ev.Archived():
                 self.archived = True
+        self.deaths.apply(event)
         self.plan.apply(event)
         if isinstance(event, ev.GoalVersioned | ev.NoteTaken):
             for paused in self.holds():

@@ -160,10 +160,16 @@ class Notified(Event):
 
 
 class Taken(Event):
-    """A process took an attempt from the queue. No other process runs that subgoal any more."""
+    """A process took an attempt from the queue, or from an earlier process. No other runs it."""
 
     kind: Literal["taken"] = "taken"
     by: str
+
+
+class HandedBack(Event):
+    """The process that took an attempt stopped it in good order, and did not die in it."""
+
+    kind: Literal["handed_back"] = "handed_back"
 
 
 class Reserved(Event):

@@ -5,7 +5,7 @@ from typing import Literal
 from oncourse.records.artifact import Accepted, Artifact, Rejected, Scraped
 from oncourse.records.record import Record
 
-Failure = Literal["not_done", "blocked", "error", "timeout", "conflict"]
+Failure = Literal["not_done", "blocked", "error", "timeout", "conflict", "crashed"]
 
 
 class Delivery(Record):

@@ -18,6 +18,7 @@ from oncourse.ledger.subgoal_record import SubgoalRecord
 from oncourse.memory.run_memory import RunMemory
 from oncourse.records.goal import Goal
 from oncourse.runtime.checkpointer import Checkpointer
+from oncourse.runtime.crash_guard import CrashGuard
 from oncourse.runtime.folder import RunFolder
 from oncourse.runtime.graph_threads import run_thread
 from oncourse.runtime.run_sources import RunSources
@@ -39,6 +40,7 @@ class AttemptRunner:
         self.meter = Meter(ledger)
         self.sources = RunSources(ledger)
         self.memory = RunMemory(roles.judges.rule, self.sources.snapshot)
+        self._guard = CrashGuard()
         # A user's saver may serve several homes, which may have runs of the same id.
         self.thread = f"{ledger.run_id}@{ledger.state.started.timestamp()}"
 
@@ -67,8 +69,14 @@ class AttemptRunner:
             Toolbox: Toolbox(list(tools.values()), spare(goal), catalogue),
         }
 
-    async def run(self, context: AttemptContext) -> None:
-        """Run the attempt until it ends or pauses."""
+    async def run(self, context: AttemptContext, taken: bool) -> None:
+        """Run the attempt until it ends or pauses.
+
+        It is `taken` if it comes from a queue, or from an earlier process.
+        """
+        await self._guard.run(context, partial(self._run, context), taken)
+
+    async def _run(self, context: AttemptContext) -> None:
         thread, entry = f"{self.thread}:{context.name}", context.entry
         saver = self.checkpointer(context.ledger)
         graph = _GRAPH.copy({"checkpointer": saver})

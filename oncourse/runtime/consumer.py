@@ -6,10 +6,8 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from oncourse.ledger.database import DroppedError, LeaseLostError
-from oncourse.ledger.lease import this_process
 from oncourse.ledger.ledger import Ledger
 from oncourse.ledger.subgoal_record import SubgoalRecord
-from oncourse.records.events import Taken
 from oncourse.runtime.attempt_runner import AttemptRunner
 from oncourse.runtime.queues import Claim, Queue
 
@@ -94,8 +92,7 @@ class QueueConsumer:
         await self._attempts.sources.index(recorded=False)
         context = self._attempts.context(entry, ledger)
         while not (context.is_over() or ledger.state.ending):
-            ledger.append(Taken(subgoal=entry.id, attempt=context.attempt, by=this_process()))
-            await self._attempts.run(context)
+            await self._attempts.run(context, taken=True)
             self._changed.set()
 
     def _drop_unwanted(self) -> None:

@@ -58,6 +58,11 @@ class AttemptPool(ABC):
 class LocalPool(AttemptPool):
     """One task in this process for each running subgoal."""
 
+    def __init__(self, attempts: AttemptRunner) -> None:
+        super().__init__(attempts)
+        running = self._ledger.state.plan.running
+        self._inherited = {(name, entry.leg) for name, entry in running.items()}
+
     @property
     def busy(self) -> bool:
         return bool(self._tasks)
@@ -72,4 +77,5 @@ class LocalPool(AttemptPool):
         for entry in [each for name, each in plan.running.items() if name not in self._tasks]:
             context = self._attempts.context(entry, self._ledger)
             if not context.is_over():
-                self._start(entry.id, self._attempts.run(context))
+                taken = (entry.id, entry.leg) in self._inherited
+                self._start(entry.id, self._attempts.run(context, taken))

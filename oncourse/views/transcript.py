@@ -148,6 +148,8 @@ def _lived(event: ev.Event) -> str | None:
             return "nothing can go on until a pause ends"
         case ev.Taken():
             return f"attempt {event.attempt} is with {event.by}"
+        case ev.HandedBack():
+            return f"attempt {event.attempt} was stopped, for another process to take"
         case ev.Woke():
             return "work goes on"
         case ev.GoalEdited():

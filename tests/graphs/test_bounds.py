@@ -1,5 +1,6 @@
 """Each loop that can spend or wait has a bound, and holds up only what depends on it."""
 
+import threading
 from datetime import timedelta
 from itertools import count
 from types import SimpleNamespace
@@ -8,6 +9,7 @@ import pytest
 
 from oncourse import ask, tool
 from oncourse.testing import ManualClock
+from tests.processes import PATIENCE, crash, die, exit_of, start
 from tests.world import GOAL, agent, reader, statuses, subgoals
 
 
@@ -101,3 +103,82 @@ def test_cooldowns_are_counted_for_each_call_so_a_slow_site_can_be_read_to_its_e
         same.resume("r")
 
     assert run.status == "completed"
+
+
+def poisoned(home):
+    """Subgoal b kills its process. If c is in that process, it is still at work by then."""
+    c_began = threading.Event()
+
+    def executor(brief):
+        name = brief.subgoal.id
+        restarts = [e for e in same.get("r").events(kind="taken") if e.subgoal == name]
+        together = len(restarts) <= 2
+        if name == "b":
+            if together:
+                c_began.wait(PATIENCE)
+            die()
+        if name == "c" and together:
+            c_began.set()
+            threading.Event().wait(PATIENCE)
+        return reader(brief)
+
+    same = agent(home, subgoals("b", "c", "d"), executor, concurrency=2)
+    return same
+
+
+def start_or_resume(make, home):
+    return make(home).resume("r") if home.exists() else make(home).run(GOAL, run_id="r")
+
+
+def test_a_subgoal_that_keeps_killing_its_process_fails_and_its_neighbours_do_not(home):
+    for _ in range(6):
+        crash(start_or_resume, poisoned, home)
+    assert exit_of(start(start_or_resume, poisoned, home)) == 0
+
+    run = agent(home).get("r")
+    assert statuses(run) == {"b": "failed", "c": "done", "d": "done"}
+    assert [each.attempts for each in run.subgoals] == [1, 1, 1]
+    assert "crashed: 5 processes" in run.subgoals[0].failure
+    assert "oncourse fork r" in run.subgoals[0].failure
+    assert poisoned(home).replay("r").identical
+
+
+def advancing(home):
+    """Its process dies after each new call."""
+    fresh = []
+
+    @tool
+    def step(number: int) -> None:
+        """Take a step."""
+        fresh.append(number)
+
+    def executor(brief):
+        for number in range(7):
+            step(number)
+            if fresh:
+                die()
+        return reader(brief)
+
+    return agent(home, executor=executor)
+
+
+def test_deaths_between_which_an_attempt_gets_further_do_not_fail_it(home):
+    for _ in range(7):
+        crash(start_or_resume, advancing, home)
+    run = advancing(home).resume("r")
+    assert (run.status, run.subgoals[0].attempts) == ("completed", 1)
+
+
+def test_ctrl_c_is_not_a_death_however_often(home):
+    starts = count()
+
+    def executor(brief):
+        if next(starts) < 7:
+            raise KeyboardInterrupt
+        return reader(brief)
+
+    for _ in range(7):
+        with pytest.raises(KeyboardInterrupt):
+            start_or_resume(lambda home: agent(home, executor=executor), home)
+    run = agent(home, executor=executor).resume("r")
+    assert (run.status, run.subgoals[0].attempts) == ("completed", 1)
