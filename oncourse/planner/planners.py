@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import BaseModel, create_model
 
 from oncourse.journal.journal import Journal, StuckError
+from oncourse.journal.role_calls import call_role
 from oncourse.ledger.plan_state import PlanState
 from oncourse.models.chat_model import Model
 from oncourse.planner.resources import FindResources, resources_prompt
@@ -20,7 +21,6 @@ from oncourse.records.brief import View
 from oncourse.records.errors import InputError
 from oncourse.records.record import digest
 from oncourse.records.subgoal import Plan, Subgoal
-from oncourse.system.threads import call_user
 from oncourse.text.bounded import paragraphs
 from oncourse.text.questions import topic
 from oncourse.text.words import words
@@ -68,7 +68,7 @@ class FunctionPlanner(Planner):
     function: Callable[[View], Any]
 
     async def plan(self, journal: Journal, name: str, look: Look) -> Plan:
-        return as_plan(await call_user(self.function, look.short_view()))
+        return as_plan(await call_role(journal, self.function, look.short_view()))
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ import pytest
 
 from oncourse import ask, tool
 from oncourse.testing import ManualClock
-from tests.processes import PATIENCE, crash, die, exit_of, start
-from tests.world import GOAL, agent, reader, statuses, subgoals
+from tests.processes import PATIENCE, beside, crash, die, exit_of, start
+from tests.world import GOAL, agent, judge, reader, statuses, subgoals
 
 
 def test_replanning_stops_after_three_fruitless_rounds_though_a_question_waits(home):
@@ -182,3 +182,47 @@ def test_ctrl_c_is_not_a_death_however_often(home):
             start_or_resume(lambda home: agent(home, executor=executor), home)
     run = agent(home, executor=executor).resume("r")
     assert (run.status, run.subgoals[0].attempts) == ("completed", 1)
+
+
+@pytest.mark.parametrize("role", ["planner", "judge", "check", "assessment"])
+@pytest.mark.parametrize("stop", ["timeout", "budget", "pause", "close"])
+def test_a_function_role_that_hangs_can_be_stopped(home, monkeypatch, role, stop):
+    monkeypatch.setattr("oncourse.journal.role_calls.LOOK_SECONDS", 0.05)
+    monkeypatch.setattr("oncourse.journal.role_calls.GRACE_SECONDS", 0.1)
+    clock, hung, released = ManualClock(), threading.Event(), threading.Event()
+
+    def hanging(function, when=lambda _: True):
+        def call(argument):
+            if when(argument):
+                hung.set()
+                released.wait()
+            return function(argument)
+
+        return call
+
+    roles = {
+        "planner": {"planner": hanging(lambda view: subgoals("a"))},
+        "judge": {"judge": hanging(judge)},
+        "check": {"checks": [hanging(judge)]},
+        "assessment": {"judge": hanging(judge, lambda case: case.kind == "criterion")},
+    }[role]
+    timeout = 1 if stop == "timeout" else "1h"
+    same = agent(home, clock=clock, budget="2h", timeout=timeout, **roles)
+    running = beside(same.run, GOAL, run_id="r")
+    assert hung.wait(PATIENCE)
+    if stop == "budget":
+        clock.advance(hours=3)
+    elif stop != "timeout":
+        getattr(same.get("r"), stop)()
+    run = running.result(PATIENCE)
+    released.set()
+
+    if stop == "close":
+        assert run.status == "abandoned"
+        return
+    (pause,) = run.pauses
+    said = {"timeout": "ran past the timeout of 1 s", "budget": "used up", "pause": "A person"}
+    assert run.status == "paused" and said[stop] in pause.message
+    if stop == "budget":
+        run.answer(pause.id, "9h")
+    assert (same.resume("r").status, run.subgoals[0].attempts) == ("completed", 1)

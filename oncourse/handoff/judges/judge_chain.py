@@ -7,9 +7,10 @@ from typing import Any, Protocol
 from oncourse.handoff.claims.claim_checks import doubts, needs_support
 from oncourse.handoff.claims.statement import Grade
 from oncourse.journal.journal import Journal
+from oncourse.journal.role_calls import call_role
 from oncourse.records.artifact import Reason
 from oncourse.records.case import Case, CaseKind, Verdict, is_uncited
-from oncourse.system.threads import call_user, in_thread
+from oncourse.system.threads import in_thread
 
 CODE_FOUND = "Code found"
 _NOTED = 3
@@ -36,7 +37,7 @@ class FunctionJudge:
     weighs: Grade = Grade.UNFOUND
 
     async def rule(self, journal: Journal, name: str, cases: Sequence[Case]) -> list[Verdict]:
-        return [_as_verdict(await call_user(self.function, case)) for case in cases]
+        return [_as_verdict(await call_role(journal, self.function, case)) for case in cases]
 
 
 def _as_verdict(ruling: Any) -> Verdict:
