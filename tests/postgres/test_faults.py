@@ -3,6 +3,7 @@
 import threading
 import time
 from itertools import count
+from unittest.mock import patch
 
 import pytest
 from langgraph.checkpoint.base import empty_checkpoint
@@ -204,6 +205,33 @@ def test_one_that_froze_in_mid_transaction_holds_up_nobody_for_good(url):
         assert isinstance(stalled.exception(PATIENCE), StorageError)
 
     assert notes(other) == ["fresh"]
+
+
+def test_a_note_gets_past_a_driver_that_froze_in_mid_transaction(url, caplog):
+    ledger = Home(url).create("r", GOAL, SETUP)
+    frozen, released = threading.Event(), threading.Event()
+
+    def freeze():
+        with ledger.store.lease("r").held() as fence, (mine := ledger.fenced(fence)).transaction():
+            mine.append(ev.Noted(text="stale"))
+            frozen.set()
+            released.wait()
+
+    stalled = beside(freeze)
+    frozen.wait(PATIENCE)
+    noting = beside(agent(url).get("r").note, "fresh")
+    try:
+        until(lambda: "Waiting for another process that is writing to run r" in caplog.text)
+        assert not noting.done(), "a driver with a heartbeat keeps its transaction"
+        # A thread's heartbeat cannot be frozen, so keep it from finding itself dead.
+        with patch("oncourse.ledger.postgres.members.remove_dead"):
+            sql(url, SILENCE)
+            noting.result(PATIENCE)
+    finally:
+        released.set()
+
+    assert isinstance(stalled.exception(PATIENCE), StorageError)
+    assert notes(Home(url).ledger("r")) == ["fresh"]
 
 
 def test_an_effect_does_not_start_if_the_lease_went_after_its_intent(url, monkeypatch):

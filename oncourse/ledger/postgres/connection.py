@@ -19,6 +19,7 @@ from psycopg.conninfo import conninfo_to_dict
 from oncourse.ledger.address import Address
 from oncourse.ledger.database import DroppedError, LeaseLostError, check_format
 from oncourse.ledger.postgres import postgres_schema
+from oncourse.ledger.postgres.liveness import DISCONNECT_DEAD
 from oncourse.records.errors import InputError, StorageError
 
 T = TypeVar("T")
@@ -48,6 +49,12 @@ RETURNING number, (SELECT format FROM home),
     (SELECT fence FROM leases WHERE fence = %s::bigint FOR KEY SHARE)
 """
 _LOCK = "SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))"
+_TRY_LOCK = "SELECT pg_try_advisory_xact_lock(hashtextextended(%s, 0))"
+# Longer than the server's default `deadlock_timeout`, so that it still finds deadlocks.
+_WAIT = "SAVEPOINT waiting; SET LOCAL lock_timeout = '2s'"
+_WAITED = "SET LOCAL lock_timeout TO DEFAULT; RELEASE waiting"
+# A transaction keeps its first view of pg_stat_activity, unless that is cleared.
+_STOP_WAITING = "ROLLBACK TO waiting; RELEASE waiting; SELECT pg_stat_clear_snapshot()"
 _END_BACKEND = (
     "SELECT pg_terminate_backend(pid) FROM pg_stat_activity "
     "WHERE pid = %s AND application_name = %s AND pid != pg_backend_pid()"
@@ -194,8 +201,28 @@ class Connection:
     def _take(self, lock: str | None) -> None:
         assert self._locks is not None
         if lock is not None and lock not in self._locks:
-            self.use(lambda sql: sql.execute(_LOCK, [f"oncourse {lock}"]))
+            self.use(lambda sql: self._wait_for(sql, lock))
             self._locks.add(lock)
+
+    def _wait_for(self, sql: Sql, lock: str) -> None:
+        """Take a lock. Its holder may be frozen, with no other process there to notice."""
+        name = [f"oncourse {lock}"]
+        if sql.execute(_TRY_LOCK, name).fetchall() == [(True,)]:
+            return
+        for tries in count():
+            sql.execute(_WAIT)
+            with suppress(psycopg.errors.LockNotAvailable):
+                sql.execute(_LOCK, name)
+                sql.execute(_WAITED)
+                return
+            sql.execute(_STOP_WAITING)
+            sql.execute(DISCONNECT_DEAD)
+            if not (tries or self._quiet):
+                _log.warning(
+                    "Waiting for another process that is writing to %s. If it is frozen, this goes "
+                    "on once it has missed six heartbeats, or after 5 minutes at most.",
+                    lock,
+                )
 
     def _commit(self, number: int) -> None:
         try:

@@ -13,6 +13,7 @@ from oncourse.ledger.database import retry_transaction
 from oncourse.ledger.lease import busy, this_process
 from oncourse.ledger.postgres.connection import Connection, application
 from oncourse.ledger.postgres.jobs import manager, run_now
+from oncourse.ledger.postgres.liveness import ALIVE, DISCONNECT_DEAD, MEMBERS
 from oncourse.records.errors import InputError, StorageError
 
 # Which runs' attempts a process takes: only its own, those with a stored recipe, or all.
@@ -20,14 +21,6 @@ Takes = Literal["none", "recipes", "all"]
 
 _BEATS_MISSED = 6
 _FOR_EVER = 1e9
-# These read procrastinate's table of workers. Its own `prune_stalled_workers` has one timeout for
-# all, knows nothing of a restart, and would wait for a lease that a frozen process has locked.
-# No heartbeat is possible while the server is down, so each timeout restarts with the server.
-_ALIVE = (
-    "greatest(last_heartbeat, pg_postmaster_start_time()) > "
-    "clock_timestamp() - make_interval(secs => patience)"
-)
-_MEMBERS = "members JOIN procrastinate_workers ON id = worker"
 
 _log = logging.getLogger("oncourse")
 
@@ -133,19 +126,14 @@ class Member:
             self.connection.rows("DELETE FROM leases WHERE fence = ?", fence)
 
     def has_workers(self, for_own_code: bool) -> bool:
-        query = f"SELECT 1 FROM {_MEMBERS} WHERE takes IN ('all', ?) AND {_ALIVE} LIMIT 1"
+        query = f"SELECT 1 FROM {MEMBERS} WHERE takes IN ('all', ?) AND {ALIVE} LIMIT 1"
         return bool(self.connection.rows(query, "all" if for_own_code else "recipes"))
 
 
 def remove_dead(connection: Connection) -> None:
     """Mark workers with no recent heartbeat as dead: end their leases and requeue their jobs."""
-    # A worker that froze in a transaction holds locks until its connections are terminated.
-    connection.rows(
-        "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = session_user AND "
-        "pid != pg_backend_pid() AND state != 'idle' AND datname = current_database() AND "
-        f"application_name IN (SELECT application FROM {_MEMBERS} WHERE NOT {_ALIVE})"
-    )
-    _remove(connection, f"NOT {_ALIVE}")
+    connection.rows(DISCONNECT_DEAD)
+    _remove(connection, f"NOT {ALIVE}")
 
 
 @retry_transaction
@@ -154,7 +142,7 @@ def _remove(connection: Connection, where: str, *values: object) -> None:
     with connection.transaction():
         # Never wait for a lock, since this thread also sends the heartbeat.
         query = (
-            f"SELECT worker FROM {_MEMBERS} WHERE {where} AND NOT EXISTS (SELECT FROM leases WHERE "
+            f"SELECT worker FROM {MEMBERS} WHERE {where} AND NOT EXISTS (SELECT FROM leases WHERE "
             "worker = members.worker AND fence NOT IN (SELECT fence FROM leases held WHERE "
             "held.worker = members.worker FOR UPDATE SKIP LOCKED)) FOR UPDATE SKIP LOCKED"
         )
@@ -177,8 +165,8 @@ class RunLease:
 
     def holder(self) -> str | None:
         query = (
-            f"SELECT members.name FROM {_MEMBERS} JOIN leases USING (worker) "
-            f"WHERE leases.name = ? AND {_ALIVE}"
+            f"SELECT members.name FROM {MEMBERS} JOIN leases USING (worker) "
+            f"WHERE leases.name = ? AND {ALIVE}"
         )
         return next((name for (name,) in self._connection.rows(query, self._name)), None)
 
