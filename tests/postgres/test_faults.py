@@ -1,5 +1,6 @@
 """Connections that are cut, a server that is away, and leases that are lost."""
 
+import os
 import threading
 import time
 from itertools import count
@@ -19,8 +20,8 @@ from oncourse.runtime.queues import Queue
 from tests.executors import coding
 from tests.ledger.test_stores import SETUP, notes
 from tests.postgres.server import Cable, sql
-from tests.processes import PATIENCE, beside, until
-from tests.world import GOAL, agent, reader, subgoals
+from tests.processes import PATIENCE, beside, crash, die, exit_of, start, until
+from tests.world import GOAL, agent, reader, statuses, subgoals
 
 # As if its heartbeats had stopped an hour ago, on a server that has been up for longer.
 SILENCE = "UPDATE members SET patience = -3600"
@@ -305,3 +306,21 @@ def test_a_takeover_writes_off_only_the_calls_of_the_process_that_is_gone(url):
     assert (ledger.state.spent.tokens, ledger.state.in_flight.tokens) == (10, 20)
     ledger.append(ev.Taken(subgoal="a", attempt=1, by="another"))
     assert (ledger.state.spent.tokens, ledger.state.in_flight.tokens) == (20, 10)
+
+
+def drive_poisoned(url, folder):
+    os.environ["ONCOURSE_FOLDER"] = str(folder)
+
+    def executor(brief):
+        return die() if brief.subgoal.id == "b" else reader(brief)
+
+    same = agent(url, subgoals("b", "c"), executor, concurrency=1)
+    same.resume("r") if Home(url).store.runs() else same.run(GOAL, run_id="r")
+
+
+def test_a_subgoal_that_keeps_killing_whoever_takes_it_fails(url, tmp_path):
+    for _ in range(5):
+        crash(drive_poisoned, url, tmp_path / "machine")
+        sql(url, SILENCE)
+    assert exit_of(start(drive_poisoned, url, tmp_path / "machine")) == 0
+    assert statuses(agent(url).get("r")) == {"b": "failed", "c": "done"}
