@@ -8,6 +8,7 @@ from pydantic import ValidationError
 
 from oncourse.agent.goal_input import GoalLike, read_goal
 from oncourse.agent.roles import ModelChoice, RoleResolver
+from oncourse.agent.settings import TIMEOUT
 from oncourse.handoff.checks.gate_state import GateState
 from oncourse.handoff.gate import FINDING_CHECKS, run_gate
 from oncourse.journal.outputs import Reading, as_source
@@ -110,7 +111,7 @@ async def agate(
         executors={},
         concurrency=1,
         max_attempts=1,
-        timeout=0,
+        timeout=TIMEOUT,
         listed_judge=resolver.listed_judge(),
     )
     with scratch_journal(aim, setup) as journal:

@@ -193,8 +193,8 @@ async def _accept(context: AttemptContext, journal: Journal) -> str | None:
 def end_as_crashed(context: AttemptContext, deaths: int) -> None:
     """End an attempt without running it, because its process keeps dying."""
     why = (
-        f"{deaths} processes took it up and died. Look for a crash or a lack of memory in its "
-        f"executor and tools, then `oncourse fork {context.ledger.run_id} --checkpoint N`"
+        f"{deaths} processes died in it. Mend it, then `oncourse fork {context.ledger.run_id} "
+        "--checkpoint N`. Look for a crash or a lack of memory in its executor and tools"
     )
     version = context.ledger.state.plan.version
     _end(context.journal(), Result(goal_version=version, failure="crashed", why=why), [])
