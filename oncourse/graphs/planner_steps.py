@@ -136,7 +136,7 @@ async def _merged(
         result = await _judged_again(step, entry, result, f"late{ended.id}")
     if result.files:
         result = placed(result, entry.id, handed(plan, entry), workspace)
-    last = result.failure == "blocked" or entry.attempt >= plan.setup.max_attempts
+    last = result.failure in ("blocked", "crashed") or entry.attempt >= plan.setup.max_attempts
     last = last or (not result.accepted and _could_not_read(step, entry))
     return ev.Merged(
         subgoal=entry.id,

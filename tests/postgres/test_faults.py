@@ -1,8 +1,10 @@
 """Connections that are cut, a server that is away, and leases that are lost."""
 
+import os
 import threading
 import time
 from itertools import count
+from unittest.mock import patch
 
 import pytest
 from langgraph.checkpoint.base import empty_checkpoint
@@ -18,8 +20,8 @@ from oncourse.runtime.queues import Queue
 from tests.executors import coding
 from tests.ledger.test_stores import SETUP, notes
 from tests.postgres.server import Cable, sql
-from tests.processes import PATIENCE, beside, until
-from tests.world import GOAL, agent, reader, subgoals
+from tests.processes import PATIENCE, beside, crash, die, exit_of, start, until
+from tests.world import GOAL, agent, reader, statuses, subgoals
 
 # As if its heartbeats had stopped an hour ago, on a server that has been up for longer.
 SILENCE = "UPDATE members SET patience = -3600"
@@ -206,6 +208,33 @@ def test_one_that_froze_in_mid_transaction_holds_up_nobody_for_good(url):
     assert notes(other) == ["fresh"]
 
 
+def test_a_note_gets_past_a_driver_that_froze_in_mid_transaction(url, caplog):
+    ledger = Home(url).create("r", GOAL, SETUP)
+    frozen, released = threading.Event(), threading.Event()
+
+    def freeze():
+        with ledger.store.lease("r").held() as fence, (mine := ledger.fenced(fence)).transaction():
+            mine.append(ev.Noted(text="stale"))
+            frozen.set()
+            released.wait()
+
+    stalled = beside(freeze)
+    frozen.wait(PATIENCE)
+    noting = beside(agent(url).get("r").note, "fresh")
+    try:
+        until(lambda: "Waiting for another process that is writing to run r" in caplog.text)
+        assert not noting.done(), "a driver with a heartbeat keeps its transaction"
+        # A thread's heartbeat cannot be frozen, so keep it from finding itself dead.
+        with patch("oncourse.ledger.postgres.members.remove_dead"):
+            sql(url, SILENCE)
+            noting.result(PATIENCE)
+    finally:
+        released.set()
+
+    assert isinstance(stalled.exception(PATIENCE), StorageError)
+    assert notes(Home(url).ledger("r")) == ["fresh"]
+
+
 def test_an_effect_does_not_start_if_the_lease_went_after_its_intent(url, monkeypatch):
     from oncourse.journal import effects
 
@@ -277,3 +306,21 @@ def test_a_takeover_writes_off_only_the_calls_of_the_process_that_is_gone(url):
     assert (ledger.state.spent.tokens, ledger.state.in_flight.tokens) == (10, 20)
     ledger.append(ev.Taken(subgoal="a", attempt=1, by="another"))
     assert (ledger.state.spent.tokens, ledger.state.in_flight.tokens) == (20, 10)
+
+
+def drive_poisoned(url, folder):
+    os.environ["ONCOURSE_FOLDER"] = str(folder)
+
+    def executor(brief):
+        return die() if brief.subgoal.id == "b" else reader(brief)
+
+    same = agent(url, subgoals("b", "c"), executor, concurrency=1)
+    same.resume("r") if Home(url).store.runs() else same.run(GOAL, run_id="r")
+
+
+def test_a_subgoal_that_keeps_killing_whoever_takes_it_fails(url, tmp_path):
+    for _ in range(5):
+        crash(drive_poisoned, url, tmp_path / "machine")
+        sql(url, SILENCE)
+    assert exit_of(start(drive_poisoned, url, tmp_path / "machine")) == 0
+    assert statuses(agent(url).get("r")) == {"b": "failed", "c": "done"}
