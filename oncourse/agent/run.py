@@ -30,6 +30,7 @@ from oncourse.runtime.folder import RunFolder
 from oncourse.runtime.goal_file import GoalFile
 from oncourse.runtime.mirror import catch_up
 from oncourse.system.blocking import run_sync
+from oncourse.system.secrets import scrub_json
 from oncourse.views.reentry import write_progress
 from oncourse.views.status import Checkpoint, RunStatus, status_of
 
@@ -309,11 +310,12 @@ def _storable(value: Any) -> Any:
         value = to_jsonable_python(value)
     except (PydanticSerializationError, ValueError) as error:
         raise InputError(f"An answer must be something that JSON can hold: {error}") from error
-    if len(json.dumps(value)) > MAX_ANSWER:
+    if len(text := json.dumps(value)) > MAX_ANSWER:
         raise InputError(
             f"An answer may have {MAX_ANSWER:,} characters. Give a file's path instead."
         )
-    return value
+    # As it will be stored, so that the same answer given again is seen to be the same.
+    return json.loads(scrub_json(text))
 
 
 def summary_of(run: Run) -> dict[str, Any]:

@@ -47,7 +47,7 @@ async def write_section(step: StepContext) -> Decision:
     ledger, draft, writer = step.run.ledger, step.plan.draft, _writer(step)
     number = len(draft.written)
     text, rejected = await writer.section(number) if writer else (CheckedText(), [])
-    output = ledger.put(text.model_dump_json(exclude_defaults=True))
+    output = ledger.put_json(text.model_dump_json(exclude_defaults=True))
     said = f"wrote section {number + 1} of {len(draft.outline.sections)}"
     if rejected:
         said += f", and left out {count(len(rejected), 'statement')}"
@@ -72,7 +72,7 @@ async def report(step: StepContext) -> Decision:
         output=_put(ledger, layout.pieces),
         numbered=None if numbered is layout else _put(ledger, numbered.pieces),
         evidence=_put(ledger, evidence_file(layout)),
-        quotes=ledger.put(json.dumps(quotes)),
+        quotes=ledger.put_json(json.dumps(quotes)),
         rejected=rejected,
     )
     return Decision([ended], f"ended {ended.status}", review)

@@ -29,7 +29,7 @@ def note(attempt: Attempt, call: ToolCalled) -> None:
     for reading in load(attempt.ledger, call)[1]:
         if any(_is_own(attempt, brief, path, reading) for path in _named(brief, reading)):
             key = f"own:{attempt.name}:{call.key}:{reading.stored}"
-            uri = attempt.ledger.put(json.dumps(reading.source.uri))
+            uri = attempt.ledger.put_json(json.dumps(reading.source.uri))
             attempt.record(Recorded, key=key, output=uri)
 
 

@@ -56,9 +56,9 @@ class Journal:
 
     @retry_transaction
     def record_text(self, kind: Callable[..., E], text: str, **fields: Any) -> E:
-        """Store a text, and with it an event whose `output` it is."""
+        """Store a JSON text, and with it an event whose `output` it is."""
         with self.ledger.transaction():
-            return self.record(kind, output=self.ledger.put(text), **fields)
+            return self.record(kind, output=self.ledger.put_json(text), **fields)
 
     async def once(self, name: str, compute: Callable[[], Awaitable[Any]]) -> Any:
         """The JSON value recorded under `name`, computed and recorded if there is none."""

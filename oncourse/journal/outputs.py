@@ -21,6 +21,7 @@ from oncourse.records.artifact import RESULT, Source
 from oncourse.records.errors import ToolError
 from oncourse.records.events import ToolCalled
 from oncourse.records.record import canonical
+from oncourse.system.secrets import mask
 
 if TYPE_CHECKING:
     from langchain_core.documents import Document
@@ -65,7 +66,7 @@ def store(ledger: Ledger, value: Any, tool: str, quotable: bool) -> str:
     saved = {"value": packed, "quotable": quotable}
     if quotable and value is not None and not packer.has_sources:
         saved["text"] = packed["stored"] if type(value) is str else packer.put(as_text(value))
-    return packer.put(json.dumps(saved))
+    return packer.put_json(json.dumps(saved))
 
 
 class _Packer:
@@ -76,9 +77,15 @@ class _Packer:
         self.has_sources = False
 
     def put(self, text: str) -> str:
+        return self._ledger.put(self._bounded(text))
+
+    def put_json(self, text: str) -> str:
+        return self._ledger.put_json(self._bounded(text))
+
+    def _bounded(self, text: str) -> str:
         if len(text) > MAX_RESULT:
             raise ToolError(f"{self._tool} returned over {MAX_RESULT:,} characters. Return less.")
-        return self._ledger.put(text)
+        return text
 
     def pack(self, part: Any, depth: int) -> Any:
         if depth > MAX_DEPTH:
@@ -94,7 +101,7 @@ class _Packer:
             fields = {"id": part.id, "metadata": self.pack(part.metadata, depth + 1)}
             return {_TAG: "document", "stored": self.put(part.page_content), **fields}
         if isinstance(part, bytes):
-            return {_TAG: "bytes", "value": b64encode(part).decode()}
+            return {_TAG: "bytes", "value": b64encode(mask(part)).decode()}
         kind = f"{type(part).__module__}:{type(part).__qualname__}"
         if (held := _fields(part)) is not None:
             return {_TAG: "object", "kind": kind, "value": self.pack(held, depth + 1)}

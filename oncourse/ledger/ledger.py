@@ -106,6 +106,12 @@ class Ledger:
         with self.transaction():
             return self.store.put(content)
 
+    @retry_transaction
+    def put_json(self, text: str) -> str:
+        """Store a JSON text and return its hash."""
+        with self.transaction():
+            return self.store.put_json(text)
+
     def text(self, name: str) -> str:
         """The stored text with this hash."""
         return self.store.data(name).decode()

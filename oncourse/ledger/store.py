@@ -14,7 +14,7 @@ from oncourse.ledger.database import storing
 from oncourse.records.errors import InputError, StorageError
 from oncourse.records.events import KINDS, Event
 from oncourse.records.record import digest
-from oncourse.system.secrets import as_stored
+from oncourse.system.secrets import as_stored, guard, scrub_json
 
 _PAGE = 2_000
 _RUN = "(SELECT number FROM runs WHERE id = ?)"
@@ -30,9 +30,11 @@ class Store:
     """One connection to a home's ledger, for any number of threads.
 
     `home` is its folder on this machine. If it is `shared`, other machines work on its runs too.
+    Keys are removed here, so that no process and no caller can store one.
     """
 
     def __init__(self, home: Address | Path) -> None:
+        guard()
         self.address = Address.of(home)
         self.db = db = connect(self.address)
         self.home, self.path, self.shared = db.folder, db.place, self.address.is_postgres
@@ -66,6 +68,7 @@ class Store:
 
     def append(self, run: str, events: Sequence[Event], at: datetime) -> None:
         """Number the events and store them. One whose key is already there is dropped."""
+        guard()
         with self.transaction(run):
             for event in events:
                 columns = at.timestamp(), event.kind, event.key, event.subgoal, event.attempt
@@ -120,11 +123,17 @@ class Store:
 
     def put(self, content: str | bytes) -> str:
         """Store a text or a file once, compressed, and return its hash."""
+        guard()
         data = as_stored(content) if isinstance(content, str) else content
         if not self.rows("SELECT 1 FROM texts WHERE hash = ?", name := digest(data)):
             query = "INSERT INTO texts VALUES (?, ?) ON CONFLICT DO NOTHING"
             self.rows(query, name, zlib.compress(data, 1))
         return name
+
+    def put_json(self, text: str) -> str:
+        """Like `put`, for JSON, which is still valid once its keys are removed."""
+        guard()
+        return self.put(scrub_json(text).encode(errors="replace"))
 
     def data(self, name: str) -> bytes:
         """The stored bytes with this hash."""
@@ -139,7 +148,8 @@ def _body(event: Event) -> str:
     """An event as JSON, with every field: a default that changes later must not change the past."""
     try:
         fields = event.model_dump(mode="json", exclude=_IN_COLUMNS)
-        body = as_stored(json.dumps(fields, ensure_ascii=False, separators=(",", ":"))).decode()
+        text = json.dumps(fields, ensure_ascii=False, separators=(",", ":"))
+        body = scrub_json(text).encode(errors="replace").decode()
         # One event that cannot be read back would make its run unreadable for good.
         type(event).model_validate_json(body)
     except ValueError as error:

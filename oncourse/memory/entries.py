@@ -12,7 +12,7 @@ from oncourse.ledger.store import Store
 from oncourse.memory.membership import SeriesHistory
 from oncourse.records.memory import StoredMemory
 from oncourse.records.record import digest
-from oncourse.system.secrets import scrub
+from oncourse.system.secrets import scrub, scrub_json
 from oncourse.text.words import words
 
 _PAGE = 2_000
@@ -106,4 +106,4 @@ def _expiry(entry: StoredMemory) -> float | None:
 
 
 def _body(entry: StoredMemory) -> str:
-    return scrub(entry.model_dump_json(exclude={"id"}, exclude_defaults=True))
+    return scrub_json(entry.model_dump_json(exclude={"id"}, exclude_defaults=True))

@@ -27,7 +27,7 @@ def store_snapshot(
         for each, stored in zip(batch, _put_all(ledger, batch), strict=True):
             about = each.model_dump(include={"uri", "title", "line", "page"})
             files[each.link] = about | {"stored": stored}
-    return ledger.put(canonical({"files": files, "unread": sorted(unread), "roots": roots}))
+    return ledger.put_json(canonical({"files": files, "unread": sorted(unread), "roots": roots}))
 
 
 @retry_transaction

@@ -229,7 +229,7 @@ def _record(
 ) -> ModelCalled:
     with journal.ledger.transaction():
         # A text that contains an API key is stored with the key removed, so its hash differs.
-        stored = {name: journal.ledger.put(text) for name, text in conversation.unsaved.items()}
+        stored = {h: journal.ledger.put_json(text) for h, text in conversation.unsaved.items()}
         sent, worked = [stored.get(h, h) for h in conversation.hashes], journal.meter.worked()
         called = journal.record_text(ModelCalled, encode(reply), input=sent, worked=worked, **about)
     conversation.unsaved = {h: text for h, text in conversation.unsaved.items() if stored[h] != h}

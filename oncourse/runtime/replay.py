@@ -33,7 +33,7 @@ from oncourse.records.goal import Goal
 from oncourse.records.record import Record, digest
 from oncourse.records.result import Result
 from oncourse.runtime.graph_threads import run_planner
-from oncourse.system.secrets import scrub
+from oncourse.system.secrets import scrub, scrub_json
 from oncourse.text.bounded import clip
 
 _DIFF_LINES = 40
@@ -115,6 +115,9 @@ class _ReadOnlyLedger(Ledger):
         text = scrub(content if isinstance(content, str) else content.decode())
         self._texts[digest(text)] = text
         return digest(text)
+
+    def put_json(self, text: str) -> str:
+        return self.put(scrub_json(text))
 
     def text(self, name: str) -> str:
         return self._texts[name] if name in self._texts else super().text(name)
@@ -223,7 +226,7 @@ async def _no_snapshot(ledger: Ledger) -> str:
 
 def _json(record: Record, *without: str) -> str:
     fields = record.model_dump(mode="json", exclude=set(without))
-    return scrub(json.dumps(fields, indent=1, ensure_ascii=False))
+    return scrub_json(json.dumps(fields, indent=1, ensure_ascii=False))
 
 
 async def replay(make_roles: MakeRoles, run: Ledger, start: ev.Stepped) -> Replay:

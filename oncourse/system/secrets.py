@@ -1,27 +1,47 @@
 """Keeps API keys off the disk, by removing them from every text before it is stored."""
 
+import json
 import os
 import re
 from collections.abc import Callable
+from functools import cache
 
 _SECRET_NAME = re.compile(r"(?:KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
-_TOKEN = re.compile(r"(?=.*\d)[\w.+=-]+", re.ASCII)
+_TOKEN = re.compile(r"(?=.*\d)(?:[\w.+=-]+|[A-Za-z0-9+/=]+)", re.ASCII)
+_JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
 # A prefix this long counts as the key, since a length limit may have truncated it.
 _HEAD = 16
-_MARK = "[key removed]"
+_SHORTEST = 8
+_MARK, _SHORT_MARK = "[key removed]", "[key]"
+# Each key, in each of its forms.
 _known: frozenset[str] = frozenset()
 
 
 def guard(*values: str) -> None:
     """Keep `values`, and the keys now in the environment, out of whatever is stored."""
     global _known
-    named = [value for name, value in os.environ.items() if _SECRET_NAME.search(name)]
-    _known |= {value.strip() for value in (*values, *named) if _could_be_key(value.strip())}
+    named = [os.environ.get(name, "") for name in list(os.environ) if _SECRET_NAME.search(name)]
+    for value in (*values, *named):
+        if not (forms := _forms(value.strip())) <= _known:
+            _known |= forms
 
 
 def scrub(text: str) -> str:
     """`text` with every guarded key replaced, whole or cut short."""
-    return _replace(text, lambda _: _MARK)
+    # A text at its limit must not grow.
+    return _replace(text, lambda key: _MARK if len(key) >= len(_MARK) else _SHORT_MARK)
+
+
+def scrub_json(text: str) -> str:
+    """Like `scrub`, for JSON: each string is scrubbed as it was before it was encoded."""
+    if not any(secret[:_HEAD] in text for secret in _known):
+        return text
+
+    def scrubbed(string: re.Match[str]) -> str:
+        clean = scrub(plain := json.loads(string[0]))
+        return string[0] if clean == plain else json.dumps(clean, ensure_ascii=string[0].isascii())
+
+    return _JSON_STRING.sub(scrubbed, text)
 
 
 def as_stored(text: str) -> bytes:
@@ -47,8 +67,32 @@ def _replace(text: str, mark: Callable[[str], str]) -> str:
     return text
 
 
+@cache
+def _forms(value: str) -> frozenset[str]:
+    """A key as it may be by the time it is stored: on one line, in part, or escaped."""
+    if not _could_be_key(value):
+        return frozenset()
+    lines = [line.strip() for line in value.splitlines()]
+    forms = {value, " ".join(value.split())}
+    forms |= {line for line in lines if " " not in line and _could_be_key(line)}
+    # An error may hold its repr, inside a tool's JSON, inside the JSON that is stored.
+    for _ in range(3):
+        forms |= {escaped for form in forms for escaped in _escapes(form)}
+    # Bytes are searched as Latin-1.
+    forms |= {form.encode(errors="replace").decode("latin-1") for form in forms}
+    return frozenset(form for form in forms if len(form) >= _SHORTEST)
+
+
+def _escapes(text: str) -> list[str]:
+    quoted = (repr(text), json.dumps(text), json.dumps(text, ensure_ascii=False))
+    # `repr` escapes a single quote if the text around it has a double one.
+    return [*(each[1:-1] for each in quoted), repr(f'"{text}')[2:-1]]
+
+
 def _could_be_key(value: str) -> bool:
     # Local servers take any key, and a word such as "anything" must stay in people's sources.
-    if len(value) < 8 or value.isdigit() or value.startswith("/") or '"' in value:
+    if len(value) < _SHORTEST or value.isdigit():
         return False
+    if value.startswith("/") and os.path.exists(value):  # noqa: PTH110 (Path's can raise)
+        return False  # It names the file that holds the key.
     return len(value) >= 20 or value.startswith("sk-") or any(c.isdigit() for c in value)

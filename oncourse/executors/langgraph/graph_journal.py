@@ -56,7 +56,7 @@ class GraphAttempt(Attempt):
     @retry_transaction
     def _note(self, slot: str, name: str, held: bool) -> None:
         with self.ledger.transaction():
-            output = self.ledger.put(json.dumps([slot, name, held]))
+            output = self.ledger.put_json(json.dumps([slot, name, held]))
             self.record(Recorded, key=self._prefix + output, output=output)
         self._apply(slot, name, held)
 
