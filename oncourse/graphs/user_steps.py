@@ -24,6 +24,7 @@ from oncourse.records.errors import ActionRefusedError
 from oncourse.records.events import StepRan
 from oncourse.records.record import Record
 from oncourse.records.subgoal import Plan, Subgoal
+from oncourse.system.secrets import spare
 from oncourse.system.threads import call_user
 
 _NOTE = "This is advice for the planner. Accept it if it keeps to the goal's scope and constraints."
@@ -120,6 +121,7 @@ class _StepAsPlanner(Planner):
         note, plan = (answer.strip(), Plan()) if isinstance(answer, str) else ("", as_plan(answer))
         if len(note) > MAX_TEXT:
             raise StuckError(f"its note is over {MAX_TEXT:,} characters")
+        spare(subgoal.id for subgoal in plan.add)  # The plan is stored before its event is.
         return _Returned(plan=plan, note=note, untrusted=untrusted, stale=stale).model_dump(
             mode="json"
         )

@@ -13,6 +13,7 @@ from oncourse.ledger.store import Store
 from oncourse.records.clock import Clock
 from oncourse.records.errors import InputError, StorageError
 from oncourse.records.events import Event, Started
+from oncourse.system.secrets import spare
 
 E = TypeVar("E", bound=Event)
 
@@ -38,6 +39,8 @@ class Ledger:
 
     def _open(self, started: Started) -> None:
         self.state = self._snapshot.load() or RunState(started)
+        # A snapshot stands in for the events that have these ids.
+        spare(name for name in self.state.plan.entries if "[" not in name)
         self._snapshot.save_if_due(self.refresh())
 
     def fenced(self, fence: int | None) -> "Ledger":

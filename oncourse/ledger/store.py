@@ -11,10 +11,11 @@ from pydantic import ValidationError
 from oncourse.ledger.address import Address
 from oncourse.ledger.backends import connect
 from oncourse.ledger.database import storing
+from oncourse.ledger.ids import ids_in
 from oncourse.records.errors import InputError, StorageError
 from oncourse.records.events import KINDS, Event
 from oncourse.records.record import digest
-from oncourse.system.secrets import as_stored, guard, scrub_json
+from oncourse.system.secrets import as_stored, guard, scrub_json, spare
 
 _PAGE = 2_000
 _RUN = "(SELECT number FROM runs WHERE id = ?)"
@@ -69,6 +70,7 @@ class Store:
     def append(self, run: str, events: Sequence[Event], at: datetime) -> None:
         """Number the events and store them. One whose key is already there is dropped."""
         guard()
+        spare(name for event in events for name in ids_in(event))
         with self.transaction(run):
             for event in events:
                 columns = at.timestamp(), event.kind, event.key, event.subgoal, event.attempt
@@ -119,6 +121,7 @@ class Store:
                     f"Event {number} ({kind}) of run {run} in {self.path} cannot be read. If a "
                     "newer oncourse wrote it, upgrade; if not, restore the home from a backup."
                 ) from error
+        spare(name for event in found for name in ids_in(event))
         return found
 
     def put(self, content: str | bytes) -> str:

@@ -3,10 +3,13 @@
 import json
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
 
 _SECRET_NAME = re.compile(r"(?:KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
+# "Key" also means an id, as in JIRA_PROJECT_KEY=PLATFORM2: a word and a number, in one case.
+_LABEL_NAME = re.compile(r"(?!.*(?:API|ACCESS|AUTH|SECRET|PRIVATE|PASS)).*KEY", re.IGNORECASE)
+_LABEL = re.compile(r"(?:[A-Z]{4,12}|[a-z]{4,12})[-_]?\d{1,4}")
 _TOKEN = re.compile(r"(?=.*\d)(?:[\w.+=-]+|[A-Za-z0-9+/=]+)", re.ASCII)
 _JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
 # A prefix this long counts as the key, since a length limit may have truncated it.
@@ -15,15 +18,23 @@ _SHORTEST = 8
 _MARK, _SHORT_MARK = "[key removed]", "[key]"
 # Each key, in each of its forms.
 _known: frozenset[str] = frozenset()
+# The ids that have a key's value in them.
+_ids: frozenset[str] = frozenset()
 
 
 def guard(*values: str) -> None:
     """Keep `values`, and the keys now in the environment, out of whatever is stored."""
     global _known
-    named = [os.environ.get(name, "") for name in list(os.environ) if _SECRET_NAME.search(name)]
-    for value in (*values, *named):
+    for value in (*values, *_keys_in_environment()):
         if not (forms := _forms(value.strip())) <= _known:
             _known |= forms
+
+
+def spare(ids: Iterable[str]) -> None:
+    """Never scrub these ids: what refers to one must still match it."""
+    global _ids
+    if _known and (new := {name for name in ids if name not in _ids and scrub(name) != name}):
+        _ids |= new
 
 
 def scrub(text: str) -> str:
@@ -56,6 +67,20 @@ def mask(data: bytes) -> bytes:
 
 def _replace(text: str, mark: Callable[[str], str]) -> str:
     found = [secret for secret in _known if secret[:_HEAD] in text]
+    if not found:
+        return text
+    # An id that is only a key's start must not keep the whole key from being seen.
+    whole = [secret for secret in found if secret in text]
+    ids = [i for i in _ids if i in text and not any(i in key and i != key for key in whole)]
+    ids.sort(key=len, reverse=True)
+    if not ids:
+        return _without(found, text, mark)
+    parts = re.split(f"({'|'.join(map(re.escape, ids))})", text)
+    parts[::2] = [_without(found, part, mark) for part in parts[::2]]
+    return "".join(parts)
+
+
+def _without(found: list[str], text: str, mark: Callable[[str], str]) -> str:
     # Whole keys first, and the longest of them first, since one may start as another does.
     for secret in sorted(found, key=len, reverse=True):
         text = text.replace(secret, mark(secret))
@@ -65,6 +90,15 @@ def _replace(text: str, mark: Callable[[str], str]) -> str:
         if pattern := "|".join(starts):
             text = re.sub(rf"(?>{pattern})(?![A-Za-z0-9_-])", lambda cut: mark(cut[0]), text)
     return text
+
+
+def _keys_in_environment() -> list[str]:
+    named = {name: os.environ.get(name, "") for name in os.environ if _SECRET_NAME.search(name)}
+    return [
+        value
+        for name, value in named.items()
+        if not (_LABEL_NAME.fullmatch(name) and _LABEL.fullmatch(value))
+    ]
 
 
 @cache

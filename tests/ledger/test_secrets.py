@@ -9,7 +9,7 @@ from contextlib import closing
 
 import pytest
 
-from oncourse import Artifact, ask, tool
+from oncourse import Artifact, Finding, Subgoal, ask, tool
 from oncourse.system import secrets
 from tests import world
 from tests.world import GOAL
@@ -29,6 +29,7 @@ KEYS = [
 @pytest.fixture(autouse=True)
 def no_keys_known(monkeypatch):
     monkeypatch.setattr(secrets, "_known", frozenset())
+    monkeypatch.setattr(secrets, "_ids", frozenset())
 
 
 def stored(home):
@@ -114,3 +115,36 @@ def test_the_path_of_a_key_file_is_no_key(tmp_path, monkeypatch):
     monkeypatch.setenv("SSH_KEY", str(file))
     run = world.agent(tmp_path / "home").run(f"Who can read {file}?\n")
     assert str(file) in run.goal.objective
+
+
+def test_a_label_in_a_variable_named_key_stays_in_the_goal(home, monkeypatch):
+    monkeypatch.setenv("JIRA_PROJECT_KEY", "PLATFORM2")
+    monkeypatch.setenv("JIRA_API_KEY", "LETMEIN42")
+    run = world.agent(home, world.subgoals("PLATFORM2-1")).run("Is PLATFORM2 late? Use LETMEIN42.")
+    assert (run.status, run.goal.objective) == ("completed", "Is PLATFORM2 late? Use [key].")
+    assert [finding.claim for finding in run.findings] == [world.fact("PLATFORM2-1")]
+
+
+def test_an_id_is_kept_though_a_key_is_part_of_it(home, monkeypatch):
+    monkeypatch.setenv("DB_PASSWORD", "postgres16")
+    plan = [
+        Subgoal(id="postgres16-read", task="{item}", each=["a"]),
+        Subgoal(id="postgres16-rank", task="Log in with postgres16.", after=["postgres16-read"]),
+    ]
+
+    def executor(brief):
+        if brief.subgoal.item:
+            return world.reader(brief)
+        ask("Go on?")
+        (first,) = brief.findings
+        return Artifact(findings=[Finding(claim=first.claim, evidence=[first.id])])
+
+    agent = world.agent(home, plan, executor)
+    run = agent.run(GOAL, "r")
+    run.answer(run.pauses[0].id, "yes")
+    monkeypatch.setattr(secrets, "_ids", frozenset())  # As in a new process.
+    run = agent.resume("r")
+    assert (run.status, set(world.statuses(run).values())) == ("completed", {"done"})
+    assert run.findings[-1].evidence == ["postgres16-read[1]#1"]
+    tasks = {subgoal.id: subgoal.task for subgoal in run.subgoals}
+    assert tasks["postgres16-rank"] == "Log in with [key]."
