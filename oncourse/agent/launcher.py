@@ -18,15 +18,15 @@ from oncourse.graphs.context import Roles
 from oncourse.journal import traces
 from oncourse.ledger.lease import this_process
 from oncourse.ledger.ledger import Ledger
-from oncourse.models.chat_model import Model, unpriced
-from oncourse.models.prices import cost
+from oncourse.models.chat_model import Model
+from oncourse.models.prices import cost, unpriced
 from oncourse.models.profiles import SMALL_WINDOW
 from oncourse.planner import plan_checks
 from oncourse.planner.planners import FixedPlanner
 from oncourse.prompts import prompts_hash
 from oncourse.records.budget import Budget
 from oncourse.records.errors import InputError, RunBusyError, StorageError
-from oncourse.records.events import GoalEdited, Opened, RewriteAsked, Stepped
+from oncourse.records.events import Opened, RewriteAsked, Stepped
 from oncourse.records.goal import Goal
 from oncourse.records.setup import Recipe, Setup
 from oncourse.records.subgoal import Plan
@@ -36,9 +36,10 @@ from oncourse.runtime import pause_watch
 from oncourse.runtime.attempt_runner import AttemptRunner
 from oncourse.runtime.checkpointer import open_checkpointers
 from oncourse.runtime.folder import RunFolder
-from oncourse.runtime.fork import fork, goal_at
+from oncourse.runtime.fork import fork
 from oncourse.runtime.goal_file import GoalFile, library_for
 from oncourse.runtime.home import Home
+from oncourse.runtime.limits import goal_edit
 from oncourse.runtime.replay import Replay, replay
 from oncourse.runtime.runner import Runner
 from oncourse.runtime.scratch import scratch_journal
@@ -91,10 +92,12 @@ class Launcher:
         cut = find_checkpoint(parent, checkpoint, default=-1)
         before = parent.state.latest_goal
         edited = None if goal is None else ready(read_goal(goal), self.home.path, before)
-        chosen = edited or goal_at(parent, cut)
-        setup = self.setup(chosen.budget)
-        self._check_sources(chosen)
-        edits = [GoalEdited(goal=edited, why=f"forked from {parent.run_id}")] if edited else []
+        then, why = parent.state_at(cut.id), f"forked from {parent.run_id}"
+        edits = [goal_edit(then, edited, why, then.latest_goal.budget)] if edited else []
+        for edit in edits:
+            then.apply(edit)
+        setup = self.setup(then.own_budget)
+        self._check_sources(then.latest_goal)
         return await self._begin(run_id, partial(fork, parent, cut, edits), setup, wait)
 
     async def resume(
@@ -109,8 +112,9 @@ class Launcher:
         with ledger.store.lease(ledger.run_id).held() as fence:
             if ledger.refresh().ending:
                 return Run(ledger, self.ask)
-            setup = self.setup(ledger.state.own_budget)
+            # First, since an edit may drop a limit that this agent cannot keep.
             await GoalFile(ledger).settle()
+            setup = self.setup(ledger.state.own_budget)
             self._check_sources(ledger.state.latest_goal)
             async with connected(self.resolver.toolsets):
                 await self._drive(ledger.fenced(fence), setup, wait, unattended, consumes)

@@ -28,6 +28,7 @@ from oncourse.records.usage import Usage
 from oncourse.runtime import pause_watch
 from oncourse.runtime.folder import RunFolder
 from oncourse.runtime.goal_file import GoalFile
+from oncourse.runtime.limits import check_limits, goal_edit
 from oncourse.runtime.mirror import catch_up
 from oncourse.system.blocking import run_sync
 from oncourse.system.secrets import scrub_json
@@ -227,9 +228,13 @@ class Run:
             check_open(self._ledger)
             if pause_id not in state.pauses:
                 raise InputError(f"Pause {pause_id} needs no answer now: the plan has moved on.")
+            if paused.pause.kind == "budget":
+                check_limits(state, value)
             pause_watch.answer(self._ledger, paused.pause, "person", value)
+        if paused.pause.kind == "budget":
+            self._folder.make()
+            GoalFile(self._ledger).sync()
 
-    @retry_transaction
     def amend(self, goal: GoalLike, why: str = "") -> None:
         """Give the run a new version of its goal. Settings that it leaves out stay as they are.
 
@@ -237,18 +242,7 @@ class Run:
             goal: As for `Agent.run`.
             why: The reason, for the record.
         """
-        with self._now() as state:
-            check_open(self._ledger)
-        given, why = read_goal(goal), checked_text(why or "amended", "reason")
-        self._folder.make()
-        file = GoalFile(self._ledger)
-        # Record any earlier edit of goal.md first. A later edit must start from this version.
-        file.sync(at_once=True)
-        edited = ready(given, self._ledger.store.home, state.latest_goal)
-        with self._ledger.transaction():
-            check_open(self._ledger)
-            self._ledger.append(ev.GoalEdited(goal=edited, why=why))
-        file.sync()
+        amend_goal(self._ledger, goal, why)
 
     @retry_transaction
     def note(self, text: str) -> None:
@@ -297,6 +291,24 @@ class Run:
                 from oncourse.runtime.postgres_saver import delete_scratch
 
                 delete_scratch(self._ledger)
+
+
+@retry_transaction
+def amend_goal(ledger: Ledger, goal: GoalLike, why: str, shown: Goal | None = None) -> None:
+    """Record a new goal. It is an edit of the one `shown`, or else of the latest that was given."""
+    ledger.refresh()
+    check_open(ledger)
+    given, why = read_goal(goal), checked_text(why or "amended", "reason")
+    RunFolder(ledger.store.home, ledger.run_id).make()
+    file = GoalFile(ledger)
+    # Record any earlier edit of goal.md first. A later edit must start from this version.
+    file.sync(at_once=True)
+    before = shown or ledger.state.latest_goal
+    edited = ready(given, ledger.store.home, before)
+    with ledger.transaction() as state:
+        check_open(ledger)
+        ledger.append(goal_edit(state, edited, why, before.budget))
+    file.sync()
 
 
 def checked_text(text: str, what: str) -> str:

@@ -4,11 +4,10 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
 
 from oncourse.ledger.plan_state import PlanState
 from oncourse.records import events as ev
-from oncourse.records.budget import Budget
+from oncourse.records.budget import Budget, LimitChanges, changed, changes_between
 from oncourse.records.goal import Goal
 from oncourse.records.record import canonical
 from oncourse.records.usage import Usage
@@ -41,6 +40,7 @@ class RunState:
         self.last_input = 0
         # The latest goal edit, which the planner may not have processed yet.
         self.latest_goal: Goal = started.goal
+        # The id of the last event that changed `editable_goal`.
         self.latest_edit = 0
         self.raised: dict[str, ev.Paused] = {}
         self.pauses: dict[str, ev.Paused] = {}
@@ -57,6 +57,7 @@ class RunState:
         self.own_budget = (started.goal.budget or Budget()).updated(
             started.setup.budget or Budget()
         )
+        self._agents_budget = started.setup.budget
         self.intents: dict[str, ev.Intended] = {}
         # The same intents, by subgoal and tool.
         self.intents_of: dict[tuple[str | None, str], list[ev.Intended]] = {}
@@ -79,6 +80,11 @@ class RunState:
     @property
     def budget(self) -> Budget:
         return self.own_budget or DEFAULT_BUDGET
+
+    @property
+    def editable_goal(self) -> Goal:
+        """The goal as `goal.md` and the page's editor show it: with the limits in force."""
+        return self.latest_goal.model_copy(update={"budget": self.own_budget or None})
 
     @property
     def in_flight(self) -> Usage:
@@ -117,7 +123,7 @@ class RunState:
                 self.steering.append(event)
                 self.last_input = event.id
                 if isinstance(event, ev.GoalEdited):
-                    self._rebudget(self.latest_goal.budget, event.goal.budget)
+                    self._edit_limits(event)
                     self.latest_goal, self.latest_edit = event.goal, event.id
             case ev.AttemptEnded() | ev.AttemptParked():
                 self._await_only(event.subgoal, getattr(event, "pauses", []))
@@ -137,7 +143,7 @@ class RunState:
                 elif event.node == "merge":
                     self.attempts = [e for e in self.attempts if e.id > event.position]
             case ev.Opened():
-                self._rebudget(self.plan.setup.budget, event.setup.budget)
+                self._take_agents_limits(event)
                 self.idle = False
                 # The pause of a step that this agent lacks stays unanswered, until it is back.
                 for name, paused in self.raised.items():
@@ -215,12 +221,25 @@ class RunState:
             text = event.value if isinstance(event.value, str) else canonical(event.value)
             self.steering.append(ev.Noted(id=event.id, at=event.at, text=text))
         if paused.pause.kind == "budget" and event.by == "person":
-            total: dict[str, Any] = event.value
-            self.own_budget = self.own_budget.updated(Budget(**total))
+            self._change_limits(event, event.value)
 
-    def _rebudget(self, old: Budget | None, new: Budget | None) -> None:
-        if new and new != old:
-            self.own_budget = self.own_budget.updated(new)
+    def _edit_limits(self, event: ev.GoalEdited) -> None:
+        if event.limits is not None:
+            self._change_limits(event, event.limits)
+        elif event.goal.budget and event.goal.budget != self.latest_goal.budget:
+            # In format 1 an edit set every limit that it named.
+            self._change_limits(event, event.goal.budget.model_dump(exclude_none=True))
+
+    def _take_agents_limits(self, event: ev.Opened) -> None:
+        """A limit that the agent gave before must not take back a later change."""
+        if budget := event.setup.budget:
+            changes = changes_between(self._agents_budget, budget)
+            self._change_limits(event, {unit: new for unit, new in changes.items() if new})
+            self._agents_budget = budget
+
+    def _change_limits(self, event: ev.Event, changes: LimitChanges) -> None:
+        if (budget := changed(self.own_budget, changes)) != self.own_budget:
+            self.own_budget, self.latest_edit = budget, event.id
 
     def _await_only(self, subgoal: str | None, awaited: list[str]) -> None:
         """Keep only the `awaited` pauses open: after a goal edit an attempt may drop a question."""

@@ -207,7 +207,7 @@ def admit(journal: Journal, model: str, worst: Usage, closing: bool) -> None:
         journal.proceed(model, closing)
         state = journal.ledger.state
         if state.budget.dollars and prices.cost(model, state.plan.setup.prices) is None:
-            raise journal.hold_run("user", unpriced(model), "run")
+            raise journal.hold_run("user", prices.unpriced(model), "run")
         if shortfall := journal.meter.shortfall(worst, closing):
             raise journal.hold_run("budget", holds="calls", **shortfall)
 
@@ -244,13 +244,6 @@ def _reservation(journal: Journal, worst: Usage, closing: bool) -> int | None:
             return None
         journal.record(Reserved, worst=worst)
         return state.position + 1
-
-
-def unpriced(model: str) -> str:
-    return (
-        f"A dollar budget needs a price for {model}. Give one with "
-        f"Agent(prices={{{model!r}: Price(input=…, output=…)}}), or budget in tokens or calls."
-    )
 
 
 def problem_with(error: ValueError) -> str:

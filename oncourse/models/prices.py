@@ -15,6 +15,13 @@ SHIPPED = {
 }
 
 
+def unpriced(model: str) -> str:
+    return (
+        f"A dollar budget needs a price for {model}. Give one with "
+        f"Agent(prices={{{model!r}: Price(input=…, output=…)}}), or budget in tokens or calls."
+    )
+
+
 def cost(
     model: str,
     prices: Mapping[str, Price],

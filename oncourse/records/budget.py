@@ -33,6 +33,10 @@ _Amount = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 _Count = Annotated[int, Field(gt=0, lt=2**63)]
 
 
+# For each unit that changes, its new limit, or None to drop it.
+LimitChanges = dict[str, int | float | None]
+
+
 class Budget(Record):
     """Limits on a run. Each is positive, or None for no limit, and may be given as text.
 
@@ -123,6 +127,17 @@ class Budget(Record):
             self.time and _duration(self.time),
         )
         return ", ".join(part for part in parts if part) or "unlimited"
+
+
+def changes_between(old: Budget | None, new: Budget | None) -> LimitChanges:
+    """The units in which `new` differs from `old`."""
+    before = dict(old or Budget())
+    return {unit: limit for unit, limit in new or Budget() if limit != before[unit]}
+
+
+def changed(budget: Budget | None, changes: LimitChanges) -> Budget:
+    """`budget` with only these units set or dropped."""
+    return Budget(**dict(budget or Budget()) | changes)
 
 
 def _read(text: str, unit: str) -> dict[str, float | int]:

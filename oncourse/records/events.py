@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 from typing import Any, Literal
 
 from oncourse.records.artifact import Rejected
+from oncourse.records.budget import LimitChanges
 from oncourse.records.draft import Outline
 from oncourse.records.goal import Goal
 from oncourse.records.pause import Pause
@@ -107,9 +108,12 @@ class Archived(Event):
 
 
 class GoalEdited(Event):
+    """`limits` is what it changes in the limits in force. Format 1 did not record that."""
+
     kind: Literal["goal_edited"] = "goal_edited"
     goal: Goal
     why: str
+    limits: LimitChanges | None = None
 
 
 class GoalFileRefused(Event):

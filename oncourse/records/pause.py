@@ -53,5 +53,7 @@ def checked_answer(pause: Pause, value: Any) -> Any:
     if pause.kind == "uncertain" and value not in ("done", "retry"):
         raise InputError(f'Answer pause {pause.id} with "done" if it happened, or with "retry".')
     if pause.kind == "budget":
-        return Budget.parse(value, unit=pause.unit or "dollars").model_dump(exclude_none=True)
+        unit = pause.unit or "dollars"
+        # "unlimited" drops the limit that was reached.
+        return Budget.parse(value, unit=unit).model_dump(exclude_none=True) or {unit: None}
     return value

@@ -8,7 +8,6 @@ from oncourse.ledger.database import retry_transaction, storing
 from oncourse.ledger.ledger import Ledger
 from oncourse.memory.membership import join
 from oncourse.records import events as ev
-from oncourse.records.goal import Goal
 from oncourse.runtime import pause_watch
 from oncourse.runtime.folder import RunFolder
 from oncourse.runtime.mirror import publish
@@ -32,15 +31,6 @@ def fork(parent: Ledger, cut: ev.Stepped, steering: Sequence[ev.Event], run_id: 
         # Inside the transaction, so that no run exists without its files.
         _copy_files(ledger, RunFolder(store.home, parent.run_id), RunFolder(store.home, run_id))
     return ledger
-
-
-def goal_at(parent: Ledger, cut: ev.Stepped) -> Goal:
-    """The latest goal that the person had given as of a checkpoint."""
-    goal = parent.state.plan.goals[0]
-    for event in parent.store.events(parent.run_id, kinds=["goal_edited"]):
-        if isinstance(event, ev.GoalEdited) and event.id <= cut.id:
-            goal = event.goal
-    return goal
 
 
 def _later_effects(parent: Ledger, cut: ev.Stepped) -> list[tuple[str, dict[str, Any]]]:

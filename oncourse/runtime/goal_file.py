@@ -11,11 +11,13 @@ from filelock import FileLock
 
 from oncourse.ledger.database import retry_transaction, storing
 from oncourse.ledger.ledger import Ledger
+from oncourse.records.budget import Budget
 from oncourse.records.errors import InputError
-from oncourse.records.events import GoalEdited, GoalFileRefused
+from oncourse.records.events import GoalFileRefused
 from oncourse.records.goal import MAX_CHARACTERS, Goal
 from oncourse.records.record import digest
 from oncourse.runtime.folder import RunFolder
+from oncourse.runtime.limits import goal_edit
 
 if TYPE_CHECKING:
     from oncourse.tools.sources.library import Library
@@ -36,7 +38,7 @@ class GoalFile:
         folder = RunFolder(ledger.store.home, ledger.run_id)
         self._folder, self._ledger = folder, ledger
         self._path = folder.path / "goal.md"
-        # The file's hash at the last sync, and the id of the goal edit that it then showed.
+        # The file's hash at the last sync, and the goal edit and the limits that it then showed.
         self._mark = folder.state / "goal.json"
         self._changing: tuple[str | None, float] | None = None
 
@@ -51,10 +53,18 @@ class GoalFile:
 
     def _last_sync(self) -> tuple[str | None, int | None]:
         try:
-            content, edit = json.loads(self._mark.read_bytes())
+            content, edit, *_ = json.loads(self._mark.read_bytes())
         except (OSError, ValueError, TypeError):
             return None, None  # Lost or damaged. The next `sync` writes it anew.
         return content, edit
+
+    def _shown_limits(self) -> Budget | None:
+        """The limits that an edit of the file started from. Format 1 showed the goal's own."""
+        try:
+            _, _, limits = json.loads(self._mark.read_bytes())
+            return Budget.parse(limits)
+        except (OSError, ValueError, TypeError):
+            return self._ledger.state.latest_goal.budget
 
     def is_edited(self) -> bool:
         """Whether the file has an edit that the run has not yet recorded."""
@@ -75,7 +85,7 @@ class GoalFile:
         with storing(self._path), FileLock(self._folder.state / "goal.lock"):
             with self._ledger.store.lock:
                 state = self._ledger.refresh()
-                goal, latest = state.latest_goal, state.latest_edit
+                goal, latest = state.editable_goal, state.latest_edit
             current, (synced, edit) = self._hash(), self._last_sync()
             if (current, latest) == (synced, edit):
                 self._changing = None
@@ -93,7 +103,7 @@ class GoalFile:
 
     def _write_goal(self, goal: Goal, edit: int) -> None:
         self._folder.write(self._path, goal.markdown)
-        self._mark_synced(digest(goal.markdown), edit)
+        self._mark_synced(digest(goal.markdown), edit, goal)
 
     async def settle(self) -> None:
         while not self.sync():
@@ -115,17 +125,19 @@ class GoalFile:
             goal = Goal.load(self._path)
             if goal.sources != ledger.state.latest_goal.sources:
                 library_for(goal, ledger.store.home).check()
+            with ledger.transaction() as state:
+                if self._hash() != current:
+                    return
+                edited = goal_edit(state, goal, "goal.md was edited", self._shown_limits())
+                if (edited.limits or edited.goal != state.latest_goal) and not state.ending:
+                    ledger.append(edited)
         except InputError as error:
             if not self.problem():
                 ledger.append(GoalFileRefused(key=f"goal.md:{current}", error=str(error)))
             return
-        if self._hash() != current:
-            return
-        with ledger.transaction() as state:
-            if goal != state.latest_goal and not state.ending:
-                ledger.append(GoalEdited(goal=goal, why="goal.md was edited"))
-        edit = ledger.state.latest_edit if ledger.state.latest_goal == goal else -1
-        self._mark_synced(current, edit)
+        edit = ledger.state.latest_edit if ledger.state.editable_goal == goal else -1
+        self._mark_synced(current, edit, goal)
 
-    def _mark_synced(self, content: str, edit: int) -> None:
-        self._folder.write(self._mark, json.dumps([content, edit]))
+    def _mark_synced(self, content: str, edit: int, shown: Goal) -> None:
+        limits = str(shown.budget or Budget())
+        self._folder.write(self._mark, json.dumps([content, edit, limits]))

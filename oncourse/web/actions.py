@@ -3,7 +3,7 @@
 from typing import Any
 
 from oncourse.agent.goal_input import written_goal
-from oncourse.agent.run import Run, check_open
+from oncourse.agent.run import amend_goal, check_open
 from oncourse.ledger.database import retry_transaction
 from oncourse.ledger.ledger import Ledger
 from oncourse.records.errors import InputError
@@ -49,9 +49,9 @@ def amend(ledger: Ledger, amendment: Amendment) -> None:
             "The goal was changed elsewhere while you were editing. Copy your text, discard this "
             "edit, and start again from the new version."
         )
-    if goal == ledger.state.latest_goal:
+    if goal == (shown := ledger.state.editable_goal):
         raise InputError("This is the goal that the run already has. Change something first.")
-    Run(ledger).amend(goal, amendment.why.strip() or "edited on the page")
+    amend_goal(ledger, goal, amendment.why.strip() or "edited on the page", shown)
 
 
 @retry_transaction

@@ -110,7 +110,7 @@ class Overviews:
                 "goal": plan.goal.model_dump(mode="json"),
                 "version": plan.version,
                 "checkpoint": str(state.step),
-                "document": state.latest_goal.markdown,
+                "document": state.editable_goal.markdown,
                 "edit": state.latest_edit,
                 "goal_file_error": file.problem(),
                 "inbox": [] if state.ending else list(islice(_inbox(state), _SHOWN)),

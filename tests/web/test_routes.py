@@ -2,7 +2,7 @@
 
 import pytest
 
-from oncourse import ask
+from oncourse import Budget, ask
 from tests import world
 from tests.processes import until
 from tests.web.lab import FILLER
@@ -17,6 +17,12 @@ def held(site):
     run = site.run("asks")
     run.pause()
     return run
+
+
+def test_the_editor_shows_a_limit_that_was_raised(site):
+    run = site.run("modelled", GOAL.model_copy(update={"budget": Budget(calls=2)}))
+    run.answer(run.pauses[0].id, 77)
+    assert "budget: 77 calls" in site.get(f"runs/{run.id}")["document"]
 
 
 def test_a_runs_overview_agrees_with_the_run(site, mixed):
