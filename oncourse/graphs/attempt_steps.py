@@ -16,6 +16,7 @@ from oncourse.executors.workplace import Workplace
 from oncourse.graphs.context import Roles
 from oncourse.handoff import inheritance
 from oncourse.handoff.briefing import write_brief
+from oncourse.handoff.checks.gate_state import GateState
 from oncourse.handoff.delivery import take_files, unmerged, verify, with_changes
 from oncourse.handoff.gate import run_gate
 from oncourse.handoff.gate_setup import delivered_key, gate_for
@@ -95,17 +96,30 @@ async def gate(state: Any, runtime: Runtime[AttemptContext]) -> None:
     """Rule on the delivery, and record the attempt's result."""
     context = runtime.context
     journal = context.journal()
-    ruling = gate_for(context.roles.judges, journal)
     try:
         with traces.gate(journal) as span:
-            result = await run_gate(ruling)
-            merges = ruling.delivery.changes and not result.failure
+            result, ruling = await _ruled(context, journal)
+            merges = ruling and ruling.delivery.changes and not result.failure
             if merges and (why := await _accept(context, journal)):
                 result = unmerged(result, why)
             span.ruled(result)
     except Parked:
         _park(context, journal)
-    _end(journal, result, list(ruling.standing))
+    _end(journal, result, list(ruling.standing) if ruling else [])
+
+
+async def _ruled(context: AttemptContext, journal: Journal) -> tuple[Result, GateState | None]:
+    """The gate's result. An error fails the attempt, or every resume would meet it again."""
+    try:
+        ruling = gate_for(context.roles.judges, journal)
+        return await run_gate(ruling), ruling
+    except StorageError:
+        raise
+    except Exception as error:
+        raise_if_disk_full(error)
+        version = context.ledger.state.plan.version
+        why = f"the gate could not rule on it: {blame(error)}"
+        return Result(goal_version=version, failure="error", why=why), None
 
 
 async def _one_pass(context: AttemptContext) -> Literal["delivered", "failed", "again"]:

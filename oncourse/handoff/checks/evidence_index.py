@@ -6,7 +6,7 @@ from functools import cache
 from urllib.parse import parse_qsl
 
 from oncourse.journal.outputs import Reading, call_text
-from oncourse.records.artifact import Accepted, Citation, Finding, Quote
+from oncourse.records.artifact import MAX_TEXT, Accepted, Citation, Finding, Quote
 from oncourse.records.case import Evidence
 from oncourse.records.record import strings_in
 from oncourse.text.bounded import clip, line
@@ -61,11 +61,13 @@ class EvidenceIndex:
             if isinstance(item, str) and item in self._standing:
                 traced.cited.append(item)
                 traced.shown.append(Evidence.of(self._standing[item]))
-            elif isinstance(item, Quote) and (located := self._locate(item)):
+                continue
+            located = self._locate(item) if isinstance(item, Quote) else self._why_not(item)
+            if isinstance(located, str):
+                traced.problem = traced.problem or located
+            else:
                 traced.cited.append(located[0])
                 traced.shown.append(located[1])
-            elif not traced.problem:
-                traced.problem = self._why_not(item)
         return traced
 
     def _why_not(self, item: Quote | str) -> str:
@@ -78,7 +80,8 @@ class EvidenceIndex:
             return f"{uri} is the executor's own work, which is no evidence; quote a source"
         return f"this attempt did not read {uri}"
 
-    def _locate(self, quote: Quote) -> tuple[Citation, Evidence] | None:
+    def _locate(self, quote: Quote) -> tuple[Citation, Evidence] | str:
+        """The quote as it is stored and as it is shown, or what is wrong with it."""
         # An exact copy first: a loose search of each other passage from this source is slow.
         # A fetched page comes before even that, since its search snippet has no context.
         readings = sorted(
@@ -98,6 +101,11 @@ class EvidenceIndex:
             text = source.text[start:end]
             if _echoes(text, reading):
                 continue
+            if len(text) > MAX_TEXT:
+                return (
+                    f"in its source, and with whole words, the quote is over {MAX_TEXT:,} "
+                    "characters; quote less"
+                )
             header, call, section = header_line(source.fields), "", ""
             if reading.is_result:
                 # A quote cannot say which of the calls with this very result it means.
@@ -128,7 +136,7 @@ class EvidenceIndex:
                 header=header,
                 call=call,
             )
-        return None
+        return self._why_not(quote)
 
 
 def _echoes(quoted: str, reading: Reading) -> bool:
