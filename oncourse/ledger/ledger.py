@@ -31,6 +31,8 @@ class Ledger:
         self._writing = False
         self._snapshot = StateSnapshot(store, run_id)
         started = self.get("started", Started)
+        if started is None and run_id in store.runs():
+            raise self._lacks(1)
         if started is None:
             raise InputError(
                 f"There is no run {run_id!r} in {store.address}. `oncourse list` shows those there."
@@ -61,8 +63,16 @@ class Ledger:
         """Apply the events that any process has written since the last refresh."""
         with self.store.lock:
             for event in self.store.events(self.run_id, after=self.state.position):
+                if event.id != self.state.position + 1:
+                    raise self._lacks(self.state.position + 1)
                 self.state.apply(event)
             return self.state
+
+    def _lacks(self, number: int) -> StorageError:
+        return StorageError(
+            f"{self.store.path} lacks event {number} of run {self.run_id}. Restore the home from "
+            "a backup."
+        )
 
     def state_at(self, position: int) -> RunState:
         """The run as it was after the event with this id, folded again from its start."""

@@ -13,6 +13,7 @@ from filelock import FileLock
 from oncourse.ledger import sqlite_schema
 from oncourse.ledger.database import Database, check_format, storing
 from oncourse.ledger.lease import FileLease
+from oncourse.records.errors import StorageError
 
 _BUSY_SECONDS = 60
 _HAVING = (
@@ -54,6 +55,11 @@ class SQLite(Database):
 
         # Switching to WAL does not wait for other connections, so serialise it with a file lock.
         with FileLock(self.folder / "migrate.lock"):
+            if self._version(self._sql) == 0 and any(self.folder.glob("runs/*/goal.md")):
+                raise StorageError(
+                    f"{self.place} is empty, though {self.folder / 'runs'} has runs. Restore it "
+                    "from a backup, or move that folder away to start afresh."
+                )
             self._sql.execute("PRAGMA journal_mode = WAL")
             db = sqlite_utils.Database(self._sql, execute_plugins=False)
             with self.transaction():

@@ -3,8 +3,9 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 
-from oncourse.ledger.plan_state import FINISHED
+from oncourse.ledger.plan_state import FINISHED, child_of
 from oncourse.ledger.subgoal_record import SubgoalRecord
+from oncourse.records.artifact import MAX_TEXT
 from oncourse.records.subgoal import Plan, Subgoal
 
 MAX_SUBGOALS = 100_000
@@ -18,6 +19,17 @@ def unseen(plan: Plan, entries: Mapping[str, SubgoalRecord]) -> list[Subgoal]:
         if not (known and known.spec == subgoal) and subgoal not in new.get(subgoal.id, ()):
             new.setdefault(subgoal.id, []).append(subgoal)
     return [subgoal for same_id in new.values() for subgoal in same_id]
+
+
+def overlong(subgoal: Subgoal, items: Sequence[str]) -> Iterator[str]:
+    """The problem, if an item would take its child past the limit of a task."""
+    # An item that is too long even alone is cut first, since a task may repeat it many times.
+    child = child_of(subgoal, 1, max(items, key=len, default="")[: MAX_TEXT + 1])
+    if max(len(child.task), len(child.done_when)) > MAX_TEXT:
+        yield (
+            f"an item of {subgoal.id} makes a task of over {MAX_TEXT:,} characters; "
+            "put the text in a source, and give its name as the item"
+        )
 
 
 def problems(
@@ -43,6 +55,8 @@ def problems(
             )
         if subgoal.each == []:
             yield f"{name} has no items; give `each` at least one"
+        if isinstance(subgoal.each, list):
+            yield from overlong(subgoal, subgoal.each)
         serves = subgoal.serves
         if serves is not None and not (serves and all(1 <= n <= criteria for n in serves)):
             yield f"{name} serves no criterion; `serves` takes numbers from 1 to {criteria}"

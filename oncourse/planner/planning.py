@@ -99,6 +99,9 @@ class PlanningRound:
             for each in new
             if each.each != [] and items.get(each.id) == []
         ]
+        for each in new:
+            if isinstance(each.each, str):
+                found += plan_checks.overlong(each, items[each.id])
         if len(plan.entries) + len(new) + sum(map(len, items.values())) > plan_checks.MAX_SUBGOALS:
             found.append(f"a run may have at most {plan_checks.MAX_SUBGOALS:,} subgoals")
         return found

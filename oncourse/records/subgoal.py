@@ -1,10 +1,11 @@
 """`Subgoal`, a unit of work, and `Plan`, a planner's answer."""
 
-from typing import Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import BaseModel, Field
 
-from oncourse.records.artifact import Text
+from oncourse.records.artifact import MAX_TEXT, Text
+from oncourse.records.errors import InputError
 from oncourse.records.record import Record
 
 SubgoalStatus = Literal["open", "running", "paused", "done", "failed", "cancelled"]
@@ -42,6 +43,17 @@ class Subgoal(Record):
     verify: str | None = None
     each: list[str] | str | None = None
     item: str | None = None
+
+    if not TYPE_CHECKING:  # A type checker must still see the fields as the arguments.
+
+        def __init__(self, /, **fields: Any) -> None:
+            for name in ("task", "done_when"):
+                if isinstance(text := fields.get(name), str) and len(text) > MAX_TEXT:
+                    raise InputError(
+                        f"A subgoal's `{name}` may have {MAX_TEXT:,} characters, not "
+                        f"{len(text):,}. Move the long material into a source."
+                    )
+            super().__init__(**fields)
 
 
 class Plan(Record):

@@ -17,6 +17,7 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 
 from oncourse.ledger.database import storing
 from oncourse.ledger.ledger import Ledger
+from oncourse.records.errors import OncourseError, StorageError, describe
 from oncourse.system.secrets import mask, scrub
 
 Writes = Sequence[tuple[str, Any]]
@@ -40,8 +41,23 @@ class Checkpointer(BaseCheckpointSaver[Any]):
             return getattr(self._saver, method)(*args, **kwargs)
 
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
-        found: CheckpointTuple | None = await self._call("get_tuple", config)
+        with self._reading():
+            found: CheckpointTuple | None = await self._call("get_tuple", config)
         return found
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        """Report a checkpoint that does not decode. Each serialiser has its own errors for that."""
+        try:
+            with storing(self._place):
+                yield
+        except (OncourseError, NotImplementedError):
+            raise
+        except Exception as error:
+            raise StorageError(
+                f"A checkpoint in {self._place} cannot be read ({describe(error, 200)}). If it is "
+                "damaged, delete the run's checkpoints and resume: the ledger has its work."
+            ) from error
 
     async def alist(self, *args: Any, **kwargs: Any) -> AsyncIterator[CheckpointTuple]:
         with storing(self._place):
@@ -70,7 +86,7 @@ class Checkpointer(BaseCheckpointSaver[Any]):
     # A graph that an executor's sync node or tool invokes calls these, from that thread.
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
-        with storing(self._place):
+        with self._reading():
             return self._saver.get_tuple(config)
 
     def put(
