@@ -137,7 +137,7 @@ def changes_between(old: Budget | None, new: Budget | None) -> LimitChanges:
 
 def changed(budget: Budget | None, changes: LimitChanges) -> Budget:
     """`budget` with only these units set or dropped."""
-    return Budget(**dict(budget or Budget()) | changes)
+    return Budget.model_validate(dict(budget or Budget()) | changes)
 
 
 def _read(text: str, unit: str) -> dict[str, float | int]:
