@@ -20,7 +20,7 @@ from oncourse.records.errors import describe
 from oncourse.records.events import AttemptEnded, ModelCalled, ToolCalled
 from oncourse.records.record import Json, canonical
 from oncourse.records.result import Result
-from oncourse.system.secrets import scrub
+from oncourse.system.secrets import scrub_ids_too
 from oncourse.text.bounded import clip
 
 _CAPTURE = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
@@ -113,7 +113,7 @@ class Traced:
     def _fail(self, kind: str, why: str) -> None:
         self._set({"error.type": kind})
         # An error's message may quote a prompt.
-        self._span.set_status(StatusCode.ERROR, scrub(why) if _captures() else None)
+        self._span.set_status(StatusCode.ERROR, scrub_ids_too(why) if _captures() else None)
 
     def _set(self, attributes: dict[str, Any]) -> None:
         self._span.set_attributes(_clean(attributes))
@@ -169,7 +169,7 @@ def _span(
     if isinstance(of, Journal):
         about |= {"oncourse.subgoal.id": of.subgoal, "oncourse.attempt": of.attempt}
     with trace.get_tracer("oncourse").start_as_current_span(
-        scrub(" ".join(filter(None, (operation, subject)))),
+        scrub_ids_too(" ".join(filter(None, (operation, subject)))),
         attributes=_clean(about),
         # Either would store an error's message as it is.
         record_exception=False,
@@ -191,7 +191,9 @@ def _captures() -> bool:
 def _clean(attributes: dict[str, Any]) -> dict[str, Any]:
     """Remove API keys, and lone surrogates, which would make an exporter drop its batch."""
     return {
-        name: scrub(value).encode(errors="replace").decode() if isinstance(value, str) else value
+        name: scrub_ids_too(value).encode(errors="replace").decode()
+        if isinstance(value, str)
+        else value
         for name, value in attributes.items()
         if value is not None
     }

@@ -39,8 +39,12 @@ def spare(ids: Iterable[str]) -> None:
 
 def scrub(text: str) -> str:
     """`text` with every guarded key replaced, whole or cut short."""
-    # A text at its limit must not grow.
-    return _replace(text, lambda key: _MARK if len(key) >= len(_MARK) else _SHORT_MARK)
+    return _replace(text, _mark)
+
+
+def scrub_ids_too(text: str) -> str:
+    """Like `scrub`, but it spares no id: for text that is sent away and never read back."""
+    return _without([secret for secret in _known if secret[:_HEAD] in text], text, _mark)
 
 
 def scrub_json(text: str) -> str:
@@ -63,6 +67,11 @@ def as_stored(text: str) -> bytes:
 def mask(data: bytes) -> bytes:
     """Like `scrub`, for serialised data whose length must not change."""
     return _replace(data.decode("latin-1"), lambda key: "*" * len(key)).encode("latin-1")
+
+
+def _mark(key: str) -> str:
+    # A text at its limit must not grow.
+    return _MARK if len(key) >= len(_MARK) else _SHORT_MARK
 
 
 def _replace(text: str, mark: Callable[[str], str]) -> str:
