@@ -63,8 +63,9 @@ class Agent:
         home: A folder or a Postgres URL. By default `$ONCOURSE_HOME`, or else `.oncourse`.
         concurrency: Attempts at once.
         max_attempts: Attempts for each subgoal.
-        timeout: For each attempt or step, afresh after a pause: seconds, a `timedelta` or text
-            such as "20m". Python cannot kill a sync function, so one that hangs is left behind,
+        timeout: For each attempt, step, or call of a planner or judge that is a function, afresh
+            after a pause: seconds, a `timedelta` or text such as "20m".
+            Python cannot kill a sync function, so one that hangs is left behind,
             and can start no more calls.
         review_plan: Pause for approval of the first plan.
         on_pause: A function of `Pause`, or a shell command, to call once for each pause.

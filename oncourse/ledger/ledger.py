@@ -13,6 +13,7 @@ from oncourse.ledger.store import Store
 from oncourse.records.clock import Clock
 from oncourse.records.errors import InputError, StorageError
 from oncourse.records.events import Event, Intended, Started, ToolCalled
+from oncourse.system.secrets import spare
 
 E = TypeVar("E", bound=Event)
 
@@ -30,6 +31,8 @@ class Ledger:
         self._writing = False
         self._snapshot = StateSnapshot(store, run_id)
         started = self.get("started", Started)
+        if started is None and run_id in store.runs():
+            raise self._lacks(1)
         if started is None:
             raise InputError(
                 f"There is no run {run_id!r} in {store.address}. `oncourse list` shows those there."
@@ -38,6 +41,8 @@ class Ledger:
 
     def _open(self, started: Started) -> None:
         self.state = self._snapshot.load() or RunState(started)
+        # A snapshot stands in for the events that have these ids.
+        spare(name for name in self.state.plan.entries if "[" not in name)
         self._snapshot.save_if_due(self.refresh())
 
     def fenced(self, fence: int | None) -> "Ledger":
@@ -58,8 +63,16 @@ class Ledger:
         """Apply the events that any process has written since the last refresh."""
         with self.store.lock:
             for event in self.store.events(self.run_id, after=self.state.position):
+                if event.id != self.state.position + 1:
+                    raise self._lacks(self.state.position + 1)
                 self.state.apply(event)
             return self.state
+
+    def _lacks(self, number: int) -> StorageError:
+        return StorageError(
+            f"{self.store.path} lacks event {number} of run {self.run_id}. Restore the home from "
+            "a backup."
+        )
 
     def state_at(self, position: int) -> RunState:
         """The run as it was after the event with this id, folded again from its start."""
@@ -105,6 +118,12 @@ class Ledger:
         """Store a text and return its hash."""
         with self.transaction():
             return self.store.put(content)
+
+    @retry_transaction
+    def put_json(self, text: str) -> str:
+        """Store a JSON text and return its hash."""
+        with self.transaction():
+            return self.store.put_json(text)
 
     def text(self, name: str) -> str:
         """The stored text with this hash."""

@@ -207,7 +207,7 @@ def admit(journal: Journal, model: str, worst: Usage, closing: bool) -> None:
         journal.proceed(model, closing)
         state = journal.ledger.state
         if state.budget.dollars and prices.cost(model, state.plan.setup.prices) is None:
-            raise journal.hold_run("user", unpriced(model), "run")
+            raise journal.hold_run("user", prices.unpriced(model), "run")
         if shortfall := journal.meter.shortfall(worst, closing):
             raise journal.hold_run("budget", holds="calls", **shortfall)
 
@@ -229,7 +229,7 @@ def _record(
 ) -> ModelCalled:
     with journal.ledger.transaction():
         # A text that contains an API key is stored with the key removed, so its hash differs.
-        stored = {name: journal.ledger.put(text) for name, text in conversation.unsaved.items()}
+        stored = {h: journal.ledger.put_json(text) for h, text in conversation.unsaved.items()}
         sent, worked = [stored.get(h, h) for h in conversation.hashes], journal.meter.worked()
         called = journal.record_text(ModelCalled, encode(reply), input=sent, worked=worked, **about)
     conversation.unsaved = {h: text for h, text in conversation.unsaved.items() if stored[h] != h}
@@ -244,13 +244,6 @@ def _reservation(journal: Journal, worst: Usage, closing: bool) -> int | None:
             return None
         journal.record(Reserved, worst=worst)
         return state.position + 1
-
-
-def unpriced(model: str) -> str:
-    return (
-        f"A dollar budget needs a price for {model}. Give one with "
-        f"Agent(prices={{{model!r}: Price(input=…, output=…)}}), or budget in tokens or calls."
-    )
 
 
 def problem_with(error: ValueError) -> str:
