@@ -1,4 +1,4 @@
-"""Indexes a run's source folders on this machine, once for each set that its goal names."""
+"""Indexes a run's source folders on this machine, and again after each pause or change of them."""
 
 import asyncio
 import time
@@ -17,6 +17,8 @@ class RunSources:
         self._ledger = ledger
         self.library = library_for(ledger.state.plan.goal, ledger.store.home)
         self._indexed: list[str] | None = None
+        self._pauses_ended = 0
+        self._found: tuple[int, dict[str, str]] = (0, {})
         self._lock = asyncio.Lock()
         self.stopped = False
 
@@ -24,14 +26,19 @@ class RunSources:
         """Update this machine's index. If `recorded`, as for the planner, log it in the ledger."""
         async with self._lock:
             ledger, goal = self._ledger, self._ledger.state.latest_goal
-            if goal.sources == self._indexed:
-                return
-            library = library_for(goal, ledger.store.home)
-            if not recorded:
-                library.check()
-            progress = self._progress(recorded)
-            found = await in_thread(library.refresh, progress) if goal.sources else (0, {})
-            self._indexed, self.library = goal.sources, library
+            pauses_ended = len(ledger.state.answers)
+            is_new = goal.sources != self._indexed
+            if is_new or (goal.sources and pauses_ended != self._pauses_ended):
+                library = library_for(goal, ledger.store.home)
+                if is_new and not recorded:
+                    library.check()
+                progress = self._progress(recorded)
+                self._found = (
+                    await in_thread(library.refresh, progress) if goal.sources else (0, {})
+                )
+                self._indexed, self.library = goal.sources, library
+                self._pauses_ended = pauses_ended
+            found = self._found
             if recorded and found != (ledger.state.plan.documents, ledger.state.plan.skipped):
                 ledger.append(Indexed(documents=found[0], skipped=found[1]))
 

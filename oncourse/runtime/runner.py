@@ -114,7 +114,8 @@ class Runner(RunContext):
         if node == "report":
             await self._goal_file.settle()
         if self._write(node, pending, decision):
-            if node == "anchor":
+            # A pause may end with no `wait`, but a merge always releases the work that it held.
+            if node in ("anchor", "merge"):
                 await self._attempts.sources.index(recorded=True)
             self._sync_pool()
         if any(map(has_files, decision.events)):
@@ -206,6 +207,8 @@ class Runner(RunContext):
         if ledger.state.idle:
             self.meter.work()
             ledger.append(ev.Woke())
+        if not (ledger.state.steering or ledger.state.closed):
+            await self._attempts.sources.index(recorded=True)
 
     @retry_transaction
     def _go_idle(self, until: Callable[[], bool]) -> bool:
