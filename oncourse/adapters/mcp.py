@@ -13,6 +13,7 @@ from langchain_core.tools import BaseTool
 from oncourse.adapters.langchain_tools import as_function, callable_name, is_effect, schema_of
 from oncourse.journal.attempt import current
 from oncourse.journal.tool import Tool
+from oncourse.records.awake import awake_timeout
 from oncourse.records.errors import InputError, OncourseError, ToolError, describe
 from oncourse.system.secrets import guard
 from oncourse.system.threads import block_on, on_calls_loop
@@ -126,7 +127,7 @@ class MCPServer:
             await self._close()
             self._client, convert = self._new_client()
             try:
-                async with asyncio.timeout(_START_SECONDS):
+                async with awake_timeout(_START_SECONDS):
                     await self._client.__aenter__()
                     listed = [
                         await convert(t, self._client) for t in await self._client.list_tools()
@@ -167,7 +168,7 @@ class MCPServer:
             await self._connect()
             client = self._client
             try:
-                async with asyncio.timeout(self._timeout):
+                async with awake_timeout(self._timeout):
                     return await as_function(self._remote[remote.name])(**arguments)
             except TimeoutError:
                 why = f"It timed out after {self._timeout:g} s, and may still be running."

@@ -1,6 +1,5 @@
 """The nodes of the attempt graph: run the executor, then rule on what it delivered."""
 
-import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -28,6 +27,7 @@ from oncourse.ledger.database import raise_if_disk_full
 from oncourse.ledger.ledger import Ledger
 from oncourse.ledger.subgoal_record import SubgoalRecord
 from oncourse.memory.run_memory import RunMemory
+from oncourse.records.awake import awake_timeout
 from oncourse.records.brief import Brief
 from oncourse.records.errors import OncourseError, StorageError, blame
 from oncourse.records.events import AttemptEnded, AttemptParked, Delivered, Event
@@ -112,14 +112,13 @@ async def _one_pass(context: AttemptContext) -> Literal["delivered", "failed", "
     """Run the executor from the start until it delivers, fails or pauses."""
     ledger = context.ledger
     attempt = Attempt(context.journal(), context.roles.judges.allows)
-    deadline, outages = asyncio.timeout(None), ledger.store.db.outages
+    deadline, outages = None, ledger.store.db.outages
     failure: tuple[Failure, str] | None = None
     try:
         attempt.proceed()
         context.directory.mkdir(parents=True, exist_ok=True)
         place = context.executor.workplace(attempt, context.directory)
-        async with place.opened() as folder, deadline:
-            deadline.reschedule(asyncio.get_running_loop().time() + context.timeout)
+        async with place.opened() as folder, awake_timeout(context.timeout) as deadline:
             delivery = await attempt.run(lambda: _deliver(context, attempt, place, folder))
     except StorageError:
         raise
@@ -127,7 +126,8 @@ async def _one_pass(context: AttemptContext) -> Literal["delivered", "failed", "
         pass
     except Exception as error:
         raise_if_disk_full(error)
-        failure = ("timeout", _too_long(context)) if deadline.expired() else ("error", blame(error))
+        expired = deadline is not None and deadline.expired()
+        failure = ("timeout", _too_long(context)) if expired else ("error", blame(error))
     finally:
         attempt.stopped = True
     if attempt.awaited:
@@ -181,7 +181,7 @@ async def _accept(context: AttemptContext, journal: Journal) -> str | None:
 
     async def fails(folder: Path) -> str | None:
         try:
-            async with asyncio.timeout(context.timeout):
+            async with awake_timeout(context.timeout):
                 passed, output = await verify(ledger, command, folder) if command else (True, "")
         except TimeoutError:
             passed, output = False, _too_long(context)

@@ -1,6 +1,5 @@
 """Running a user's `Step`, and checking what it returns as a planner's answer is checked."""
 
-import asyncio
 from typing import Any
 
 from langchain_core.messages import AIMessage, convert_to_messages
@@ -18,6 +17,7 @@ from oncourse.journal.retries import pause_on_outage
 from oncourse.ledger.plan_state import MAX_STALLS
 from oncourse.planner.planners import Look, Planner, as_plan
 from oncourse.records.artifact import MAX_TEXT, Rejected
+from oncourse.records.awake import awake_timeout
 from oncourse.records.brief import View
 from oncourse.records.case import Case
 from oncourse.records.errors import ActionRefusedError
@@ -106,7 +106,7 @@ class _StepAsPlanner(Planner):
             # After a pause the graph resumes from its checkpoint, with the view that it began with.
             stale = await journal.once("began", self._revision) != self._step.plan.revision
         try:
-            async with asyncio.timeout(seconds) as deadline:
+            async with awake_timeout(seconds) as deadline:
                 answer = await attempt.run(lambda: self._call(work, view, attempt))
         except ActionRefusedError:
             answer = None  # Asking the step again would only be refused again.

@@ -1,8 +1,9 @@
 """`Clock`: the source of time, which tests can replace."""
 
 import asyncio
-import time
 from datetime import UTC, datetime
+
+from oncourse.records.awake import awake_seconds
 
 
 class Clock:
@@ -13,8 +14,8 @@ class Clock:
         return datetime.now(UTC)
 
     def ticks(self) -> float:
-        """Seconds that never jump, for measuring work."""
-        return time.monotonic()
+        """Seconds for measuring work. They never jump, and leave out suspensions."""
+        return awake_seconds()
 
     async def sleep(self, seconds: float) -> None:
         """Wait briefly between two tries of a call."""

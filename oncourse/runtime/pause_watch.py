@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from oncourse.ledger.ledger import Ledger
+from oncourse.records.awake import awake_timeout
 from oncourse.records.errors import describe
 from oncourse.records.events import Answered, Answerer, Notified
 from oncourse.records.pause import Pause
@@ -71,7 +72,7 @@ class PauseNotifier:
     async def _tell(self, on_pause: OnPause, pause: Pause) -> str | None:
         """Run the hook, and return any error. That is recorded, and must not stop the run."""
         try:
-            async with asyncio.timeout(_TELL_SECONDS):
+            async with awake_timeout(_TELL_SECONDS):
                 if not isinstance(on_pause, str):
                     await call_user(on_pause, pause)
                     return None

@@ -1,15 +1,16 @@
 """What a run does about time that passes: in a pause, in a suspended process, between polls."""
 
 import threading
+import time
 from datetime import timedelta
 
 import pytest
 
-from oncourse import Artifact, Finding, Goal, Quote, Subgoal, wait_until
+from oncourse import Artifact, Budget, Finding, Goal, Quote, Subgoal, tool, wait_until
 from oncourse.testing import ManualClock
 from oncourse.tools import read, search
-from tests.processes import PATIENCE
-from tests.world import agent, reader, subgoals
+from tests.processes import PATIENCE, exit_of, start
+from tests.world import GOAL, agent, reader, subgoals
 
 
 @pytest.mark.parametrize("others", [[], ["busy"]], ids=["idle", "beside other work"])
@@ -40,3 +41,29 @@ def test_after_a_timer_the_sources_are_read_as_they_are_now(home, tmp_path, othe
 
     assert (run.findings[0].claim, hits) == ("The price is 250 dollars.", ["new.txt"])
     assert [event.documents for event in run.events(kind="indexed")] == [1, 2]
+
+
+def suspended_for_a_day(home):
+    """All that a process sees of a suspension is that its clock has jumped."""
+    real, lost = time.monotonic, []
+    time.monotonic = lambda: real() + sum(lost)
+
+    @tool
+    def suspend() -> None:
+        """Lose a day."""
+        lost.append(86_400)
+        time.sleep(0.2)  # The event loop gets to see it too.
+
+    def executor(brief):
+        suspend()
+        return reader(brief)
+
+    agent(home, executor=executor, timeout="1h", budget=Budget(time="2h")).run(GOAL, run_id="r")
+
+
+def test_a_suspension_uses_no_attempt_and_no_time_budget(home):
+    assert exit_of(start(suspended_for_a_day, home)) == 0
+
+    run = agent(home).get("r")
+    assert (run.status, run.subgoals[0].attempts) == ("completed", 1)
+    assert 0 < run.usage.time < 3_600

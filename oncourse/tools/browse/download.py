@@ -1,6 +1,5 @@
 """Downloads a URL: public addresses only, verified TLS, and size, time and redirect limits."""
 
-import asyncio
 import logging
 import re
 import socket
@@ -12,6 +11,7 @@ from typing import NamedTuple
 import httpx2
 from requests_hardened import ip_filter
 
+from oncourse.records.awake import awake_timeout
 from oncourse.records.errors import ToolError, describe
 from oncourse.system.threads import in_thread
 from oncourse.text.bounded import line
@@ -99,7 +99,7 @@ class Downloader:
             # whose own lookups nothing could check.
             transport = await in_thread(_Guarded, self.domains, self.private)
             async with (
-                asyncio.timeout(self.seconds),
+                awake_timeout(self.seconds),
                 httpx2.AsyncClient(transport=transport, headers=_HEADERS, timeout=None) as client,
             ):
                 return await self._follow(client, _as_url(url), hops)
