@@ -1,7 +1,7 @@
 """`PlanState`: the goal, subgoals and findings, updated in constant time per plan event."""
 
 from collections import Counter, OrderedDict, deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 
 from oncourse.ledger.draft_state import DraftState
 from oncourse.ledger.drift import RETHINK_AFTER, Drift
@@ -140,14 +140,16 @@ class PlanState:
                 task = line(entry.spec.task, 300)
                 yield f"Nothing was found for “{task}”: {result.nothing_found}"
 
-    def quotes_under(self, evidence: Iterable[Citation | str]) -> list[Citation]:
-        """The quotes behind this evidence, following any findings that it cites."""
+    def quotes_under(
+        self, evidence: Iterable[Citation | str], within: Container[str] | None = None
+    ) -> list[Citation]:
+        """The quotes behind this evidence, following the findings it cites, or those `within`."""
         found: dict[Citation | str, None] = {}
         due = list(evidence)[::-1]
         while due:
             if (item := due.pop()) not in found:
                 found[item] = None
-                if isinstance(item, str):
+                if isinstance(item, str) and (within is None or item in within):
                     due += reversed((self.findings.get(item) or self.withdrawn[item]).evidence)
         return [item for item in found if isinstance(item, Citation)]
 

@@ -7,7 +7,7 @@ from oncourse.ledger.plan_state import PlanState
 from oncourse.records.artifact import Citation
 from oncourse.records.draft import Element, Mark, Sentence
 from oncourse.report.labels import Labels
-from oncourse.report.narrowing import best_quotes, narrowed
+from oncourse.report.narrowing import best_quotes, narrowed, nearest_quotes
 from oncourse.report.parsing import MOST_MARKS
 from oncourse.report.rendering import markdown_of
 from oncourse.text.bounded import line
@@ -46,7 +46,7 @@ class Citations:
     def marks(self, evidence: Sequence[Citation | str], said: str) -> str:
         """Such as "[1][2]": the few places under this evidence that best bear out what is said."""
         self.findings.update(item for item in evidence if isinstance(item, str))
-        quotes = best_quotes(self._plan.quotes_under(evidence), said, MOST_MARKS)
+        quotes = best_quotes(nearest_quotes(self._plan, evidence), said, MOST_MARKS)
         return self._shown(narrowed(quote, said) for quote in quotes)
 
     def marker(self, sentence: Sentence, marks: Sequence[Mark]) -> str:

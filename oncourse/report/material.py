@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from oncourse.ledger.plan_state import PlanState
 from oncourse.records.artifact import Accepted, Citation, stated
 from oncourse.records.draft import Mark, Sentence
-from oncourse.report.narrowing import best_quotes
+from oncourse.report.narrowing import best_quotes, nearest_quotes
 from oncourse.report.parsing import MOST_MARKS, Parser
 from oncourse.report.placing import Places
 from oncourse.text.bounded import clip, line, paragraphs, size
@@ -95,7 +95,7 @@ def marks_of(plan: PlanState, findings: Iterable[Accepted], said: str) -> list[M
     owners: dict[Citation, str] = {}
     cited = [finding.id for finding in findings]
     for name in cited:
-        for quote in plan.quotes_under([name]):
+        for quote in nearest_quotes(plan, [name]):
             owners.setdefault(quote, name)
     chosen = best_quotes(list(owners), said, MOST_MARKS)
     return [Mark(finding=owners[quote], quote=quote, rests_on=cited) for quote in chosen]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
+from oncourse.ledger.plan_state import PlanState
 from oncourse.records.artifact import Citation
 from oncourse.text.passages import headings, sentences
 from oncourse.text.words import words
@@ -10,9 +11,25 @@ from oncourse.text.words import words
 # With fewer words in common, code cannot tell which sentences matter, and keeps them all.
 _LEAST_SHARED = 3
 _CANDIDATES = 1_000
+_LEVELS = 10
 _REFERS_BACK = re.compile(r"(?:It|Its|They|Their|This|These|That|Those|Such)\b")
 # Quotes with less than this share of a statement's words translate it, or paraphrase it freely.
 _OWN_WORDS = 0.6
+
+
+def nearest_quotes(plan: PlanState, evidence: Sequence[Citation | str]) -> list[Citation]:
+    """The quotes behind this evidence, down to the tenth level of cited findings that has any.
+
+    With no such limit, a chain of findings would be read again from its start for each of them.
+    """
+    near: set[str] = set()
+    level, left = evidence, _LEVELS
+    while left and (cited := {item for item in level if isinstance(item, str)} - near):
+        near |= cited
+        findings = (plan.findings.get(name) or plan.withdrawn[name] for name in cited)
+        level = [item for finding in findings for item in finding.evidence]
+        left -= not all(isinstance(item, str) for item in level)
+    return plan.quotes_under(evidence, near)
 
 
 def best_quotes(quotes: Sequence[Citation], said: str, most: int) -> list[Citation]:

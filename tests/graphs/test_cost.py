@@ -1,0 +1,47 @@
+"""The work that large runs take, counted in calls and copies."""
+
+from oncourse import Artifact, Finding, Subgoal
+from oncourse.report import narrowing
+from tests.world import GOAL, agent, fact, found, reader
+
+
+def counted(monkeypatch, owner, name):
+    """A list that gets the arguments of each call of this function."""
+    calls, real = [], getattr(owner, name)
+
+    def counting(*arguments, **named):
+        calls.append(arguments)
+        return real(*arguments, **named)
+
+    monkeypatch.setattr(owner, name, counting)
+    return calls
+
+
+def chain(length):
+    return [Subgoal(id=f"s{n}", task=f"s{n}", after=[f"s{n - 1}"] * bool(n)) for n in range(length)]
+
+
+def test_the_report_of_a_chain_of_findings_reads_as_much_for_each(home, monkeypatch):
+    def executor(brief):
+        own = found(brief.subgoal.task)
+        evidence = [*own.evidence, *(each.id for each in brief.findings)]
+        return Artifact(findings=[Finding(claim=own.claim, evidence=evidence)])
+
+    read, totals = counted(monkeypatch, narrowing, "words"), []
+    for length in (12, 24, 36):
+        read.clear()
+        assert agent(home, chain(length), executor).run(GOAL).status == "completed"
+        totals.append(len(read))
+
+    assert totals[2] - totals[1] == totals[1] - totals[0] > 0
+
+
+def test_a_conclusion_far_from_any_quote_still_has_its_mark(home):
+    def executor(brief):
+        if not brief.findings:
+            return reader(brief)
+        return Artifact(findings=[Finding(claim=fact("s0"), evidence=[brief.findings[0].id])])
+
+    run = agent(home, chain(13), executor).run(GOAL)
+
+    assert f"## Answer\n\n{fact('s0')} [1]\n" in run.report
