@@ -11,7 +11,7 @@ from oncourse.journal.attempt import Attempt
 from oncourse.journal.journal import Journal
 from oncourse.journal.retries import pause_on_outage
 from oncourse.records.artifact import Artifact
-from oncourse.records.brief import Brief
+from oncourse.records.brief import Brief, copied_when_read
 from oncourse.records.errors import OncourseError
 from oncourse.system.threads import call_user
 
@@ -51,7 +51,8 @@ class FunctionExecutor(Executor):
     async def run(self, brief: Brief, attempt: Attempt) -> Artifact:
         # No retry here: a rerun needs a new `Attempt`, whose call counters start from zero.
         subject = f"The {brief.subgoal.executor} executor"
-        artifact = await pause_on_outage(attempt, subject, call_user(self._function, brief))
+        call = call_user(self._function, copied_when_read(brief))
+        artifact = await pause_on_outage(attempt, subject, call)
         if artifact is None:
             return Artifact()
         if not isinstance(artifact, Artifact):

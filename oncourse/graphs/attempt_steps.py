@@ -19,6 +19,7 @@ from oncourse.handoff.delivery import take_files, unmerged, verify, with_changes
 from oncourse.handoff.gate import run_gate
 from oncourse.handoff.gate_setup import delivered_key, gate_for
 from oncourse.handoff.history import attempt_start
+from oncourse.handoff.upstream import upstream
 from oncourse.journal import traces
 from oncourse.journal.attempt import Attempt, attempt_journal, attempt_name
 from oncourse.journal.journal import Journal, Parked
@@ -154,7 +155,7 @@ async def _deliver(
     attempt.older_effects = start.effects
     if plan.version != version:
         raise GoalChanged
-    files = inheritance.inherited(plan, entry)
+    files = upstream(plan, entry).files
     inheritance.lay_out(ledger, files, directory)
     brief = write_brief(attempt, entry, start, folder, context.executor.brief_bytes, memory)
     brief = inheritance.mention(brief, files, directory)

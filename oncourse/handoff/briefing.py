@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from oncourse.handoff.history import AttemptStart, earlier_reading
+from oncourse.handoff.upstream import upstream
 from oncourse.journal.attempt import Attempt
 from oncourse.journal.effects import receipts
 from oncourse.ledger.subgoal_record import SubgoalRecord
@@ -31,11 +32,7 @@ def write_brief(
     recalled = recalled or Recalled()
     remembered = memory_prompt(recalled, limit // 3, planning=False)
     limit -= size(remembered)
-    findings = [
-        finding
-        for name in dict.fromkeys(subgoal.after)
-        for finding in plan.findings_of(plan.entries[name])
-    ]
+    findings = upstream(plan, entry).findings
     own = plan.findings_of(entry)
     # This attempt's receipts come from `start`, so that the brief is the same on each pass.
     earlier = (each for each in receipts(attempt) if each.attempt != entry.attempt)

@@ -15,6 +15,13 @@ from oncourse.records.result import CriterionState
 from oncourse.records.subgoal import Subgoal, SubgoalState
 
 
+class _Uncopied(list[Accepted]):
+    """The run's own findings, in a brief that has yet to copy them."""
+
+    def __deepcopy__(self, memo: object) -> "_Uncopied":
+        return self
+
+
 class Brief(Record):
     """What an executor is given for one attempt.
 
@@ -53,6 +60,23 @@ class Brief(Record):
     def text(self) -> str:
         """The whole brief, as a model would be shown it."""
         return f"{self.charter}\n\n{self.assignment}"
+
+    def __getattribute__(self, name: str) -> Any:
+        value = super().__getattribute__(name)
+        if type(value) is _Uncopied:
+            value = vars(self)[name] = list(map(_own_copy, value))
+        return value
+
+
+def copied_when_read(brief: Brief) -> Brief:
+    """The brief for a user's code, which may change its findings but often never looks at them."""
+    return brief.model_copy(update={"findings": _Uncopied(brief.findings)})
+
+
+def _own_copy(finding: Accepted) -> Accepted:
+    # Much quicker than a deep copy, and nothing else in a finding can be changed.
+    parts = {"evidence": list(finding.evidence), "fields": dict(finding.fields)}
+    return finding.model_copy(update=parts)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,8 @@
 """The work that large runs take, counted in calls and copies."""
 
 from oncourse import Artifact, Finding, Subgoal
+from oncourse.ledger.plan_state import PlanState
+from oncourse.records.artifact import Accepted
 from oncourse.report import narrowing
 from tests.world import GOAL, agent, fact, found, reader
 
@@ -45,3 +47,40 @@ def test_a_conclusion_far_from_any_quote_still_has_its_mark(home):
     run = agent(home, chain(13), executor).run(GOAL)
 
     assert f"## Answer\n\n{fact('s0')} [1]\n" in run.report
+
+
+def two_stages(size):
+    items = [f"i{n}" for n in range(size)]
+    return [
+        Subgoal(id="screen", task="{item}", each=items),
+        Subgoal(id="extract", task="{item}x", each=items, after=["screen"]),
+    ]
+
+
+def test_an_each_after_an_each_does_not_go_through_every_finding_for_each_item(home, monkeypatch):
+    copies = [counted(monkeypatch, Accepted, name) for name in ("__copy__", "__deepcopy__")]
+    lookups, totals = counted(monkeypatch, PlanState, "findings_of"), []
+    for size in (2, 8):
+        lookups.clear()
+        assert agent(home, two_stages(size)).run(GOAL).status == "completed"
+        totals.append(sum(entry.id == "screen" for _, entry in lookups))
+
+    assert copies == [[], []]
+    assert totals[0] == totals[1]
+
+
+def test_what_an_executor_does_to_its_findings_reaches_no_other(home):
+    seen = []
+
+    def executor(brief):
+        if brief.findings:
+            seen.append([(len(each.evidence), dict(each.fields)) for each in brief.findings])
+            brief.findings[0].evidence.clear()
+            brief.findings[0].fields["life"] = "long"
+            brief.findings.pop()
+            assert len(brief.findings) == 1
+        return reader(brief)
+
+    run = agent(home, two_stages(2), executor, concurrency=1).run(GOAL)
+
+    assert (run.status, seen) == ("completed", [[(1, {}), (1, {})]] * 2)
