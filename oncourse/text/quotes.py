@@ -16,6 +16,10 @@ _PIECE = re.compile(rf"(?<=[^\W\d])({_BREAK})(?=[^\W\d])|(\s+)|(.)", re.DOTALL)
 # Scripts with no spaces wrap between any two characters.
 _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3000-\u30ff\u3400-\u9fff]")
 _LONGEST_WORD = 60
+# A search holds the interpreter's lock and may copy its text, so it takes a window at a time.
+_WINDOW = 200_000
+# A quote's spacing may differ, so windows overlap by twice its length and this much more.
+_OVERLAP = 10_000
 # What a quote may not leave off its ends: half of a broken word, or a number's sign.
 _BEFORE = re.compile(rf"[^\W\d]{{1,60}}{_BREAK}\Z")
 _AFTER = re.compile(rf"{_BREAK}[^\W\d]{{1,60}}")
@@ -47,8 +51,19 @@ def _plain(text: str) -> str:
 
 
 def _loosely(quote: str, text: str) -> tuple[int, int] | None:
+    pattern, overlap = re.compile(_pattern(_plain(quote))), 2 * len(quote) + _OVERLAP
+    for start in range(0, len(text), _WINDOW):
+        window = text[start : start + _WINDOW + overlap]
+        span = _search(pattern, window)
+        # One that starts in the overlap may be cut short, and the next window has it whole.
+        if span and span[0] < _WINDOW:
+            return start + span[0], start + span[1]
+    return None
+
+
+def _search(pattern: re.Pattern[str], text: str) -> tuple[int, int] | None:
     plain = text if text.isascii() else _plain(text)
-    match = re.search(_pattern(_plain(quote)), plain)
+    match = pattern.search(plain)
     if not match:
         return None
     if plain == text:

@@ -1,9 +1,13 @@
 """The work that large runs take, counted in calls and copies."""
 
-from oncourse import Artifact, Finding, Subgoal
+import pytest
+
+from oncourse import Artifact, Finding, Quote, Source, Subgoal, tool
 from oncourse.ledger.plan_state import PlanState
 from oncourse.records.artifact import Accepted
 from oncourse.report import narrowing
+from oncourse.system.threads import running_loop
+from oncourse.text import quotes
 from tests.world import GOAL, agent, fact, found, reader
 
 
@@ -84,3 +88,34 @@ def test_what_an_executor_does_to_its_findings_reaches_no_other(home):
     run = agent(home, two_stages(2), executor, concurrency=1).run(GOAL)
 
     assert (run.status, seen) == ("completed", [[(1, {}), (1, {})]] * 2)
+
+
+def test_a_long_text_is_searched_in_parts_and_off_the_event_loop(home, monkeypatch):
+    @tool
+    def book() -> Source:
+        """Read a million characters."""
+        return Source(uri="book", text="The café’s kiln was hot.\n" * 40_000)
+
+    def executor(brief):
+        quote = Quote(text="The kiln was cold.", uri=book().uri)
+        return Artifact(findings=[Finding(claim=quote.text, evidence=[quote])])
+
+    plain, parts = quotes._plain, []
+
+    def watched(text):
+        parts.append((len(text), running_loop()))
+        return plain(text)
+
+    monkeypatch.setattr(quotes, "_plain", watched)
+    run = agent(home, executor=executor, max_attempts=1).run(GOAL)
+
+    sizes, loops = zip(*parts, strict=True)
+    assert run.rejected[0].why == "the quote is not in book"
+    assert (set(loops), max(sizes) < 250_000, sum(sizes) >= 1_000_000) == ({None}, True, True)
+
+
+@pytest.mark.parametrize("start", [199_990, 199_999, 200_000, 210_030, 400_001])
+def test_a_quote_is_found_wherever_the_parts_of_a_long_text_meet(start):
+    written = "The ﬁring took\n   nine hours"
+    text = f"{('é. ' * start)[: start - 1]} {written} in all."
+    assert quotes.find("The firing took nine hours", text) == (start, start + len(written))

@@ -1,5 +1,7 @@
 """The gate's checks on findings: their quotes, their table cells and their claims."""
 
+from collections.abc import Iterator
+
 from oncourse.handoff.checks.cell_checker import CellChecker, note_on
 from oncourse.handoff.checks.evidence_index import EvidenceIndex
 from oncourse.handoff.checks.gap_checks import gap_cases, record_gaps
@@ -7,18 +9,24 @@ from oncourse.handoff.checks.gate_state import Draft, GateState
 from oncourse.handoff.claims.statement import Grade
 from oncourse.records.artifact import Accepted, stated
 from oncourse.records.case import Verdict
+from oncourse.system.threads import in_thread
 from oncourse.text.cells import states
 
 
 async def quotes_are_in_sources(state: GateState) -> None:
     """Each quote is in its source, which this attempt read. Each cited finding is accepted."""
+    # In a thread, since a quote that is not in a long text takes seconds to miss.
+    state.drafts += await in_thread(list, _drafts(state))
+
+
+def _drafts(state: GateState) -> Iterator[Draft]:
     index = EvidenceIndex(state.readings, state.standing, state.own)
     for finding in map(_cell_checker(state).anchored, state.delivery.artifact.findings):
         located = index.trace(finding)
         draft = Draft(finding, located, Verdict(True), finding.claim)
         if located.problem:
             draft.claim, draft.verdict = "", Verdict(False, "no_evidence", located.problem)
-        state.drafts.append(draft)
+        yield draft
 
 
 async def cell_values_are_in_quotes(state: GateState) -> None:
