@@ -18,6 +18,7 @@ from oncourse.prompts import prompt
 from oncourse.prompts.goal_prompt import goal_prompt
 from oncourse.records.case import Case, Verdict
 from oncourse.records.record import Json
+from oncourse.system.parallel import map_parallel
 from oncourse.text.bounded import clip, paragraphs, size
 
 _NOTE_BYTES = 180
@@ -90,9 +91,16 @@ class ModelJudge:
         # A case that is too large is never accepted on part of its text.
         too_long = Verdict(False, why="it is too long for the judge to read whole")
         verdicts = [too_long] * len(cases)
-        for batch in limits.batches(shown):
-            asked = [shown[n] for n in batch]
-            ruled = await self._ask(journal, f"{name}.{batch[0]}", system, asked)
+        batches = limits.batches(shown)
+
+        async def ask(batch: list[int]) -> list[Verdict]:
+            return await self._ask(journal, f"{name}.{batch[0]}", system, [shown[n] for n in batch])
+
+        # Attempts already run side by side, and a scripted list of verdicts has an order.
+        most = (
+            1 if journal.subgoal or limits.listed else journal.ledger.state.plan.setup.concurrency
+        )
+        for batch, ruled in zip(batches, await map_parallel(ask, batches, most), strict=True):
             for n, verdict in zip(batch, ruled, strict=True):
                 verdicts[n] = verdict
         return verdicts

@@ -1,0 +1,106 @@
+"""The model calls that it takes to judge many findings again, and to assess them."""
+
+import asyncio
+
+import pytest
+
+from oncourse import Agent, Artifact, Budget, Finding, Quote, Source, Subgoal, Verdict, ask, tool
+from oncourse.testing import ScriptedModel, accept_all
+from tests.processes import PATIENCE
+from tests.world import GOAL, agent, reader, subgoals
+
+FILLER = "It held its capacity in the oven, and showed no cracks under the microscope. " * 3
+BEFORE = GOAL.model_copy(
+    update={
+        "background": "For the bord, on typical UK kilns of 2023.",
+        "constraints": ["No blogs.", "No guesses."],
+        "out_of_scope": ["Price"],
+    }
+)
+
+
+@pytest.mark.parametrize(
+    ("edit", "matters"),
+    [
+        ({"background": "For the board,\non typical UK kilns of 2023."}, False),
+        ({"constraints": ["No guesses."], "out_of_scope": []}, False),
+        ({"background": "For the bord, on atypical UK kilns of 2023."}, True),
+        ({"background": "For the bord, on typical US kilns of 2023."}, True),
+        ({"background": "For the bord, on typical UK kilns of 2024."}, True),
+        ({"background": "For the bord, on typical UK kilns of 2023. Skip zinc."}, True),
+        ({"constraints": ["No blogs.", "No vendors."]}, True),
+    ],
+)
+def test_findings_are_judged_again_only_if_the_edit_can_matter(home, edit, matters):
+    judged = []
+
+    def judge(case):
+        judged.append(case.kind)
+        return True
+
+    def executor(brief):
+        return ask("Go on?") if brief.subgoal.id == "b" else reader(brief)
+
+    asking = agent(home, subgoals("a", "b"), executor, judge=judge)
+    run = asking.run(BEFORE)
+    run.amend(BEFORE.model_copy(update=edit))
+    asking.resume(run.id)
+
+    assert (run.goal == BEFORE, judged.count("finding")) == (False, 1 + matters)
+
+
+def gatherer(home, model, number):
+    """An agent that finds this many claims, and then asks whether to go on."""
+
+    @tool
+    def catalogue() -> Source:
+        """Read about every coating."""
+        lines = (f"Coating c{n}x lasted long. {FILLER}".strip() for n in range(number))
+        return Source(uri="all", text="\n".join(lines))
+
+    def executor(brief):
+        if brief.subgoal.id == "ask":
+            ask("Go on?")
+            return reader(brief)
+        quotes = [Quote(text=line, uri="all") for line in catalogue().text.splitlines()]
+        return Artifact(findings=[Finding(claim=each.text, evidence=[each]) for each in quotes])
+
+    plan = [Subgoal(id="read", task="read"), Subgoal(id="ask", task="ask", after=["read"])]
+    return Agent(judge=model, planner=plan, executors={"default": executor}, home=home)
+
+
+def test_findings_are_judged_again_by_several_calls_at_once(home):
+    together, waited = asyncio.Barrier(4), []
+
+    async def judge(request):
+        if "Skip the seventh." not in request.text:
+            return accept_all(request)
+        if len(waited) < 4:
+            waited.append(request)
+            await asyncio.wait_for(together.wait(), PATIENCE)
+        return [Verdict("c7x" not in str(case)) for case in request.cases]
+
+    model = ScriptedModel(judge=judge, shortlist=lambda request: {"keep": [1]}, context=16_000)
+    gathering = gatherer(home, model, 100)
+    run = gathering.run(GOAL)
+    run.amend(GOAL.model_copy(update={"background": "Skip the seventh."}))
+    gathering.resume(run.id)
+
+    assert (len(run.findings), list(run.events(kind="model_failed"))) == (99, [])
+    assert [each.claim.split()[1] for each in run.rejected] == ["c7x"]
+
+
+def test_a_budget_that_runs_out_in_judging_again_wastes_no_call(home):
+    model = ScriptedModel(judge=accept_all, context=16_000)
+    gathering = gatherer(home, model, 60)
+    run = gathering.run(GOAL)
+    first = len(model.requests)
+    run.amend(GOAL.model_copy(update={"background": "Tin.", "budget": Budget(calls=first + 2)}))
+    gathering.resume(run.id)
+    assert len(model.requests) == first + 2
+
+    run.answer(next(each.id for each in run.pauses if each.kind == "budget"), "100 calls")
+    gathering.resume(run.id)
+
+    asked = [each.text for each in model.requests[first:]]
+    assert (run.goal.background, len(asked)) == ("Tin.", len(set(asked)))
