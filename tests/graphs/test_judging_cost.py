@@ -104,3 +104,25 @@ def test_a_budget_that_runs_out_in_judging_again_wastes_no_call(home):
 
     asked = [each.text for each in model.requests[first:]]
     assert (run.goal.background, len(asked)) == ("Tin.", len(set(asked)))
+
+
+def test_many_findings_are_sifted_once_for_all_criteria_and_each_keeps_its_own(home):
+    def sift(request):
+        """Knows a criterion's own finding, and otherwise keeps the first that it is shown."""
+        question, _, listed = request.messages[-1].text.partition("\n\n")
+        lines = listed.splitlines()
+        own = [n for n, line in enumerate(lines, 1) if line.split()[2] in question.split()]
+        return {"keep": [*own, *range(1, len(lines))]}
+
+    model = ScriptedModel(judge=accept_all, shortlist=sift, context=16_000)
+    gathering, names = gatherer(home, model, 600), [f"c{n}x" for n in (255, 355, 455, 555)]
+    run = gathering.run(GOAL.model_copy(update={"done_when": [f"On {n} too." for n in names]}))
+    gathered = len(model.requests)
+    run.answer(run.pauses[0].id, "yes")
+    assert gathering.resume(run.id).status == "completed"
+
+    later = model.requests[gathered:]
+    assert sum("Coating c599x " in each.text for each in later if each.role == "shortlist") == 1
+    judged = "".join(each.text for each in later if each.role == "judge")
+    assert [name for name in names if f"Coating {name} " in judged] == names
+    assert gathering.replay(run.id).identical
