@@ -7,6 +7,7 @@ from .agent.standalone_gate import agate as agate, gate as gate
 from .executors.command.command import Command as Command
 from .graphs.step import Step as Step
 from .journal.pauses import ask as ask, wait_for as wait_for, wait_until as wait_until
+from .journal.polling import poll as poll
 from .records.artifact import (
     Artifact as Artifact,
     Finding as Finding,

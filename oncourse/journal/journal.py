@@ -81,7 +81,9 @@ class Journal:
         self.record_text(Recorded, json.dumps(today.isoformat()), key=key)
         return today
 
-    def pause(self, key: str, kind: PauseKind, message: str, **details: Any) -> Answered:
+    def pause(
+        self, key: str, kind: PauseKind, message: str, subject: str | None = None, **details: Any
+    ) -> Answered:
         """The answer to the pause with this key. Until there is one, raises `Parked`."""
         name = pause_id(key)
         if answer := self.ledger.refresh().answers.get(name):
@@ -90,7 +92,9 @@ class Journal:
             raise Stopped
         pause = Pause(id=name, kind=kind, message=message, subgoal=self.subgoal, **details)
         holds = "subgoal" if self.subgoal else "step"
-        self.record(Paused, key=f"pause:{name}", pause=pause, holds=holds, step=self.step)
+        self.record(
+            Paused, key=f"pause:{name}", pause=pause, holds=holds, step=self.step, subject=subject
+        )
         raise self._park(name)
 
     def hold_run(

@@ -6,9 +6,11 @@ from datetime import timedelta
 
 import pytest
 
-from oncourse import Artifact, Budget, Finding, Goal, Quote, Subgoal, tool, wait_until
+from oncourse import Artifact, Budget, Finding, Goal, Quote, Subgoal, poll, tool, wait_until
+from oncourse.ledger.store import Store
 from oncourse.testing import ManualClock
 from oncourse.tools import read, search
+from tests.calls.steps import after
 from tests.processes import PATIENCE, exit_of, start
 from tests.world import GOAL, agent, reader, subgoals
 
@@ -67,3 +69,59 @@ def test_a_suspension_uses_no_attempt_and_no_time_budget(home):
     run = agent(home).get("r")
     assert (run.status, run.subgoals[0].attempts) == ("completed", 1)
     assert 0 < run.usage.time < 3_600
+
+
+MINUTE = timedelta(minutes=1)
+
+
+def test_a_late_poll_looks_up_no_more_events_than_an_early_one(home, monkeypatch):
+    clock, keyed, lookups, at_check = ManualClock(), Store.keyed, [], []
+
+    def counting(*arguments):
+        lookups.append(found := keyed(*arguments))
+        return found
+
+    @tool
+    def job() -> str:
+        """The job's result, once it has one."""
+        at_check.append(len(lookups) + sum(map(len, lookups)))
+        return "done" if len(at_check) == 15 else ""
+
+    monkeypatch.setattr(Store, "keyed", counting)
+    got = []
+    polling = agent(home, executor=after(lambda: got.append(poll(job, MINUTE))), clock=clock)
+    run = polling.run(GOAL)
+    for checks in range(1, 15):
+        assert (run.status, len(at_check)) == ("paused", checks)
+        assert run.pauses[0].until == clock.now() + MINUTE
+        clock.advance(minutes=1)
+        polling.resume(run.id)
+
+    assert (run.status, got, run.subgoals[0].attempts) == ("completed", ["done"], 1)
+    assert at_check[14] - at_check[13] == at_check[3] - at_check[2]
+
+
+def test_a_poll_that_is_over_keeps_its_value_while_an_async_one_goes_on(home):
+    clock, answers, got = ManualClock(), [0, 7, 0, 0, 9], []
+
+    @tool
+    async def job() -> int:
+        """The next answer."""
+        return answers.pop(0)
+
+    async def executor(brief):
+        got.append([await poll(job, MINUTE), await poll(job, MINUTE)])
+        return reader(brief)
+
+    polling = agent(home, None, executor, clock=clock, on_pause=lambda _: clock.advance(minutes=1))
+
+    assert (polling.run(GOAL, wait=True).status, got, answers) == ("completed", [[7, 9]], [])
+
+
+@pytest.mark.parametrize(
+    ("check", "every", "said"),
+    [(False, MINUTE, "takes a function"), (bool, 60, "timedelta"), (bool, -MINUTE, "over zero")],
+)
+def test_a_poll_with_a_wrong_argument_says_so(home, check, every, said):
+    run = agent(home, executor=after(lambda: poll(check, every)), max_attempts=1).run(GOAL)
+    assert said in next(iter(run.events(kind="merged"))).result.why
