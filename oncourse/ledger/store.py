@@ -43,6 +43,11 @@ class Store:
         """The ids of the home's runs, oldest first."""
         return [run for (run,) in self.rows("SELECT id FROM runs ORDER BY number")]
 
+    def latest(self) -> str | None:
+        """The id of the newest run, if there is one."""
+        rows = self.rows("SELECT id FROM runs ORDER BY number DESC LIMIT 1")
+        return rows[0][0] if rows else None
+
     def heads(self) -> dict[str, int]:
         """The id of each run's last event, oldest run first."""
         last = "SELECT max(id) FROM events WHERE run = number"

@@ -47,11 +47,11 @@ class Home:
 
     def ledger(self, run_id: str | None) -> Ledger:
         """A run's ledger; with no id, the latest run's."""
-        if not (ids := self.ids()):
+        if not (self.exists() and (latest := self.store.latest())):
             raise InputError(f"There are no runs in {self.address}. Start one with `oncourse run`.")
         if run_id is not None:
             _check_is_text(run_id)
-        return Ledger(self.store, ids[-1] if run_id is None else run_id, self.clock)
+        return Ledger(self.store, latest if run_id is None else run_id, self.clock)
 
     def new_id(self) -> str:
         return f"{self.clock.now():%Y%m%d-%H%M}-{secrets.token_hex(3)}"

@@ -3,7 +3,9 @@
 import pytest
 
 from oncourse import Artifact, Finding, Quote, Source, Subgoal, tool
+from oncourse.cli import main
 from oncourse.ledger.plan_state import PlanState
+from oncourse.ledger.sqlite import SQLite
 from oncourse.records.artifact import Accepted
 from oncourse.report import narrowing
 from oncourse.system.threads import running_loop
@@ -119,3 +121,22 @@ def test_a_quote_is_found_wherever_the_parts_of_a_long_text_meet(start):
     written = "The ﬁring took\n   nine hours"
     text = f"{('é. ' * start)[: start - 1]} {written} in all."
     assert quotes.find("The firing took nine hours", text) == (start, start + len(written))
+
+
+def test_listing_runs_reads_as_many_rows_for_each(home, monkeypatch, capfd):
+    rows, read, totals = SQLite.rows, [], []
+
+    def counting(*arguments):
+        read.extend(found := rows(*arguments))
+        return found
+
+    monkeypatch.setattr(SQLite, "rows", counting)
+    for name in ("first", "second", "third"):
+        agent(home).run(GOAL, run_id=name)
+        read.clear()
+        with pytest.raises(SystemExit):
+            main(["list", "--home", str(home)])
+        totals.append(len(read))
+        assert name in capfd.readouterr().out
+
+    assert totals[2] - totals[1] == totals[1] - totals[0] > 0
