@@ -74,11 +74,13 @@ def test_a_suspension_uses_no_attempt_and_no_time_budget(home):
 MINUTE = timedelta(minutes=1)
 
 
-def test_a_late_poll_looks_up_no_more_events_than_an_early_one(home, monkeypatch):
+def test_a_late_poll_looks_up_no_more_calls_than_an_early_one(home, monkeypatch):
     clock, keyed, lookups, at_check = ManualClock(), Store.keyed, [], []
 
-    def counting(*arguments):
-        lookups.append(found := keyed(*arguments))
+    def counting(store, run, first, last):
+        found = keyed(store, run, first, last)
+        if first.startswith("tool:"):
+            lookups.append(found)
         return found
 
     @tool
@@ -98,7 +100,7 @@ def test_a_late_poll_looks_up_no_more_events_than_an_early_one(home, monkeypatch
         polling.resume(run.id)
 
     assert (run.status, got, run.subgoals[0].attempts) == ("completed", ["done"], 1)
-    assert at_check[14] - at_check[13] == at_check[3] - at_check[2]
+    assert at_check[14] - at_check[13] == at_check[3] - at_check[2] > 0
 
 
 def test_a_poll_that_is_over_keeps_its_value_while_an_async_one_goes_on(home):
