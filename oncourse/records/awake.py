@@ -57,6 +57,7 @@ def awake_seconds() -> float:
 async def awake_timeout(seconds: float) -> AsyncIterator[asyncio.Timeout]:
     """Like `asyncio.timeout`, in `awake_seconds`."""
     loop, ends = asyncio.get_running_loop(), awake_seconds() + seconds
+    timer: asyncio.TimerHandle
 
     def look() -> None:
         nonlocal timer
