@@ -109,7 +109,7 @@ class Interrupts:
             key = self._key(state.config["configurable"]["checkpoint_id"])
             last = state.values.get("messages", [None])[-1]
             calls = [[c["name"], jsonable(c["args"])] for c in getattr(last, "tool_calls", ())]
-            shown = {"tool": names, "arguments": {"tool_calls": calls}}
+            shown: dict[str, Any] = {"tool": names, "arguments": {"tool_calls": calls}}
             if not self.attempt.pause(key, "approval", f"May it go on to {names}?", **shown).value:
                 raise ActionRefusedError(f"A person did not let the graph go on to {names}.")
 
