@@ -1,6 +1,5 @@
 """The nodes of the attempt graph: run the executor, then rule on what it delivered."""
 
-import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -21,6 +20,7 @@ from oncourse.handoff.delivery import take_files, unmerged, verify, with_changes
 from oncourse.handoff.gate import run_gate
 from oncourse.handoff.gate_setup import delivered_key, gate_for
 from oncourse.handoff.history import attempt_start
+from oncourse.handoff.upstream import upstream
 from oncourse.journal import traces
 from oncourse.journal.attempt import Attempt, attempt_journal, attempt_name
 from oncourse.journal.journal import Journal, Parked
@@ -29,6 +29,7 @@ from oncourse.ledger.database import raise_if_disk_full
 from oncourse.ledger.ledger import Ledger
 from oncourse.ledger.subgoal_record import SubgoalRecord
 from oncourse.memory.run_memory import RunMemory
+from oncourse.records.awake import awake_timeout
 from oncourse.records.brief import Brief
 from oncourse.records.errors import OncourseError, StorageError, blame
 from oncourse.records.events import AttemptEnded, AttemptParked, Delivered, Event
@@ -126,14 +127,13 @@ async def _one_pass(context: AttemptContext) -> Literal["delivered", "failed", "
     """Run the executor from the start until it delivers, fails or pauses."""
     ledger = context.ledger
     attempt = Attempt(context.journal(), context.roles.judges.allows)
-    deadline, outages = asyncio.timeout(None), ledger.store.db.outages
+    deadline, outages = None, ledger.store.db.outages
     failure: tuple[Failure, str] | None = None
     try:
         attempt.proceed()
         context.directory.mkdir(parents=True, exist_ok=True)
         place = context.executor.workplace(attempt, context.directory)
-        async with place.opened() as folder, deadline:
-            deadline.reschedule(asyncio.get_running_loop().time() + context.timeout)
+        async with place.opened() as folder, awake_timeout(context.timeout) as deadline:
             delivery = await attempt.run(lambda: _deliver(context, attempt, place, folder))
     except StorageError:
         raise
@@ -141,7 +141,8 @@ async def _one_pass(context: AttemptContext) -> Literal["delivered", "failed", "
         pass
     except Exception as error:
         raise_if_disk_full(error)
-        failure = ("timeout", _too_long(context)) if deadline.expired() else ("error", blame(error))
+        expired = deadline is not None and deadline.expired()
+        failure = ("timeout", _too_long(context)) if expired else ("error", blame(error))
     finally:
         attempt.stopped = True
     if attempt.awaited:
@@ -168,7 +169,7 @@ async def _deliver(
     attempt.older_effects = start.effects
     if plan.version != version:
         raise GoalChanged
-    files = inheritance.inherited(plan, entry)
+    files = upstream(plan, entry).files
     inheritance.lay_out(ledger, files, directory)
     brief = write_brief(attempt, entry, start, folder, context.executor.brief_bytes, memory)
     brief = inheritance.mention(brief, files, directory)
@@ -195,7 +196,7 @@ async def _accept(context: AttemptContext, journal: Journal) -> str | None:
 
     async def fails(folder: Path) -> str | None:
         try:
-            async with asyncio.timeout(context.timeout):
+            async with awake_timeout(context.timeout):
                 passed, output = await verify(ledger, command, folder) if command else (True, "")
         except TimeoutError:
             passed, output = False, _too_long(context)

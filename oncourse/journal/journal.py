@@ -81,20 +81,26 @@ class Journal:
         self.record_text(Recorded, json.dumps(today.isoformat()), key=key)
         return today
 
-    def pause(self, key: str, kind: PauseKind, message: str, **details: Any) -> Answered:
+    def pause(
+        self, key: str, kind: PauseKind, message: str, subject: str | None = None, **details: Any
+    ) -> Answered:
         """The answer to the pause with this key. Until there is one, raises `Parked`."""
         if answer := self.ledger.refresh().answers.get(pause_id(key)):
             return answer
-        raise self.hold(key, kind, message, **details)
+        raise self.hold(key, kind, message, subject, **details)
 
-    def hold(self, key: str, kind: PauseKind, message: str, **details: Any) -> Parked:
+    def hold(
+        self, key: str, kind: PauseKind, message: str, subject: str | None = None, **details: Any
+    ) -> Parked:
         """Pause this attempt or step."""
         if self.stopped:
             raise Stopped
         name = pause_id(key)
         pause = Pause(id=name, kind=kind, message=message, subgoal=self.subgoal, **details)
         holds = "subgoal" if self.subgoal else "step"
-        self.record(Paused, key=f"pause:{name}", pause=pause, holds=holds, step=self.step)
+        self.record(
+            Paused, key=f"pause:{name}", pause=pause, holds=holds, step=self.step, subject=subject
+        )
         return self._park(name)
 
     def hold_run(
