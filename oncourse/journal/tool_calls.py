@@ -9,7 +9,7 @@ from operator import attrgetter
 from typing import Any
 
 from oncourse.journal import authorship, effects, outputs, traces
-from oncourse.journal.attempt import Attempt
+from oncourse.journal.attempt import WITHIN, Attempt
 from oncourse.journal.effects import ToolSpec
 from oncourse.journal.retries import TRIES, with_retries
 from oncourse.ledger.database import raise_if_disk_full, retry_transaction
@@ -109,6 +109,8 @@ async def _perform(
                 pass
     if tool.keyed:
         arguments = {**arguments, KEY_PARAMETER: idempotency_key}
+    # Between tries too, since a cooldown is counted for the call that it is in.
+    within = WITHIN.set(f"{effect or name}/")
     with traces.tool_call(attempt, tool.name) as span:
         try:
             # Without a key, calling an effect again might do it twice.
@@ -121,6 +123,8 @@ async def _perform(
             raise_if_disk_full(error)
             kind = f"{type(error).__module__}:{type(error).__qualname__}"
             used = fail(error, status="failed", failure=str(error)[:2_000], error_type=kind)
+        finally:
+            WITHIN.reset(within)
         span.returned(used.call)
     return used
 

@@ -181,7 +181,9 @@ def test_a_rate_limit_in_your_own_code_is_a_cooldown_too(agent, clock, caller):
     limited = rate_limit(3_600)
     with claude(lambda r: Reply("Hi") if clock.now() >= opens else limited) as api, Site() as site:
         run = agent(**settings).run(GOAL, run_id="a")
-        assert [(pause.kind, pause.until) for pause in run.pauses] == [("cooldown", opens)]
+        # A model's limit holds the run, and a site's holds each subgoal that meets it.
+        waits = [("cooldown", opens)] * (2 if caller == "tool with urllib" else 1)
+        assert [(pause.kind, pause.until) for pause in run.pauses] == waits
         assert agent(**settings).resume("a").status == "paused"
         assert len(api.requests) <= 1
         clock.advance(seconds=3_600)
