@@ -95,14 +95,13 @@ class Attempt(Journal):
         """One try of a tool call. Its inner calls get the names, and results, of the last try's."""
         self._forget_inside(f"{call}/")
         failed = threading.Event()
-        within, flags = WITHIN.set(f"{call}/"), _FAILED.set((*_FAILED.get(), failed))
+        flags = _FAILED.set((*_FAILED.get(), failed))
         try:
             yield
         except (Exception, asyncio.CancelledError):
             failed.set()
             raise
         finally:
-            WITHIN.reset(within)
             _FAILED.reset(flags)
 
     def _forget_inside(self, within: str) -> None:

@@ -186,18 +186,24 @@ def test_a_job_that_was_handed_on_cannot_be_finished_by_its_first_taker(url):
             assert sql(url, "SELECT status::text FROM procrastinate_jobs") == [("doing",)]
 
 
-def test_one_that_froze_in_mid_transaction_holds_up_nobody_for_good(url):
-    ledger = Home(url).create("r", GOAL, SETUP)
+def frozen_in_a_transaction(ledger, seconds):
+    """A driver that stands still for so long, and the event that lets it go on."""
     frozen, released = threading.Event(), threading.Event()
 
     def freeze():
         with ledger.store.lease("r").held() as fence, (mine := ledger.fenced(fence)).transaction():
             mine.append(ev.Noted(text="stale"))
             frozen.set()
-            released.wait(PATIENCE)
+            released.wait(seconds)
 
     stalled = beside(freeze)
     frozen.wait(PATIENCE)
+    return stalled, released
+
+
+def test_one_that_froze_in_mid_transaction_holds_up_nobody_for_good(url):
+    ledger = Home(url).create("r", GOAL, SETUP)
+    stalled, released = frozen_in_a_transaction(ledger, PATIENCE)
     sql(url, SILENCE)
     other = Home(url).ledger("r")
     with other.store.lease("r").held() as fence:
@@ -210,16 +216,7 @@ def test_one_that_froze_in_mid_transaction_holds_up_nobody_for_good(url):
 
 def test_a_note_gets_past_a_driver_that_froze_in_mid_transaction(url, caplog):
     ledger = Home(url).create("r", GOAL, SETUP)
-    frozen, released = threading.Event(), threading.Event()
-
-    def freeze():
-        with ledger.store.lease("r").held() as fence, (mine := ledger.fenced(fence)).transaction():
-            mine.append(ev.Noted(text="stale"))
-            frozen.set()
-            released.wait()
-
-    stalled = beside(freeze)
-    frozen.wait(PATIENCE)
+    stalled, released = frozen_in_a_transaction(ledger, None)
     noting = beside(agent(url).get("r").note, "fresh")
     try:
         until(lambda: "Waiting for another process that is writing to run r" in caplog.text)
