@@ -9,6 +9,7 @@ from langchain_core.runnables import Runnable
 from oncourse.adapters.tool_decorator import tool
 from oncourse.journal.attempt import current
 from oncourse.journal.tool import Tool
+from oncourse.readers.document import UnreadableError
 from oncourse.records.artifact import Source
 from oncourse.records.errors import InputError, ToolError
 from oncourse.records.goal import Goal
@@ -16,7 +17,6 @@ from oncourse.system.threads import block_on
 from oncourse.text.bounded import line
 from oncourse.tools.browse.domains import Domains, PrivateHosts
 from oncourse.tools.browse.search_providers import as_sources, ask, keyless
-from oncourse.tools.sources.readers import UnreadableError
 
 MAX_QUERY = 2_000
 

@@ -9,9 +9,10 @@ import trafilatura
 from lxml import etree, html
 from w3lib.encoding import html_to_unicode
 
+from oncourse.readers.document import Document, UnreadableError
+from oncourse.readers.formats import read_document
+from oncourse.readers.html import EXPONENT, STRUCK
 from oncourse.tools.browse.download import Download
-from oncourse.tools.sources.documents import EXPONENT, STRUCK
-from oncourse.tools.sources.readers import Document, UnreadableError, read_document
 
 # Extraction takes about two seconds a megabyte.
 MAX_HTML_BYTES = 10_000_000

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from sqlite_utils import Database
 
+from oncourse.readers.document import Document
 from oncourse.records.artifact import Source
 from oncourse.system.files import atomic_write
 from oncourse.text.header import header_fields
@@ -18,7 +19,6 @@ from oncourse.text.passages import headings, split
 from oncourse.text.sections import Sections
 from oncourse.text.words import words
 from oncourse.tools.sources.ranking import Candidate, rank
-from oncourse.tools.sources.readers import Document
 
 # Part of the index's file name. Raise it when the tables, `words`, `split` or a reader change.
 FORMAT = 7

@@ -13,6 +13,8 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from wcmatch import glob as globs
 
+from oncourse.readers.document import Document, UnreadableError
+from oncourse.readers.formats import is_supported, read_document
 from oncourse.records.artifact import Source
 from oncourse.records.errors import InputError, StorageError, ToolError
 from oncourse.records.record import digest
@@ -20,7 +22,6 @@ from oncourse.system.secrets import scrub
 from oncourse.tools.sources.catalogue import catalogue
 from oncourse.tools.sources.folders import SourceFile, printable, scan
 from oncourse.tools.sources.index import FORMAT, DocumentEntry, Index, create
-from oncourse.tools.sources.readers import Document, UnreadableError, is_supported, read_document
 from oncourse.tools.sources.sql_tables import SqlTables
 
 Progress = Callable[[int, int], None]

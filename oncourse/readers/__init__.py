@@ -1,0 +1,1 @@
+"""Turning a file into text: a reader for each kind of file."""

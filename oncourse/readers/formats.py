@@ -1,0 +1,67 @@
+"""The kinds of file that can be read, and the reader of each."""
+
+import stat
+from importlib.util import find_spec
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import NamedTuple
+
+from oncourse.readers.document import Document, UnreadableError
+from oncourse.readers.isolation import read_isolated
+from oncourse.text.sections import DATA_AND_CODE
+
+MAX_BYTES = 100_000_000
+
+
+class FileFormat(NamedTuple):
+    """A kind of file. Its reader is named, since the libraries that it `needs` are an extra."""
+
+    reader: str
+    needs: tuple[str, ...] = ()
+    compressed: bool = False
+
+
+_PROSE = ".txt .text .md .markdown .mdx .rst .adoc .org .tex"
+_HTML_LIBRARIES = ("bs4", "lxml", "markdownify")
+_FORMATS = {
+    ".pdf": FileFormat("pdf:read_pdf", ("pdfminer",), compressed=True),
+    **dict.fromkeys(["", *_PROSE.split()], FileFormat("plain_text:read_prose")),
+    **dict.fromkeys(DATA_AND_CODE, FileFormat("plain_text:read_plain")),
+    **dict.fromkeys([".html", ".htm", ".xhtml"], FileFormat("html:read_html", _HTML_LIBRARIES)),
+    ".docx": FileFormat("word:read_word", (*_HTML_LIBRARIES, "mammoth"), compressed=True),
+}
+
+
+def is_supported(path: Path) -> bool:
+    """Whether files with this extension have a reader."""
+    return path.suffix.lower() in _FORMATS
+
+
+def read_document(path: Path) -> Document:
+    """The text of the file at `path`. Raises `UnreadableError`."""
+    try:
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise UnreadableError("not a regular file")
+        if not is_supported(path):
+            raise UnreadableError("unsupported kind of file")
+        if status.st_size > MAX_BYTES:
+            raise UnreadableError(f"past the size limit of {MAX_BYTES // 10**6} MB; split it")
+        data = path.read_bytes()
+    except OSError as error:
+        raise UnreadableError(f"unreadable: {error.strerror}", lasting=False) from error
+    document = _read(path.suffix.lower(), data) if data else Document("")
+    if not document.text.strip():
+        raise UnreadableError("empty")
+    return document
+
+
+def _read(ending: str, data: bytes) -> Document:
+    kind = _FORMATS[ending]
+    if not all(map(find_spec, kind.needs)):
+        raise UnreadableError("needs a reader: pip install 'oncourse[documents]'", lasting=False)
+    reader = f"{__package__}.{kind.reader}"
+    if kind.compressed:
+        return read_isolated(reader, ending, data)
+    document: Document = resolve_name(reader)(data)
+    return document

@@ -1,0 +1,62 @@
+"""Runs a reader in a process of its own, within limits of time and memory.
+
+So a compressed file that unpacks without end cannot take the run down.
+"""
+
+import contextlib
+import json
+import re
+import subprocess
+import sys
+from pkgutil import resolve_name
+
+from oncourse.readers.document import Document, UnreadableError
+
+MAX_UNPACKED = 100_000_000
+MAX_MEMORY = 2_000_000_000
+MAX_SECONDS = 600
+
+
+def read_isolated(reader: str, ending: str, data: bytes) -> Document:
+    """What the function named `reader` makes of `data`, a file with that `ending`."""
+    command = [sys.executable, "-P", "-m", __name__, reader, ending]
+    try:
+        done = subprocess.run(
+            command, input=data, capture_output=True, timeout=MAX_SECONDS, check=True
+        )
+    except subprocess.TimeoutExpired as error:
+        raise UnreadableError(f"past the limit of {MAX_SECONDS} s to read; split it") from error
+    except (subprocess.CalledProcessError, OSError) as error:
+        raise UnreadableError("unreadable: its reader stopped", lasting=False) from error
+    reply = json.loads(done.stdout)
+    if isinstance(reply, str):
+        raise UnreadableError(reply)
+    document = Document(*(tuple(part) if isinstance(part, list) else part for part in reply))  # type: ignore[arg-type]
+    # A PDF's font can map a glyph to NUL or to a lone surrogate, which databases refuse.
+    text, title = (re.sub("[\0\ud800-\udfff]", "\ufffd", part) for part in document[:2])
+    return document._replace(text=text, title=title)
+
+
+def _document_or_problem(reader: str, ending: str) -> Document | str:
+    read = resolve_name(reader)
+    try:
+        document: Document = read(sys.stdin.buffer.read())
+    except UnreadableError as error:
+        return str(error)
+    except MemoryError:
+        return f"past the limit of {MAX_MEMORY // 10**9} GB of memory"
+    except Exception:  # Parsers raise anything on a damaged file, and may quote it.
+        return f"corrupt, or not a {ending} file"
+    if len(document.text) > MAX_UNPACKED:
+        return f"past the limit of {MAX_UNPACKED // 10**6} MB unpacked"
+    return document
+
+
+if __name__ == "__main__":
+    if sys.platform != "win32":
+        import resource
+
+        # macOS refuses this limit, and a lower one may already be set.
+        with contextlib.suppress(ValueError):
+            resource.setrlimit(resource.RLIMIT_AS, (MAX_MEMORY, MAX_MEMORY))
+    json.dump(_document_or_problem(*sys.argv[1:]), sys.stdout)
