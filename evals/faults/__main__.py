@@ -1,6 +1,7 @@
 """Random sequences of faults: `python -m evals.faults`. It exits with 1 if one goes wrong.
 
-Sequences come in batches, each with a seed of its own: `--seed`, and the numbers after it.
+Each nine sequences have a seed of their own: `--seed`, and the numbers after it. To run in parts,
+start each part at the `next seed` that the one before printed.
 """
 
 import argparse
@@ -16,12 +17,14 @@ from hypothesis.stateful import run_state_machine_as_test
 
 from evals.faults.machine import FaultMachine
 
-BATCH = 100
+# From its tenth example on, Hypothesis mostly makes near copies of earlier ones.
+_BATCH = 9
 _STEPS = 7
 
 
-def run_batch(seed: int, sequences: int) -> tuple[int, Counter[str], str | None]:
-    """The seed, what happened, and the first sequence that went wrong."""
+def run_batch(batch: tuple[int, int]) -> tuple[Counter[str], str | None]:
+    """Given a seed and a number of sequences: what happened, and the first that went wrong."""
+    seed, sequences = batch
     counts: Counter[str] = Counter()
     # A failure may depend on how threads interleaved, so shrinking would lose it.
     settings = hypothesis.settings(
@@ -38,36 +41,41 @@ def run_batch(seed: int, sequences: int) -> tuple[int, Counter[str], str | None]
         machine = hypothesis.seed(seed)(lambda: FaultMachine(counts))
         run_state_machine_as_test(machine, settings=settings)
     except Exception as error:
-        failure = "".join(traceback.format_exception(error, limit=-1))
-    counts["seconds of CPU"] = round(sum(os.times()[:4]) - started)
-    return seed, counts, failure
+        failure = f"seed {seed}: {''.join(traceback.format_exception(error, limit=-1))}"
+    counts["seconds of CPU"] = sum(os.times()[:4]) - started
+    gc.collect()
+    gc.freeze()  # What is left is imports and caches, which no later collection need go through.
+    return counts, failure
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sequences", type=int, default=10_000)
-    parser.add_argument("--seed", type=int, default=0, help="the first batch's seed")
-    parser.add_argument("--jobs", type=int, default=1, help="batches at a time")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--jobs", type=int, default=1, help="sequences at a time")
+    parser.add_argument("--stop", action="store_true", help="at the first that goes wrong")
     options = parser.parse_args()
-    os.environ |= {"ONCOURSE_RERANK": "0", "LANGSMITH_TRACING": "false"}
-    sizes = [min(BATCH, options.sequences - at) for at in range(0, options.sequences, BATCH)]
+    os.environ.update(ONCOURSE_RERANK="0", LANGSMITH_TRACING="false")
+    sizes = [min(_BATCH, options.sequences - at) for at in range(0, options.sequences, _BATCH)]
     total: Counter[str] = Counter()
     wrong = 0
     gc.freeze()
     gc.set_threshold(20_000)
     with multiprocessing.get_context("fork").Pool(options.jobs) as pool:
-        for seed, counts, failure in pool.imap_unordered(_run, enumerate(sizes, options.seed)):
+        for counts, failure in pool.imap(run_batch, enumerate(sizes, options.seed)):
             total.update(counts)
             wrong += bool(failure)
-            print(f"seed {seed}: {counts['sequences']} clean", failure or "", flush=True)
-    for name, number in sorted(total.items()):
-        print(f"{name}: {number}")
-    print(f"wrong: {wrong}")
+            print("X" if failure else ".", end="", file=sys.stderr, flush=True)
+            if failure:
+                print(f"\n{failure}", flush=True)
+                if options.stop:
+                    break
+    print(file=sys.stderr)
+    steps = sum(number for name, number in total.items() if name.startswith("step: "))
+    for name, number in sorted((total + Counter(steps=steps)).items()):
+        print(f"{name}: {number:.0f}")
+    print(f"next seed: {options.seed + len(sizes)}\nwrong: {wrong}")
     return 1 if wrong else 0
-
-
-def _run(batch):
-    return run_batch(*batch)
 
 
 if __name__ == "__main__":

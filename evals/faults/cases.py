@@ -93,16 +93,16 @@ _seldom = st.sampled_from([False, False, False, True])
 _jobs = st.builds(
     Job,
     actions=st.lists(_actions, min_size=1, max_size=2).map(tuple),
-    executor=st.sampled_from(["sync", "async", "model"]),
+    executor=st.sampled_from(["sync", "async", "async", "model"]),
     insists=st.booleans(),
     parallel=st.booleans(),
     after=_seldom,
-    each=st.sampled_from([False] * 7 + [True]),
+    each=st.sampled_from([False] * 9 + [True]),
 )
 programs = st.builds(
     Program,
-    jobs=st.sampled_from([1, 2, 2, 2, 2, 3]).flatmap(lambda n: st.tuples(*[_jobs] * n)),
-    model_roles=st.sampled_from(["none"] * 6 + ["judge", "all"]),
+    jobs=st.sampled_from([1, 1, 1, 2, 2, 2, 2, 3]).flatmap(lambda n: st.tuples(*[_jobs] * n)),
+    model_roles=st.sampled_from(["none"] * 8 + ["judge", "all"]),
     concurrency=st.sampled_from([3, 1]),
     max_attempts=st.sampled_from([2, 1]),
     agent_budget=st.sampled_from([None, "2 calls", "30 calls"]),
@@ -116,14 +116,12 @@ def _faults(kinds: tuple[str, ...], skips: int, times: int = 1) -> st.SearchStra
     return st.builds(Fault, st.sampled_from(kinds), *counts)
 
 
-faults = st.lists(
-    st.one_of(
-        _faults(("tool 429",), skips=4, times=4),
-        _faults(("tool error", "timeout"), skips=4),
-        _faults(MODEL_FAULTS, skips=3, times=4),
-        _faults(("kill in a call",), skips=6),
-        _faults(("kill after a write",), skips=50),
-        _faults(LIVE_EVENTS, skips=4),
-    ),
-    max_size=2,
+_fault = st.one_of(
+    _faults(("tool 429",), skips=4, times=4),
+    _faults(("tool error", "tool error", "timeout"), skips=4),
+    _faults(MODEL_FAULTS, skips=3, times=4),
+    _faults(("kill in a call",), skips=5),
+    _faults(("kill after a write",), skips=50),
+    _faults(LIVE_EVENTS, skips=3),
 )
+faults = st.sampled_from([0, 1, 1, 2, 3]).flatmap(lambda n: st.tuples(*[_fault] * n))

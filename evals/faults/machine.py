@@ -2,10 +2,12 @@
 
 import os
 import shutil
+import sys
 import tempfile
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -37,7 +39,7 @@ class FaultMachine(RuleBasedStateMachine):
         self._opened: Run | None = None
         self._events: list[Event] = []
         self._calls_before = 0
-        self._file_edited = self._failed = False
+        self._file_edited = False
 
     @property
     def outside(self) -> Outside:
@@ -56,8 +58,8 @@ class FaultMachine(RuleBasedStateMachine):
         self.outside.count(f"step: {step}")
         return self.run
 
-    @initialize(program=cases.programs, faults=cases.faults, sleeps=st.booleans())
-    def start(self, program: Program, faults: list[Fault], sleeps: bool) -> None:
+    @initialize(program=cases.programs, faults=cases.faults.filter(bool), sleeps=st.booleans())
+    def start(self, program: Program, faults: Sequence[Fault], sleeps: bool) -> None:
         os.environ["SERVICE_PASSWORD"] = program.secret
         folder = Path(tempfile.mkdtemp(prefix="faults-", dir=_MEMORY))
         self._outside = _SERVICES.outside = outside = Outside(folder, program)
@@ -68,13 +70,13 @@ class FaultMachine(RuleBasedStateMachine):
         self._go_on(faults, "sleep" if sleeps else "return")
 
     @rule(faults=cases.faults, manner=_manners, willing=st.sampled_from([True, True, False]))
-    def answer_all_and_resume(self, faults: list[Fault], manner: str, willing: bool) -> None:
+    def answer_all_and_resume(self, faults: Sequence[Fault], manner: str, willing: bool) -> None:
         if self._live("resume") or not self.run:
             self._answer_all(willing)
             self._go_on(faults, manner)
 
     @rule(faults=cases.faults, manner=_manners)
-    def resume(self, faults: list[Fault], manner: str) -> None:
+    def resume(self, faults: Sequence[Fault], manner: str) -> None:
         if self._live("resume") or not self.run:
             self._go_on(faults, manner)
 
@@ -138,7 +140,7 @@ class FaultMachine(RuleBasedStateMachine):
             self.outside.renamed = not self.outside.renamed
 
     @rule(back=st.integers(0, 12), faults=cases.faults)
-    def fork(self, back: int, faults: list[Fault]) -> None:
+    def fork(self, back: int, faults: Sequence[Fault]) -> None:
         """Go on in a fork, and leave the parent for good. The world keeps the parent's effects."""
         outside = self.outside
         if not self.run or outside.numbers["fork"] == 2:
@@ -167,12 +169,11 @@ class FaultMachine(RuleBasedStateMachine):
             if outside.calls > self._calls_before:
                 problems += invariants.spend(outside, run)
         self._calls_before = outside.calls
-        self._failed = bool(problems)
         assert not problems, f"{problems[0]}\nIt is kept in {outside.folder}"
 
     def teardown(self) -> None:
         """With the faults over, answering what it asks must bring the run to its end."""
-        if not self._outside or self._failed:
+        if not self._outside or sys.exception():
             return
         outside = self.outside
         outside.faults, outside.service_down = [], False
@@ -189,7 +190,7 @@ class FaultMachine(RuleBasedStateMachine):
         timeouts = (each for each in self._events if each.kind == "attempt_ended")
         outside.counts["attempt timed out"] += sum(each.status == "timeout" for each in timeouts)
         self._counts.update(outside.counts)
-        self._counts["sequences"] += 1
+        self._counts["clean sequences"] += 1
         self._opened = None
         shutil.rmtree(outside.folder)
 
@@ -210,7 +211,7 @@ class FaultMachine(RuleBasedStateMachine):
         for pause in self._answerable():
             person.answer(self.outside, self.run, pause, willing)
 
-    def _go_on(self, faults: list[Fault], manner: str) -> None:
+    def _go_on(self, faults: Sequence[Fault], manner: str) -> None:
         outside, wait = self.outside, manner != "return"
         if self.run:
             for pause in self.run.pauses if wait else ():
@@ -222,17 +223,19 @@ class FaultMachine(RuleBasedStateMachine):
             self._drive(faults, lambda agent: agent.run(goal, outside.run_id, wait=wait), manner)
 
     def _drive(
-        self, faults: list[Fault], work: Callable[[Agent], Any], manner: str = "return"
+        self, faults: Sequence[Fault], work: Callable[[Agent], Any], manner: str = "return"
     ) -> None:
         """A fault stays armed until it fires, except a timeout, which needs an agent set for it."""
         outside = self.outside
         outside.faults += map(replace, faults)
         hangs = any(each.kind == "timeout" for each in outside.faults)
 
+        opened = cache(outside.run)
+
         def on_pause(pause: Pause) -> None:
             # While a call that timed out may still be running, nobody can say what has happened.
             if manner == "attend" and pause.kind != "budget" and not hangs:
-                person.answer(outside, outside.run(), pause)
+                person.answer(outside, opened(), pause)
             else:
                 person.sleep_until(outside, pause)
 
