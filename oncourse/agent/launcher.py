@@ -39,7 +39,7 @@ from oncourse.runtime.folder import RunFolder
 from oncourse.runtime.fork import fork
 from oncourse.runtime.goal_file import GoalFile, library_for
 from oncourse.runtime.home import Home
-from oncourse.runtime.limits import goal_edit
+from oncourse.runtime.limits import dropped_by, goal_edit
 from oncourse.runtime.replay import Replay, replay
 from oncourse.runtime.runner import Runner
 from oncourse.runtime.scratch import scratch_journal
@@ -114,7 +114,8 @@ class Launcher:
                 return Run(ledger, self.ask)
             # First, since an edit may drop a limit that this agent cannot keep.
             await GoalFile(ledger).settle()
-            setup = self.setup(ledger.state.own_budget)
+            unlimited = dropped_by(ledger.state, self.settings.budget)
+            setup = self.setup(None if unlimited else ledger.state.own_budget)
             self._check_sources(ledger.state.latest_goal)
             async with connected(self.resolver.toolsets):
                 await self._drive(ledger.fenced(fence), setup, wait, unattended, consumes)
@@ -243,7 +244,8 @@ class Launcher:
     ) -> None:
         # End the cooldown of any model that the run no longer uses.
         dropped = {*ledger.state.plan.setup.roles.values()} - {m.name for m in self.resolver.models}
-        ledger.append(Opened(setup=setup, shared=ledger.store.shared))
+        limits = dropped_by(ledger.state, setup.budget)
+        ledger.append(Opened(setup=setup, shared=ledger.store.shared, limits=limits))
         for pause in pause_watch.open_pauses(ledger):
             lifted = pause.kind == "user" and not unattended
             if lifted or ledger.state.raised[pause.id].subject in dropped:

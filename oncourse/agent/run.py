@@ -19,6 +19,7 @@ from oncourse.memory.membership import leave
 from oncourse.planner.states import criterion_states, subgoal_states
 from oncourse.records import events as ev
 from oncourse.records.artifact import MAX_TEXT, Accepted, Rejected
+from oncourse.records.budget import Budget
 from oncourse.records.errors import InputError
 from oncourse.records.goal import Goal
 from oncourse.records.pause import Pause, checked_answer
@@ -103,6 +104,12 @@ class Run:
         """The current version of its `Goal`. An edit becomes one when the run takes it in."""
         with self._now() as state:
             return state.plan.goal
+
+    @property
+    def budget(self) -> Budget:
+        """The limits in force, as a `Budget`. `goal.budget` has only those that the goal set."""
+        with self._now() as state:
+            return state.budget
 
     @property
     def report(self) -> str:

@@ -10,6 +10,7 @@ from oncourse.executors.workplace import Workplace
 from oncourse.journal.attempt import Attempt
 from oncourse.journal.journal import Journal
 from oncourse.journal.retries import pause_on_outage
+from oncourse.journal.role_calls import interruptible
 from oncourse.records.artifact import Artifact
 from oncourse.records.brief import Brief, copied_when_read
 from oncourse.records.errors import OncourseError
@@ -51,7 +52,7 @@ class FunctionExecutor(Executor):
     async def run(self, brief: Brief, attempt: Attempt) -> Artifact:
         # No retry here: a rerun needs a new `Attempt`, whose call counters start from zero.
         subject = f"The {brief.subgoal.executor} executor"
-        call = call_user(self._function, copied_when_read(brief))
+        call = interruptible(attempt, call_user(self._function, copied_when_read(brief)))
         artifact = await pause_on_outage(attempt, subject, call)
         if artifact is None:
             return Artifact()

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -78,6 +79,10 @@ class RunContext(ABC):
     @abstractmethod
     def deps(self, goal: Goal) -> dict[type, Any]:
         """The dependencies that the tools of a user's step look up by type."""
+
+    def guard(self, node: str, journal: Journal) -> AbstractContextManager[None]:
+        """Entered around each step's work."""
+        return nullcontext()
 
     def due(self) -> str:
         """The name of the step that is due."""

@@ -91,7 +91,9 @@ async def _take_if_due(node: Node, run: RunContext) -> None:
     user_step = node.name if node.name in state.plan.setup.steps else None
     journal = Journal(run.ledger, run.meter, scope_of(node.name, state.plan), step=user_step)
     try:
-        if decision := await node.work(StepContext(run, state.plan, pending, journal)):
+        with run.guard(node.name, journal):
+            decision = await node.work(StepContext(run, state.plan, pending, journal))
+        if decision:
             await run.commit(node.name, pending, decision)
     except Parked:
         await run.wait(lambda: state.last_input > pending.position)

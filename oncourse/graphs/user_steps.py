@@ -14,6 +14,7 @@ from oncourse.journal.attempt import Attempt
 from oncourse.journal.journal import Journal, StuckError
 from oncourse.journal.outputs import jsonable
 from oncourse.journal.retries import pause_on_outage
+from oncourse.journal.role_calls import interruptible
 from oncourse.ledger.plan_state import MAX_STALLS
 from oncourse.planner.planners import Look, Planner, as_plan
 from oncourse.records.artifact import MAX_TEXT, Rejected
@@ -133,7 +134,8 @@ class _StepAsPlanner(Planner):
         if isinstance(work, Pregel):
             self._threads = attempt.need(Threads)
             return _answer_of(await UserGraph(self.title, work).run(view.text, attempt))
-        return await pause_on_outage(attempt, f"The {self.title}", isolated(call_user(work, view)))
+        call = interruptible(attempt, isolated(call_user(work, view)))
+        return await pause_on_outage(attempt, f"The {self.title}", call)
 
 
 def _answer_of(values: dict[str, Any]) -> Plan | str | None:

@@ -1,8 +1,6 @@
 """Judging earlier work again, under a new version of the goal."""
 
-import re
 from collections.abc import Mapping, Sequence
-from itertools import zip_longest
 
 from oncourse.ledger.plan_state import PlanState
 from oncourse.records.artifact import Accepted, Citation, Quote, Rejected, stated
@@ -11,35 +9,21 @@ from oncourse.records.goal import Goal
 from oncourse.records.subgoal import Subgoal
 
 _SEARCH_CHECKED = "Its search was checked before. Rule on whether it fits the goal as it is now."
-_PLAIN_WORD = re.compile(r"[a-z]{4,40}[.,;:]?")
 
 
 def narrows(old: Goal, new: Goal) -> bool:
     """Whether work that fitted `old` might not fit `new`.
 
-    More criteria rule nothing out, nor do fewer constraints or exclusions.
+    More criteria rule nothing out, nor do fewer constraints or exclusions. One letter of the
+    background can, as in "county" for "country".
     """
     return not (
         old.objective.split() == new.objective.split()
-        and _is_respelt(old.background, new.background)
+        and old.background.split() == new.background.split()
         and set(old.criteria) <= set(new.criteria)
         and set(new.constraints) <= set(old.constraints)
         and set(new.out_of_scope) <= set(old.out_of_scope)
     )
-
-
-def _is_respelt(old: str, new: str) -> bool:
-    """Whether the texts differ only in spacing and slips. A background can hold limits too."""
-    pairs = zip_longest(old.split(), new.split(), fillvalue="")
-    return all(a == b or _lacks_a_letter(a, b) or _lacks_a_letter(b, a) for a, b in pairs)
-
-
-def _lacks_a_letter(short: str, long: str) -> bool:
-    """As "bord" does of "board". Not names, figures, short words, or "typical" and "atypical"."""
-    if not (_PLAIN_WORD.fullmatch(short) and _PLAIN_WORD.fullmatch(long)):
-        return False
-    inside = range(1, len(long.rstrip(".,;:")) - 1)
-    return any(long[:n] + long[n + 1 :] == short for n in inside)
 
 
 async def unfit(

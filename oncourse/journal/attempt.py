@@ -48,6 +48,8 @@ class Attempt(Journal):
         self.goal_version = of.ledger.state.plan.version
         self.deps: dict[type, Any] = {}
         self.calling: set[str] = set()
+        # Whether a user's graph has a LangChain tool or model call of its own under way.
+        self.graph_is_calling: Callable[[], bool] = lambda: False
         self.has_called_tools = False
         # The receipt keys of effects that it began under an older release's prompts.
         self.older_effects: Collection[str] = ()
@@ -146,6 +148,10 @@ class Attempt(Journal):
 
     def has_claimed(self, name: str) -> bool:
         return name in self._claimed
+
+    def is_under_way(self, name: str) -> bool:
+        """Whether the code that claimed a call with no result is still waiting for one."""
+        return self.has_claimed(name)
 
     def has_met(self, name: str) -> bool:
         """Whether this pass has come to that call, whatever became of it."""

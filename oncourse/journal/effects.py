@@ -12,6 +12,9 @@ from oncourse.records.case import Verdict
 from oncourse.records.events import Intended, ToolCalled
 from oncourse.records.record import canonical, digest
 
+_Match = Literal["matched", "dropped", "failed", "unmatched"]
+_NOT_MADE = ("failed", "unmatched")
+
 
 class ToolSpec:
     """What the journal needs to know of a tool. `keyed`: it takes an idempotency key."""
@@ -143,7 +146,24 @@ def _needs_approval(attempt: Attempt, tool: ToolSpec, arguments: dict[str, Any])
     for each in state.intents_of.get(attempt.subgoal, ()):
         if each.effect.startswith(mine) and (how := _may_repeat(attempt, tool, arguments, each)):
             return f"This {'step' if attempt.step else 'subgoal'} has already called {how}"
+    if other := _left_uncertain(attempt, tool, arguments):
+        return (
+            f"Subgoal {other} began this same call, and ended with no result recorded, so it may "
+            f"have happened. May this one call {tool.name} too?"
+        )
     return f"May it call {tool.name}?" if tool.approval else None
+
+
+def _left_uncertain(attempt: Attempt, tool: ToolSpec, arguments: dict[str, Any]) -> str | None:
+    """A cancelled or failed subgoal that began the same call, and has no receipt for it."""
+    with attempt.ledger.store.lock:
+        state = attempt.ledger.state
+        for each in state.unsettled.values():
+            if (each.tool, each.input) == (tool.name, arguments) and each.subgoal:
+                entry = state.plan.entries[each.subgoal]
+                if entry.status in ("cancelled", "failed"):
+                    return entry.id
+    return None
 
 
 def _may_repeat(
@@ -163,13 +183,16 @@ def _may_repeat(
     if is_alike and match != "matched":
         return f"{tool.name} with these arguments, from another call. Call it again?"
     # A restart, like a retry, can change a call's arguments: they may include the time, say.
-    if not tool.repeatable and (earlier.attempt != attempt.attempt or match != "matched"):
+    if not tool.repeatable and (earlier.attempt != attempt.attempt or match in _NOT_MADE):
         return f"{tool.name}, with other arguments. Call it again with these?"
     return None
 
 
-def _match(attempt: Attempt, receipt: str) -> Literal["matched", "failed", "unmatched"]:
-    """Whether this pass has made the call that an effect belongs to, and not seen it fail."""
+def _match(attempt: Attempt, receipt: str) -> _Match:
+    """Whether this pass has made the call that an effect belongs to, and not seen it fail.
+
+    It is "dropped" if another task of a graph made it, and stopped with no result.
+    """
     ledger, effect = attempt.ledger, receipt.removeprefix(receipt_key(attempt, ""))
     # A call that has a result is not run again, so it stands for the effects inside it.
     for call in (effect[:end] for end, character in enumerate(effect) if character == "/"):
@@ -177,8 +200,11 @@ def _match(attempt: Attempt, receipt: str) -> Literal["matched", "failed", "unma
             keys = attempt.call_key(call), receipt_key(attempt, call)
             if done := ledger.get(keys[0], ToolCalled) or ledger.get(keys[1], ToolCalled):
                 return "matched" if done.status == "ok" else "failed"
+            if not attempt.is_under_way(call):
+                return "dropped"
         elif attempt.has_met(call):
             return "failed"
     if attempt.has_claimed(effect):
-        return "matched"
+        is_dropped = receipt in ledger.state.unsettled and not attempt.is_under_way(effect)
+        return "dropped" if is_dropped else "matched"
     return "failed" if attempt.has_met(effect) else "unmatched"

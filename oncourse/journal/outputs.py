@@ -17,6 +17,7 @@ from pydantic import BaseModel, TypeAdapter
 from pydantic_core import to_jsonable_python
 
 from oncourse.ledger.ledger import Ledger
+from oncourse.ledger.store import PreparedText
 from oncourse.records.artifact import RESULT, Source
 from oncourse.records.errors import ToolError
 from oncourse.records.events import ToolCalled
@@ -55,9 +56,9 @@ def drained(value: Any) -> Any:
     return list(value) if isinstance(value, Iterator) else value
 
 
-def store(ledger: Ledger, value: Any, tool: str, quotable: bool) -> str:
-    """Store a result and return its hash. Its texts are stored separately, to deduplicate them."""
-    packer = _Packer(ledger, tool)
+def prepare(value: Any, tool: str, quotable: bool) -> list[PreparedText]:
+    """A result, ready to store. Its texts come separately, to deduplicate them, and it is last."""
+    packer = _Packer(tool)
     value = drained(value)
     if type(value) is str:
         packed = {_TAG: "text", "stored": packer.put(value)}
@@ -66,23 +67,22 @@ def store(ledger: Ledger, value: Any, tool: str, quotable: bool) -> str:
     saved = {"value": packed, "quotable": quotable}
     if quotable and value is not None and not packer.has_sources:
         saved["text"] = packed["stored"] if type(value) is str else packer.put(as_text(value))
-    return packer.put_json(json.dumps(saved))
+    return [*packer.texts, PreparedText.of_json(packer.bounded(json.dumps(saved)))]
 
 
 class _Packer:
     """Converts a value to JSON, tagging each part whose type JSON would lose."""
 
-    def __init__(self, ledger: Ledger, tool: str) -> None:
-        self._ledger, self._tool = ledger, tool
+    def __init__(self, tool: str) -> None:
+        self._tool = tool
+        self.texts: list[PreparedText] = []
         self.has_sources = False
 
     def put(self, text: str) -> str:
-        return self._ledger.put(self._bounded(text))
+        self.texts.append(prepared := PreparedText.of(self.bounded(text)))
+        return prepared.name
 
-    def put_json(self, text: str) -> str:
-        return self._ledger.put_json(self._bounded(text))
-
-    def _bounded(self, text: str) -> str:
+    def bounded(self, text: str) -> str:
         if len(text) > MAX_RESULT:
             raise ToolError(f"{self._tool} returned over {MAX_RESULT:,} characters. Return less.")
         return text

@@ -21,9 +21,7 @@ class RateLimit:
         self.waits, self._waited = 0, timedelta()
         state = journal.ledger.state
         while answer := state.answers.get(pause_id(self._key)):
-            paused = state.raised[answer.pause]
-            # Up to the timer only: time when no process was there to resume it does not count.
-            self._waited += min(answer.at, paused.pause.until or answer.at) - paused.at
+            self._waited += state.raised[answer.pause].waited(answer)
             self.waits += 1
 
     @property

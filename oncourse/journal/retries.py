@@ -14,7 +14,7 @@ from langchain_core.exceptions import (
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, stop_after_attempt
 
 from oncourse.journal.journal import Journal
-from oncourse.journal.rate_limits import RateLimit
+from oncourse.journal.rate_limits import LONGEST_IN_ALL, RateLimit
 from oncourse.records.errors import describe
 
 T = TypeVar("T")
@@ -89,6 +89,13 @@ async def pause_on_outage(
         if not (is_model or _from_sdk(error)):
             limit = RateLimit(journal, subject)
             limit.wait(_cooldown(error, now, limit.waits), said)
+        if journal.ledger.state.outage_seconds[subject] >= LONGEST_IN_ALL.total_seconds():
+            message = (
+                f"{subject} has been rate-limited or unreachable for a day. ({said}) Check the "
+                f"provider's status and your connection. `oncourse resume {journal.ledger.run_id}` "
+                "tries for another day, and can be given another --model."
+            )
+            raise journal.hold_run("user", message, "run") from error
         seconds = _cooldown(error, now, journal.ledger.state.outages[subject])
         message = f"{subject} is rate-limited or unreachable. ({said})"
         until = now + timedelta(seconds=seconds)

@@ -1,26 +1,42 @@
-"""Calls a planner, judge or check that is a function, and stops waiting for one that hangs."""
+"""Awaits a user's code, and stops waiting for code that hangs in a paused or closed run."""
 
 import asyncio
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar
 
+from oncourse.journal.attempt import Attempt
 from oncourse.journal.journal import Journal, Parked, Stopped, StuckError
+from oncourse.records.awake import awake_seconds, awake_timeout
 from oncourse.system.threads import call_user
 
+T = TypeVar("T")
+
 LOOK_SECONDS = 1.0
-# A call gets this long to finish, even if the run is paused or its time is used up.
+# A user's code gets this long to finish, even if the run is paused or its time is used up.
 GRACE_SECONDS = 10.0
 
 
 async def call_role(journal: Journal, function: Callable[[Any], Any], argument: Any) -> Any:
-    """Raises `StuckError` at the run's timeout, and unwinds if the run is paused or closed."""
+    """Call a planner, judge or check that is a function. Raises `StuckError` at the timeout."""
+    seconds = journal.ledger.state.plan.setup.timeout
+    try:
+        async with awake_timeout(seconds) as deadline:
+            return await interruptible(journal, call_user(function, argument))
+    except TimeoutError:
+        if deadline.expired():
+            raise StuckError(f"it ran past the timeout of {seconds:g} s") from None
+        raise
+
+
+async def interruptible(journal: Journal, work: Awaitable[T]) -> T:
+    """Await a user's code. It is cancelled, and this unwinds, if the run is paused or closed."""
     deadline = asyncio.timeout(None)
     reason: BaseException | None = None
 
     async def watch() -> None:
         nonlocal reason
         try:
-            await _raise_when_overdue(journal)
+            await _raise_when_stopped(journal)
         except (Exception, Parked, Stopped) as error:
             reason = error
             deadline.reschedule(0)
@@ -28,7 +44,7 @@ async def call_role(journal: Journal, function: Callable[[Any], Any], argument: 
     watcher = asyncio.create_task(watch())
     try:
         async with deadline:
-            value = await call_user(function, argument)
+            value = await work
     except Exception:
         if reason is None:
             raise
@@ -39,14 +55,14 @@ async def call_role(journal: Journal, function: Callable[[Any], Any], argument: 
     return value
 
 
-async def _raise_when_overdue(journal: Journal) -> None:
-    ledger = journal.ledger
-    seconds = ledger.state.plan.setup.timeout
-    # Count the looks, not the time, so that a machine's sleep is not held against the function.
-    waited = 0.0
-    while waited < seconds:
+async def _raise_when_stopped(journal: Journal) -> None:
+    attempt = journal if isinstance(journal, Attempt) else None
+    since = awake_seconds()
+    while True:
         await asyncio.sleep(LOOK_SECONDS)
-        waited += LOOK_SECONDS
-        if ledger.refresh().closed or waited >= GRACE_SECONDS:
-            journal.proceed()
-    raise StuckError(f"it ran past the timeout of {seconds:g} s")
+        # A call may be paid for or change the world, so a pause lets it finish.
+        if attempt and (attempt.calling or attempt.graph_is_calling()):
+            since = awake_seconds()
+        if journal.ledger.refresh().closed or awake_seconds() - since >= GRACE_SECONDS:
+            # The time budget stops an executor or a step only at its next call.
+            journal.proceed(closing=attempt is not None)

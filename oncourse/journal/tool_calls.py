@@ -4,6 +4,7 @@ import asyncio
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from inspect import iscoroutinefunction
 from operator import attrgetter
 from typing import Any
@@ -13,10 +14,11 @@ from oncourse.journal.attempt import WITHIN, Attempt
 from oncourse.journal.effects import ToolSpec
 from oncourse.journal.retries import TRIES, with_retries
 from oncourse.ledger.database import raise_if_disk_full, retry_transaction
+from oncourse.ledger.store import PreparedText
 from oncourse.records.errors import ActionRefusedError, StorageError, ToolError
 from oncourse.records.events import ToolCalled
 from oncourse.records.record import canonical, digest
-from oncourse.system.threads import call_user
+from oncourse.system.threads import call_user, in_thread
 
 KEY_PARAMETER = "idempotency_key"
 MAX_ARGUMENTS = 5_000_000
@@ -82,9 +84,11 @@ async def _perform(
         return ToolOutcome(receipt)
     about: dict[str, Any] = {"tool": tool.name, "input": shown, "effect": tool.effect}
 
-    def succeed(value: Any) -> ToolOutcome:
-        done = record_result(attempt, value, tool.quotable, key=receipt_key or key, **about)
-        return ToolOutcome(done)
+    async def succeed(value: Any) -> ToolOutcome:
+        prepare = partial(outputs.prepare, value, tool.name, tool.quotable)
+        # Nothing is awaited between an effect and its receipt, or a cancellation would lose it.
+        texts = prepare() if effect else await in_thread(prepare)
+        return ToolOutcome(record_result(attempt, texts, key=receipt_key or key, **about))
 
     def fail(error: Exception | None = None, **outcome: Any) -> ToolOutcome:
         return ToolOutcome(attempt.record(ToolCalled, key=key, **about, **outcome), error)
@@ -104,7 +108,7 @@ async def _perform(
             case effects.Refused(why):
                 return fail(status="refused", failure=why)
             case effects.AlreadyDone():
-                return succeed("A person confirmed that this was done.")
+                return await succeed("A person confirmed that this was done.")
             case effects.Cleared(idempotency_key):
                 pass
     if tool.keyed:
@@ -116,7 +120,7 @@ async def _perform(
             # Without a key, calling an effect again might do it twice.
             tries = 1 if tool.effect and not tool.keyed else TRIES
             value = await with_retries(attempt, tool.name, call, is_model=False, tries=tries)
-            used = succeed(value)
+            used = await succeed(value)
         except StorageError:
             raise
         except Exception as error:
@@ -130,10 +134,10 @@ async def _perform(
 
 
 @retry_transaction
-def record_result(attempt: Attempt, value: Any, quotable: bool, **fields: Any) -> ToolCalled:
+def record_result(attempt: Attempt, texts: list[PreparedText], **fields: Any) -> ToolCalled:
     """Store what a tool returned, with the event of its call."""
     with attempt.ledger.transaction():
-        output = outputs.store(attempt.ledger, value, fields["tool"], quotable)
+        *_, output = map(attempt.ledger.store.put_prepared, texts)
         call = attempt.record(ToolCalled, status="ok", output=output, **fields)
         authorship.note(attempt, call)
         return call

@@ -52,6 +52,8 @@ class RunState:
         # Ended pauses of the run, by kind and subject: the next one of each needs a new key.
         self.rounds: Counter[tuple[str, str | None]] = Counter()
         self.outages: Counter[str] = Counter()
+        # Seconds of each model's cooldowns since its last reply, delivered work or a resume.
+        self.outage_seconds: Counter[str] = Counter()
         self.deaths = Deaths()
         self.spent = Usage()
         self.reserved: dict[int, ev.Reserved] = {}
@@ -59,11 +61,15 @@ class RunState:
         self.own_budget = (started.goal.budget or Budget()).updated(
             started.setup.budget or Budget()
         )
-        self._agents_budget = started.setup.budget
+        self.agents_budget = started.setup.budget
+        # For each version of the goal, the limits in force when it was made.
+        self.version_limits = [self.own_budget]
         self.intents: dict[str, ev.Intended] = {}
         # The same intents, by subgoal.
         self.intents_of: dict[str | None, list[ev.Intended]] = {}
         self.receipts: set[str] = set()
+        # The intents that have no receipt.
+        self.unsettled: dict[str, ev.Intended] = {}
         # The events that the re-entry brief lists as changes.
         self.changes: list[ev.Event] = []
         self.guarded_tools: set[str] = set()
@@ -163,6 +169,8 @@ class RunState:
                 self.closed, self.last_input = event, event.id
             case ev.Archived():
                 self.archived = True
+            case ev.GoalVersioned():
+                self.version_limits.append(self.own_budget)
         self.deaths.apply(event)
         self.plan.apply(event)
         if isinstance(event, ev.GoalVersioned | ev.NoteTaken):
@@ -177,10 +185,11 @@ class RunState:
     def _remember(self, event: ev.Event) -> None:
         match event:
             case ev.Intended():
-                self.intents[event.effect] = event
+                self.intents[event.effect] = self.unsettled[event.effect] = event
                 self.intents_of.setdefault(event.subgoal, []).append(event)
             case ev.ToolCalled(key=str(key)) if key in self.intents:
                 self.receipts.add(key)
+                self.unsettled.pop(key, None)
             case ev.Forked() | ev.GoalVersioned() | ev.NoteTaken() | ev.Stepped(node="anchor"):
                 self.changes.append(event)
             case ev.Notified(error=str()):
@@ -199,9 +208,12 @@ class RunState:
             self._charge_lost(lambda subgoal: subgoal == event.subgoal)
         if isinstance(event, ev.ModelCalled):
             self.spent += event.usage
-            self.outages.pop(event.model, None)
+            del self.outages[event.model], self.outage_seconds[event.model]
         elif isinstance(event, ev.ToolCalled):
-            self.outages.pop(event.tool, None)
+            del self.outages[event.tool], self.outage_seconds[event.tool]
+        elif isinstance(event, ev.Delivered | ev.StepRan):
+            # A user's own call to a model leaves no other sign that it got through.
+            self.outage_seconds.clear()
         if isinstance(event, ev.ModelCalled | ev.Stepped | ev.Idled):
             self.worked = max(self.worked, event.worked)
 
@@ -219,6 +231,10 @@ class RunState:
         self.rounds[paused.pause.kind, paused.subject] += 1
         if paused.subject:
             self.outages[paused.subject] += 1
+        if paused.subject and paused.pause.kind == "cooldown":
+            self.outage_seconds[paused.subject] += round(paused.waited(event).total_seconds())
+        elif paused.pause.kind == "user":
+            self.outage_seconds.clear()
         if paused.pause.kind == "question" and paused.holds == "step" and not paused.step:
             # The planner itself asked, so the answer is a note to it.
             text = event.value if isinstance(event.value, str) else canonical(event.value)
@@ -235,10 +251,11 @@ class RunState:
 
     def _take_agents_limits(self, event: ev.Opened) -> None:
         """A limit that the agent gave before must not take back a later change."""
-        if budget := event.setup.budget:
-            changes = changes_between(self._agents_budget, budget)
+        self._change_limits(event, event.limits)
+        if (budget := event.setup.budget) is not None:
+            changes = changes_between(self.agents_budget, budget)
             self._change_limits(event, {unit: new for unit, new in changes.items() if new})
-            self._agents_budget = budget
+            self.agents_budget = budget
 
     def _change_limits(self, event: ev.Event, changes: LimitChanges) -> None:
         if (budget := changed(self.own_budget, changes)) != self.own_budget:

@@ -27,6 +27,23 @@ _APPEND = (
 _IN_COLUMNS = {"id", "at", "kind", "key"}
 
 
+class PreparedText:
+    """A text or a file with its keys removed, hashed and compressed. Making one needs no lock."""
+
+    def __init__(self, data: bytes) -> None:
+        self.name, self.body = digest(data), zlib.compress(data, 1)
+
+    @classmethod
+    def of(cls, content: str | bytes) -> "PreparedText":
+        guard()
+        return cls(as_stored(content) if isinstance(content, str) else content)
+
+    @classmethod
+    def of_json(cls, text: str) -> "PreparedText":
+        guard()
+        return cls(scrub_json(text).encode(errors="replace"))
+
+
 class Store:
     """One connection to a home's ledger, for any number of threads.
 
@@ -131,17 +148,19 @@ class Store:
 
     def put(self, content: str | bytes) -> str:
         """Store a text or a file once, compressed, and return its hash."""
-        guard()
-        data = as_stored(content) if isinstance(content, str) else content
-        if not self.rows("SELECT 1 FROM texts WHERE hash = ?", name := digest(data)):
-            query = "INSERT INTO texts VALUES (?, ?) ON CONFLICT DO NOTHING"
-            self.rows(query, name, zlib.compress(data, 1))
-        return name
+        return self.put_prepared(PreparedText.of(content))
 
     def put_json(self, text: str) -> str:
         """Like `put`, for JSON, which is still valid once its keys are removed."""
-        guard()
-        return self.put(scrub_json(text).encode(errors="replace"))
+        return self.put_prepared(PreparedText.of_json(text))
+
+    def put_prepared(self, text: PreparedText) -> str:
+        """Like `put`, for a text whose costly part was done outside the transaction."""
+        if not self.rows("SELECT 1 FROM texts WHERE hash = ?", text.name):
+            self.rows(
+                "INSERT INTO texts VALUES (?, ?) ON CONFLICT DO NOTHING", text.name, text.body
+            )
+        return text.name
 
     def data(self, name: str) -> bytes:
         """The stored bytes with this hash."""

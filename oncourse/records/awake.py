@@ -19,17 +19,22 @@ class _Heartbeat:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._last, self._last_cpu = time.monotonic(), time.process_time()
+        self._last_date = time.time()
         self._suspended = 0.0
+        self.suspensions = 0
         threading.Thread(target=self._run, name="oncourse-awake", daemon=True).start()
 
     def beat(self) -> float:
         with self._lock:
-            now, cpu = time.monotonic(), time.process_time()
+            now, cpu, date = time.monotonic(), time.process_time(), time.time()
             # Code that holds the interpreter's lock also leaves a gap, but uses the processor.
             gap = (now - self._last) - (cpu - self._last_cpu)
             if gap > _GAP_SECONDS:
                 self._suspended += gap
-            self._last, self._last_cpu = now, cpu
+            # In a laptop's sleep the monotonic clock may stand still, and only the date moves on.
+            if max(gap, (date - self._last_date) - (now - self._last)) > _GAP_SECONDS:
+                self.suspensions += 1
+            self._last, self._last_cpu, self._last_date = now, cpu, date
             return now - self._suspended
 
     def _run(self) -> None:
@@ -46,11 +51,21 @@ def _heartbeat(_pid: int) -> _Heartbeat:
 _starting = threading.Lock()
 
 
+def _own_heartbeat() -> _Heartbeat:
+    with _starting:
+        return _heartbeat(os.getpid())
+
+
 def awake_seconds() -> float:
     """Like `time.monotonic`, but it stands still while this process is suspended."""
-    with _starting:
-        heartbeat = _heartbeat(os.getpid())
-    return heartbeat.beat()
+    return _own_heartbeat().beat()
+
+
+def suspensions() -> int:
+    """A count that rises each time this process has been suspended."""
+    heartbeat = _own_heartbeat()
+    heartbeat.beat()
+    return heartbeat.suspensions
 
 
 @asynccontextmanager

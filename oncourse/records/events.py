@@ -1,6 +1,6 @@
 """The ledger's events. Their kinds and fields are the stored format: add, never rename."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any, Literal
 
 from oncourse.records.artifact import Rejected
@@ -55,11 +55,15 @@ class Started(Event):
 
 
 class Opened(Event):
-    """A process took the lease. If the run is `shared`, attempts may be running elsewhere."""
+    """A process took the lease. If the run is `shared`, attempts may be running elsewhere.
+
+    `limits` are those that its agent drops, with the budget "unlimited".
+    """
 
     kind: Literal["opened"] = "opened"
     setup: Setup
     shared: bool = False
+    limits: LimitChanges = {}
 
 
 class Indexing(Event):
@@ -146,6 +150,10 @@ class Paused(Event):
     subject: str | None = None
     step: str | None = None
 
+    def waited(self, answer: "Answered") -> timedelta:
+        """Up to its timer only: time when no process was there to resume it does not count."""
+        return min(answer.at, self.pause.until or answer.at) - self.at
+
 
 class Answered(Event):
     kind: Literal["answered"] = "answered"
@@ -164,7 +172,10 @@ class Notified(Event):
 
 
 class Taken(Event):
-    """A process took an attempt from the queue, or from an earlier process. No other runs it."""
+    """A process took an attempt from the queue, or from an earlier process. No other runs it.
+
+    With no subgoal, it took over the step that was due.
+    """
 
     kind: Literal["taken"] = "taken"
     by: str

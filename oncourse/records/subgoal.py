@@ -1,11 +1,11 @@
 """`Subgoal`, a unit of work, and `Plan`, a planner's answer."""
 
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, field_validator
+from pydantic_core import PydanticCustomError
 
 from oncourse.records.artifact import MAX_TEXT, Text
-from oncourse.records.errors import InputError
 from oncourse.records.record import Record
 
 SubgoalStatus = Literal["open", "running", "paused", "done", "failed", "cancelled"]
@@ -44,16 +44,16 @@ class Subgoal(Record):
     each: list[str] | str | None = None
     item: str | None = None
 
-    if not TYPE_CHECKING:  # A type checker must still see the fields as the arguments.
-
-        def __init__(self, /, **fields: Any) -> None:
-            for name in ("task", "done_when"):
-                if isinstance(text := fields.get(name), str) and len(text) > MAX_TEXT:
-                    raise InputError(
-                        f"A subgoal's `{name}` may have {MAX_TEXT:,} characters, not "
-                        f"{len(text):,}. Move the long material into a source."
-                    )
-            super().__init__(**fields)
+    @field_validator("task", "done_when", mode="before")
+    @classmethod
+    def _says_what_to_do_if_too_long(cls, text: Any) -> Any:
+        if isinstance(text, str) and len(text) > MAX_TEXT:
+            message = (
+                f"It may have {MAX_TEXT:,} characters, not {len(text):,}. Move the long material "
+                "into a source"
+            )
+            raise PydanticCustomError("string_too_long", message, {"max_length": MAX_TEXT})
+        return text
 
 
 class Plan(Record):

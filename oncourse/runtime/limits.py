@@ -17,6 +17,15 @@ def goal_edit(state: RunState, goal: Goal, why: str, shown: Budget | None) -> Go
     return GoalEdited(goal=goal.model_copy(update={"budget": budget}), why=why, limits=limits)
 
 
+def dropped_by(state: RunState, agents: Budget | None) -> LimitChanges:
+    """The limits that an agent's budget drops: all of them, if it has become "unlimited"."""
+    if agents != Budget() or state.agents_budget == agents:
+        return {}
+    limits = changes_between(state.own_budget, None)
+    check_limits(state, limits)
+    return limits
+
+
 def check_limits(state: RunState, changes: LimitChanges) -> None:
     """Raise if the run could not go on after these changes."""
     setup, spent = state.plan.setup, state.spent

@@ -1,4 +1,4 @@
-"""Indexes a run's source folders on this machine, and again after each pause or change of them."""
+"""Indexes a run's source folders on this machine, and again after each wait or change of them."""
 
 import asyncio
 import time
@@ -7,6 +7,7 @@ from collections.abc import Callable
 from oncourse.journal.journal import Stopped
 from oncourse.ledger.ledger import Ledger
 from oncourse.memory.source_snapshots import store_snapshot
+from oncourse.records.awake import suspensions
 from oncourse.records.events import Indexed, Indexing
 from oncourse.runtime.goal_file import library_for
 from oncourse.system.threads import in_thread
@@ -17,7 +18,7 @@ class RunSources:
         self._ledger = ledger
         self.library = library_for(ledger.state.plan.goal, ledger.store.home)
         self._indexed: list[str] | None = None
-        self._pauses_ended = 0
+        self._waits = 0
         self._found: tuple[int, dict[str, str]] = (0, {})
         self._lock = asyncio.Lock()
         self.stopped = False
@@ -26,9 +27,9 @@ class RunSources:
         """Update this machine's index. If `recorded`, as for the planner, log it in the ledger."""
         async with self._lock:
             ledger, goal = self._ledger, self._ledger.state.latest_goal
-            pauses_ended = len(ledger.state.answers)
+            waits = len(ledger.state.answers) + suspensions()
             is_new = goal.sources != self._indexed
-            if is_new or (goal.sources and pauses_ended != self._pauses_ended):
+            if is_new or (goal.sources and waits != self._waits):
                 library = library_for(goal, ledger.store.home)
                 if is_new and not recorded:
                     library.check()
@@ -37,7 +38,7 @@ class RunSources:
                     await in_thread(library.refresh, progress) if goal.sources else (0, {})
                 )
                 self._indexed, self.library = goal.sources, library
-                self._pauses_ended = pauses_ended
+                self._waits = waits
             found = self._found
             if recorded and found != (ledger.state.plan.documents, ledger.state.plan.skipped):
                 ledger.append(Indexed(documents=found[0], skipped=found[1]))

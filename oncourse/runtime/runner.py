@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from functools import lru_cache
 from typing import Any
 
@@ -10,6 +11,7 @@ from langgraph.types import interrupt
 
 from oncourse.executors.model.loop import ModelLoop, Toolbox
 from oncourse.graphs.context import Decision, RunContext
+from oncourse.journal.journal import Journal
 from oncourse.ledger.database import retry_transaction
 from oncourse.ledger.state import PendingEvents
 from oncourse.memory.consolidation import consolidate
@@ -23,6 +25,7 @@ from oncourse.runtime.graph_threads import run_planner
 from oncourse.runtime.mirror import catch_up, has_files, publish
 from oncourse.runtime.pause_watch import OnPause, PauseNotifier, end_due_pauses, open_pauses
 from oncourse.runtime.pool import AttemptPool, LocalPool
+from oncourse.runtime.step_guard import counting_deaths
 from oncourse.system.threads import in_thread
 from oncourse.tools.sources.library import Library
 
@@ -109,6 +112,9 @@ class Runner(RunContext):
     def pending(self) -> PendingEvents:
         with self.ledger.store.lock:
             return self.ledger.refresh().pending()
+
+    def guard(self, node: str, journal: Journal) -> AbstractContextManager[None]:
+        return counting_deaths(node, journal)
 
     async def commit(self, node: str, pending: PendingEvents, decision: Decision) -> None:
         if node == "report":

@@ -164,9 +164,13 @@ def goals(ledger: Ledger, window: Window) -> Json:
     state = ledger.state
     made = {e.version: e for e in state.changes if isinstance(e, ev.GoalVersioned)}
 
+    def document(index: int) -> list[str]:
+        limits = {"budget": state.version_limits[index] or None}
+        return state.plan.goals[index].model_copy(update=limits).markdown.splitlines()
+
     def version(index: int) -> Json:
-        event, versions = made.get(index + 1), state.plan.goals
-        old, new = (versions[n].markdown.splitlines() for n in (max(index - 1, 0), index))
+        event = made.get(index + 1)
+        old, new = document(max(index - 1, 0)), document(index)
         lines = []
         for what, a, b, c, d in SequenceMatcher(None, old, new).get_opcodes():
             lines += [["removed", text] for text in old[a:b] if what != "equal"]

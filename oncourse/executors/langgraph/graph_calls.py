@@ -38,6 +38,7 @@ class Observer(BaseCallbackHandler):
         self._attempt, self._loop = attempt, asyncio.get_running_loop()
         self._tools: dict[UUID, tuple[EnclosingCall, bool, int]] = {}
         self._models: dict[UUID, tuple[str, int, int]] = {}
+        attempt.graph_is_calling = lambda: bool(self._tools or self._models)
 
     def on_tool_start(
         self, serialized: dict[str, Any], input_str: str, *, run_id: UUID, **about: Any
@@ -96,7 +97,8 @@ class Observer(BaseCallbackHandler):
             if failure:
                 span.returned(attempt.record(ToolCalled, status="failed", failure=failure, **about))
             else:
-                span.returned(record_result(attempt, value, call.quotable, **about))
+                texts = outputs.prepare(value, call.name, call.quotable)
+                span.returned(record_result(attempt, texts, **about))
 
     def on_llm_start(
         self, serialized: Any, prompts: list[str], *, run_id: UUID, **about: Any

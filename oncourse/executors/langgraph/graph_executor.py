@@ -20,6 +20,7 @@ from oncourse.executors.langgraph.graph_pauses import Interrupts
 from oncourse.journal.attempt import CURRENT, Attempt, current
 from oncourse.journal.journal import Parked
 from oncourse.journal.retries import pause_on_outage
+from oncourse.journal.role_calls import interruptible
 from oncourse.prompts import prompt
 from oncourse.records.artifact import Artifact
 from oncourse.records.brief import Brief
@@ -63,7 +64,7 @@ class UserGraph:
         # Otherwise the observer would record the judge's calls as the graph's own.
         check = attempt.check
         attempt.check = lambda *about: isolated(check(*about))
-        work = isolated(self._drive(text, attempt))
+        work = interruptible(attempt, isolated(self._drive(text, attempt)))
         return await pause_on_outage(attempt, f"The {self._role}", work)
 
     async def _drive(self, text: str, attempt: Attempt) -> dict[str, Any]:

@@ -60,6 +60,9 @@ class GraphAttempt(Attempt):
         slot = self._holders.get(name)
         return slot is not None and (name in self._mine or not slot.startswith(f"{_task()}/"))
 
+    def is_under_way(self, name: str) -> bool:
+        return name in self._mine
+
     def has_met(self, name: str) -> bool:
         slot = self._last_holders.get(name)
         return super().has_met(name) or bool(slot and not slot.startswith(f"{_task()}/"))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Protocol
 
 from oncourse.handoff.claims.claim_checks import doubts, needs_support
@@ -9,7 +10,8 @@ from oncourse.handoff.claims.statement import Grade
 from oncourse.journal.journal import Journal
 from oncourse.journal.role_calls import call_role
 from oncourse.records.artifact import Reason
-from oncourse.records.case import Case, CaseKind, Verdict, is_uncited
+from oncourse.records.case import SUPPORT_CHECKED, Case, CaseKind, Verdict, is_uncited
+from oncourse.system.parallel import map_parallel
 from oncourse.system.threads import in_thread
 
 CODE_FOUND = "Code found"
@@ -37,7 +39,11 @@ class FunctionJudge:
     weighs: Grade = Grade.UNFOUND
 
     async def rule(self, journal: Journal, name: str, cases: Sequence[Case]) -> list[Verdict]:
-        return [_as_verdict(await call_role(journal, self.function, case)) for case in cases]
+        # After an edit of the goal, every finding of the run may come at once.
+        again = all(case.note == SUPPORT_CHECKED for case in cases)
+        most = journal.ledger.state.plan.setup.concurrency if again else 1
+        rulings = await map_parallel(partial(call_role, journal, self.function), cases, most)
+        return [_as_verdict(ruling) for ruling in rulings]
 
 
 def _as_verdict(ruling: Any) -> Verdict:

@@ -14,6 +14,7 @@ from filelock import FileLock, Timeout
 from wcmatch import glob as globs
 
 from oncourse.records.artifact import Source
+from oncourse.records.awake import suspensions
 from oncourse.records.errors import InputError, StorageError, ToolError
 from oncourse.records.record import digest
 from oncourse.system.secrets import scrub
@@ -45,6 +46,8 @@ class Library:
         self._ignored = {index_dir.parent, index_dir, index_dir.parent / "runs"}
         name = digest(ascii([FORMAT, *map(str, self._roots)]))
         self._path = index_dir / f"{name}.db"
+        # How often the process had been suspended at the last refresh, if there was one.
+        self._suspensions: int | None = None
 
     def check(self) -> None:
         """Raise `InputError` if a folder is missing or has no file of a readable kind."""
@@ -69,10 +72,12 @@ class Library:
         Returns the number of readable documents, and the reason for each skipped uri. `progress`
         gets the files done and the files to do; if it raises, the next refresh goes on from there.
         """
+        before = suspensions()
         # `progress` is called between the steps, so its errors are never taken for the disk's.
         with closing(self._update()) as steps:
             for done, total in steps:
                 progress(done, total)
+        self._suspensions = before
         reasons = self._reasons()
         skipped = {uri: reason for uri, reason in reasons.items() if reason}
         return len(reasons) - len(skipped), skipped
@@ -102,7 +107,7 @@ class Library:
 
     def copy_of(self, path: Path) -> tuple[str, datetime] | None:
         """A file's text as it was indexed, and when the file had last been written by then."""
-        with self._reading() as index:
+        with self._reading(fresh=False) as index:
             found = index.stamped_text(path.as_uri())
         if not found:
             return None
@@ -209,8 +214,10 @@ class Library:
                             return  # The caller has stopped: commit the files that are done.
 
     @contextmanager
-    def _reading(self) -> Iterator[Index]:
-        if not os.path.exists(self._path):  # noqa: PTH110
+    def _reading(self, fresh: bool = True) -> Iterator[Index]:
+        """The index. If it must be `fresh`, it is first refreshed after a suspension."""
+        stale = fresh and self._suspensions not in (None, suspensions())
+        if stale or not os.path.exists(self._path):  # noqa: PTH110
             self.refresh()
         with self._storage(), closing(Index(self._path)) as index, index.transaction():
             yield index
