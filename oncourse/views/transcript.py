@@ -146,6 +146,10 @@ def _lived(event: ev.Event) -> str | None:
             )
         case ev.Idled():
             return "nothing can go on until a pause ends"
+        case ev.Taken(subgoal=None):
+            return f"the step that was due is with {event.by}"
+        case ev.HandedBack(subgoal=None):
+            return "the step was stopped, and its process did not die in it"
         case ev.Taken():
             return f"attempt {event.attempt} is with {event.by}"
         case ev.HandedBack():

@@ -1,5 +1,7 @@
 """An effect for tests, and executors that take a step before they read."""
 
+from langgraph.graph import START, MessagesState, StateGraph
+
 from oncourse import tool
 from tests.processes import Diary
 from tests.world import agent, reader
@@ -39,3 +41,11 @@ def after(step):
         return reader(brief)
 
     return executor
+
+
+def in_a_graph(step):
+    def node(state):
+        step()
+        return {"messages": [("ai", "Done.")]}
+
+    return StateGraph(MessagesState).add_node(node).add_edge(START, "node").compile()

@@ -5,7 +5,7 @@ import pytest
 from oncourse import Budget, Goal, InputError, Subgoal, ask
 from oncourse.runtime.home import Home
 from oncourse.testing import ScriptedModel, accept_all
-from oncourse.web import actions
+from oncourse.web import actions, lists
 from tests import world
 
 GOAL = Goal(objective="Which coating lasts longest?", budget="1000 calls, 8h")
@@ -115,3 +115,36 @@ def test_the_default_limit_cannot_be_answered_unlimited(home, monkeypatch):
     run = world.agent(home, world.subgoals(*"abcd"), judge=judge).run(world.GOAL)
     with pytest.raises(InputError, match="has the default limit"):
         run.answer(run.pauses[0].id, "unlimited")
+
+
+def test_the_run_and_the_pages_history_show_the_limits_in_force(home, agent, run):
+    edit(run, "8h", "9h")
+    agent.resume("r")
+
+    latest = lists.goals(Home(home).ledger("r"), lists.Window())["items"][-1]
+    changed = [line for line in latest["lines"] if line[0] != "same"]
+    assert changed == [["removed", "budget: 4 calls, 8h"], ["added", "budget: 4 calls, 9h"]]
+    assert (str(run.budget), str(run.goal.budget)) == ("4 calls, 9h", "1,000 calls, 9h")
+
+
+def unlimited(home):
+    judge = ScriptedModel(judge=accept_all)
+    return world.agent(home, PLAN, executor, judge=judge, budget="unlimited")
+
+
+def test_resuming_with_an_unlimited_budget_drops_every_limit(home, run):
+    assert unlimited(home).resume("r").status == "completed"
+    assert (run.budget, shown(run)) == (Budget(calls=2_000), "None")
+
+
+def test_an_unlimited_agent_does_not_drop_a_limit_that_was_set_later(home):
+    run = unlimited(home).run(world.GOAL, "r")
+    run.amend(GOAL)
+    assert unlimited(home).resume("r").budget == GOAL.budget
+
+
+def test_an_unlimited_budget_is_refused_if_the_default_would_stop_the_run(home, run, monkeypatch):
+    monkeypatch.setattr("oncourse.runtime.limits.DEFAULT_BUDGET", Budget(calls=3))
+    with pytest.raises(InputError, match="has the default limit"):
+        unlimited(home).resume("r")
+    assert str(run.budget) == "4 calls, 8h"

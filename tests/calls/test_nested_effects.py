@@ -9,9 +9,9 @@ import pytest
 from langgraph.graph import START, MessagesState, StateGraph
 
 from oncourse import ToolError, ask, tool
-from tests.calls.steps import after, mailer
+from tests.calls.steps import after, in_a_graph, mailer
 from tests.processes import PATIENCE, Diary, beside, until
-from tests.world import GOAL, agent
+from tests.world import GOAL, agent, statuses, subgoals
 
 
 class RateLimitError(Exception):
@@ -19,14 +19,6 @@ class RateLimitError(Exception):
 
     def __init__(self):
         self.headers = {"retry-after": "0"}
-
-
-def in_a_graph(step):
-    def node(state):
-        step()
-        return {"messages": [("ai", "Done.")]}
-
-    return StateGraph(MessagesState).add_node(node).add_edge(START, "node").compile()
 
 
 def failing(errors, work):
@@ -197,3 +189,50 @@ def test_the_report_names_an_effect_that_was_dropped_with_no_receipt(home):
 
     assert "- pay: 1 call by subgoal a" in listed
     assert paying.replay("r").identical
+
+
+@pytest.mark.parametrize("nested", [False, True])
+def test_an_effect_that_one_task_of_a_graph_cancels_needs_approval_in_another(home, nested):
+    pay = hanging(home)
+
+    @tool
+    async def check_out() -> None:
+        await pay()
+
+    call = check_out if nested else pay
+
+    async def gives_up(state):
+        first = asyncio.create_task(call())
+        await asyncio.to_thread(until, Diary(home).read)
+        first.cancel()
+        await asyncio.wait([first])
+
+    async def falls_back(state):
+        await call()
+
+    graph = StateGraph(MessagesState).add_sequence([gives_up, falls_back])
+    run = agent(home, executor=graph.add_edge(START, "gives_up").compile()).run(GOAL)
+
+    assert ([pause.kind for pause in run.pauses], Diary(home).read()) == (["approval"], ["paid"])
+
+
+def test_a_call_that_a_cancelled_subgoal_left_uncertain_needs_approval_in_its_successor(home):
+    pay = hanging(home)
+
+    async def executor(brief):
+        await pay()
+
+    def planner(view):
+        return subgoals("b" if view.goal.out_of_scope else "a")
+
+    def judge(case):
+        return case.text not in case.goal.out_of_scope
+
+    paying = agent(home, planner, executor, judge=judge)
+    driving = beside(paying.run, GOAL, run_id="r")
+    until(Diary(home).read)
+    paying.get("r").amend(GOAL.model_copy(update={"out_of_scope": ["a"]}))
+    run = driving.result(PATIENCE)
+
+    assert (statuses(run), Diary(home).read()) == ({"a": "cancelled", "b": "paused"}, ["paid"])
+    assert "Subgoal a began this same call" in run.pauses[0].message

@@ -71,6 +71,30 @@ def test_a_suspension_uses_no_attempt_and_no_time_budget(home):
     assert 0 < run.usage.time < 3_600
 
 
+def reading_after_a_night(home, clock_name):
+    """Ctrl-Z moves the monotonic clock. A laptop's sleep may move only the date."""
+    real, lost = getattr(time, clock_name), []
+    setattr(time, clock_name, lambda: real() + sum(lost))
+    (folder := home.parent / "sources").mkdir()
+    (folder / "price.txt").write_text("The price is 100 dollars.")
+
+    def executor(brief):
+        (folder / "price.txt").write_text("The price is 250 dollars.")
+        lost.append(86_400)
+        page = read("price.txt")
+        quote = Quote(text=page.text, uri=page.uri)
+        return Artifact(findings=[Finding(claim=page.text, evidence=[quote])])
+
+    goal = Goal(objective="What is the price?", sources=[str(folder)])
+    agent(home, executor=executor, clock=ManualClock(), max_attempts=1).run(goal, run_id="r")
+
+
+@pytest.mark.parametrize("clock_name", ["monotonic", "time"])
+def test_after_a_suspension_the_sources_are_read_as_they_are_now(home, clock_name):
+    assert exit_of(start(reading_after_a_night, home, clock_name)) == 0
+    assert [each.claim for each in agent(home).get("r").findings] == ["The price is 250 dollars."]
+
+
 MINUTE = timedelta(minutes=1)
 
 

@@ -1,14 +1,18 @@
 """Each loop that can spend or wait has a bound, and holds up only what depends on it."""
 
 import threading
+import time
 from datetime import timedelta
+from functools import partial
 from itertools import count
 from types import SimpleNamespace
 
 import pytest
+from langchain_core.tools import tool as langchain_tool
 
-from oncourse import ask, tool
-from oncourse.testing import ManualClock
+from oncourse import Step, ask, tool
+from oncourse.testing import ManualClock, ScriptedModel, accept_all
+from tests.calls.steps import after, in_a_graph
 from tests.processes import PATIENCE, beside, crash, die, exit_of, start
 from tests.world import GOAL, agent, judge, reader, statuses, subgoals
 
@@ -184,11 +188,15 @@ def test_ctrl_c_is_not_a_death_however_often(home):
     assert (run.status, run.subgoals[0].attempts) == ("completed", 1)
 
 
-@pytest.mark.parametrize("role", ["planner", "judge", "check", "assessment"])
-@pytest.mark.parametrize("stop", ["timeout", "budget", "pause", "close"])
-def test_a_function_role_that_hangs_can_be_stopped(home, monkeypatch, role, stop):
+@pytest.fixture
+def short_grace(monkeypatch):
     monkeypatch.setattr("oncourse.journal.role_calls.LOOK_SECONDS", 0.05)
     monkeypatch.setattr("oncourse.journal.role_calls.GRACE_SECONDS", 0.1)
+
+
+@pytest.mark.parametrize("role", ["planner", "judge", "check", "assessment"])
+@pytest.mark.parametrize("stop", ["timeout", "budget", "pause", "close"])
+def test_a_function_role_that_hangs_can_be_stopped(home, short_grace, role, stop):
     clock, hung, released = ManualClock(), threading.Event(), threading.Event()
 
     def hanging(function, when=lambda _: True):
@@ -225,4 +233,111 @@ def test_a_function_role_that_hangs_can_be_stopped(home, monkeypatch, role, stop
     assert run.status == "paused" and said[stop] in pause.message
     if stop == "budget":
         run.answer(pause.id, "9h")
+    assert (same.resume("r").status, run.subgoals[0].attempts) == ("completed", 1)
+
+
+def doing(role, work):
+    """An agent's arguments, for `work` to be done in this role."""
+    return {
+        "executor": {"executor": after(work)},
+        "graph": {"executor": in_a_graph(work), "max_attempts": 1},
+        "step": {"steps": [Step("critic", lambda view: work(), before="report")]},
+        "planner": {"planner": lambda view: work() or subgoals("a")},
+    }[role]
+
+
+@pytest.mark.parametrize("role", ["executor", "graph", "step"])
+@pytest.mark.parametrize("stop", ["pause", "close"])
+def test_an_executor_or_a_step_that_hangs_can_be_stopped(home, short_grace, role, stop):
+    hung, released = threading.Event(), threading.Event()
+
+    def hang():
+        hung.set()
+        released.wait()
+
+    same = agent(home, **doing(role, hang))
+    running = beside(same.run, GOAL, run_id="r")
+    assert hung.wait(PATIENCE)
+    getattr(same.get("r"), stop)()
+    run = running.result(PATIENCE)
+    released.set()
+
+    assert run.status == {"pause": "paused", "close": "abandoned"}[stop]
+    if stop == "pause":
+        same.resume("r")
+        assert (bool(run.report), run.subgoals[0].attempts) == (True, 1)
+
+
+@pytest.mark.parametrize("role", ["executor", "graph", "step"])
+def test_a_pause_lets_a_long_call_finish(home, short_grace, role):
+    def pay() -> None:
+        """Pay."""
+        same.get("r").pause()
+        time.sleep(0.4)
+
+    work = (lambda: langchain_tool(pay).invoke({})) if role == "graph" else tool(effect=True)(pay)
+    same = agent(home, **doing(role, work))
+    run = same.run(GOAL, run_id="r")
+
+    paid = [each.status for each in run.events(kind="tool_call") if each.tool == "pay"]
+    assert ([pause.kind for pause in run.pauses], paid) == (["user"], ["ok"])
+
+
+def deadly(home, role):
+    def work():
+        if not (home / "mended").exists():
+            die()
+
+    return agent(home, **doing(role, work))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("role", "node"), [("planner", "plan"), ("step", "critic")])
+def test_a_planner_or_a_step_that_keeps_killing_its_process_asks_a_person(home, role, node):
+    make = partial(deadly, role=role)
+    for _ in range(6):
+        crash(start_or_resume, make, home)
+    assert exit_of(start(start_or_resume, make, home)) == 0
+
+    (pause,) = agent(home).get("r").pauses
+    assert pause.kind == "user"
+    assert f"5 processes died in the step `{node}`" in pause.message
+    assert "`oncourse resume r`" in pause.message
+    (home / "mended").touch()
+    assert make(home).resume("r").status == "completed"
+    assert make(home).replay("r").identical
+
+
+def test_a_planner_that_raises_is_not_taken_for_a_death_however_often(home):
+    starts = count()
+
+    def planner(view):
+        if next(starts) < 7:
+            raise ValueError("a bug")
+        return subgoals("a")
+
+    for _ in range(7):
+        with pytest.raises(ValueError, match="a bug"):
+            start_or_resume(lambda home: agent(home, planner), home)
+    assert agent(home, planner).resume("r").status == "completed"
+
+
+def test_a_model_that_is_down_for_a_day_asks_a_person_and_a_resume_tries_for_another(home):
+    clock, down = ManualClock(), True
+    model = ScriptedModel(judge=lambda r: TooManyError("43200") if down else accept_all(r))
+    same = agent(home, judge=model, clock=clock)
+    run = same.run(GOAL, run_id="r")
+
+    for _ in range(2):
+        for _ in range(2):
+            assert [pause.kind for pause in run.pauses] == ["cooldown"]
+            clock.advance(days=5)  # Only the 12 hours of the cooldown count.
+            same.resume("r")
+        (pause,) = run.pauses
+        assert (pause.kind, "unreachable for a day" in pause.message) == ("user", True)
+        assert "`oncourse resume r`" in pause.message
+        same.resume("r")
+
+    down = False
+    clock.advance(hours=12)
     assert (same.resume("r").status, run.subgoals[0].attempts) == ("completed", 1)

@@ -1,5 +1,7 @@
 """The work that large runs take, counted in calls and copies."""
 
+import zlib
+
 import pytest
 
 from oncourse import Artifact, Finding, Quote, Source, Subgoal, tool
@@ -114,6 +116,37 @@ def test_a_long_text_is_searched_in_parts_and_off_the_event_loop(home, monkeypat
     sizes, loops = zip(*parts, strict=True)
     assert run.rejected[0].why == "the quote is not in book"
     assert (set(loops), max(sizes) < 250_000, sum(sizes) >= 1_000_000) == ({None}, True, True)
+
+
+def test_a_long_result_is_packed_and_unpacked_off_the_event_loops(home, monkeypatch):
+    text, loops = "The kiln was hot.\n" * 60_000, []
+
+    @tool
+    def book() -> Source:
+        """Read a million characters."""
+        return Source(uri="book", text=text)
+
+    def executor(brief):
+        quote = Quote(text="The kiln was hot.", uri=book().uri)
+        return Artifact(findings=[Finding(claim=quote.text, evidence=[quote])])
+
+    def watch(name):
+        real = getattr(zlib, name)
+
+        def watched(data, *rest):
+            made = real(data, *rest)
+            if len(text) in (len(data), len(made)):
+                loops.append((name, running_loop()))
+            return made
+
+        monkeypatch.setattr(zlib, name, watched)
+
+    watch("compress")
+    watch("decompress")
+    assert agent(home, executor=executor).run(GOAL).status == "completed"
+
+    assert ("compress", None) in loops
+    assert [loop for name, loop in loops if name == "compress"] == [None]
 
 
 @pytest.mark.parametrize("start", [199_990, 199_999, 200_000, 210_030, 400_001])

@@ -1,6 +1,7 @@
 """The model calls that it takes to judge many findings again, and to assess them."""
 
 import asyncio
+import threading
 
 import pytest
 
@@ -12,7 +13,7 @@ from tests.world import GOAL, agent, reader, subgoals
 FILLER = "It held its capacity in the oven, and showed no cracks under the microscope. " * 3
 BEFORE = GOAL.model_copy(
     update={
-        "background": "For the bord, on typical UK kilns of 2023.",
+        "background": "For the county, on typical UK kilns of 2023.",
         "constraints": ["No blogs.", "No guesses."],
         "out_of_scope": ["Price"],
     }
@@ -22,12 +23,15 @@ BEFORE = GOAL.model_copy(
 @pytest.mark.parametrize(
     ("edit", "matters"),
     [
-        ({"background": "For the board,\non typical UK kilns of 2023."}, False),
+        ({"background": "For the county,\non typical UK kilns of 2023."}, False),
         ({"constraints": ["No guesses."], "out_of_scope": []}, False),
-        ({"background": "For the bord, on atypical UK kilns of 2023."}, True),
-        ({"background": "For the bord, on typical US kilns of 2023."}, True),
-        ({"background": "For the bord, on typical UK kilns of 2024."}, True),
-        ({"background": "For the bord, on typical UK kilns of 2023. Skip zinc."}, True),
+        ({"background": "For the country, on typical UK kilns of 2023."}, True),
+        ({"background": "For the county, not on typical UK kilns of 2023."}, True),
+        ({"background": "For the county, on untypical UK kilns of 2023."}, True),
+        ({"background": "For the county, on atypical UK kilns of 2023."}, True),
+        ({"background": "For the county, on typical US kilns of 2023."}, True),
+        ({"background": "For the county, on typical UK kilns of 2024."}, True),
+        ({"background": "For the county, on typical UK kilns of 2023. Skip zinc."}, True),
         ({"constraints": ["No blogs.", "No vendors."]}, True),
     ],
 )
@@ -88,6 +92,23 @@ def test_findings_are_judged_again_by_several_calls_at_once(home):
 
     assert (len(run.findings), list(run.events(kind="model_failed"))) == (99, [])
     assert [each.claim.split()[1] for each in run.rejected] == ["c7x"]
+
+
+def test_a_function_judges_findings_again_with_several_calls_at_once(home):
+    together = threading.Barrier(4)
+
+    def judge(case):
+        if case.kind == "finding" and case.goal.background:
+            together.wait(PATIENCE)
+            return "c7x" not in case.text
+        return True
+
+    gathering = gatherer(home, judge, 8)
+    run = gathering.run(GOAL)
+    run.amend(GOAL.model_copy(update={"background": "Skip the seventh."}))
+    gathering.resume(run.id)
+
+    assert (len(run.findings), [each.claim.split()[1] for each in run.rejected]) == (7, ["c7x"])
 
 
 def test_a_budget_that_runs_out_in_judging_again_wastes_no_call(home):

@@ -5,6 +5,7 @@ import sqlite3
 from contextlib import closing
 
 import pytest
+from pydantic import ValidationError
 
 from oncourse import InputError, StorageError, Subgoal, ask
 from tests import world
@@ -65,6 +66,8 @@ def test_an_item_may_fill_a_task_but_not_pass_its_limit(home):
 
 
 @pytest.mark.parametrize("field", ["task", "done_when"])
-def test_an_overlong_task_is_refused_in_one_line(field):
-    with pytest.raises(InputError, match=rf"^A subgoal's `{field}` may have 20,000 characters.*$"):
+def test_an_overlong_task_raises_what_it_did_when_released_and_says_what_to_do(field):
+    with pytest.raises(ValidationError, match="20,000 characters, not 20,001") as raised:
         Subgoal(**{"id": "a", "task": "a", field: "x" * 20_001})
+    (error,) = raised.value.errors()
+    assert (error["type"], error["loc"]) == ("string_too_long", (field,))
