@@ -26,9 +26,12 @@ def _live(length: int) -> list[str]:
     month, days, missed = Month(length), [], []
     print(_HEAD)
     try:
+        month.begin()
         for number in range(1, length + 1):
             days.append(month.live(number))
             print(_row(days[-1]), flush=True)
+    except RuntimeError as error:
+        return [str(error)]
     finally:
         month.server.kill()
     for day in days:

@@ -61,7 +61,7 @@ class Month:
 
     def __init__(self, days: int) -> None:
         self.days, self.budget = days, Budget.parse("1000 calls, 8h")
-        plant.CLOCK.set(plant.morning(1))
+        plant.CLOCK.set(plant.morning(0))
         self._change_sources(0)
         goal = Goal(
             objective=f"What did the plant's instruments show, for {days} days?",
@@ -73,18 +73,20 @@ class Month:
         make_run(Path("goal.md"))
         self._ledger = Home("home", plant.CLOCK).ledger(RUN)
         self.run = Run(self._ledger)
-        self._change_sources(1)
-        plant.TRAP.write_text(KILLS[0][1])
         self.server = Served()
         self._cpu, self._position = 0.0, 0
+
+    def begin(self) -> None:
+        """Let the run plan its first day. That, and the server's first start, count for no day."""
+        self._settle(0, killed=False)
+        self._cpu, self._position = self.server.cpu(), len(self.run.events())
 
     def live(self, day: int) -> Day:
         """From one morning to the next."""
         victim, point = KILLS[(day - 1) % len(KILLS)]
-        if day > 1:
-            self._change_sources(day)
-            plant.TRAP.write_text(point)
-            plant.CLOCK.set(plant.morning(day))
+        self._change_sources(day)
+        plant.TRAP.write_text(point)
+        plant.CLOCK.set(plant.morning(day))
         killed = steered = False
         while True:
             trapped = self._settle(day, killed)
@@ -116,7 +118,10 @@ class Month:
             return [] if killed else plant.seen("trapped", day)
 
         def is_still() -> bool:
-            if GoalFile(self._ledger).is_edited() or can_go_on(self._ledger):
+            file = GoalFile(self._ledger)
+            if problem := file.problem():
+                raise RuntimeError(f"On day {day} an edit was refused: {problem}")
+            if file.is_edited() or can_go_on(self._ledger):
                 return False
             return (
                 self.run.status not in ("running", "interrupted") and not self.server.is_driving()
@@ -145,9 +150,12 @@ class Month:
                 self.server.call("amend", goal=edited.markdown, why="a faulty log")
             case "budget":
                 # More hours, and so few calls that the run reaches the limit today.
-                self.budget = Budget(calls=self.run.usage.calls + 3, time=f"{8 + day}h")
+                self.budget = Budget(calls=self._calls() + 3, time=f"{8 + day}h")
                 text = (file := self.run.folder / "goal.md").read_text()
                 file.write_text(re.sub(r"(?m)^budget: .*$", f"budget: {self.budget}", text))
+
+    def _calls(self) -> int:
+        return self.run.usage.calls + self.run.usage.lost_calls
 
     def _answer(self, pause: Pause, day: int) -> str | int:
         plant.note("answered", pause.kind)
@@ -156,7 +164,7 @@ class Month:
                 return amount(day)
             case "uncertain":
                 return "done" if plant.seen("order", day) else "retry"
-            case "budget" if self.run.usage.calls <= (self.budget.calls or 0):
+            case "budget" if self._calls() <= (self.budget.calls or 0):
                 self.budget = self.budget.updated(Budget(calls=1_000 + day))
                 return 1_000 + day
         raise RuntimeError(f"On day {day} the run should not have paused with: {pause.message}")

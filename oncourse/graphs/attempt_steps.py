@@ -23,6 +23,7 @@ from oncourse.handoff.history import attempt_start
 from oncourse.handoff.upstream import upstream
 from oncourse.journal import traces
 from oncourse.journal.attempt import Attempt, attempt_journal, attempt_name
+from oncourse.journal.authorship import quotable
 from oncourse.journal.journal import Journal, Parked
 from oncourse.journal.meter import Meter
 from oncourse.ledger.database import raise_if_disk_full
@@ -35,6 +36,7 @@ from oncourse.records.errors import OncourseError, StorageError, blame
 from oncourse.records.events import AttemptEnded, AttemptParked, Delivered, Event
 from oncourse.records.goal import Goal
 from oncourse.records.result import Delivery, Failure, Result
+from oncourse.system.threads import in_thread
 
 
 @dataclass(frozen=True)
@@ -112,7 +114,8 @@ async def gate(state: Any, runtime: Runtime[AttemptContext]) -> None:
 async def _ruled(context: AttemptContext, journal: Journal) -> tuple[Result, GateState | None]:
     """The gate's result. An error fails the attempt, or every resume would meet it again."""
     try:
-        ruling = gate_for(context.roles.judges, journal)
+        read = await in_thread(quotable, context.ledger, journal.name)
+        ruling = gate_for(context.roles.judges, journal, read)
         return await run_gate(ruling), ruling
     except StorageError:
         raise

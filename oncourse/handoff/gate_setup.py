@@ -7,8 +7,8 @@ from oncourse.handoff.checks.subgoal_checks import done_case
 from oncourse.handoff.judges.batched_judge import BatchedJudge
 from oncourse.handoff.judges.judge_chain import JudgeChain
 from oncourse.handoff.judges.model_judge import ModelJudge
-from oncourse.journal.authorship import quotable
 from oncourse.journal.journal import Journal
+from oncourse.journal.outputs import Reading
 from oncourse.memory.run_memory import with_quotes
 from oncourse.records.events import Delivered
 from oncourse.records.result import Delivery, Result
@@ -21,10 +21,14 @@ def delivered_key(name: str) -> str:
 def gate_for(
     judges: JudgeChain,
     journal: Journal,
+    read: tuple[list[Reading], set[str]],
     version: int | None = None,
     standing: Sequence[str] | None = None,
 ) -> GateState:
-    """The gate's state for an attempt: current, or as of the given `version` and `standing`."""
+    """The gate's state for an attempt: current, or as of the given `version` and `standing`.
+
+    `read` is what `quotable` gives for the attempt.
+    """
     ledger, name, plan = journal.ledger, journal.name, journal.ledger.state.plan
     entry = plan.entries[journal.subgoal or ""]
     delivered = ledger.get(delivered_key(name), Delivered)
@@ -35,7 +39,7 @@ def gate_for(
         cited = [i for f in artifact.findings for i in f.evidence if isinstance(i, str)]
         standing = [each for each in (*entry.findings, *cited) if each in plan.findings]
     version = version or plan.version
-    readings, own = quotable(ledger, name)
+    readings, own = read
     state = GateState(
         judges=judges,
         journal=journal,

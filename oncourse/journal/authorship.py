@@ -1,7 +1,7 @@
 """Keeping a file that an executor wrote from being quoted, whichever tool read it back."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -11,6 +11,7 @@ from urllib.parse import unquote
 from oncourse.journal.attempt import Attempt
 from oncourse.journal.outputs import MAX_RESULT, Reading, load, may_quote
 from oncourse.ledger.ledger import Ledger
+from oncourse.ledger.store import PreparedText
 from oncourse.records.artifact import OWN_WORK
 from oncourse.records.brief import Brief
 from oncourse.records.events import Recorded, ToolCalled
@@ -31,11 +32,11 @@ class IndexedCopies:
     of: Callable[[Path], tuple[str, datetime] | None]
 
 
-def note(attempt: Attempt, call: ToolCalled) -> None:
+def note(attempt: Attempt, call: ToolCalled, texts: Sequence[PreparedText]) -> None:
     """Record which of a call's sources the executor wrote, before the files can change."""
     if (brief := attempt.deps.get(Brief)) is None:
         return
-    for reading in load(attempt.ledger, call)[1]:
+    for reading in load(attempt.ledger, call, texts)[1]:
         if any(_is_own(attempt, brief, path, reading) for path in _named(brief, reading)):
             key = f"own:{attempt.name}:{call.key}:{reading.stored}"
             uri = attempt.ledger.put_json(json.dumps(reading.source.uri))

@@ -4,7 +4,7 @@ import dataclasses
 import json
 import sys
 from base64 import b64decode, b64encode
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import date, time, timedelta
 from decimal import Decimal
 from enum import Enum
@@ -127,11 +127,17 @@ def _fields(part: Any) -> dict[str, Any] | None:
     return part._asdict() if isinstance(part, tuple) and hasattr(part, "_asdict") else None
 
 
-def load(ledger: Ledger, call: ToolCalled) -> tuple[Any, list[Reading]]:
-    """A stored result, and what may be quoted from it."""
+def load(
+    ledger: Ledger, call: ToolCalled, at_hand: Sequence[PreparedText] = ()
+) -> tuple[Any, list[Reading]]:
+    """A stored result, and what may be quoted from it. Texts `at_hand` are not read back."""
     if call.output is None:
         return None, []
     readings: list[Reading] = []
+    known = {each.name: each.data for each in at_hand}
+
+    def text_of(name: str) -> str:
+        return known[name].decode() if name in known else ledger.text(name)
 
     def unpack(part: dict[str, Any]) -> Any:
         if (tag := part.pop(_TAG, None)) is None:
@@ -142,16 +148,16 @@ def load(ledger: Ledger, call: ToolCalled) -> tuple[Any, list[Reading]]:
             return b64decode(part["value"])
         if tag in ("object", "scalar"):
             return _rebuilt(part["kind"], part["value"], whole=tag == "scalar")
-        text = ledger.text(stored := part.pop("stored"))
+        text = text_of(stored := part.pop("stored"))
         if tag == "text":
             return text
         value = Source(text=text, **part) if tag == "source" else _document()(text, **part)
         readings.append(Reading(as_source(value, call.tool), stored, call, plain=False))
         return value
 
-    saved = json.loads(ledger.text(call.output), object_hook=unpack)
+    saved = json.loads(text_of(call.output), object_hook=unpack)
     if stored := saved.get("text"):
-        source = Source(uri=f"tool:{call.tool}", text=ledger.text(stored))
+        source = Source(uri=f"tool:{call.tool}", text=text_of(stored))
         return saved["value"], [Reading(source, stored, call, plain=True)]
     return saved["value"], readings if saved["quotable"] else []
 

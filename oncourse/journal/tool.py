@@ -104,7 +104,11 @@ class Tool(ToolSpec, Generic[P, R]):
         async def call() -> Any:
             return self._as_declared(result_of(attempt, await call_tool(attempt, self, arguments)))
 
-        return cast(R, call() if inspect.iscoroutinefunction(self._code) else block_on(call()))
+        if inspect.iscoroutinefunction(self._code):
+            return cast(R, call())
+        # Loaded in the caller's thread, since a long result would hold up the shared loop.
+        used = block_on(call_tool(attempt, self, arguments))
+        return cast(R, self._as_declared(result_of(attempt, used)))
 
     @cached_property
     def parameters(self) -> Json:

@@ -139,7 +139,7 @@ def record_result(attempt: Attempt, texts: list[PreparedText], **fields: Any) ->
     with attempt.ledger.transaction():
         *_, output = map(attempt.ledger.store.put_prepared, texts)
         call = attempt.record(ToolCalled, status="ok", output=output, **fields)
-        authorship.note(attempt, call)
+        authorship.note(attempt, call, texts)
         return call
 
 

@@ -34,6 +34,8 @@ from oncourse.records.result import Result
 from oncourse.system.files import atomic_write
 
 LEAST_EVENTS = 2_000
+# A run that waits may be opened by a new process at each wake.
+LEAST_WHEN_IDLE = 200
 # A snapshot's cost grows with the run's length, so the interval between them grows too.
 _SPACING = 40
 _OWN = (RunState, PlanState, SubgoalRecord, DraftState, Drift, Period, FindingIndex, MergedResults)
@@ -64,7 +66,8 @@ class StateSnapshot:
         return state
 
     def save_if_due(self, state: RunState) -> None:
-        if state.position - self.position < max(LEAST_EVENTS, state.position // _SPACING):
+        least = min(LEAST_EVENTS, LEAST_WHEN_IDLE) if state.idle else LEAST_EVENTS
+        if state.position - self.position < max(least, state.position // _SPACING):
             return
         self.position = state.position
         with _no_collecting():

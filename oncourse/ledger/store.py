@@ -31,7 +31,7 @@ class PreparedText:
     """A text or a file with its keys removed, hashed and compressed. Making one needs no lock."""
 
     def __init__(self, data: bytes) -> None:
-        self.name, self.body = digest(data), zlib.compress(data, 1)
+        self.name, self.data, self.body = digest(data), data, zlib.compress(data, 1)
 
     @classmethod
     def of(cls, content: str | bytes) -> "PreparedText":
@@ -111,9 +111,11 @@ class Store:
         subgoal: str | None = None,
         since: datetime | None = None,
         until: datetime | None = None,
+        before: int | None = None,
     ) -> Iterator[Event]:
         """A run's events in order, read a page at a time."""
         given = {
+            " AND id < ?": before,
             " AND subgoal = ?": subgoal,
             " AND at >= ?": since and since.timestamp(),
             " AND at <= ?": until and until.timestamp(),

@@ -15,6 +15,7 @@ from oncourse.handoff.delivery import unmerged
 from oncourse.handoff.gate import run_gate
 from oncourse.handoff.gate_setup import gate_for
 from oncourse.journal.attempt import attempt_journal
+from oncourse.journal.authorship import quotable
 from oncourse.journal.journal import Journal, Parked
 from oncourse.journal.meter import Meter
 from oncourse.journal.readable import readable
@@ -184,7 +185,8 @@ class _Replayer(RunContext):
         if not entry or before.failure in ("error", "timeout", "crashed"):
             return
         journal = attempt_journal(self.ledger, self.meter, entry.id, entry.attempt)
-        state = gate_for(self.roles.judges, journal, before.goal_version, ended.standing)
+        read = quotable(journal.ledger, journal.name)
+        state = gate_for(self.roles.judges, journal, read, before.goal_version, ended.standing)
         try:
             now = await run_gate(state)
         except Parked:

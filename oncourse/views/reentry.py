@@ -5,7 +5,7 @@ A live run writes it every few seconds, so each part reads no more than it shows
 
 import re
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice, takewhile
+from itertools import chain, islice
 
 from oncourse.ledger.ledger import Ledger
 from oncourse.ledger.plan_state import PlanState
@@ -199,7 +199,7 @@ def _outcome(ledger: Ledger, edit: ev.GoalVersioned, step: ev.Stepped) -> Iterat
     yield step.summary.rpartition(f"goal version {edit.version}: ")[2]
     if step.id == edit.id + 1:
         return
-    events = takewhile(lambda e: e.id < step.id, ledger.store.events(ledger.run_id, after=edit.id))
+    events = ledger.store.events(ledger.run_id, after=edit.id, before=step.id)
     losses = (event for event in events if isinstance(event, ev.Withdrawn | ev.Cancelled))
     for number, event in enumerate(islice(losses, _LOSSES_SHOWN + 1)):
         if number == _LOSSES_SHOWN:

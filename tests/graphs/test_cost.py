@@ -1,18 +1,21 @@
 """The work that large runs take, counted in calls and copies."""
 
 import zlib
+from datetime import timedelta
 
 import pytest
 
-from oncourse import Artifact, Finding, Quote, Source, Subgoal, tool
+from oncourse import Artifact, Finding, Quote, Source, Subgoal, poll, tool
 from oncourse.cli import main
 from oncourse.ledger.plan_state import PlanState
 from oncourse.ledger.sqlite import SQLite
+from oncourse.ledger.store import Store
 from oncourse.records.artifact import Accepted
 from oncourse.report import narrowing
 from oncourse.system.threads import running_loop
+from oncourse.testing import ManualClock
 from oncourse.text import quotes
-from tests.world import GOAL, agent, fact, found, reader
+from tests.world import GOAL, agent, fact, found, reader, subgoals
 
 
 def counted(monkeypatch, owner, name):
@@ -145,8 +148,7 @@ def test_a_long_result_is_packed_and_unpacked_off_the_event_loops(home, monkeypa
     watch("decompress")
     assert agent(home, executor=executor).run(GOAL).status == "completed"
 
-    assert ("compress", None) in loops
-    assert [loop for name, loop in loops if name == "compress"] == [None]
+    assert set(loops) == {("compress", None), ("decompress", None)}
 
 
 @pytest.mark.parametrize("start", [199_990, 199_999, 200_000, 210_030, 400_001])
@@ -154,6 +156,38 @@ def test_a_quote_is_found_wherever_the_parts_of_a_long_text_meet(start):
     written = "The ﬁring took\n   nine hours"
     text = f"{('é. ' * start)[: start - 1]} {written} in all."
     assert quotes.find("The firing took nine hours", text) == (start, start + len(written))
+
+
+def test_a_wake_reads_no_more_events_for_a_long_past_with_an_old_edit(home, monkeypatch):
+    monkeypatch.setattr("oncourse.ledger.snapshot.LEAST_WHEN_IDLE", 5)
+    clock = ManualClock()
+
+    def executor(brief):
+        return reader(brief) if brief.subgoal.id == "a" else poll(bool, every=timedelta(days=1))
+
+    def waking():
+        def judge(case):
+            return not (case.kind == "finding" and case.goal.out_of_scope)
+
+        return agent(home, subgoals("a", "b"), executor, judge=judge, clock=clock)
+
+    run = waking().run(GOAL, run_id="r")
+    run.amend(GOAL.model_copy(update={"out_of_scope": ["Coating a."]}))
+    select, read, totals = Store._select, [], []
+
+    def counting(*arguments):
+        read.extend(found := select(*arguments))
+        return found
+
+    monkeypatch.setattr(Store, "_select", counting)
+    for _ in range(8):
+        read.clear()
+        clock.advance(days=1)
+        waking().resume("r")
+        totals.append(len(read))
+
+    assert len(run.rejected) == 1
+    assert totals[-1] < totals[2] + 20
 
 
 def test_listing_runs_reads_as_many_rows_for_each(home, monkeypatch, capfd):
