@@ -9,27 +9,28 @@ from pathlib import Path
 from evals.month import misses
 from evals.month.days import Day, Month
 
-_HEAD = """\
-| Day | Killed                   | Steering | Processes | Events | CPU, s | Run, MB | Server, MB |
-|-----|--------------------------|----------|-----------|--------|--------|---------|------------|"""
+_COLUMNS = ["Processes", "Events", "CPU, s", "Relative CPU", "Run, MB", "Server, MB"]
 
 
-def _row(day: Day) -> str:
-    return (
-        f"| {day.number:3} | {day.kill:24} | {day.steering:8} | {day.processes:9} | {day.events:6} "
-        f"| {day.cpu:6.1f} | {day.run_megabytes:7.0f} | {day.server_megabytes:10.0f} |"
-    )
+def _row(day: object, kill: str, steering: str, figures: list[str]) -> str:
+    cells = (figure.rjust(len(name)) for name, figure in zip(_COLUMNS, figures, strict=True))
+    return "  ".join([f"{day:>3}", f"{kill:24}", f"{steering:8}", *cells])
+
+
+def _figures(day: Day) -> list[str]:
+    whole = (day.relative_cpu, day.run_megabytes, day.server_megabytes)
+    return [str(day.processes), str(day.events), f"{day.cpu:.1f}", *(f"{n:.0f}" for n in whole)]
 
 
 def _live(length: int) -> list[str]:
     """Print a row for each day, and return the misses."""
     month, days, missed = Month(length), [], []
-    print(_HEAD)
+    print(_row("Day", "Killed", "Steering", _COLUMNS))
     try:
         month.begin()
         for number in range(1, length + 1):
-            days.append(month.live(number))
-            print(_row(days[-1]), flush=True)
+            days.append(day := month.live(number))
+            print(_row(number, day.kill, day.steering, _figures(day)), flush=True)
     except RuntimeError as error:
         return [str(error)]
     finally:
@@ -40,7 +41,7 @@ def _live(length: int) -> list[str]:
     if length < 2 * misses.CYCLE:
         print(f"Flatness is checked only with {2 * misses.CYCLE} days or more.")
     else:
-        for measure in misses.GROWTH:
+        for measure in ("cpu", *misses.GROWTH):
             means = ", ".join(f"{each:.1f}" for each in misses.cycle_means(days, measure))
             print(f"{measure}, mean of each {misses.CYCLE} days: {means}")
     return [*missed, *misses.of_the_run(month), *misses.of_flatness(days)]

@@ -4,21 +4,17 @@ import os
 import re
 import signal
 import sys
-import time
-from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import TypeVar
 
 from evals.month import plant
-from evals.month.served import LOG, RUN, Served, make_run
+from evals.month.served import RUN, Served, make_run
+from evals.month.waiting import Waiter
 from oncourse import Budget, Goal, Pause, Run
 from oncourse.runtime.goal_file import GoalFile
 from oncourse.runtime.home import Home
 from oncourse.runtime.pause_watch import can_go_on
-
-T = TypeVar("T")
 
 # What is killed, and where the run is at that moment. Day 1 has the first.
 KILLS = [
@@ -30,19 +26,21 @@ KILLS = [
     ("run", "after the order"),
 ]
 STEERING = ["note", "goal", "budget"]
-_PATIENCE = 120
 # `ru_maxrss` is in bytes on macOS, and in kilobytes elsewhere.
 _MEGABYTE = 2**20 if sys.platform == "darwin" else 2**10
 
 
 @dataclass(frozen=True)
 class Day:
+    """`cpu` is in seconds. `relative_cpu` is the same, in units of the waiter's fixed work."""
+
     number: int
     kill: str
     steering: str
     processes: int
     events: int
     cpu: float
+    relative_cpu: float
     run_megabytes: float
     server_megabytes: float
 
@@ -73,7 +71,7 @@ class Month:
         make_run(Path("goal.md"))
         self._ledger = Home("home", plant.CLOCK).ledger(RUN)
         self.run = Run(self._ledger)
-        self.server = Served()
+        self.server, self._waiter = Served(), Waiter()
         self._cpu, self._position = 0.0, 0
 
     def begin(self) -> None:
@@ -127,7 +125,7 @@ class Month:
                 self.run.status not in ("running", "interrupted") and not self.server.is_driving()
             )
 
-        _until(lambda: trapped() or is_still())
+        self._waiter.until(lambda: trapped() or is_still())
         return next(iter(trapped()), None)
 
     def _kill(self, victim: str, pid: int) -> None:
@@ -136,7 +134,7 @@ class Month:
             self.server.start()
         else:
             os.kill(pid, signal.SIGKILL)
-            trouble = _until(lambda: self.server.call()["trouble"])
+            trouble = self._waiter.until(lambda: self.server.call()["trouble"])
             plant.CLOCK.set(datetime.fromisoformat(trouble["retry"]))
 
     def _steer(self, day: int) -> None:
@@ -178,17 +176,9 @@ class Month:
             processes=sum(event.kind == "opened" for event in events),
             events=len(events),
             cpu=cpu - self._cpu,
+            relative_cpu=(cpu - self._cpu) / self._waiter.reference(),
             run_megabytes=max(plant.seen("peak memory", day), default=0) / _MEGABYTE,
             server_megabytes=self.server.megabytes(),
         )
         self._cpu, self._position = cpu, self._position + len(events)
         return measured
-
-
-def _until(condition: Callable[[], T]) -> T:
-    deadline = time.monotonic() + _PATIENCE
-    while not (value := condition()):
-        if time.monotonic() > deadline:
-            raise RuntimeError(f"The run is stuck. The server said:\n{LOG.read_text()[-2_000:]}")
-        time.sleep(0.1)
-    return value

@@ -11,7 +11,7 @@ from evals.month.served import LOG, RUN
 # The kills and the steering repeat after this many days, so such spans can be compared.
 CYCLE = len(KILLS)
 # For each measure, how many times its mean in the first cycle it may be in any later one.
-GROWTH = {"cpu": 1.25, "events": 1.1, "run_megabytes": 1.1, "server_megabytes": 1.1}
+GROWTH = {"relative_cpu": 1.25, "events": 1.1, "run_megabytes": 1.1, "server_megabytes": 1.1}
 
 
 def of_the_run(month: Month) -> Iterator[str]:

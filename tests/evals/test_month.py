@@ -1,5 +1,6 @@
 """Three days of `evals.month`, and the checks that only a longer month would reach."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -21,7 +22,7 @@ def test_three_days_of_faults_under_serve_leave_no_miss():
 
 @pytest.mark.parametrize("measure", misses.GROWTH)
 def test_a_cost_that_grows_is_a_miss(measure):
-    flat = [Day(n, "run", "note", 7, 100, 2.0, 100, 100) for n in range(1, 31)]
+    flat = [Day(n, "run", "note", 7, 100, 2.0, 500, 100, 100) for n in range(1, 31)]
     grown = [
         replace(day, **{measure: getattr(day, measure) * (1 + day.number / 60)}) for day in flat
     ]
@@ -48,4 +49,5 @@ def test_an_effect_that_is_done_twice_is_a_miss_and_so_is_a_fault_that_never_str
 @pytest.mark.slow
 @pytest.mark.parametrize("shape", shapes.SHAPES)
 def test_each_shape_can_be_measured(shape):
-    assert " s" in shapes.measure(shape, 1 if shape == "big_text" else 10).replace("ms", "s")
+    """Each raises unless its run ends as it should."""
+    assert re.search(r"\d\.\d+ m?s\b", shapes.measure(shape, 1 if shape == "big_text" else 10))
