@@ -72,6 +72,8 @@ class Agent:
         clock: A `ManualClock`, for tests.
         clarify: Before planning, pause to ask you what is unclear in the goal, if anything is. The
             planner must be a model, and not a small one.
+        sources: LangChain retrievers and vector stores, which `search` asks beside the goal's
+            folders. A document is cited by the `source`, `title` and `page` in its metadata.
 
     Example:
         ```python
@@ -104,6 +106,7 @@ class Agent:
         on_pause: OnPause | None = None,
         clock: Clock | None = None,
         clarify: bool = False,
+        sources: Sequence[Any] = (),
     ) -> None:
         arguments = {
             "model": model,
@@ -124,6 +127,7 @@ class Agent:
             "on_pause": on_pause,
             "clock": clock,
             "clarify": clarify,
+            "sources": sources,
         }
         # Keep only the arguments that were given: on a resume, the run's stored ones fill the rest.
         defaults = Agent.__init__.__kwdefaults__ or {}

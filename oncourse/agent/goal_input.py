@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+import regex
 from pydantic import ValidationError
 
 from oncourse.ledger.ledger import Ledger
@@ -13,6 +14,9 @@ from oncourse.runtime.folder import RunFolder
 from oncourse.runtime.goal_file import library_for
 
 GoalLike = Goal | str | os.PathLike[str]
+
+_PATHS = ("/", "./", "../", "~/")
+_PROSE = regex.compile(r"[?？。\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]")
 
 
 def read_goal(given: GoalLike) -> Goal:
@@ -44,7 +48,9 @@ def _names_a_file(text: str) -> bool:
     one_word = len(text.split()) == 1
     suffixed = text.lower().endswith((".md", ".txt", ".markdown"))
     exists = os.path.exists(os.path.expanduser(text))  # noqa: PTH110, PTH111 (Path's can raise)
-    return exists or (suffixed and len(text.split()) <= 3) or (one_word and "/" in text)
+    # A question in a script with no spaces is one word too.
+    is_path = one_word and "/" in text and (text.startswith(_PATHS) or not _PROSE.search(text))
+    return exists or (suffixed and len(text.split()) <= 3) or is_path
 
 
 def ready(goal: Goal, home: Path, before: Goal | None = None) -> Goal:

@@ -98,6 +98,7 @@ class Launcher:
             then.apply(edit)
         setup = self.setup(then.own_budget)
         self._check_sources(then.latest_goal)
+        self._check_retrievers(parent)
         return await self._begin(run_id, partial(fork, parent, cut, edits), setup, wait)
 
     async def resume(
@@ -116,6 +117,7 @@ class Launcher:
             await GoalFile(ledger).settle()
             setup = self.setup(ledger.state.own_budget)
             self._check_sources(ledger.state.latest_goal)
+            self._check_retrievers(ledger)
             async with connected(self.resolver.toolsets):
                 await self._drive(ledger.fenced(fence), setup, wait, unattended, consumes)
         return await self._finish(ledger, wait, unattended, consumes)
@@ -152,6 +154,7 @@ class Launcher:
         # Check before taking a job, so that a machine without a key or a source wastes no attempt.
         self.setup(ledger.state.own_budget)
         self._check_sources(ledger.state.latest_goal)
+        self._check_retrievers(ledger)
         resume = partial(self.resume, ledger, wait=False, unattended=True, consumes=False)
         async with connected(self.resolver.toolsets):
             with self._attempt_runner(ledger) as attempts:
@@ -174,6 +177,7 @@ class Launcher:
             calls=self.resolver.optional_calls(),
             listed_judge=self.resolver.listed_judge(),
             prompts=prompts_hash(),
+            retrievers=self.roles.retrievers.names,
             **vars(self.settings),
         )
 
@@ -189,12 +193,22 @@ class Launcher:
         return goal, setup
 
     def _check_sources(self, goal: Goal) -> None:
-        check_web(goal, self.roles.tools, self.resolver.names["executor"] == OFFLINE)
+        offline = self.resolver.names["executor"] == OFFLINE
+        check_web(goal, self.roles.tools, offline and not self.roles.retrievers.given)
         library_for(goal, self.home.path).check()
+
+    def _check_retrievers(self, ledger: Ledger) -> None:
+        had = ledger.state.plan.setup.retrievers
+        if len(self.roles.retrievers.given) < len(had):
+            raise InputError(
+                f"Run {ledger.run_id} searches {', '.join(had)}, which a home cannot store. Give "
+                "this agent the same `sources`."
+            )
 
     def _check_start(self, goal: Goal) -> None:
         self._check_sources(goal)
-        if self.resolver.names["executor"] == OFFLINE and not goal.sources:
+        can_search = goal.sources or self.roles.retrievers.given
+        if self.resolver.names["executor"] == OFFLINE and not can_search:
             raise InputError(
                 "An offline run reads a folder, and the goal names none. Pass --sources DIR, or "
                 "add `sources: [DIR]` to the goal's front matter."

@@ -38,6 +38,7 @@ from oncourse.records.errors import InputError
 from oncourse.records.setup import OPTIONAL_CALLS, OWN_CODE
 from oncourse.text.questions import subject
 from oncourse.tools import read, search, search_new
+from oncourse.tools.sources.retrievers import Retrievers
 
 OFFLINE = "offline"
 EMBEDDING = "embedding"
@@ -116,9 +117,9 @@ class RoleResolver:
         writes = self._model(writer, "writer") if writer is not None else None
         usual = "default" if "default" in chosen else next(iter(chosen))
         steps = _steps(arguments.get("steps", ()))
-        return Roles(
-            self._planner(planner, usual), chosen, judges, writes, self._tools(tools), steps
-        )
+        sources = Retrievers.of(arguments.get("sources", ()))
+        plans = self._planner(planner, usual)
+        return Roles(plans, chosen, judges, writes, self._tools(tools), steps, sources)
 
     def _tools(self, given: Any) -> Toolset:
         self.toolsets.append(toolset := Toolset(given))

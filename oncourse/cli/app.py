@@ -19,6 +19,7 @@ from oncourse.cli import (
     run_commands,
     series_commands,
     serve_command,
+    sources_command,
     status_commands,
     steering_commands,
     worker_command,
@@ -66,6 +67,7 @@ def _program(
 for command in (
     run_commands.run,
     run_commands.resume,
+    sources_command.sources,
     status_commands.status,
     report_commands.report,
     export_command.export,

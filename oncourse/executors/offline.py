@@ -7,9 +7,11 @@ from typing import NamedTuple
 
 from oncourse.records.artifact import MAX_TEXT, Artifact, Finding, Quote, Source
 from oncourse.text.cells import labelled, unbroken
+from oncourse.text.language import language_of
 from oncourse.text.passages import SENTENCE_END, Span, headings, paragraphs, sentences
 from oncourse.text.questions import lacks_figure, subject, topic
 from oncourse.text.scorer import Scorer
+from oncourse.text.stemming import in_language
 from oncourse.text.words import words
 
 _FINDINGS = 3
@@ -43,14 +45,8 @@ def best_passages(task: str, search: Callable[[str], list[Source]], attempt: int
 
 def _best_of(task: str, passages: Sequence[Source], attempt: int) -> Artifact:
     query = subject(task)
-    sources = [source for source in passages if _is_about(topic(task), source)]
-    scorer = _scorer(query, sources)
-    excerpts = []
-    for place, source in enumerate(sources):
-        options = (_adjusted_for(task, excerpt) for excerpt in _excerpts(source, scorer))
-        if found := max(options, key=lambda one: one.score, default=None):
-            excerpts.append(found._replace(score=found.score**0.4 * _RANK_DECAY**place))
-    excerpts.sort(key=lambda excerpt: -excerpt.score)
+    with in_language(language_of(task) or language_of("\n".join(p.text for p in passages))):
+        excerpts = sorted(_best_of_each(task, passages), key=lambda excerpt: -excerpt.score)
     findings: dict[str, Finding] = {}
     for excerpt in excerpts:
         if excerpt.score >= excerpts[0].score * _WEAKEST**attempt:
@@ -61,6 +57,15 @@ def _best_of(task: str, passages: Sequence[Source], attempt: int) -> Artifact:
         return Artifact(nothing_found=f"A search of the sources found nothing for: {query[:1000]}")
     skip = (attempt - 1) * _FINDINGS
     return Artifact(findings=ranked[skip : skip + _FINDINGS] or ranked[:_FINDINGS])
+
+
+def _best_of_each(task: str, passages: Sequence[Source]) -> Iterator[_Excerpt]:
+    sources = [source for source in passages if _is_about(topic(task), source)]
+    scorer = _scorer(subject(task), sources)
+    for place, source in enumerate(sources):
+        options = (_adjusted_for(task, excerpt) for excerpt in _excerpts(source, scorer))
+        if found := max(options, key=lambda one: one.score, default=None):
+            yield found._replace(score=found.score**0.4 * _RANK_DECAY**place)
 
 
 def with_news(found: Artifact, task: str, news: Sequence[Source]) -> Artifact:

@@ -23,6 +23,7 @@ from oncourse.records.case import Case, Verdict
 from oncourse.records.events import Event
 from oncourse.records.goal import Goal
 from oncourse.records.memory import Review
+from oncourse.tools.sources.retrievers import Retrievers
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class Roles:
     writer: Model | None
     tools: Sequence[Tool[..., Any]]
     steps: Mapping[str, Step]
+    retrievers: Retrievers
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from collections.abc import MutableMapping, Sequence
 from itertools import pairwise, starmap
 
 from oncourse.graphs.context import Decision, StepContext
+from oncourse.handoff.checks.cell_checker import MAY_BE_UNREAD
 from oncourse.handoff.inheritance import handed
 from oncourse.handoff.rejudging import narrows, unfit, unfit_gaps
 from oncourse.journal.attempt import attempt_name
@@ -138,12 +139,19 @@ async def _merged(
         result = placed(result, entry.id, handed(plan, entry), workspace)
     last = result.failure in ("blocked", "crashed") or entry.attempt >= plan.setup.max_attempts
     last = last or (not result.accepted and _could_not_read(step, entry))
+    last = last or _lacks_only_unread_cells(result)
     return ev.Merged(
         subgoal=entry.id,
         attempt=entry.attempt,
         result=result,
         next="done" if not result.failure else "failed" if last else "retry",
     )
+
+
+def _lacks_only_unread_cells(result: Result) -> bool:
+    """Whether all that was refused is "not reported" of a partly read file. No retry reads more."""
+    whys = [each.why for each in result.rejected if each.kind != "subgoal_done"]
+    return bool(whys) and all(why.startswith(MAY_BE_UNREAD) for why in whys)
 
 
 def _could_not_read(step: StepContext, entry: SubgoalRecord) -> bool:

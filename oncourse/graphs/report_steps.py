@@ -12,7 +12,7 @@ from oncourse.records.draft import CheckedText, Outline
 from oncourse.report import outlining
 from oncourse.report.citations import Citations
 from oncourse.report.evidence_file import evidence_file
-from oncourse.report.labels import Labels, translated
+from oncourse.report.labels import Labels, report_language, translated
 from oncourse.report.layout import Layout, is_complete
 from oncourse.report.pinpoints import Pinpoints
 from oncourse.report.writer import Writer, written_so_far
@@ -65,7 +65,9 @@ async def report(step: StepContext) -> Decision:
         Layout, plan, opening=opening, sections=sections, review=review, uncertain=uncertain
     )
     style = Pinpoints if _is_long(plan, opening, sections) else Citations
-    layout = lay_out(Labels(), style=style)
+    layout = lay_out(
+        Labels(report_language(plan, opening.language if opening else "")), style=style
+    )
     if writer and opening and (labels := await translated(writer, opening.language, layout.labels)):
         layout = lay_out(labels, style=style)
     # On the HTML page each citation opens its quote, so that version numbers every quote.

@@ -231,4 +231,13 @@ def as_source(value: "Source | Document", tool: str) -> Source:
         return value
     about = value.metadata
     uri = about.get("source") or about.get("url") or about.get("uri") or value.id or f"tool:{tool}"
-    return Source(uri=str(uri), text=value.page_content, title=str(about.get("title") or ""))
+    title = str(about.get("title") or "")
+    return Source(uri=str(uri), text=value.page_content, title=title, page=_page(about))
+
+
+def _page(about: Mapping[str, Any]) -> int | None:
+    """LangChain's PDF loaders, which also give `total_pages`, count pages from 0."""
+    page = str(about.get("page", about.get("page_number"))).removesuffix(".0")
+    if not page.isdecimal():
+        return None
+    return int(page) + 1 if "page" in about and "total_pages" in about else int(page) or None

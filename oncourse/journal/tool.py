@@ -23,9 +23,11 @@ from oncourse.journal.attempt import WITHIN, Attempt, current
 from oncourse.journal.effects import ToolSpec
 from oncourse.journal.enclosing import enclosing
 from oncourse.journal.tool_calls import KEY_PARAMETER, ToolOutcome, call_tool, result_of
+from oncourse.records.artifact import Source
 from oncourse.records.errors import InputError
 from oncourse.records.record import Json
 from oncourse.system.threads import block_on
+from oncourse.text.caveats import caveats
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -186,5 +188,10 @@ def _for_model(attempt: Attempt, used: ToolOutcome) -> str:
     if used.call.status != "ok":
         return f"{'Refused' if used.call.status == 'refused' else 'Error'}: {used.call.failure}"
     value, readings = outputs.load(attempt.ledger, used.call)
-    shown = [f"Source: {r.source.uri}\n{r.source.text}" for r in readings if not r.plain]
+    shown = [_with_name(each.source) for each in readings if not each.plain]
     return "\n\n".join(shown) or ("Done." if value is None else outputs.as_text(value))
+
+
+def _with_name(source: Source) -> str:
+    notes = (f"Note: {note}" for note in caveats(source.unread, source.ocr_pages, source.encoding))
+    return "\n".join([f"Source: {source.uri}", *notes, source.text])

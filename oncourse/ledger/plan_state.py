@@ -68,6 +68,9 @@ class PlanState:
         self.assessment: list[Assessment] = []
         self.assessed = False
         self.skipped: dict[str, str] = {}
+        self.unread: dict[str, list[str]] = {}
+        self.encodings: dict[str, str] = {}
+        self.copies: dict[str, str] = {}
         self.documents = 0
         self.plans = 0
         # Whether the planner itself, as against a user's step, has added any subgoal.
@@ -233,6 +236,8 @@ class PlanState:
                 self.setup = event.setup
             case ev.Indexed():
                 self.documents, self.skipped = event.documents, event.skipped
+                self.unread, self.encodings = event.unread, event.encodings
+                self.copies = event.copies
 
     def _entry(self, event: ev.Event) -> SubgoalRecord:
         return self.entries[event.subgoal or ""]

@@ -11,6 +11,7 @@ from oncourse.memory.comparison import compare
 from oncourse.memory.consolidation import local
 from oncourse.memory.likeness import key_of
 from oncourse.memory.membership import SeriesHistory, history_of
+from oncourse.memory.rereading import with_earlier_texts
 from oncourse.memory.source_snapshots import Difference, SourceSnapshot
 from oncourse.memory.support import SourceTexts
 from oncourse.records.artifact import Artifact, Citation, Quote, Source, stated
@@ -82,7 +83,7 @@ class RunMemory:
         async def make() -> Any:
             # The next run looks for what is new since this one began, in case this one missed it.
             first = (await self._at_start(journal, goal)).new.name
-            sources = SourceTexts(ledger, _difference(ledger, goal, await self._snapshot(ledger)))
+            sources = SourceTexts(ledger, _difference(ledger, goal, await self._take(ledger, goal)))
             made = await in_thread(_compared, ledger, sources)
             replaced = [old for each in made.sightings for old in each.replaces]
             told = [*replaced[:LISTED], *made.gone[:LISTED]]
@@ -104,9 +105,12 @@ class RunMemory:
         if (name := _snapshot_key(goal)) not in self._differences:
             ledger = journal.ledger
             shared = Journal(ledger, journal.meter, "series")
-            snapshot = await shared.once(name, lambda: self._snapshot(ledger))
+            snapshot = await shared.once(name, lambda: self._take(ledger, goal))
             self._differences[name] = _difference(ledger, goal, snapshot)
         return self._differences[name]
+
+    async def _take(self, ledger: Ledger, goal: Goal) -> str:
+        return with_earlier_texts(ledger, await self._snapshot(ledger), _past(ledger, goal))
 
     async def _unfit(
         self, journal: Journal, name: str, goal: Goal, entries: Sequence[StoredMemory]
@@ -218,6 +222,7 @@ def _reading(ledger: Ledger, quote: Citation) -> Reading:
         text=text,
         line=quote.line and quote.line - text.count("\n", 0, quote.start),
         page=quote.page and quote.page - text.count("\f", 0, quote.start),
+        ocr_pages=[quote.page or 1] if quote.ocr else [],
     )
     call = ToolCalled(key="memory", tool="memory", input={}, status="ok")
     return Reading(source, quote.stored, call, plain=False)

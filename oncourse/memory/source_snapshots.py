@@ -1,7 +1,7 @@
 """Takes snapshots of a goal's source folders, and compares two snapshots."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from itertools import islice
 
@@ -19,15 +19,23 @@ _SHORT = 3
 
 
 def store_snapshot(
-    ledger: Ledger, documents: Iterable[Source], unread: Iterable[str], roots: list[str]
+    ledger: Ledger,
+    documents: Iterable[Source],
+    unread: Iterable[str],
+    roots: list[str],
+    versions: Mapping[str, tuple[str, float]],
 ) -> str:
-    """Store each document's text, deduplicated across runs, and return the snapshot's hash."""
+    """Store each document's text, deduplicated across runs, and return the snapshot's hash.
+
+    `versions` has the hash of each file's bytes, and when it was last written.
+    """
     files, left = {}, iter(documents)
     while batch := list(islice(left, _BATCH)):
         for each, stored in zip(batch, _put_all(ledger, batch), strict=True):
             about = each.model_dump(include={"uri", "title", "line", "page"})
             files[each.link] = about | {"stored": stored}
-    return ledger.put_json(canonical({"files": files, "unread": sorted(unread), "roots": roots}))
+    listed = {"files": files, "unread": sorted(unread), "roots": roots, "versions": versions}
+    return ledger.put_json(canonical(listed))
 
 
 @retry_transaction
@@ -46,12 +54,22 @@ class SourceSnapshot:
         # The links of files that are there but could not be read.
         self._unread: list[str] = listed.get("unread", [])
         self._roots: list[str] = listed.get("roots", [])
+        # By link, the hash of a file's bytes and when it was written. Format 1 has none.
+        self.versions: dict[str, tuple[str, float]] = listed.get("versions", {})
+        # By link, the texts that earlier readers made of the same bytes.
+        self.earlier: dict[str, list[str]] = listed.get("earlier", {})
 
     def text(self, link: str) -> str | None:
         """A file's text, "" if it no longer exists, or None if this snapshot cannot tell."""
         if link in self.files:
             return self._ledger.text(self.files[link]["stored"])
         return "" if self.lacks(link) else None
+
+    def earlier_texts(self, link: str) -> list[str]:
+        return [self._ledger.text(stored) for stored in self.earlier.get(link, [])]
+
+    def was_unread(self, link: str) -> bool:
+        return link in self._unread
 
     def lacks(self, link: str) -> bool:
         there = link in self.files or _is_under(link, self._unread)
@@ -63,7 +81,12 @@ class Difference:
 
     def __init__(self, old: SourceSnapshot, new: SourceSnapshot) -> None:
         self.old, self.new = old, new
-        arrived = {f["stored"]: link for link, f in new.files.items() if link not in old.files}
+        arrived = {
+            stored: link
+            for link, file in new.files.items()
+            if link not in old.files
+            for stored in (file["stored"], *new.earlier.get(link, []))
+        }
         # Maps a renamed file's old link to its new one.
         self.moved = {
             link: arrived.pop(file["stored"])
@@ -74,20 +97,35 @@ class Difference:
         went = [link for link in old.files if new.lacks(link) and link not in self.moved]
         self.moved |= renames(went, came, old.text, new.text) if went and came else {}
         self._origins = {to: link for link, to in self.moved.items()}
-        self._added = sorted(new.files.keys() - {*old.files, *self._origins}) if old.name else []
+        # A new reader's text of the same bytes is no change in the sources.
+        self._reread = {link for link in new.earlier if self._is_reread(link)}
+        known = {*old.files, *self._origins, *self._reread}
+        self._added = sorted(new.files.keys() - known) if old.name else []
         self._edited = [
             link
             for link, file in new.files.items()
             if old.files.get(self._origins.get(link, link), file)["stored"] != file["stored"]
+            and link not in self._reread
         ]
+
+    def _is_reread(self, link: str) -> bool:
+        if file := self.old.files.get(self._origins.get(link, link)):
+            return file["stored"] in self.new.earlier[link]
+        return self.old.was_unread(link)
 
     def before(self, link: str) -> str | None:
         """The earlier text of a file in the new snapshot."""
+        if link in self._reread:
+            return self.new.text(link)
         return self.old.text(self._origins.get(link, link))
 
     def after(self, link: str) -> str | None:
         """The later text of a file in the old snapshot."""
         return self.new.text(self.moved.get(link, link))
+
+    def as_read_before(self, link: str) -> list[str]:
+        """What earlier readers made of a file's present bytes."""
+        return self.new.earlier_texts(self.moved.get(link, link))
 
     @cached_property
     def changed(self) -> list[str]:

@@ -29,6 +29,7 @@ class SourceTexts:
         self._missing: set[str] = set()
         self._stored = lru_cache(maxsize=16)(ledger.text)
         self._now = lru_cache(maxsize=256)(self._text_now)
+        self._earlier = lru_cache(maxsize=16)(lambda link: [*map(flat, files.as_read_before(link))])
         self._then = lru_cache(maxsize=16)(lambda link: flat(files.before(link) or ""))
 
     def read_calls(self) -> None:
@@ -87,7 +88,12 @@ class SourceTexts:
         """The entry's supporting sentences that its sources no longer have, or None if unknown."""
         texts = [(each, self._now(each.source, each.call)) for each in entry.grounds]
         lost = [each for each, text in texts if text is not None and not has(text, each.text)]
+        lost = [each for each in lost if not self._was_read_so(each)]
         return lost or (None if any(text is None for _, text in texts) else [])
+
+    def _was_read_so(self, ground: Support) -> bool:
+        """Whether an earlier reader found this sentence in a file that has not changed since."""
+        return any(has(text, ground.text) for text in self._earlier(ground.source))
 
     def still_has(self, quote: Citation) -> bool:
         """False only if the folders show that a quote is no longer in its file."""

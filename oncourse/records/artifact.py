@@ -38,6 +38,10 @@ class Source(Record):
         fetched: For a web page, when it was downloaded.
         section: The headings that `text` starts under, such as "Method > Samples".
         fields: The document's header fields, such as `{"Status": "Draft"}`.
+        unread: The parts of the document that gave no text, such as "page 2 is a scan". A table
+            cannot say "not reported" of a document that has any.
+        ocr_pages: The pages whose text is from OCR, and so may be misread.
+        encoding: The encoding that was assumed, if the file names none and is not UTF-8.
 
     Example:
         ```python
@@ -57,6 +61,9 @@ class Source(Record):
     fetched: Moment | None = None
     section: Scraped = ""
     fields: dict[Scraped, Scraped] = {}
+    unread: list[Scraped] = []
+    ocr_pages: list[int] = []
+    encoding: Scraped = ""
 
 
 class Quote(Record):
@@ -137,6 +144,7 @@ class Citation(Quote):
         section: The headings that it is under.
         header: Its source's header fields, on one line.
         call: The tool call whose result it is, if it is no document's own text.
+        ocr: Whether any of it is on a page that was read by OCR.
     """
 
     stored: str
@@ -149,6 +157,7 @@ class Citation(Quote):
     section: str = ""
     header: str = ""
     call: str = ""
+    ocr: bool = False
 
 
 class Accepted(Record):

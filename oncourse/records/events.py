@@ -69,9 +69,14 @@ class Indexing(Event):
 
 
 class Indexed(Event):
+    """By uri: why a file was skipped, its unread parts, its assumed encoding, what it copies."""
+
     kind: Literal["indexed"] = "indexed"
     documents: int
     skipped: dict[str, str]
+    unread: dict[str, list[str]] = {}
+    encodings: dict[str, str] = {}
+    copies: dict[str, str] = {}
 
 
 class Idled(Event):

@@ -111,6 +111,17 @@ class Goal(Record):
     length: int | None = None
     language: str | None = None
 
+    @field_validator("sources", mode="before")
+    @classmethod
+    def _not_retrievers(cls, value: Any) -> Any:
+        for each in value if isinstance(value, list | tuple) else [value]:
+            if hasattr(each, "invoke") or hasattr(each, "similarity_search"):
+                raise ValueError(
+                    "A goal is stored as text, so its `sources` are paths. Give a retriever or a "
+                    "vector store to the agent, as in Agent(sources=[retriever])."
+                )
+        return value
+
     @field_validator("budget", mode="before")
     @classmethod
     def _as_budget(cls, value: Any) -> Budget | None:

@@ -53,3 +53,5 @@ class Setup(Record):
     listed_judge: bool = False
     # A hash of the prompts of this version of oncourse. The first release recorded none.
     prompts: str = ""
+    # The class of each of the agent's own `sources`.
+    retrievers: list[str] = []

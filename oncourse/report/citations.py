@@ -11,6 +11,7 @@ from oncourse.report.narrowing import best_quotes, narrowed, nearest_quotes
 from oncourse.report.parsing import MOST_MARKS
 from oncourse.report.rendering import markdown_of
 from oncourse.text.bounded import line
+from oncourse.text.caveats import BY_OCR
 from oncourse.text.markdown import code_span, inline, link
 from oncourse.text.passages import headings
 from oncourse.text.sections import UNDER
@@ -26,7 +27,7 @@ def place(quote: Citation) -> str:
     """Such as ", page 3", to follow a source's name."""
     where = f", page {quote.page}" if quote.page else f", line {quote.line}" if quote.line else ""
     when = quote.fetched and f", fetched {quote.fetched.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
-    return where + (when or "")
+    return where + (when or "") + (f", {BY_OCR}" if quote.ocr else "")
 
 
 class Citations:
@@ -68,7 +69,13 @@ class Citations:
         for number, quote in enumerate(self.quotes, 1):
             documents.setdefault((quote.uri, quote.call), {})[number] = quote
         for quotes in documents.values():
-            yield f"- {name_of(next(iter(quotes.values())))}: {'; '.join(self._places(quotes))}"
+            yield f"- {self._name(next(iter(quotes.values())))}: {'; '.join(self._places(quotes))}"
+
+    def _name(self, quote: Citation) -> str:
+        """A copy is named as one, so that nobody takes it for a second source."""
+        original = self._plan.copies.get(quote.uri)
+        copy = f", {self._say('a copy of')} {inline(original)}" if original else ""
+        return name_of(quote) + copy
 
     def _quote(self, mark: Mark, said: str) -> Citation:
         """A quote that the writer chose was narrowed before it was judged."""
@@ -107,6 +114,7 @@ class Citations:
             else:
                 section = inline(line(quote.section.rpartition(UNDER)[2], 80))
                 part = f"{self._say('page')} {quote.page}" if quote.page else section
+                part += f" ({self._say(BY_OCR)})" if quote.ocr else ""
                 parts.setdefault(part, []).append(f"[{number}] “{inline(_opening(quote))}”")
         for part, openings in parts.items():
             yield ", ".join(filter(None, [part, *openings]))

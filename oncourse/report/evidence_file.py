@@ -36,6 +36,11 @@ def evidence_file(layout: Layout) -> Iterator[str]:
         "What fell short": _shortfalls(plan),
         "Empty cells": layout.listing.empty_rows(),
         "Skipped sources": (inline(f"{uri}: {why}") for uri, why in plan.skipped.items()),
+        "Partly read sources": (
+            inline(f"{uri}: {'; '.join(parts)}") for uri, parts in plan.unread.items()
+        ),
+        "Assumed encodings": (inline(f"{uri}: {name}") for uri, name in plan.encodings.items()),
+        "Identical copies": (inline(f"{uri}: of {first}") for uri, first in plan.copies.items()),
         "Drift": map(inline, drift_lines(plan)),
     }
     for heading, lines in parts.items():

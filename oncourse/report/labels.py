@@ -4,10 +4,13 @@ import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
+from oncourse.ledger.plan_state import PlanState
 from oncourse.prompts import prompt
 from oncourse.records.case import REPORT, Case, Evidence
+from oncourse.report.phrases import shipped
 from oncourse.report.replies import Translations
 from oncourse.text.bounded import line
+from oncourse.text.language import language_of
 from oncourse.text.markdown import inline
 
 if TYPE_CHECKING:
@@ -15,18 +18,30 @@ if TYPE_CHECKING:
 
 _MOST = 60
 _NOTE = "Translation."
+_PLACE = re.compile(r"\{([a-z]+)\}")
 
 
 class Labels:
     """Gives an English phrase as Markdown, translated if it can. `used` has each that was asked."""
 
-    def __init__(self, translations: Mapping[str, str] | None = None) -> None:
-        self._translations = translations or {}
+    def __init__(self, language: str = "", translations: Mapping[str, str] | None = None) -> None:
+        self.language, self._translations = language, translations or {}
         self.used: dict[str, None] = {}
 
-    def __call__(self, english: str) -> str:
+    def __call__(self, english: str, **names: str) -> str:
+        """`names` fill the phrase's places, such as {uri}, and are never sent for translation."""
+        said = self.plain(english)
+        return inline(_PLACE.sub(lambda place: names.get(place[1], place[0]), said))
+
+    def plain(self, english: str) -> str:
         self.used[english] = None
-        return inline(self._translations.get(english, english))
+        return self._translations.get(english) or shipped(english, self.language) or english
+
+
+def report_language(plan: PlanState, wrote_in: str = "") -> str:
+    """A language's name or code: the writer's, the one asked for, or the goal's own."""
+    goal = plan.goal
+    return wrote_in or goal.language or language_of("\n".join([goal.objective, *goal.done_when]))
 
 
 async def translated(writer: "Writer", wrote_in: str, labels: Labels) -> Labels | None:
@@ -45,8 +60,8 @@ async def translated(writer: "Writer", wrote_in: str, labels: Labels) -> Labels 
     pairs = {
         english: text
         for english, given in zip(phrases, reply.translations, strict=True)
-        # The figures are code's, and must stay as they are.
-        if (text := line(given, 600)) and _digits(text) == _digits(english)
+        # The figures and places are code's, and must stay as they are.
+        if (text := line(given, 600)) and _fixed(text) == _fixed(english)
     }
     cases = [
         Case(
@@ -59,10 +74,9 @@ async def translated(writer: "Writer", wrote_in: str, labels: Labels) -> Labels 
         for english, text in pairs.items()
     ]
     verdicts = await writer.rule("labels.judge", cases)
-    return Labels(
-        {name: text for (name, text), v in zip(pairs.items(), verdicts, strict=True) if v.ok}
-    )
+    passed = {name: text for (name, text), v in zip(pairs.items(), verdicts, strict=True) if v.ok}
+    return Labels(language, passed)
 
 
-def _digits(text: str) -> str:
-    return re.sub(r"\D", "", text)
+def _fixed(text: str) -> tuple[str, list[str]]:
+    return re.sub(r"\D", "", text), sorted(_PLACE.findall(text))

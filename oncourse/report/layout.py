@@ -17,6 +17,7 @@ from oncourse.report.listing import Listing
 from oncourse.report.table import Table
 from oncourse.report.tally import only_finds_passages, tally
 from oncourse.text.bounded import count, line, paragraphs
+from oncourse.text.caveats import first_parts
 from oncourse.text.markdown import inline
 
 _OFFLINE = (
@@ -28,13 +29,16 @@ _OFFLINE_TABLE = (
     "with its column's name and a colon; to read values from prose, run it with a model."
 )
 _JUDGED = {
-    "offline": " They were matched by shared words alone, so check that they answer it.",
-    "embedding": " They were matched by shared words and embeddings, so check that they answer it.",
+    "offline": "They were matched by shared words alone, so check that they answer it.",
+    "embedding": "They were matched by shared words and embeddings, so check that they answer it.",
 }
 _UNCERTAIN = (
     "These calls were started, and no result was recorded, so they may or may not have happened. "
     "The run's intent events have their arguments."
 )
+_SKIPPED = "The source {uri} was skipped: {why}."
+_PARTLY_READ = "{uri} was only partly read: {parts}."
+_ENCODING = "{uri} names no encoding, and was read as {encoding}."
 _LOST_ROWS = "Part of a table is left out here, since its sources did not bear it out."
 # Of gaps, empty rows and skipped sources, so many are named. `evidence.md` has them all.
 _NAMED = 10
@@ -100,6 +104,7 @@ class Layout:
             yield from (f"## {say('Answer')}", self.listing.answer())
         yield from self._written() if has_text else self.listing.sections()
         yield self._under("What is missing", self._missing())
+        yield self._under("How the sources were read", self._caveats())
         yield self._under("Uncertain effects", self._uncertain_effects())
         yield self._under("Files", self.listing.files())
         yield from self.listing.table_lines()
@@ -119,8 +124,9 @@ class Layout:
         if roles.get("executor") != "offline":
             return ""
         if self.plan.goal.columns:
-            return _OFFLINE_TABLE
-        return _OFFLINE + _JUDGED.get(roles.get("judge", ""), "")
+            return self.labels(_OFFLINE_TABLE)
+        judged = _JUDGED.get(roles.get("judge", ""))
+        return " ".join(map(self.labels, filter(None, [_OFFLINE, judged])))
 
     def _written(self) -> Iterator[str]:
         for _, group in groupby(self._sections, lambda pair: (pair[0].heading, pair[0].criterion)):
@@ -158,8 +164,14 @@ class Layout:
         yield from self._first(list(self.listing.empty_rows()))
         if not self._opening.heading:
             yield from self._first(
-                [f"The source {inline(u)} was skipped: {inline(w)}." for u, w in self._skipped()]
+                [say(_SKIPPED, uri=uri, why=why) for uri, why in self._skipped()]
             )
+
+    def _caveats(self) -> Iterator[str]:
+        plan, say = self.plan, self.labels
+        unread, assumed = plan.unread.items(), plan.encodings.items()
+        yield from self._first([say(_PARTLY_READ, uri=u, parts=first_parts(p)) for u, p in unread])
+        yield from self._first([say(_ENCODING, uri=uri, encoding=name) for uri, name in assumed])
 
     def _uncertain_effects(self) -> Iterator[str]:
         """Their arguments are left out, since the goal may have changed since they were judged."""

@@ -48,10 +48,10 @@ class Listing:
         if not serving:
             return self._without_findings(criterion)
         if not findings:
-            return f"See the table below. {self._tally()}"
+            return f"{self._say('See the table below.')} {self._tally()}"
         falls_short = state and not state.met and not state.gaps
         if falls_short and not only_finds_passages(self._plan):
-            return "Not answered: the evidence found falls short."
+            return self._say("Not answered: the evidence found falls short.")
         fresh = [finding for finding in findings if finding.id not in self._listed] or findings
         built = [each for each in fresh if any(isinstance(item, str) for item in each.evidence)]
         # Of work built on other work, the subgoal that came last has the conclusion.
@@ -59,8 +59,8 @@ class Listing:
         self._listed.add(lead.id)
         said = cited(lead, self._citations)
         if falls_short:
-            return f"Only a weak match, which may not answer it: {said}"
-        return f"In part: {said}" if state and not state.met else said
+            return f"{self._say('Only a weak match, which may not answer it:')} {said}"
+        return f"{self._say('In part:')} {said}" if state and not state.met else said
 
     def _without_findings(self, criterion: int) -> str:
         entries = self._plan.entries.values()
@@ -72,20 +72,20 @@ class Listing:
         if made := [result for result in done if result.files or result.verified]:
             return _made(made)
         if any(result.nothing_found or result.gaps for result in done):
-            return "A search found nothing."
-        return "No evidence was accepted."
+            return self._say("A search found nothing.")
+        return self._say("No evidence was accepted.")
 
     def sections(self) -> Iterator[str]:
         """Each criterion's findings that the answer does not already give."""
-        plan = self._plan
+        plan, say = self._plan, self._say
         for name in plan.criteria:
             if bullets := self.bullets(plan.findings_for(name)):
                 yield f"## {self.heading(name)}"
                 if name in self._states and not self._states[name].met:
-                    yield "**Not met.** This is what came nearest."
+                    yield f"**{say('Not met.')}** {say('This is what came nearest.')}"
                 yield bullets
         if bullets := self.bullets(plan.findings_for()):
-            yield from ("## Findings for earlier versions of the goal", bullets)
+            yield from (f"## {say('Findings for earlier versions of the goal')}", bullets)
 
     def bullets(self, findings: Iterable[Accepted]) -> str:
         new = [finding for finding in findings if finding.id not in self._listed]
@@ -103,9 +103,9 @@ class Listing:
         if self.table.columns and not self.table.findings:
             yield self._say("No cell of the table was filled.")
         for row in self.table.open_rows:
-            yield inline(
-                f"The row for {row.item} has no {', '.join(row.empty)} ({self._note(row)})."
-            )
+            cells = ", ".join(row.empty)
+            said = self._say("The row for {item} has no {cells}", item=row.item, cells=cells)
+            yield f"{said} ({inline(self._note(row))})."
 
     def table_lines(self) -> Iterator[str]:
         table, say = self.table, self._say
@@ -113,20 +113,22 @@ class Listing:
         if table.rows:
             notes = [self._note(row) for row in table.rows]
             headings = table.headings("note") if any(notes) else table.headings()
-            lines = [[*map(inline, headings)], ["---"] * len(headings)]
+            named = [inline(name) if name in table.columns else say(name) for name in headings]
+            lines = [named, ["---"] * len(headings)]
             for row, note in zip(table.rows, notes, strict=True):
                 lines.append([*self._cells(row), inline(note)][: len(headings)])
             yield f"## {say('Table')}\n\n{self._tally()}"
             yield "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
         if table.strays:
             names = ", ".join(f"{name} ({number:,})" for name, number in table.strays.items())
-            yield (
+            yield say(
                 "Cells for columns that the goal does not name are left out of the table, and are "
-                f"in the export of findings: {inline(line(names, 600))}."
+                "in the export of findings: {names}.",
+                names=line(names, 600),
             )
 
     def _note(self, row: Row) -> str:
-        return self.table.note(row, codes=False)
+        return self.table.note(row, codes=False, say=self._say.plain)
 
     def _tally(self) -> str:
         rows = self.table.rows
@@ -137,19 +139,24 @@ class Listing:
             NOT_REPORTED: absent,
             "empty": sum(not values for values in cells),
         }
-        tally = ", ".join(f"{number:,} {kind}" for kind, number in kinds.items() if number)
-        text = f"It has {count(len(rows), 'row')} and {count(len(cells), 'cell')}: {tally}."
+        say = self._say
+        tally = ", ".join(say(f"{number:,} {kind}") for kind, number in kinds.items() if number)
+        size = say(f"It has {count(len(rows), 'row')} and {count(len(cells), 'cell')}:")
         if conflicts := sum(len(row.conflicts) for row in rows):
-            text += f" Findings disagree on {count(conflicts, 'cell')}, where each value is shown."
-        return self._say(text)
+            told = f"Findings disagree on {count(conflicts, 'cell')}, where each value is shown."
+            return f"{size} {tally}. {say(told)}"
+        return f"{size} {tally}."
 
     def _cells(self, row: Row) -> Iterator[str]:
         yield inline(row.item)
         for values in row.cells.values():
             marked = (
-                f"{inline(v.text)} {self._citations.marks(v.evidence, v.text)}" for v in values
+                f"{self._cell(v.text)} {self._citations.marks(v.evidence, v.text)}" for v in values
             )
             yield " *or* ".join(marked) or "—"
+
+    def _cell(self, text: str) -> str:
+        return self._say(text) if text == NOT_REPORTED else inline(text)
 
 
 def _made(results: list[Result]) -> str:

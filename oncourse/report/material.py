@@ -9,6 +9,7 @@ from oncourse.report.narrowing import best_quotes, nearest_quotes
 from oncourse.report.parsing import MOST_MARKS, Parser
 from oncourse.report.placing import Places
 from oncourse.text.bounded import clip, line, paragraphs, size
+from oncourse.text.caveats import caveats
 
 CLAIM_BYTES = 1_500
 _QUOTE_BYTES = 1_500
@@ -52,7 +53,8 @@ class Material:
     def with_quotes(self) -> str:
         """Its sources, then its findings with their quotes."""
         listed = self.listed(quotes=True)
-        sources = dict.fromkeys(f"- {_about(quote)}" for quote in self._names if not quote.call)
+        quoted = (quote for quote in self._names if not quote.call)
+        sources = dict.fromkeys(f"- {_with_notes(quote, self._plan)}" for quote in quoted)
         heading = "\n".join(["## Sources", *sources]) if sources else ""
         return paragraphs(heading, f"## Findings, each with its quotes\n{listed}")
 
@@ -103,3 +105,8 @@ def marks_of(plan: PlanState, findings: Iterable[Accepted], said: str) -> list[M
 
 def _about(quote: Citation) -> str:
     return line(f"{quote.uri}: {quote.title}. {quote.header}".rstrip(":. "), 500)
+
+
+def _with_notes(quote: Citation, plan: PlanState) -> str:
+    notes = caveats(plan.unread.get(quote.uri, ()), (), "", plan.copies.get(quote.uri, ""))
+    return "; ".join([_about(quote), *notes])

@@ -1,6 +1,6 @@
 """The outline, in which each finding has a place or is knowingly left out, and its review."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from oncourse.ledger.plan_state import PlanState
 from oncourse.models.shortlist import LINE_BYTES, batches
@@ -69,11 +69,16 @@ async def review(writer: Writer) -> tuple[list[str], list[str]]:
 
 
 def _lines(writer: Writer, part: Section) -> Iterator[str]:
-    return (f"- {_with_sources(writer.plan.findings[name])}" for name in part.findings)
+    return (
+        f"- {_with_sources(writer.plan.findings[name], writer.plan.copies)}"
+        for name in part.findings
+    )
 
 
-def _with_sources(finding: Accepted) -> str:
-    names = dict.fromkeys(each.uri for each in finding.evidence if isinstance(each, Citation))
+def _with_sources(finding: Accepted, copies: Mapping[str, str]) -> str:
+    """A copy is named as its original, so that it does not count as a second source."""
+    uris = (each.uri for each in finding.evidence if isinstance(each, Citation))
+    names = dict.fromkeys(copies.get(uri, uri) for uri in uris)
     return f"{claim_of(finding, 2 * LINE_BYTES)} ({line(', '.join(names), 120) or 'derived'})"
 
 

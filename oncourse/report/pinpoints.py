@@ -11,7 +11,7 @@ from itertools import groupby
 from oncourse.ledger.plan_state import PlanState
 from oncourse.records.artifact import Citation
 from oncourse.records.draft import Element, Mark, Sentence
-from oncourse.report.citations import Citations, lines_of, name_of, spelt
+from oncourse.report.citations import Citations, lines_of, spelt
 from oncourse.report.labels import Labels
 from oncourse.text.bounded import line
 from oncourse.text.markdown import inline
@@ -65,7 +65,7 @@ class Pinpoints(Citations):
             yield " · ".join(f"[{number}] {self._name(quote)}" for number, quote in untitled)
 
     def _name(self, quote: Citation) -> str:
-        return self._say(_CALLS) if quote.call else name_of(quote)
+        return self._say(_CALLS) if quote.call else super()._name(quote)
 
     def _quote(self, mark: Mark, said: str) -> Citation:
         """A section can be long, so the item or the term within it is named too."""
@@ -177,7 +177,7 @@ def _part(quote: Citation) -> str:
     if quote.call or lines_of(quote):
         return ""
     if quote.page:
-        return f"p. {quote.page}"
+        return f"p. {quote.page} (OCR)" if quote.ocr else f"p. {quote.page}"
     section, _, entry = quote.section.partition(_WITHIN)
     heading = section.rpartition(UNDER)[2]
     numbered = _SECTION_NUMBER.match(heading)

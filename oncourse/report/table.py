@@ -1,7 +1,7 @@
 """The table that a goal's `columns` ask for, made from accepted cells alone."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from oncourse.ledger.plan_state import PlanState
@@ -10,6 +10,7 @@ from oncourse.records.artifact import Accepted, Citation
 from oncourse.report.citations import place
 from oncourse.report.spreadsheet import BOM, as_csv
 from oncourse.text.bounded import count
+from oncourse.text.caveats import first_parts
 from oncourse.text.cells import NOT_REPORTED, named, spelling, states
 
 
@@ -91,21 +92,26 @@ class Table:
         own = [f"row {n}" if named(n, self.columns) else n for n in ("item", *after)]
         return [own[0], *self.columns, *own[1:]]
 
-    def note(self, row: Row, codes: bool = True) -> str:
-        """What is wrong with a row, in gated text and, if they are wanted, reason `codes`."""
-        notes = [f"conflict in {', '.join(row.conflicts)}"] if row.conflicts else []
+    def note(self, row: Row, codes: bool = True, say: Callable[[str], str] = str) -> str:
+        """What is wrong with a row, in gated text and, if they are wanted, reason `codes`.
+
+        `say` translates code's own words.
+        """
+        notes = [f"{say('conflict in')} {', '.join(row.conflicts)}"] if row.conflicts else []
         if row.empty:
             last = row.entries[-1]
             if skipped := self._plan.skipped.get(row.item):
-                notes.append(f"skipped: {skipped}")
+                notes.append(f"{say('skipped')}: {skipped}")
+            elif unread := self._plan.unread.get(row.item):
+                notes.append(f"{say('partly read')}: {first_parts(unread)}")
             elif last.status == "failed" and not (codes or last.results[-1].blocker):
-                notes.append("failed")
+                notes.append(say("failed"))
             elif last.status == "failed":
-                notes.append(f"failed: {last.failure.removeprefix('blocked: ')}")
+                notes.append(f"{say('failed')}: {last.failure.removeprefix('blocked: ')}")
             elif last.status == "cancelled":
-                notes.append(f"cancelled: {last.why}")
+                notes.append(f"{say('cancelled')}: {last.why}")
             else:
-                notes.append("missing cells" if last.status == "done" else "not finished")
+                notes.append(say("missing cells" if last.status == "done" else "not finished"))
         return "; ".join(notes)
 
     def shortfall(self, criterion: int) -> str:

@@ -25,6 +25,7 @@ from oncourse.runtime.graph_threads import run_thread
 from oncourse.runtime.run_sources import RunSources
 from oncourse.tools.source_tools import NewText, search_new
 from oncourse.tools.sources.library import Library
+from oncourse.tools.sources.retrievers import Retrievers
 from oncourse.tools.supply import catalogue_for, spare, supplied
 
 _GRAPH = attempt_graph().compile(name="attempt")
@@ -57,7 +58,7 @@ class AttemptRunner:
 
     def deps(self, ledger: Ledger, goal: Goal) -> dict[type, Any]:
         """The dependencies that tools and executors look up by type."""
-        own, new = supplied(goal), NewText()
+        own, new = supplied(goal, self.roles.retrievers), NewText()
         if (files := self.memory.difference(goal)) and files.changed:
             own, new = [*own, search_new], NewText(lambda: files.passages)
         tools = {tool.name: tool for tool in (*own, *self.roles.tools)}
@@ -67,6 +68,7 @@ class AttemptRunner:
             Library: self.sources.library,
             IndexedCopies: IndexedCopies(self.sources.library.copy_of),
             NewText: new,
+            Retrievers: self.roles.retrievers,
             Threads: Threads(self.checkpointer(ledger), self.thread),
             Toolbox: Toolbox(list(tools.values()), spare(goal), catalogue),
         }

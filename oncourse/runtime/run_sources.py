@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from collections.abc import Callable
 
 from oncourse.journal.journal import Stopped
 from oncourse.ledger.ledger import Ledger
@@ -10,6 +9,9 @@ from oncourse.memory.source_snapshots import store_snapshot
 from oncourse.records.events import Indexed, Indexing
 from oncourse.runtime.goal_file import library_for
 from oncourse.system.threads import in_thread
+from oncourse.tools.sources.library import Library, Progress
+
+_FOUND = ("documents", "skipped", "unread", "encodings", "copies")
 
 
 class RunSources:
@@ -18,7 +20,7 @@ class RunSources:
         self.library = library_for(ledger.state.plan.goal, ledger.store.home)
         self._indexed: list[str] | None = None
         self._pauses_ended = 0
-        self._found: tuple[int, dict[str, str]] = (0, {})
+        self._found = Indexed(documents=0, skipped={})
         self._lock = asyncio.Lock()
         self.stopped = False
 
@@ -33,16 +35,17 @@ class RunSources:
                 if is_new and not recorded:
                     library.check()
                 progress = self._progress(recorded)
-                self._found = (
-                    await in_thread(library.refresh, progress) if goal.sources else (0, {})
-                )
+                if goal.sources:
+                    self._found = await in_thread(_refresh, library, progress)
+                else:
+                    self._found = Indexed(documents=0, skipped={})
                 self._indexed, self.library = goal.sources, library
                 self._pauses_ended = pauses_ended
-            found = self._found
-            if recorded and found != (ledger.state.plan.documents, ledger.state.plan.skipped):
-                ledger.append(Indexed(documents=found[0], skipped=found[1]))
+            found, plan = self._found, ledger.state.plan
+            if recorded and any(getattr(found, name) != getattr(plan, name) for name in _FOUND):
+                ledger.append(found)
 
-    def _progress(self, recorded: bool) -> Callable[[int, int], None]:
+    def _progress(self, recorded: bool) -> Progress:
         told_at = time.monotonic()
 
         def progress(done: int, total: int) -> None:
@@ -63,6 +66,21 @@ class RunSources:
         library = self.library
 
         def store() -> str:
-            return store_snapshot(ledger, library.documents(), library.unread(), library.links)
+            files = library.versions()
+            return store_snapshot(
+                ledger, library.documents(), library.unread(), library.links, files
+            )
 
         return await in_thread(store) if self._indexed else ""
+
+
+def _refresh(library: Library, progress: Progress) -> Indexed:
+    documents, skipped = library.refresh(progress)
+    entries = library.every_entry()
+    return Indexed(
+        documents=documents,
+        skipped=skipped,
+        unread={entry.uri: entry.unread for entry in entries if entry.unread},
+        encodings={entry.uri: entry.encoding for entry in entries if entry.encoding},
+        copies={entry.uri: entry.copy_of for entry in entries if entry.copy_of},
+    )

@@ -180,10 +180,10 @@ def _century(text: str, match: re.Match[str]) -> int:
     return 100 * int(season[1]) if season and ends else 0
 
 
-def values(text: str) -> set[Decimal]:
-    """Every number that a text can be read to state."""
+def values(text: str, guess: bool = True) -> set[Decimal]:
+    """Every number that a text can be read to state. With `guess`, in any language's format."""
     found = {value for number in numbers(text) for value in number.readings}
-    for pattern, digits in _READINGS:
+    for pattern, digits in _READINGS if guess else ():
         found.update(Decimal(match.expand(digits)) for match in pattern.finditer(text))
     return found | {Decimal(month) for date in dates(text) for month, _ in date.readings}
 

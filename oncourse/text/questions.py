@@ -10,7 +10,7 @@ from oncourse.text.words import words
 _ASKING = re.compile(
     r"\b(?:identif(?:y|ies|ied)|cit(?:e[sd]?|ing|ations?)|explain(?:s|ed)?|describe[sd]?"
     r"|summari[sz]e[sd]?|answer(?:s|ed)?|(?:find|figure|work) out|please|according to|briefly"
-    r"|at least \w+"
+    r"|at least \w+|wie (?:hoch|viele?|lange?|groß|oft|alt)"
     r"|we (?:know|have|understand)|(?:the|this|a) (?:report|brief)(?: (?:\w+s))?"
     r"|with (?:an? |the |its )?(?:sources?|quotes?|evidence|references?))\b"
     # Verbs that could be a topic ("list comprehensions") count only as the opening imperative.

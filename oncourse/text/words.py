@@ -1,14 +1,13 @@
 """The content words of a text, in the one form that search, ranking and the offline judge share."""
 
 import re
-import threading
 import unicodedata
-from functools import cache, lru_cache
+from functools import cache
 from string import punctuation
-from typing import Any
 
 import regex
-import snowballstemmer
+
+from oncourse.text.stemming import current_language, stem
 
 # No language has longer words, and the cut keeps a blob out of the cache and the index.
 _LONGEST = 64
@@ -28,10 +27,6 @@ _ACCENTS = regex.compile(r"(?<=[\p{Latin}\p{Arabic}\p{Hebrew}])\p{Mn}+|\u00ad")
 _CONTRACTION = regex.compile(r"\b\p{L}+n['’]t\b|['’](?:s|re|ve|ll|d|m)\b")
 _LINE_END_HYPHEN = re.compile(r"-[ \r]{0,2}\n\s{0,12}([a-zß-ÿа-яﬀ-ﬆ]{1,40})")
 _HAN_STOP = regex.compile("为什么|什么|什麼|哪些|哪个|哪里|多少|如何|怎么|[的了是吗嗎呢哪何]")
-_LANGUAGE = regex.compile(
-    r"(?P<russian>\p{Cyrillic})|(?P<greek>\p{Greek})|(?P<arabic>\p{Arabic})"
-    r"|(?P<hindi>\p{Devanagari})|(?P<english>.)"
-)
 
 _STOP_WORDS = """
     a about above after again against all also although am among an and another any are as at be
@@ -53,23 +48,13 @@ _STOP_WORDS = """
 """
 _STOP = frozenset(_STOP_WORDS.split())
 
-# Plurals that the stemmer does not know.
-_IRREGULAR = """
-    people:person children:child men:man women:woman mice:mouse feet:foot teeth:tooth
-    criteria:criterion phenomena:phenomenon spectra:spectrum bacteria:bacterium nuclei:nucleus
-    fungi:fungus stimuli:stimulus indices:index matrices:matrix vertices:vertex
-    appendices:appendix hypotheses:hypothesis
-"""
-_SINGULAR = dict(pair.split(":") for pair in _IRREGULAR.split())
-# A stemmer keeps the word that it is working on.
-_stemming = threading.Lock()
 
-
-def words(text: str) -> list[str]:
+def words(text: str, language: str = "") -> list[str]:
     """The stemmed, case-folded content words of `text`, in order.
 
     Scripts with no spaces give pairs of characters. Numbers lose leading zeros and commas. A word
-    broken at a line's end gives its parts, and comes again whole at the end.
+    broken at a line's end gives its parts, and comes again whole at the end. `language` is by
+    default that of `in_language`, or else English.
     """
     tokens = text.split()
     # A hyphen at a line's end may break one word or join two, so both readings count.
@@ -77,15 +62,19 @@ def words(text: str) -> list[str]:
         before = text[max(0, match.start() - _LONGEST) : match.start()]
         if before[-1:].isalpha():
             tokens.append(before.split()[-1] + match[1])
-    return " ".join(filter(None, map(_known.__getitem__, tokens))).split()
+    known = _stem_cache(language or current_language())
+    return " ".join(filter(None, map(known.__getitem__, tokens))).split()
 
 
 class _StemCache(dict[str, str]):
     """The words of each token seen. Indexing looks up millions, and this beats `lru_cache`."""
 
+    def __init__(self, language: str) -> None:
+        self._language = language
+
     def __missing__(self, token: str) -> str:
         plain = token.strip(punctuation).lower()
-        found = self[plain] if plain != token else " ".join(_parse(token))
+        found = self[plain] if plain != token else " ".join(_parse(token, self._language))
         if len(self) > _CACHED:
             self.clear()
         if len(token) <= _LONGEST:
@@ -93,10 +82,10 @@ class _StemCache(dict[str, str]):
         return found
 
 
-_known = _StemCache()
+_stem_cache = cache(_StemCache)
 
 
-def _parse(token: str) -> list[str]:
+def _parse(token: str, language: str) -> list[str]:
     if not token.isascii():
         bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", token).casefold())
         token = unicodedata.normalize("NFC", bare)
@@ -107,8 +96,8 @@ def _parse(token: str) -> list[str]:
         piece = match[0]
         match match.lastgroup:
             case "word":
-                if piece not in _STOP:
-                    found.append(_stem(piece[:_LONGEST]))
+                if piece not in _STOP and (root := stem(piece[:_LONGEST], language)):
+                    found.append(root)
             case "number":
                 found.append(_number(piece[:_LONGEST]))
             case "han":
@@ -132,16 +121,3 @@ def _number(piece: str) -> str:
         piece = "".join(str(unicodedata.decimal(char, char)) for char in piece)
     whole, point, rest = piece.replace(",", "").partition(".")
     return (whole.lstrip("0") or "0") + point + rest
-
-
-@lru_cache(maxsize=100_000)
-def _stem(word: str) -> str:
-    word = _SINGULAR.get(word, word)
-    script = _LANGUAGE.match(word)
-    with _stemming:
-        return str(_stemmer(script and script.lastgroup).stemWord(word)) or word
-
-
-@cache
-def _stemmer(language: str) -> Any:
-    return snowballstemmer.stemmer(language)

@@ -9,6 +9,7 @@ from oncourse.journal.attempt import current
 from oncourse.journal.tool import Tool
 from oncourse.records.artifact import Source
 from oncourse.records.errors import ToolError
+from oncourse.records.goal import Goal
 from oncourse.text.bounded import count, line
 from oncourse.text.passages import best
 from oncourse.tools.sources.grepping import find_matches
@@ -17,6 +18,7 @@ from oncourse.tools.sources.parts import header_of, outline_of, section_of
 from oncourse.tools.sources.querying import run_query
 from oncourse.tools.sources.ranking import by_meaning
 from oncourse.tools.sources.results import result
+from oncourse.tools.sources.retrievers import Retrievers, interleaved
 
 _RESULTS = 8
 _NEW_RESULTS = 30
@@ -38,8 +40,14 @@ def _search(query: str, within: str = "", limit: int = _RESULTS) -> list[Source]
     """
     if not 1 <= limit <= MAX_RESULTS:
         raise ToolError(f"A search's limit is from 1 to {MAX_RESULTS}. To find all, use grep.")
-    library = current("search").need(Library)
-    return by_meaning(query, partial(library.search, within=within), limit)
+    attempt = current("search")
+    retrieved = attempt.need(Retrievers).search(query, within, limit)
+    library = attempt.need(Library)
+    # A glob that names only a retriever's documents is no mistake.
+    if not attempt.need(Goal).sources or (any(retrieved) and not library.within(within)):
+        return interleaved(retrieved, limit)
+    found = by_meaning(query, partial(library.search, within=within), limit)
+    return interleaved([found, *retrieved], limit) if retrieved else found
 
 
 @tool
@@ -70,7 +78,9 @@ def list_sources(glob: str = "*") -> list[Source]:
     lines = [f"{count(len(entries), 'document')}."]
     if skipped:
         lines.append(f"{count(len(skipped), 'other file')} could not be read.")
-    listed = [f"{line(e.uri, 300)}: {e.title} ({e.characters:,})" for e in entries]
+    listed = [
+        "; ".join([f"{line(e.uri, 300)}: {e.title} ({e.characters:,})", *e.notes]) for e in entries
+    ]
     listed += [f"{line(uri, 300)}: not read, {why}" for uri, why in skipped.items()]
     if len(listed) > MAX_LISTED:
         lines.append(f"Only the first {MAX_LISTED:,} are here. Narrow the glob for the others.")
@@ -87,6 +97,8 @@ every matching document with its count, and the text around the first matches.""
     lines, parts = find_matches(library.tables(), pattern, uris, library.read)
     if skipped:
         lines.insert(1, f"{count(len(skipped), 'other file')} could not be read.")
+    if partly := sum(bool(entry.unread) for entry in entries):
+        lines.insert(1, f"{count(partly, 'document')} could be read only in part.")
     return [result("grep", [pattern, glob], lines), *parts]
 
 

@@ -9,11 +9,14 @@ from oncourse.text.bounded import size
 from oncourse.tools.file_tools import read_file, write_file
 from oncourse.tools.source_tools import grep, list_sources, outline, query, read, search
 from oncourse.tools.sources.library import Library
+from oncourse.tools.sources.retrievers import Retrievers
 from oncourse.tools.web_tools import fetch, web_search
 
 
-def supplied(goal: Goal) -> list[Tool[..., Any]]:
+def supplied(goal: Goal, retrievers: Retrievers) -> list[Tool[..., Any]]:
     tools: list[Tool[..., Any]] = [search, read] if goal.sources else []
+    if retrievers.given and not tools:
+        tools = [search]
     return [*tools, web_search, fetch] if goal.web else tools
 
 

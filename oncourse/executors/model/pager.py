@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from oncourse.records.artifact import RESULT, Quote, Source
 from oncourse.text.bounded import clip, line, size
+from oncourse.text.caveats import caveats
 from oncourse.text.header import header_line
 from oncourse.text.passages import best, split
 from oncourse.text.sections import Sections
@@ -157,7 +158,10 @@ def as_data(text: str) -> str:
 
 
 def _named(passage: _Passage) -> str:
-    return f"Source {json.dumps(passage.source.uri, ensure_ascii=False)}"
+    source = passage.source
+    notes = "; ".join(caveats(source.unread, source.ocr_pages, source.encoding))
+    name = f"Source {json.dumps(source.uri, ensure_ascii=False)}"
+    return f"{name} [{notes}]" if notes else name
 
 
 def _place(passage: _Passage) -> str:

@@ -5,13 +5,17 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from posixpath import splitext
 
+from oncourse.handoff.claims.languages import as_claimed, with_english_numbers
 from oncourse.journal.outputs import Reading
 from oncourse.records.artifact import Finding, Quote
 from oncourse.records.case import Evidence
 from oncourse.records.subgoal import Subgoal
 from oncourse.text.bounded import line
+from oncourse.text.caveats import partly_read
 from oncourse.text.cells import NOT_REPORTED, labelled, named, shortens, spelling, states
 from oncourse.text.figures import dates, numbers, values
+
+MAY_BE_UNREAD = "it may be in a part that could not be read"
 
 _ABSENT = re.compile(
     r"not (?:reported|stated|given|specified|mentioned|measured|recorded)|n a|unknown"
@@ -70,6 +74,10 @@ class CellChecker:
                 value, why = NOT_REPORTED, self._reported(column, own)
             elif why and self.infers and _may_restate(value, own):
                 why = ""
+            if not why and value == NOT_REPORTED:
+                why = self._partly_read(own)
+            elif not why:
+                why = _misread(value, own)
             if why:
                 refused[column] = value, why
             else:
@@ -113,14 +121,35 @@ class CellChecker:
                 return f"the source has “{line(match['line'], 100)}”"
         return ""
 
+    def _partly_read(self, evidence: Sequence[Evidence]) -> str:
+        uris = {item.uri for item in evidence}
+        for reading in self.readings:
+            source = reading.source
+            if source.unread and (source.uri in uris or self._is_item(reading)):
+                return f"{MAY_BE_UNREAD}, since {source.uri} was only {partly_read(source.unread)}"
+        return ""
+
     def claim(self, cells: Mapping[str, str]) -> str:
         """A claim for a finding of which only the cells were accepted."""
         said = "; ".join(f"{name}: {value}" for name, value in cells.items())
         return f"{self.subgoal.item} — {said}" if self.subgoal.item else said
 
 
+def _misread(value: str, evidence: Sequence[Evidence]) -> str:
+    """Why not, if the value has the quote's digits but is another number in its language."""
+    if not any(map(str.isdigit, value)) or any(value in item.text for item in evidence):
+        return ""
+    quotes = [item.text for item in evidence]
+    restated = [with_english_numbers(item).text for item in evidence]
+    lost = values("\n".join(quotes)) - values("\n".join(restated), guess=False)
+    if restated != quotes and lost & values(as_claimed(value, evidence), guess=False):
+        return "that is another number in its source's language; copy it as the source words it"
+    return ""
+
+
 def _may_restate(value: str, evidence: Sequence[Evidence]) -> bool:
     """Whether the value could be a summary or a translation: those add no new number."""
+    value, evidence = as_claimed(value, evidence), [*map(with_english_numbers, evidence)]
     known = "\n".join(text for item in evidence for text in (item.text, item.header))
     known_values, known_dates = values(known), list(dates(known))
     if not all(any(map(date.fits, known_dates)) for date in dates(value)):

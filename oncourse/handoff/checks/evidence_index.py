@@ -1,12 +1,13 @@
 """Checks that each quote is in a source that the attempt read, and each cited finding is valid."""
 
+import unicodedata
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from urllib.parse import parse_qsl
 
 from oncourse.journal.outputs import Reading, call_text
-from oncourse.records.artifact import MAX_TEXT, Accepted, Citation, Finding, Quote
+from oncourse.records.artifact import MAX_TEXT, Accepted, Citation, Finding, Quote, Source
 from oncourse.records.case import Evidence
 from oncourse.records.record import strings_in
 from oncourse.text.bounded import clip, line
@@ -45,7 +46,7 @@ class EvidenceIndex:
             if reading.plain:
                 # Plain text has no uri of its own, so the tool or what it was asked for will do.
                 names += [reading.call.tool, *strings_in(reading.call.input)]
-            for name in dict.fromkeys(names):
+            for name in dict.fromkeys(map(_one_form, names)):
                 self._by_name.setdefault(name, []).append(reading)
 
     def trace(self, finding: Finding) -> Located:
@@ -74,7 +75,7 @@ class EvidenceIndex:
         if isinstance(item, str):
             return f"{line(item, 80)} is not an accepted finding"
         uri = line(item.uri, 200)
-        if item.uri in self._by_name:
+        if _one_form(item.uri) in self._by_name:
             return f"the quote is not in {uri}"
         if item.uri in self._own:
             return f"{uri} is the executor's own work, which is no evidence; quote a source"
@@ -85,7 +86,7 @@ class EvidenceIndex:
         # An exact copy first: a loose search of each other passage from this source is slow.
         # A fetched page comes before even that, since its search snippet has no context.
         readings = sorted(
-            self._by_name.get(quote.uri, []),
+            self._by_name.get(_one_form(quote.uri), []),
             key=lambda r: (
                 not r.source.fetched,
                 quote.text not in r.source.text,
@@ -126,6 +127,7 @@ class EvidenceIndex:
                 section=section,
                 header=header,
                 call=call,
+                ocr=_is_from_ocr(source, start, end),
             )
             context = source.text[max(start - CONTEXT, 0) : end + CONTEXT]
             return citation, Evidence(
@@ -137,6 +139,17 @@ class EvidenceIndex:
                 call=call,
             )
         return self._why_not(quote)
+
+
+def _one_form(name: str) -> str:
+    return unicodedata.normalize("NFC", name)
+
+
+def _is_from_ocr(source: Source, start: int, end: int) -> bool:
+    if not source.ocr_pages:
+        return False
+    first, last = ((source.page or 1) + source.text.count("\f", 0, at) for at in (start, end))
+    return any(first <= page <= last for page in source.ocr_pages)
 
 
 def _echoes(quoted: str, reading: Reading) -> bool:

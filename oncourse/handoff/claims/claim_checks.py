@@ -4,12 +4,14 @@ import re
 from collections.abc import Iterator
 
 from oncourse.handoff.claims import names, negation
+from oncourse.handoff.claims.languages import language_for
 from oncourse.handoff.claims.numbers import Figures
 from oncourse.handoff.claims.statement import Doubt, Grade, Statement, share, statements
 from oncourse.records.case import SUPPORT_CHECKED, Case
 from oncourse.text.bounded import line
 from oncourse.text.figures import without_figures
 from oncourse.text.questions import echoes
+from oncourse.text.stemming import in_language
 from oncourse.text.words import words
 
 _SAME_WORDS = 0.5
@@ -24,7 +26,8 @@ def doubts(case: Case) -> list[Doubt]:
     """What code cannot verify in a finding or a sentence of the report, most serious first."""
     if not needs_support(case):
         return []
-    return sorted(dict.fromkeys(_doubts(case)), key=lambda doubt: -doubt.grade)
+    with in_language(language_for(case)):
+        return sorted(dict.fromkeys(_doubts(case)), key=lambda doubt: -doubt.grade)
 
 
 def _doubts(case: Case) -> Iterator[Doubt]:
@@ -34,7 +37,7 @@ def _doubts(case: Case) -> Iterator[Doubt]:
             continue
         if _only_asks(statement, case):
             yield Doubt(Grade.UNFOUND, "it repeats the question, and gives no answer")
-        figures = figures or Figures(statement.evidence, case.text)
+        figures = figures or Figures(statement.evidence, statement.claim)
         gravest = Grade.UNFOUND if statement.builds_on else Grade.ALTERED
         for check in (figures.doubts, names.doubts, negation.doubts):
             yield from (Doubt(min(grade, gravest), why) for grade, why in check(statement))

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from itertools import combinations
 
 from oncourse.handoff.claims.negation import denies
 from oncourse.handoff.claims.statement import Doubt, EvidenceText, Grade, Statement, share
 from oncourse.text.figures import MEASURES, YEAR, Number, dates, numbers, values
+from oncourse.text.number_formats import DECIMAL_COMMA
 from oncourse.text.words import words
 
 # A sentence of the evidence that has this share of a statement's words is the same sentence.
@@ -36,7 +37,7 @@ class Figures:
     def __init__(self, evidence: EvidenceText, claim: str) -> None:
         self._evidence, self._claim = evidence, claim
         # Each number of a statement is looked for in the same few texts.
-        self._values = cache(values)
+        self._values = cache(partial(values, guess=evidence.language not in DECIMAL_COMMA))
 
     @cached_property
     def _quoted(self) -> list[Number]:
@@ -49,11 +50,11 @@ class Figures:
 
     @cached_property
     def _in_quotes(self) -> set[Decimal]:
-        return values(self._evidence.quotes)
+        return self._values(self._evidence.quotes)
 
     @cached_property
     def _claimed(self) -> set[Decimal]:
-        return values(self._claim)
+        return self._values(self._claim)
 
     @cached_property
     def _can_be_combined(self) -> bool:

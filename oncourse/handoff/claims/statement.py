@@ -9,8 +9,9 @@ from enum import IntEnum
 from functools import cached_property
 from typing import NamedTuple
 
+from oncourse.handoff.claims.languages import as_claimed, language_of_all, with_english_numbers
 from oncourse.records.case import Case, Evidence
-from oncourse.text.cells import NOT_REPORTED
+from oncourse.text.cells import NOT_REPORTED, labelled
 from oncourse.text.figures import in_one_form
 from oncourse.text.passages import sentences
 from oncourse.text.words import words
@@ -47,8 +48,10 @@ class EvidenceText:
     """The text that may support one case's claim."""
 
     def __init__(self, case: Case) -> None:
-        self.quotes = _plain("\n\n".join(item.text for item in case.evidence))
-        self.context = _plain("\n\n".join(item.context for item in case.evidence))
+        self.language = language_of_all(case.evidence)
+        items = [with_english_numbers(item) for item in case.evidence]
+        self.quotes = _plain("\n\n".join(item.text for item in items))
+        self.context = _plain("\n\n".join(item.context for item in items))
         names = [name for item in case.evidence for name in (item.title, item.uri)]
         names += [item.header for item in case.evidence if item.header]
         self.header_fields = {each for item in case.evidence for each in item.header.split("; ")}
@@ -56,13 +59,13 @@ class EvidenceText:
         if subgoal := case.subgoal:
             asked += [subgoal.id, subgoal.item or "", subgoal.task, subgoal.done_when]
         self.labels = _plain("\n".join(dict.fromkeys([*names, *case.goal.columns])))
-        self.asked = _plain("\n".join(asked))
+        self.asked = _plain("\n".join(as_claimed(text, []) for text in asked))
         self.only_findings = all(_FINDING_ID.search(item.uri) for item in case.evidence)
         self.text = f"{self.quotes}\n\n{self.context}\n\n{self.labels}"
         self.known = set(words(self.text))
         self.label_words = set(words(self.labels))
         self.asked_words = set(words(self.asked))
-        self.sentences = _sentences_of(case.evidence)
+        self.sentences = _sentences_of(items)
         self.words_of = {sentence: set(words(sentence)) for sentence in self.sentences}
         self._places = defaultdict(list)
         for place, said in enumerate(self.words_of.values()):
@@ -82,10 +85,12 @@ class EvidenceText:
 
 @dataclass(frozen=True)
 class Statement:
-    """One sentence of a claim."""
+    """One sentence of a `claim`, or the value of one of its cells."""
 
     text: str
     evidence: EvidenceText
+    claim: str
+    is_cell: bool
 
     @cached_property
     def said(self) -> set[str]:
@@ -119,7 +124,14 @@ class Statement:
 
 def statements(case: Case) -> Iterator[Statement]:
     """Each sentence and table cell of a claim, less what needs no evidence."""
-    claim = _LIST_MARK.sub("\n", case.text)
+    whole = "\n".join(as_claimed(part, case.evidence) for part in _CELL_START.split(case.text))
+    claim = _LIST_MARK.sub("\n", whole)
+    cells = {
+        part
+        for column in case.goal.columns
+        for match in labelled(column, whole)
+        for part in split(match["value"])
+    }
     for name in {name for item in case.evidence for name in (item.title, item.uri) if name}:
         claim = claim.removeprefix(f"{name}: ")
     for column in case.goal.columns:
@@ -129,7 +141,7 @@ def statements(case: Case) -> Iterator[Statement]:
         claim = _EMPTY_CELL.sub("", claim)
     evidence = EvidenceText(case)
     for text in dict.fromkeys(split(claim)):
-        yield Statement(text, evidence)
+        yield Statement(text, evidence, whole, text in cells)
 
 
 def split(text: str) -> list[str]:

@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 
 from oncourse.handoff.claims.claim_checks import needs_support, unworded
+from oncourse.handoff.claims.copying import uncopied
+from oncourse.handoff.claims.languages import language_for
 from oncourse.handoff.claims.names import is_akin, names
 from oncourse.handoff.claims.statement import Statement, share, split, statements
 from oncourse.handoff.judges import lexical_judge
@@ -12,6 +14,7 @@ from oncourse.records.case import Case, Verdict
 from oncourse.text.bounded import line
 from oncourse.text.passages import best
 from oncourse.text.questions import subject, topic
+from oncourse.text.stemming import in_language
 from oncourse.text.words import words
 
 # Cosine thresholds, except the shares. docs/reference/measurements.md has their accuracy.
@@ -47,6 +50,11 @@ _OBSTACLES = (
 
 def embedding_judge(case: Case) -> Verdict:
     """Rule on `case` by the semantic similarity of its parts."""
+    with in_language(language_for(case)):
+        return uncopied(case) or _refusal(case) or Verdict(ok=True)
+
+
+def _refusal(case: Case) -> Verdict | None:
     match case.kind:
         case "finding":
             refusal = (
@@ -70,7 +78,7 @@ def embedding_judge(case: Case) -> Verdict:
             refusal = lexical_judge.unmet(case, _answered(case), _MET_SHARE)
         case "sentence":
             refusal = _unsupported(case)
-    return refusal or Verdict(ok=True)
+    return refusal
 
 
 def _near(text: str, others: Sequence[str]) -> float:

@@ -6,12 +6,15 @@ from collections.abc import Iterable, Set
 from itertools import compress, pairwise
 from string import punctuation
 
+from oncourse.handoff.claims.copying import uncopied
+from oncourse.handoff.claims.languages import language_for
 from oncourse.handoff.claims.negation import denies
 from oncourse.handoff.claims.statement import share
 from oncourse.records.case import Case, Evidence, Verdict
 from oncourse.records.goal import Goal
 from oncourse.text.cells import labelled
 from oncourse.text.questions import lacks_figure, topic
+from oncourse.text.stemming import in_language
 from oncourse.text.words import words
 
 # Thresholds, as shares of the wanted words. docs/reference/measurements.md has their accuracy.
@@ -50,6 +53,11 @@ _NOUN = re.compile(
 
 def lexical_judge(case: Case) -> Verdict:
     """Rule on `case` by the words that its parts share. Code has checked a claim's support."""
+    with in_language(language_for(case)):
+        return uncopied(case) or _refusal(case) or Verdict(ok=True)
+
+
+def _refusal(case: Case) -> Verdict | None:
     match case.kind:
         case "finding":
             refusal = orders(case) or excluded(case) or _irrelevant(case)
@@ -65,7 +73,7 @@ def lexical_judge(case: Case) -> Verdict:
             refusal = unmet(case)
         case "sentence":
             refusal = None
-    return refusal or Verdict(ok=True)
+    return refusal
 
 
 def words_of(evidence: Iterable[Evidence]) -> set[str]:

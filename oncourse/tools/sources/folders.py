@@ -2,10 +2,16 @@
 
 import os
 import re
+import unicodedata
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from wcmatch import glob as globs
+
+from oncourse.records.errors import InputError
+
+_GLOB = globs.GLOBSTAR | globs.MATCHBASE | globs.BRACE | globs.IGNORECASE | globs.FORCEUNIX
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 # Windows hides its own files, and Office's lock on an open document, by a flag that a copy loses.
 _HIDDEN = re.compile(r"(?i)\.|~\$|(?:thumbs\.db|desktop\.ini)$")
@@ -39,7 +45,31 @@ def scan(
         for entry in entries:
             if entry.path not in seen:
                 seen.add(entry.path)
-                yield entry._replace(uri=_unique(printable(entry.uri), uris))
+                yield entry._replace(uri=_unique(uri_of(entry.uri), uris))
+
+
+def uri_of(name: str) -> str:
+    """A file's name as a uri. A Mac writes "é" as two characters, and a keyboard as one."""
+    return printable(unicodedata.normalize("NFC", name))
+
+
+def matching(uris: Sequence[str], glob: str) -> list[str]:
+    """The uris that a glob matches. A name such as "a[1].txt" matches itself."""
+    if glob in uris and globs.is_magic(glob, flags=_GLOB):
+        return [glob]
+    try:
+        return globs.globfilter(uris, glob, flags=_GLOB)
+    except Exception as error:  # wcmatch does not export its error for too many `{a,b}`.
+        raise InputError(f"The glob {glob[:80]!r} has too many choices. Use `*`.") from error
+
+
+def as_on_disk(path: Path) -> Path:
+    """The real path, with each name in whichever Unicode form the disk has it."""
+    found = Path()
+    for name in path.parts:
+        forms = (name, *(unicodedata.normalize(form, name) for form in ("NFC", "NFD")))
+        found /= next((form for form in forms if os.path.lexists(found / form)), name)
+    return Path(os.path.realpath(found))
 
 
 def printable(name: str) -> str:

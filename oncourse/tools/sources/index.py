@@ -5,6 +5,7 @@ import sqlite3
 from bisect import bisect_right
 from collections.abc import Collection
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from posixpath import splitext
 from typing import NamedTuple
@@ -13,26 +14,23 @@ from sqlite_utils import Database
 
 from oncourse.readers.document import Document
 from oncourse.records.artifact import Source
+from oncourse.records.record import Json, digest
 from oncourse.system.files import atomic_write
+from oncourse.text.caveats import caveats
 from oncourse.text.header import header_fields
+from oncourse.text.language import language_of
 from oncourse.text.passages import headings, split
 from oncourse.text.sections import Sections
+from oncourse.text.stemming import stemmed_as
 from oncourse.text.words import words
-from oncourse.tools.sources.ranking import Candidate, rank
-
-# Part of the index's file name. Raise it when the tables, `words`, `split` or a reader change.
-FORMAT = 7
-
-_MAX_TERMS = 48
-_CANDIDATES = 200
-# A passage's id is its file's id times this, plus its place in the file.
-_PLACES = 2**32
+from oncourse.tools.sources.searching import PLACES, best_places
 
 # `passage_words` holds the output of `words`, so its tokenizer only has to split at spaces.
 _SCHEMA = """
 CREATE TABLE files (
     id INTEGER PRIMARY KEY, uri TEXT UNIQUE, stamp TEXT, skipped TEXT,
-    title TEXT, link TEXT, paged INTEGER, passages INTEGER, fields TEXT, characters INTEGER
+    title TEXT, link TEXT, paged INTEGER, passages INTEGER, fields TEXT, characters INTEGER,
+    language TEXT, unread TEXT, ocr_pages TEXT, encoding TEXT, text_hash TEXT, file_hash TEXT
 );
 CREATE TABLE texts (file INTEGER PRIMARY KEY, text TEXT);
 CREATE TABLE passages (id INTEGER PRIMARY KEY, line INTEGER, page INTEGER, section TEXT, text TEXT);
@@ -40,22 +38,35 @@ CREATE VIRTUAL TABLE passage_words USING fts5 (
     title, heading, body, tokenize = "ascii tokenchars '.'"
 );
 """
+_SOURCE = "uri, text, title, link, fields, unread, ocr_pages, encoding"
 
 
 class DocumentEntry(NamedTuple):
-    """A readable document, without its text."""
+    """A readable document, without its text. `copy_of` names another with the same text."""
 
     uri: str
     title: str
     fields: dict[str, str]
     characters: int
+    language: str
+    unread: list[str]
+    ocr_pages: list[int]
+    encoding: str
+    copy_of: str
+
+    @property
+    def notes(self) -> list[str]:
+        return caveats(self.unread, self.ocr_pages, self.encoding, self.copy_of)
 
 
 def create(path: Path) -> None:
     """Create an empty index atomically, so that a reader never finds it without its tables."""
     for ending in ("-wal", "-shm", "-journal"):
         Path(f"{path}{ending}").unlink(missing_ok=True)
-    with atomic_write(path) as partial, closing(Database(partial, execute_plugins=False)) as db:
+    with (
+        atomic_write(path) as unfinished,
+        closing(Database(unfinished, execute_plugins=False)) as db,
+    ):
         db.execute("PRAGMA page_size = 16384")
         db.executescript(_SCHEMA)
         db.enable_wal()
@@ -88,17 +99,22 @@ class Index:
 
     def entries(self) -> list[DocumentEntry]:
         """Each readable document, in order."""
-        rows = self._db.execute(
-            "SELECT uri, title, fields, characters FROM files WHERE skipped = '' ORDER BY uri"
+        rows = self._db.query(
+            "SELECT uri, title, fields, characters, language, unread, ocr_pages, encoding,"
+            " coalesce(nullif(first_value(uri) OVER copies, uri), '') AS copy_of"
+            " FROM files WHERE skipped = ''"
+            " WINDOW copies AS (PARTITION BY text_hash ORDER BY length(uri), uri) ORDER BY uri"
         )
-        return [
-            DocumentEntry(uri, title, json.loads(fields), size) for uri, title, fields, size in rows
-        ]
+        return [DocumentEntry(**_decoded(row)) for row in rows]
+
+    def file_hashes(self) -> dict[str, str]:
+        """The hash of each readable file's bytes, by its link."""
+        return dict(self._db.execute("SELECT link, file_hash FROM files WHERE skipped = ''"))
 
     def drop(self, uri: str) -> None:
         """Forget a file."""
         for (file,) in self._db.execute("SELECT id FROM files WHERE uri = ?", [uri]).fetchall():
-            ids = [file * _PLACES, (file + 1) * _PLACES - 1]
+            ids = [file * PLACES, (file + 1) * PLACES - 1]
             self._db.execute("DELETE FROM passage_words WHERE rowid BETWEEN ? AND ?", ids)
             self._db.execute("DELETE FROM passages WHERE id BETWEEN ? AND ?", ids)
             self._db.execute("DELETE FROM texts WHERE file = ?", [file])
@@ -110,19 +126,37 @@ class Index:
             "INSERT INTO files (uri, stamp, skipped) VALUES (?, ?, ?)", [uri, stamp, reason]
         )
 
-    def add(self, uri: str, stamp: str, link: str, document: Document) -> None:
+    def add(self, uri: str, stamp: str, link: str, document: Document, file_hash: str) -> None:
         """Store a document and index its passages."""
         text, spans = document.text, split(document.text)
-        fields = json.dumps(header_fields(text))
+        language = language_of(text)
+        row = {
+            "uri": uri,
+            "stamp": stamp,
+            "skipped": "",
+            "title": document.title,
+            "link": link,
+            "paged": document.paged,
+            "passages": len(spans),
+            "fields": json.dumps(header_fields(text)),
+            "characters": len(text),
+            "language": language,
+            "unread": json.dumps(document.unread),
+            "ocr_pages": json.dumps(document.ocr_pages),
+            "encoding": document.encoding,
+            # Files that are partly unread may differ in those parts.
+            "text_hash": file_hash if document.unread else digest(text),
+            "file_hash": file_hash,
+        }
         ((file,),) = self._db.execute(
-            "INSERT INTO files VALUES (NULL, ?, ?, '', ?, ?, ?, ?, ?, ?) RETURNING id",
-            [uri, stamp, document.title, link, document.paged, len(spans), fields, len(text)],
+            f"INSERT INTO files ({', '.join(row)}) VALUES (:{', :'.join(row)}) RETURNING id", row
         )
+        stems = partial(words, language=stemmed_as(language))
         self._db.execute("INSERT INTO texts VALUES (?, ?)", [file, text])
-        title = " ".join(dict.fromkeys(words(f"{document.title} {splitext(uri)[0]}")))
+        title = " ".join(dict.fromkeys(stems(f"{document.title} {splitext(uri)[0]}")))
         marked, sections = headings(text), Sections(text, uri)
         line, page, counted = 1, 1, 0
-        for passage, (start, end) in enumerate(spans, file * _PLACES):
+        for passage, (start, end) in enumerate(spans, file * PLACES):
             line += text.count("\n", counted, start)
             page += text.count("\f", counted, start)
             counted = start
@@ -136,68 +170,33 @@ class Index:
             )
             self._db.execute(
                 "INSERT INTO passage_words (rowid, title, heading, body) VALUES (?, ?, ?, ?)",
-                [passage, title, " ".join(words(heading)), " ".join(words(body))],
+                [passage, title, " ".join(stems(heading)), " ".join(stems(body))],
             )
 
     def document(self, uri: str) -> Source | None:
         """A whole document, if `uri` was read."""
         for row in self._db.query(
-            "SELECT uri, text, title, link, paged, fields FROM files JOIN texts ON file = id"
-            " WHERE uri = ?",
+            f"SELECT {_SOURCE}, paged FROM files JOIN texts ON file = id WHERE uri = ?",
             [uri],
         ):
             start = {"page" if row.pop("paged") else "line": 1}
-            return Source(**row | start | {"fields": json.loads(row["fields"])})
+            return Source(**_decoded(row) | start)
         return None
 
     def search(self, query: str, limit: int, within: Collection[str] | None) -> list[Source]:
         """The passages that best match `query`, best first, of all documents or of some."""
-        asked = words(query)
-        spreads = {word: found for word in dict.fromkeys(asked) if (found := self._spread(word))}
-        if not spreads or limit < 1:
-            return []
-        rarest = sorted(spreads, key=lambda word: sum(spreads[word].values()))[:_MAX_TERMS]
-        rows = self._db.execute(
-            f"""
-            SELECT id, score, title, heading, body FROM (
-                SELECT rowid AS id, -bm25(passage_words, 1.5, 1.5, 1) AS score
-                FROM passage_words(:words)
-                WHERE :uris IS NULL OR rowid / {_PLACES} IN (
-                    SELECT files.id FROM json_each(:uris) JOIN files ON uri = value
-                )
-                ORDER BY score DESC, rowid LIMIT :most
-            ) JOIN passage_words ON passage_words.rowid = id
-            """,
-            {
-                "words": " OR ".join(map(_literal, rarest)),
-                "uris": None if within is None else json.dumps(list(within)),
-                "most": min(max(limit, _CANDIDATES), _PLACES),
-            },
-        )
-        candidates = [
-            Candidate(at // _PLACES, at % _PLACES, score, *map(str.split, columns))
-            for at, score, *columns in rows
-        ]
-        if not candidates:
-            return []
-        sizes = dict(self._db.execute("SELECT id, passages FROM files WHERE passages"))
-        ranked = rank(candidates, asked, {word: spreads[word] for word in rarest}, sizes)
-        return [self._passage(found.file, found.place) for found in ranked[:limit]]
-
-    def _spread(self, word: str) -> dict[int, int]:
-        """For each file that has `word`, the number of its passages that do."""
-        query = f"SELECT rowid / {_PLACES}, count(*) FROM passage_words(?) GROUP BY 1"
-        return dict(self._db.execute(query, [_literal(word)]))
+        places = best_places(self._db, query, limit, within)
+        return [self._passage(file, place) for file, place in places]
 
     def _passage(self, file: int, place: int) -> Source:
         (row,) = self._db.query(
-            "SELECT uri, text, title, link, line, page, section, fields FROM files, passages"
+            f"SELECT {_SOURCE}, line, page, section FROM files, passages"
             " WHERE files.id = ? AND passages.id = ?",
-            [file, file * _PLACES + place],
+            [file, file * PLACES + place],
         )
-        return Source(**row | {"fields": json.loads(row["fields"])})
+        row = _decoded(row)
+        return Source(**row | {"ocr_pages": [n for n in row["ocr_pages"] if n == row["page"]]})
 
 
-def _literal(word: str) -> str:
-    """`word` as text in a full-text query. A word never holds a quotation mark."""
-    return f'"{word}"'
+def _decoded(row: Json) -> Json:
+    return row | {name: json.loads(row[name]) for name in ("fields", "unread", "ocr_pages")}

@@ -95,6 +95,7 @@ function inSource(run, quote) {
       facts(
         title,
         fetched ? `as fetched ${moment(fetched)}` : "as the run read it",
+        quote.ocr && "read by OCR, so check it against the page",
         /^https?:\/\//i.test(target) && h("a", outside, "Open the original"),
       ),
     ]),
