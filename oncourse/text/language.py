@@ -7,10 +7,13 @@ from typing import Any
 ENGLISH = "en"
 
 _SAMPLE = 1_500
-# A guess counts if it is this likely, or for some words, this many times as likely as English.
-_SURE, _FEW_WORDS, _TIMES_ENGLISH = 0.6, 3, 20
+# A guess counts if it is this likely. A few English words, mostly names, can look like any others.
+_SURE_OF_ENGLISH, _SURE = 0.6, 0.8
+# Failing that, it counts if it is this many times as likely as English.
+_TIMES_ENGLISH, _FEW_WORDS = 20, 3
 _GUESSES = 8
-_NOT_PROSE = re.compile(r"\S*(?:://|[@_\\])\S*|[\d|#*`=]+")
+# Addresses, names in code, figures and markup.
+_NOT_PROSE = re.compile(r"(?<![!-~])[!-~]*?(?:://|[@_\\])[!-~]*|[\d|#*`=]+")
 _WORD = re.compile(r"[^\W\d]{2,}")
 
 
@@ -33,9 +36,10 @@ def _detect(text: str) -> str:
     scores: dict[str, float] = {guess["lang"]: guess["score"] for guess in guesses}
     best = max(scores, key=scores.__getitem__)
     english = scores.get(ENGLISH, min(scores.values()))
-    if scores[best] >= _SURE or (words >= _FEW_WORDS and scores[best] >= _TIMES_ENGLISH * english):
+    if scores[best] >= (_SURE_OF_ENGLISH if best == ENGLISH else _SURE):
         return best
-    return ""
+    is_enough = words >= _FEW_WORDS or not prose.isascii()
+    return best if is_enough and scores[best] >= _TIMES_ENGLISH * english else ""
 
 
 @cache

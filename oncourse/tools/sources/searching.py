@@ -117,8 +117,11 @@ def _candidates(
         {"words": " OR ".join(map(_literal, terms)), "files": json.dumps(files), "most": most},
     )
 
+    renamed = {root: term for root, term in terms.items() if root != term}
+
     def as_terms(column: str) -> list[str]:
-        return [terms.get(root, root) for root in column.split()]
+        roots = column.split()
+        return [renamed.get(root, root) for root in roots] if renamed else roots
 
     return [
         Candidate(at // PLACES, at % PLACES, score, *map(as_terms, columns))
