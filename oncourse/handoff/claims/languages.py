@@ -5,9 +5,10 @@ import unicodedata
 from collections.abc import Sequence
 
 from oncourse.records.case import Case, Evidence
-from oncourse.text.language import language_of
+from oncourse.text.language import ENGLISH, language_of
 from oncourse.text.number_formats import as_english
 
+_BY_PROGRAMS = (".xlsx", ".xlsm", ".json", ".jsonl", ".ipynb", ".yaml", ".yml", ".toml")
 _LABEL = re.compile(r"\A[^\n:]{1,60}: ")
 
 
@@ -23,7 +24,7 @@ def language_of_all(evidence: Sequence[Evidence]) -> str:
 
 def with_english_numbers(item: Evidence) -> Evidence:
     """A quote is in the language of the text around it. A finding's claim may be in another."""
-    context = _in_english(item.context, language_of(item.context))
+    context = _in_english(item.context, _number_language(item))
     return item.model_copy(update={"text": as_claimed(item.text, [item]), "context": context})
 
 
@@ -36,10 +37,18 @@ def as_claimed(text: str, evidence: Sequence[Evidence]) -> str:
         return text
     said = " ".join(_LABEL.sub("", text).split())
     for item in evidence:
-        source = item.context or item.text
-        if said in " ".join(source.split()):
-            return _in_english(text, language_of(source))
+        if said in " ".join((item.context or item.text).split()):
+            return _in_english(text, _number_language(item))
     return _in_english(text, language_of(said) or language_of_all(evidence))
+
+
+def _number_language(item: Evidence) -> str:
+    """A program writes numbers with a decimal point, whatever the language of its words."""
+    text, name = item.context or item.text, item.uri.lower()
+    has_comma_cells = name.endswith(".csv") and ";" not in text and '"' not in text
+    if item.call or has_comma_cells or name.endswith(_BY_PROGRAMS):
+        return ENGLISH
+    return language_of(text)
 
 
 def _in_english(text: str, language: str) -> str:
