@@ -1,0 +1,56 @@
+"""The language of each part of a case, and that part with its numbers as English writes them."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+from oncourse.records.case import Case, Evidence
+from oncourse.text.language import ENGLISH, language_of
+from oncourse.text.number_formats import as_english
+
+_BY_PROGRAMS = (".xlsx", ".xlsm", ".json", ".jsonl", ".ipynb", ".yaml", ".yml", ".toml")
+_LABEL = re.compile(r"\A[^\n:]{1,60}: ")
+
+
+def language_for(case: Case) -> str:
+    """The language to compare a case's words in: its goal's, or failing that its evidence's."""
+    asked = "\n".join([case.goal.objective, *case.goal.done_when])
+    return language_of(asked) or language_of_all(case.evidence)
+
+
+def language_of_all(evidence: Sequence[Evidence]) -> str:
+    return language_of("\n".join(item.context or item.text for item in evidence))
+
+
+def with_english_numbers(item: Evidence) -> Evidence:
+    """A quote is in the language of the text around it. A finding's claim may be in another."""
+    context = _in_english(item.context, _number_language(item))
+    return item.model_copy(update={"text": as_claimed(item.text, [item]), "context": context})
+
+
+def as_claimed(text: str, evidence: Sequence[Evidence]) -> str:
+    """A claim or a cell, with its numbers as English writes them.
+
+    Copied words, and those too few to tell by, are in the language of their evidence.
+    """
+    if text.isascii() and not any(map(str.isdigit, text)):
+        return text
+    said = " ".join(_LABEL.sub("", text).split())
+    for item in evidence:
+        if said in " ".join((item.context or item.text).split()):
+            return _in_english(text, _number_language(item))
+    return _in_english(text, language_of(said) or language_of_all(evidence))
+
+
+def _number_language(item: Evidence) -> str:
+    """A program writes numbers with a decimal point, whatever the language of its words."""
+    text, name = item.context or item.text, item.uri.lower()
+    has_comma_cells = name.endswith(".csv") and ";" not in text and '"' not in text
+    if item.call or has_comma_cells or name.endswith(_BY_PROGRAMS):
+        return ENGLISH
+    return language_of(text)
+
+
+def _in_english(text: str, language: str) -> str:
+    # Normalising makes a full-width digit plain, and a narrow space between thousands a space.
+    return as_english(unicodedata.normalize("NFKC", text), language)
