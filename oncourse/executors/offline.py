@@ -7,9 +7,11 @@ from typing import NamedTuple
 
 from oncourse.records.artifact import MAX_TEXT, Artifact, Finding, Quote, Source
 from oncourse.text.cells import labelled, unbroken
+from oncourse.text.csv_text import CSV_ENDINGS
 from oncourse.text.passages import SENTENCE_END, Span, headings, paragraphs, sentences
 from oncourse.text.questions import lacks_figure, subject, topic
 from oncourse.text.scorer import Scorer
+from oncourse.text.table_context import TableContext
 from oncourse.text.words import words
 
 _FINDINGS = 3
@@ -127,7 +129,8 @@ def _excerpts(source: Source, scorer: Scorer) -> Iterator[_Excerpt]:
     whole = weigh(around.union(words(text)))
     titles = {heading.start for heading in marked}
     blocks = paragraphs(text)
-    for units, is_field in _runs(text, [one for one in blocks if one[0] not in titles] or blocks):
+    body = [one for one in blocks if one[0] not in titles] or blocks
+    for units, is_field in _csv_rows(source) or _runs(text, body):
         for first in range(len(units)):
             for last in range(first, min(first + _SENTENCES, len(units))):
                 span = units[first][0], units[last][1]
@@ -145,6 +148,15 @@ def _excerpts(source: Source, scorer: Scorer) -> Iterator[_Excerpt]:
                     score *= 0.88 ** (len(paragraphs(text[slice(*span)])) - 1)
                 if found and score:
                     yield _Excerpt(score + 0.3 * whole, source, span)
+
+
+def _csv_rows(source: Source) -> list[tuple[list[Span], bool]]:
+    """Each line below a CSV file's header, to stand alone."""
+    if not source.uri.lower().endswith(CSV_ENDINGS):
+        return []
+    tables = TableContext(source.text, source.uri, source.table_head, source.line)
+    lines = re.finditer(r"\S.*", source.text)
+    return [([each.span()], False) for each in lines if tables.at(each.start())]
 
 
 def _runs(text: str, blocks: list[Span]) -> Iterator[tuple[list[Span], bool]]:

@@ -110,4 +110,4 @@ def _shown(item: Citation | str, fresh: Mapping[str, Accepted], plan: PlanState)
     if isinstance(item, str):
         return Evidence.of(fresh.get(item) or plan.findings.get(item) or plan.withdrawn[item])
     about = item.model_dump(include={"uri", "title", "header", "call"})
-    return Evidence(text=item.text, context=item.text, **about)
+    return Evidence(text=item.cells_apart, context=item.cells_apart, **about)

@@ -195,7 +195,7 @@ def _case(goal: Goal, entry: Memory) -> Case:
         text = f"{entry.claim}\n{entry.detail}".strip()
         return Case(kind="proposal", goal=goal, text=text, note=lessons.NOTE)
     evidence = [
-        Evidence(text=each.text, uri=each.uri, title=each.title, context=each.text)
+        Evidence(text=each.cells_apart, uri=each.uri, title=each.title, context=each.cells_apart)
         for each in entry.evidence
     ]
     return Case(kind="finding", goal=goal, text=entry.text, evidence=evidence, note=SUPPORT_CHECKED)

@@ -3,14 +3,15 @@
 import stat
 from importlib.util import find_spec
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import NamedTuple
 
 from oncourse.readers.document import Document, UnreadableError
-from oncourse.readers.isolation import read_isolated
+from oncourse.readers.isolation import read_here, read_isolated
+from oncourse.text.csv_text import CSV_ENDINGS
 from oncourse.text.sections import DATA_AND_CODE
 
 MAX_BYTES = 100_000_000
+WORKBOOKS = (".xlsx", ".xlsm")
 
 
 class FileFormat(NamedTuple):
@@ -22,14 +23,28 @@ class FileFormat(NamedTuple):
 
 
 _PROSE = ".txt .text .md .markdown .mdx .rst .adoc .org .tex"
-_HTML_LIBRARIES = ("bs4", "lxml", "markdownify")
+_HTML_LIBRARIES = ("bs4", "lxml", "markdownify", "mammoth", "w3lib")
 _FORMATS = {
     ".pdf": FileFormat("pdf:read_pdf", ("pdfminer",), compressed=True),
     **dict.fromkeys(["", *_PROSE.split()], FileFormat("plain_text:read_prose")),
     **dict.fromkeys(DATA_AND_CODE, FileFormat("plain_text:read_plain")),
     **dict.fromkeys([".html", ".htm", ".xhtml"], FileFormat("html:read_html", _HTML_LIBRARIES)),
-    ".docx": FileFormat("word:read_word", (*_HTML_LIBRARIES, "mammoth"), compressed=True),
+    **dict.fromkeys(CSV_ENDINGS, FileFormat("plain_text:read_csv")),
+    ".docx": FileFormat("word:read_word", _HTML_LIBRARIES, compressed=True),
+    **dict.fromkeys(
+        WORKBOOKS,
+        FileFormat("workbook:read_workbook", ("lxml", "mammoth", "openpyxl"), compressed=True),
+    ),
+    ".pptx": FileFormat(
+        "slides:read_slides", (*_HTML_LIBRARIES, "openpyxl", "pptx"), compressed=True
+    ),
+    ".epub": FileFormat("ebook:read_ebook", _HTML_LIBRARIES, compressed=True),
+    ".eml": FileFormat("mail:read_mail", _HTML_LIBRARIES),
+    ".ipynb": FileFormat("notebook:read_notebook", (*_HTML_LIBRARIES, "nbformat")),
+    ".ris": FileFormat("references:read_references", ("rispy",)),
 }
+# The lines of their text are not the lines of the file.
+CONVERTED = tuple(end for end, kind in _FORMATS.items() if not kind.reader.startswith("plain_text"))
 
 
 def is_supported(path: Path) -> bool:
@@ -50,7 +65,12 @@ def read_document(path: Path) -> Document:
         data = path.read_bytes()
     except OSError as error:
         raise UnreadableError(f"unreadable: {error.strerror}", lasting=False) from error
-    document = _read(path.suffix.lower(), data) if data else Document("")
+    return read_bytes(path.suffix.lower(), data)
+
+
+def read_bytes(ending: str, data: bytes) -> Document:
+    """The text of a file with this ending, which has a reader. Raises `UnreadableError`."""
+    document = _read(ending, data) if data else Document("")
     if not document.text.strip():
         raise UnreadableError("empty")
     return document
@@ -61,7 +81,5 @@ def _read(ending: str, data: bytes) -> Document:
     if not all(map(find_spec, kind.needs)):
         raise UnreadableError("needs a reader: pip install 'oncourse[documents]'", lasting=False)
     reader = f"{__package__}.{kind.reader}"
-    if kind.compressed:
-        return read_isolated(reader, ending, data)
-    document: Document = resolve_name(reader)(data)
-    return document
+    read = read_isolated if kind.compressed else read_here
+    return read(reader, ending, data)

@@ -15,6 +15,7 @@ from oncourse.readers.document import Document, UnreadableError
 MAX_UNPACKED = 100_000_000
 MAX_MEMORY = 2_000_000_000
 MAX_SECONDS = 600
+TOO_DEEP = "past the limit of nesting: hundreds of levels deep"
 
 
 def read_isolated(reader: str, ending: str, data: bytes) -> Document:
@@ -31,25 +32,34 @@ def read_isolated(reader: str, ending: str, data: bytes) -> Document:
     reply = json.loads(done.stdout)
     if isinstance(reply, str):
         raise UnreadableError(reply)
-    document = Document(*(tuple(part) if isinstance(part, list) else part for part in reply))  # type: ignore[arg-type]
-    # A PDF's font can map a glyph to NUL or to a lone surrogate, which databases refuse.
+    return Document(*(tuple(part) if isinstance(part, list) else part for part in reply))  # type: ignore[arg-type]
+
+
+def read_here(reader: str, ending: str, data: bytes) -> Document:
+    """The same in this process, for a file whose size bounds the work."""
+    read = resolve_name(reader)
+    try:
+        document: Document = read(data)
+    except UnreadableError:
+        raise
+    except MemoryError as error:
+        raise UnreadableError(f"past the limit of {MAX_MEMORY // 10**9} GB of memory") from error
+    except RecursionError as error:
+        raise UnreadableError(TOO_DEEP) from error
+    except Exception as error:  # Parsers raise anything on a damaged file, and may quote it.
+        raise UnreadableError(f"corrupt, or not a {ending} file") from error
+    if len(document.text) > MAX_UNPACKED:
+        raise UnreadableError(f"past the limit of {MAX_UNPACKED // 10**6} MB unpacked")
+    # A font or an escape can give NUL or a lone surrogate, which databases refuse.
     text, title = (re.sub("[\0\ud800-\udfff]", "\ufffd", part) for part in document[:2])
     return document._replace(text=text, title=title)
 
 
 def _document_or_problem(reader: str, ending: str) -> Document | str:
-    read = resolve_name(reader)
     try:
-        document: Document = read(sys.stdin.buffer.read())
+        return read_here(reader, ending, sys.stdin.buffer.read())
     except UnreadableError as error:
         return str(error)
-    except MemoryError:
-        return f"past the limit of {MAX_MEMORY // 10**9} GB of memory"
-    except Exception:  # Parsers raise anything on a damaged file, and may quote it.
-        return f"corrupt, or not a {ending} file"
-    if len(document.text) > MAX_UNPACKED:
-        return f"past the limit of {MAX_UNPACKED // 10**6} MB unpacked"
-    return document
 
 
 if __name__ == "__main__":

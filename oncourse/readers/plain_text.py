@@ -3,6 +3,8 @@
 import re
 
 from oncourse.readers.document import Document, UnreadableError
+from oncourse.text.csv_text import CsvText
+from oncourse.text.decoding import decode
 from oncourse.text.header import body_headings
 
 _TITLE = re.compile(r"^:?title:[ \t]+(\S.*(?:\n[ \t]+\S.*)?)", re.IGNORECASE | re.MULTILINE)
@@ -10,18 +12,19 @@ _SERIES = re.compile(r"([A-Z]{2,6}): (\d+)\n")
 
 
 def read_plain(data: bytes) -> Document:
-    try:
-        text = data.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise UnreadableError("not UTF-8 text; if it is not binary, save it as UTF-8") from error
-    if "\0" in text:
-        raise UnreadableError("binary, not UTF-8 text")
-    return Document(text.replace("\r\n", "\n").replace("\r", "\n"))
+    if not (decoded := decode(data)):
+        raise UnreadableError("binary, not text")
+    return Document(decoded.text, encoding=decoded.assumed)
 
 
 def read_prose(data: bytes) -> Document:
-    text = read_plain(data).text
-    return Document(text, title_of(text[:2_000]))
+    document = read_plain(data)
+    return document._replace(title=title_of(document.text[:2_000]))
+
+
+def read_csv(data: bytes) -> Document:
+    document = read_plain(data)
+    return document._replace(title=CsvText(document.text).title)
 
 
 def title_of(opening: str) -> str:

@@ -1,23 +1,61 @@
 """Reads Word documents."""
 
 import io
-import zipfile
+import re
+from collections.abc import Iterator
+from zipfile import ZipFile
 
 import mammoth
+from lxml import etree
 
-from oncourse.readers.document import Document, UnreadableError
+from oncourse.readers.archives import open_office_file, parse_xml
+from oncourse.readers.document import Document
 from oncourse.readers.html import from_markup
-from oncourse.readers.isolation import MAX_UNPACKED
+from oncourse.readers.word_markup import rewrite
+from oncourse.readers.word_numbering import WordNumbering, WordStyles
+from oncourse.text.bounded import count
+
+_TEXT_PART = re.compile(r"word/(?:document\d*|footnotes|endnotes)\.xml")
+# What mammoth does not read, by the name of the part that holds it.
+_UNREAD_PARTS = {
+    "chart": re.compile(r"word/charts/chart[^/]*\.xml"),
+    "diagram": re.compile(r"word/diagrams/data[^/]*\.xml"),
+    "embedded object": re.compile(r"word/embeddings/oleObject[^/]*"),
+    "inserted file": re.compile(r"(?i)word/a(?:f|lt)chunk[^/]*"),
+}
+_BACK_LINK = re.compile(r' ?<a href="#(?:foot|end)note-ref-[^"]*">↑</a>')
 
 
 def read_word(data: bytes) -> Document:
-    # Word keeps an encrypted document, like one in its old format, in an OLE container.
-    if data.startswith(b"\xd0\xcf\x11\xe0"):
-        raise UnreadableError("encrypted, or in Word's old format; save it as a plain .docx")
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED:
-            raise UnreadableError(f"past the limit of {MAX_UNPACKED // 10**6} MB unpacked")
+    archive = open_office_file(data, "Word", ".docx")
     html = mammoth.convert_to_html(
-        io.BytesIO(data), style_map="p.Title => h1:fresh", convert_image=lambda image: []
+        _rewritten(archive),
+        style_map="p.Title => h1:fresh",
+        convert_image=lambda image: [],
+        include_embedded_style_map=False,
     )
-    return from_markup(html.value)
+    return from_markup(_BACK_LINK.sub("", html.value))._replace(unread=tuple(_unread(archive)))
+
+
+def _rewritten(archive: ZipFile) -> io.BytesIO:
+    names = archive.namelist()
+
+    def optional(name: str) -> etree._Element:
+        return parse_xml(archive.read(name) if name in names else b"<none/>")
+
+    styles = WordStyles(optional("word/styles.xml"))
+    numbering = WordNumbering(optional("word/numbering.xml"), styles)
+    with ZipFile(copy := io.BytesIO(), "w") as rewritten:
+        for name in sorted(set(names)):
+            content = archive.read(name)
+            if _TEXT_PART.fullmatch(name):
+                rewrite(part := parse_xml(content), styles, numbering)
+                content = etree.tostring(part)
+            rewritten.writestr(name, content)
+    return copy
+
+
+def _unread(archive: ZipFile) -> Iterator[str]:
+    for kind, pattern in _UNREAD_PARTS.items():
+        if found := sum(1 for name in archive.namelist() if pattern.fullmatch(name)):
+            yield f"{count(found, kind)} could not be read"

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, PlainSerializer
 
 from oncourse.records.record import Record
+from oncourse.text.table_context import cells_apart
 
 Reason = Literal["no_evidence", "unsupported", "off_goal", "constraint", "not_done"]
 
@@ -38,6 +39,7 @@ class Source(Record):
         fetched: For a web page, when it was downloaded.
         section: The headings that `text` starts under, such as "Method > Samples".
         fields: The document's header fields, such as `{"Status": "Draft"}`.
+        table_head: If `text` starts inside a table, its header row and the start of that row.
 
     Example:
         ```python
@@ -57,6 +59,7 @@ class Source(Record):
     fetched: Moment | None = None
     section: Scraped = ""
     fields: dict[Scraped, Scraped] = {}
+    table_head: Scraped = ""
 
 
 class Quote(Record):
@@ -135,8 +138,9 @@ class Citation(Quote):
         stored: The hash of the source's text in the ledger.
         start: Where the quote starts in that text.
         section: The headings that it is under.
-        header: Its source's header fields, on one line.
+        header: Its source's header fields, and its table's header row, on one line.
         call: The tool call whose result it is, if it is no document's own text.
+        cell_breaks: In a CSV text, the offsets of the separators that could be misread.
     """
 
     stored: str
@@ -149,6 +153,12 @@ class Citation(Quote):
     section: str = ""
     header: str = ""
     call: str = ""
+    cell_breaks: tuple[int, ...] = ()
+
+    @property
+    def cells_apart(self) -> str:
+        """Its words as they are checked: the CSV row `a,17,650` is `a, 17, 650`."""
+        return cells_apart(self.text, (at - self.start for at in self.cell_breaks))
 
 
 class Accepted(Record):

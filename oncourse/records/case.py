@@ -26,11 +26,11 @@ class Evidence(Record):
     """A quote or an accepted claim, as a judge is shown it.
 
     Attributes:
-        text: Its words.
+        text: Its words. In a CSV row, cells that could be read as one number are set apart.
         uri: The quote's source, or the finding's id.
         title: The source's title.
         context: The text around the quote, or the finding's quotes.
-        header: The source's header fields, such as its status and date, on one line.
+        header: The source's header fields, and the quote's table's header row, on one line.
         call: The tool call whose result it is, if it is no document's own text.
     """
 
@@ -51,7 +51,7 @@ class Evidence(Record):
             uri=finding.id,
             call="; ".join(dict.fromkeys(quote.call for quote in quotes if quote.call)),
             title="; ".join(dict.fromkeys(quote.title or quote.uri for quote in quotes)),
-            context="\n".join(quote.text for quote in quotes),
+            context="\n".join(quote.cells_apart for quote in quotes),
             header=quotes[0].header if len(sources) == 1 else "",
         )
 

@@ -1,5 +1,6 @@
 """The goal: what a person wants from a run, and the document they write it in."""
 
+import logging
 import os
 import re
 import reprlib
@@ -24,8 +25,10 @@ from oncourse.records.goal_render import write_body
 from oncourse.records.goal_settings import read_settings, write_settings
 from oncourse.records.record import Record
 from oncourse.records.recurrence import Recurrence
+from oncourse.text.decoding import decode
 
 MAX_CHARACTERS = 100_000
+_MAX_BYTES = 8 * MAX_CHARACTERS
 _LONGEST_NAME = 100
 _MOST_WORDS = 100_000
 _CENTURY = 100 * 366 * 86_400
@@ -35,6 +38,7 @@ _TOO_LONG = (
     "move the long material into a file under `sources`."
 )
 _NOT_UTF8 = "the goal is not UTF-8 text; save it as plain text with the UTF-8 encoding."
+_ASSUMED = "%s is not UTF-8, so it was read as %s. If its letters look wrong, save it as UTF-8."
 
 
 def _tidy(text: str) -> str:
@@ -247,16 +251,21 @@ def _file_text(file: Path) -> str:
     if os.path.isdir(file):  # noqa: PTH112 (Path.is_dir raises for a name that is too long)
         raise InputError("this is a folder; name the goal file, and list folders under `sources`.")
     try:
-        with file.open(encoding="utf-8-sig") as stream:
-            return stream.read(MAX_CHARACTERS + 1)
+        with file.open("rb") as stream:
+            data = stream.read(_MAX_BYTES + 1)
     except FileNotFoundError:
         raise InputError("there is no such file; check the path.") from None
     except OSError as error:
         raise InputError(f"{error.strerror}; check the path and its permissions.") from None
-    except UnicodeDecodeError:
-        raise InputError(_NOT_UTF8) from None
     except ValueError:
         raise InputError("no file can have this name; check the path.") from None
+    if len(data) > _MAX_BYTES:
+        raise InputError(_TOO_LONG)
+    if not (decoded := decode(data)):
+        raise InputError("the goal is not a text file; save it as plain text, in UTF-8.")
+    if decoded.assumed:
+        logging.getLogger("oncourse").warning(_ASSUMED, file, decoded.assumed)
+    return decoded.text
 
 
 def _absolute(path: str, base: Path) -> Path:

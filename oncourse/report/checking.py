@@ -97,9 +97,8 @@ class StatementChecker:
                     "header": quote.header,
                     "call": quote.call,
                 }
-                evidence.append(
-                    Evidence(text=quote.text, context=quote.text, uri=mark.finding, **about)
-                )
+                text = quote.cells_apart
+                evidence.append(Evidence(text=text, context=text, uri=mark.finding, **about))
         return self._case(slot, sentence, evidence, "Code." if slot.element.kind == "code" else "")
 
     def _uncited(self, slot: Slot, sentence: Sentence, evidence: Evidence) -> Case:

@@ -1,9 +1,11 @@
 """The report's citations: numbering its quotes, and the references that lead to them."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import UTC
 
 from oncourse.ledger.plan_state import PlanState
+from oncourse.readers.formats import CONVERTED
 from oncourse.records.artifact import Citation
 from oncourse.records.draft import Element, Mark, Sentence
 from oncourse.report.labels import Labels
@@ -15,16 +17,20 @@ from oncourse.text.markdown import code_span, inline, link
 from oncourse.text.passages import headings
 from oncourse.text.sections import UNDER
 
-_CONVERTED = (".html", ".htm", ".xhtml", ".docx")
 _OPENING = 50
 _CALL_BYTES = 1_000
 # A quote is compared with so many of its document's, and may be so many characters shorter.
 _COMPARED, _SPARE = 100, 200
 
 
-def place(quote: Citation) -> str:
-    """Such as ", page 3", to follow a source's name."""
+def place(quote: Citation, *, by_line: bool = False) -> str:
+    """Such as ", page 3", to follow a source's name. It is safe in Markdown and in HTML."""
     where = f", page {quote.page}" if quote.page else f", line {quote.line}" if quote.line else ""
+    if quote.line and quote.uri.lower().endswith(CONVERTED) and not by_line:
+        heading = line(
+            re.sub(r"[^\w.,:()%\u0300-\u1fff-]|_", " ", quote.section.rpartition(UNDER)[2]), 80
+        )
+        where = heading and f", {heading}"
     when = quote.fetched and f", fetched {quote.fetched.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
     return where + (when or "")
 
@@ -112,12 +118,12 @@ class Citations:
             yield ", ".join(filter(None, [part, *openings]))
 
 
-def quoted(quote: Citation) -> str:
-    """A quote under its source and place. Reports of format 1 are read back by this form."""
+def quoted(quote: Citation, *, by_line: bool = False) -> str:
+    """A quote under its source and place. Reports of format 1 are read back by it, `by_line`."""
     if quote.call:
         return f"{code_span(quote.call)}\n> {inline(quote.text)}"
     name = link(quote.uri, quote.link or quote.uri)
-    return f"{name}{place(quote)}{_title(quote)}\n> {inline(quote.text)}"
+    return f"{name}{place(quote, by_line=by_line)}{_title(quote)}\n> {inline(quote.text)}"
 
 
 def _has(whole: Citation, part: Citation) -> bool:
@@ -137,7 +143,7 @@ def _opening(quote: Citation) -> str:
 
 def lines_of(quote: Citation) -> range:
     """Empty for a converted file, since the lines of its text are not those of the file."""
-    if not quote.line or quote.call or quote.fetched or quote.uri.lower().endswith(_CONVERTED):
+    if not quote.line or quote.call or quote.fetched or quote.uri.lower().endswith(CONVERTED):
         return range(0)
     return range(quote.line, quote.line + quote.text.count("\n") + 1)
 

@@ -86,7 +86,7 @@ class Material:
             shown.add(quote)
             name = self._name(Mark(finding=finding.id, quote=quote))
             where = line(quote.call, 600) or ", ".join(filter(None, (quote.uri, quote.section)))
-            text = clip(" ".join(quote.text.split()), _QUOTE_BYTES)
+            text = clip(" ".join(quote.cells_apart.split()), _QUOTE_BYTES)
             yield f"  [{name}] {line(where, 600)}: {text}" if is_new else f"  [{name}] as above"
 
 

@@ -41,7 +41,7 @@ def body_and_quotes(ledger: Ledger) -> tuple[str, dict[int, Citation]]:
 def _of_format_1(plan: PlanState, report: str) -> tuple[str, dict[int, Citation]]:
     """It ends with a list of its quotes, each of which is a whole quote of a finding."""
     body, _, listed = report.partition("\n## Sources\n")
-    known = {quoted(quote): quote for quote in plan.quotes_under(plan.findings)}
+    known = {quoted(quote, by_line=True): quote for quote in plan.quotes_under(plan.findings)}
     entries = _ENTRY.findall(listed)
     if not all(entry in known for _, entry in entries):
         return report, {}

@@ -25,7 +25,7 @@ class Value:
         if len(every) == 1:
             return every
         return [
-            e for e in every if isinstance(e, Citation) and states([e.text], self.text)
+            e for e in every if isinstance(e, Citation) and states([e.cells_apart], self.text)
         ] or every
 
 

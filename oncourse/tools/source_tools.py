@@ -17,6 +17,7 @@ from oncourse.tools.sources.parts import header_of, outline_of, section_of
 from oncourse.tools.sources.querying import run_query
 from oncourse.tools.sources.ranking import by_meaning
 from oncourse.tools.sources.results import result
+from oncourse.tools.sources.table_heads import with_table_heads
 
 _RESULTS = 8
 _NEW_RESULTS = 30
@@ -39,7 +40,8 @@ def _search(query: str, within: str = "", limit: int = _RESULTS) -> list[Source]
     if not 1 <= limit <= MAX_RESULTS:
         raise ToolError(f"A search's limit is from 1 to {MAX_RESULTS}. To find all, use grep.")
     library = current("search").need(Library)
-    return by_meaning(query, partial(library.search, within=within), limit)
+    found = by_meaning(query, partial(library.search, within=within), limit)
+    return with_table_heads(found, library.read)
 
 
 @tool
@@ -47,7 +49,8 @@ def search_new(query: str) -> list[Source]:
     """Search only the text that was added to the sources, or edited, since the last run."""
     passages = current("search_new").need(NewText).passages()
     texts = [f"{each.title} {each.uri}\n{each.text}" for each in passages]
-    return [passages[n] for n in best(query, texts, _NEW_RESULTS)]
+    found = [passages[n] for n in best(query, texts, _NEW_RESULTS)]
+    return with_table_heads(found, current("search_new").need(Library).read)
 
 
 def _read(uri: str, section: str = "") -> Source:

@@ -15,6 +15,7 @@ from oncourse.records.errors import InputError, ToolError
 from oncourse.records.goal import Goal
 from oncourse.system.threads import block_on
 from oncourse.text.bounded import line
+from oncourse.text.csv_text import CsvText
 from oncourse.tools.browse.domains import Domains, PrivateHosts
 from oncourse.tools.browse.search_providers import as_sources, ask, keyless
 
@@ -70,10 +71,10 @@ def web_tools(
 
     @tool
     def fetch(url: str) -> Source:
-        """Read a web page, PDF, text file or JSON document, by its http or https URL."""
+        """Read a web page, PDF, Office file, text file or JSON, by its http or https URL."""
         _require_browse()
         from oncourse.tools.browse.download import Downloader
-        from oncourse.tools.browse.pages import read_body
+        from oncourse.tools.browse.pages import is_csv, read_body
 
         attempt = current("fetch")
         domains = Domains.of(attempt.need(Goal))
@@ -91,6 +92,7 @@ def web_tools(
             page=1 if document.paged else None,
             requested="" if url == body.url else url,
             fetched=fetched,
+            table_head=CsvText(document.text).separator_line if is_csv(body) else "",
         )
 
     return web_search, fetch

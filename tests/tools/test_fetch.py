@@ -66,7 +66,7 @@ def test_json_reads_as_its_letters_and_still_parses(home, site):
 
 def test_what_has_no_text_fails_with_its_cause(home, site):
     cases = {
-        site.serve("/image", b"\x89PNG", "image/png"): "not a page, a PDF, text or JSON",
+        site.serve("/image", b"\x89PNG", "image/png"): "not a page, a document, text or JSON",
         site.serve("/empty"): "empty",
         site.serve("/app", "<html><body><script>draw()</script></body></html>"): "JavaScript",
         site.serve("/deep", "<p>Top.</p>" + "<div>" * 5_000 + "End."): "limit of nesting",

@@ -10,6 +10,7 @@ from oncourse.text.bounded import clip, line, size
 from oncourse.text.header import header_line
 from oncourse.text.passages import best, split
 from oncourse.text.sections import Sections
+from oncourse.text.table_context import TableContext
 
 _FRAME = 220
 _MATCHES = 8
@@ -25,6 +26,7 @@ class _Passage:
     end: int
     position: str
     section: str
+    tables: TableContext
     result: range
 
     @property
@@ -97,10 +99,11 @@ class PassagePager:
 
     def _show(self, numbers: Iterable[int], limit: int) -> tuple[str, int]:
         lines: list[str] = []
-        limit, last = limit - _FRAME, 0
+        limit, last, room = limit - _FRAME, 0, limit // 5
         for number in numbers:
             passage = self._passages[number - 1]
-            whole = as_data(f"{self._label(number, last)}[{number}] {passage.text.strip()}")
+            above = self._label(number, last) + self._table_lines(number, last, room)
+            whole = as_data(f"{above}[{number}] {passage.text.strip()}")
             # A pointer counts at its passage's full size, so earlier pages never move a break.
             if lines and size(whole) + 1 > limit:
                 break
@@ -134,6 +137,18 @@ class PassagePager:
         uris = (self._passages[n - 1].source.uri for n in (number, last))
         return bool(last) and len(set(uris)) == 1
 
+    def _reads_on(self, number: int, last: int) -> bool:
+        source = self._passages[number - 1].source
+        return last == number - 1 and last > 0 and self._passages[last - 1].source is source
+
+    def _table_lines(self, number: int, last: int, limit: int) -> str:
+        """The header row of the table that a passage starts in, unless it follows `last`."""
+        passage = self._passages[number - 1]
+        if self._reads_on(number, last) or not (place := passage.tables.at(passage.start)):
+            return ""
+        lines = [place.header_line(limit), place.row_line(limit // 2)]
+        return "".join(f"{each}\n" for each in lines if each)
+
     def _label(self, number: int, last: int) -> str:
         """The label above a passage, unless the passage directly follows `last`."""
         passage = self._passages[number - 1]
@@ -141,8 +156,7 @@ class PassagePager:
         if not self._detailed:
             label = f"{_named(passage)} {line(source.title, 120)}".strip()
             return "" if self._same_uri(number, last) else f"{label}\n"
-        reads_on = last == number - 1 and last and self._passages[last - 1].source is source
-        if reads_on or (self._same_uri(number, last) and not _place(passage)):
+        if self._reads_on(number, last) or (self._same_uri(number, last) and not _place(passage)):
             return ""
         title = "" if known else line(source.title, 120)
         place = _place(passage) and f"({_place(passage)})"
@@ -170,11 +184,12 @@ def _is_header(passage: _Passage) -> bool:
     return opens and all(name in passage.text for name in passage.source.fields)
 
 
-def _cuts(source: Source) -> Iterator[tuple[Source, int, int, str, str]]:
+def _cuts(source: Source) -> Iterator[tuple[Source, int, int, str, str, TableContext]]:
+    tables = TableContext(source.text, source.uri, source.table_head, source.line)
     sections = Sections(source.text, source.uri, source.section)
     unit, mark, at = ("page", "\f", source.page) if source.page else ("line", "\n", source.line)
     counted = 0
     for start, end in split(source.text):
         at = at and at + source.text.count(mark, counted, start)
         counted = start
-        yield source, start, end, f"{unit} {at}" if at else "", sections.at(end - 1)
+        yield source, start, end, f"{unit} {at}" if at else "", sections.at(end - 1), tables

@@ -13,6 +13,7 @@ from oncourse.text.bounded import clip, line
 from oncourse.text.header import header_line
 from oncourse.text.quotes import find
 from oncourse.text.sections import Sections
+from oncourse.text.table_context import TableContext
 
 CONTEXT = 300
 _PHRASE_WORDS = 5
@@ -39,6 +40,7 @@ class EvidenceIndex:
     ) -> None:
         self._standing, self._own = standing, own
         self._sections = cache(Sections)
+        self._tables = cache(TableContext)
         self._by_name: dict[str, list[Reading]] = {}
         for reading in readings:
             names = [reading.source.uri, reading.source.requested or reading.source.uri]
@@ -113,6 +115,9 @@ class EvidenceIndex:
                 call = clip("; ".join(dict.fromkeys(calls)), _CALL_BYTES)
             else:
                 section = self._sections(source.text, source.uri, source.section).at(end - 1)
+            tables = self._tables(source.text, source.uri, source.table_head, source.line)
+            if place := tables.at(start) or tables.at(end - 1):
+                header = "; ".join(filter(None, [header, place.header_line()]))
             citation = Citation(
                 text=text,
                 uri=source.uri,
@@ -126,10 +131,11 @@ class EvidenceIndex:
                 section=section,
                 header=header,
                 call=call,
+                cell_breaks=tables.breaks(start, end),
             )
-            context = source.text[max(start - CONTEXT, 0) : end + CONTEXT]
+            context = tables.around(start, end, CONTEXT)
             return citation, Evidence(
-                text=text,
+                text=citation.cells_apart,
                 uri=source.uri,
                 title=source.title,
                 context=context,

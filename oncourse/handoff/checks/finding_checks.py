@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from oncourse.handoff.checks.cell_checker import CellChecker, note_on
+from oncourse.handoff.checks.copied_rows import with_cells_apart
 from oncourse.handoff.checks.evidence_index import EvidenceIndex
 from oncourse.handoff.checks.gap_checks import gap_cases, record_gaps
 from oncourse.handoff.checks.gate_state import Draft, GateState
@@ -23,6 +24,7 @@ def _drafts(state: GateState) -> Iterator[Draft]:
     index = EvidenceIndex(state.readings, state.standing, state.own)
     for finding in map(_cell_checker(state).anchored, state.delivery.artifact.findings):
         located = index.trace(finding)
+        finding = with_cells_apart(finding, located.cited)
         draft = Draft(finding, located, Verdict(True), finding.claim)
         if located.problem:
             draft.claim, draft.verdict = "", Verdict(False, "no_evidence", located.problem)

@@ -1,50 +1,91 @@
-"""Extracts text from a download: a page's article, a PDF, plain text or JSON."""
+"""Extracts text from a download: a page's article, or any kind of file that has a reader."""
 
 import json
 import re
-import tempfile
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 import trafilatura
-from lxml import etree, html
-from w3lib.encoding import html_to_unicode
+from lxml import etree
+from w3lib.encoding import http_content_type_encoding
 
 from oncourse.readers.document import Document, UnreadableError
-from oncourse.readers.formats import read_document
-from oncourse.readers.html import EXPONENT, STRUCK
+from oncourse.readers.formats import is_supported, read_bytes
+from oncourse.readers.html import decode_page, parse_page
+from oncourse.readers.isolation import TOO_DEEP
+from oncourse.text.csv_text import CSV_ENDINGS
 from oncourse.tools.browse.download import Download
 
 # Extraction takes about two seconds a megabyte.
 MAX_HTML_BYTES = 10_000_000
 
+_OFFICE = "application/vnd.openxmlformats-officedocument"
+_ENDINGS = {
+    "text/html": ".html",
+    "application/xhtml+xml": ".html",
+    "application/pdf": ".pdf",
+    f"{_OFFICE}.wordprocessingml.document": ".docx",
+    f"{_OFFICE}.spreadsheetml.sheet": ".xlsx",
+    f"{_OFFICE}.presentationml.presentation": ".pptx",
+    "application/epub+zip": ".epub",
+    "message/rfc822": ".eml",
+    "application/x-ipynb+json": ".ipynb",
+    "application/x-research-info-systems": ".ris",
+    "text/csv": ".csv",
+    "application/csv": ".csv",
+    "text/tab-separated-values": ".tsv",
+}
+# A ZIP file lists the names of its parts, which tell its kind.
+_PARTS = {
+    b"word/document": ".docx",
+    b"ppt/presentation.xml": ".pptx",
+    b"xl/workbook.xml": ".xlsx",
+    b"META-INF/container.xml": ".epub",
+}
+_PAGES = (".html", ".htm", ".xhtml")
+
 
 def read_body(body: Download) -> Document:
-    """Extract a download's text by its content type. Raises `UnreadableError`."""
-    kind = body.content_type.partition(";")[0].strip().lower() or "text/html"
-    # Many sites send a PDF as application/octet-stream.
-    if kind == "application/pdf" or body.data.startswith(b"%PDF-"):
-        return _pdf(body.data)
-    if not (kind.startswith("text/") or kind.endswith(("json", "xml"))):
-        raise UnreadableError("not a page, a PDF, text or JSON")
-    is_page = kind in ("text/html", "application/xhtml+xml")
-    if is_page and len(body.data) > MAX_HTML_BYTES:
-        raise UnreadableError(f"past the size limit of {MAX_HTML_BYTES // 10**6} MB for HTML")
-    _, text = html_to_unicode(body.content_type, body.data)
-    if not text.strip():
-        raise UnreadableError("empty")
-    try:
-        if is_page:
-            return _article(text)
-        return Document(_json(text) if kind.endswith("json") else text)
-    except RecursionError:
-        raise UnreadableError("past the limit of nesting: hundreds of levels deep") from None
+    """Extract a download's text by its content type or its name. Raises `UnreadableError`."""
+    ending, data = _ending(body), body.data
+    if ending in _PAGES:
+        return _article(body)
+    is_text = body.content_type.lower().startswith("text/") or ending in (".json", *CSV_ENDINGS)
+    if is_text and not data.startswith((b"%PDF-", b"PK\3\4")) and _names_charset(body):
+        data = decode_page(data, body.content_type)[0].encode()
+    document = read_bytes(ending, data)
+    return document._replace(text=_json(document.text)) if ending == ".json" else document
 
 
-def _pdf(data: bytes) -> Document:
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "fetched.pdf")
-        path.write_bytes(data)
-        return read_document(path)
+def is_csv(body: Download) -> bool:
+    return _ending(body) in CSV_ENDINGS
+
+
+def _names_charset(body: Download) -> bool:
+    return bool(http_content_type_encoding(body.content_type))
+
+
+def _ending(body: Download) -> str:
+    """Many sites send any file as application/octet-stream or text/plain."""
+    kind = body.content_type.partition(";")[0].strip().lower()
+    if body.data.startswith(b"%PDF-"):
+        return ".pdf"
+    if body.data.startswith(b"PK\3\4"):
+        for part, ending in _PARTS.items():
+            if part in body.data:
+                return ending
+    if kind in _ENDINGS:
+        return _ENDINGS[kind]
+    path = Path(unquote(urlsplit(body.url).path))
+    if kind.endswith("json") and path.suffix != ".ipynb":
+        return ".json"
+    if is_supported(path) and path.suffix.lower() not in ("", ".php"):
+        return path.suffix.lower()
+    if kind.startswith("text/") or kind.endswith("xml"):
+        return ".txt"
+    if not kind:
+        return ".html"
+    raise UnreadableError("not a page, a document, text or JSON")
 
 
 def _json(text: str) -> str:
@@ -56,22 +97,19 @@ def _json(text: str) -> str:
     return re.sub(r"\\\\|\\/|(?:\\u[0-9a-fA-F]{4})+", letters, text)
 
 
-def _article(markup: str) -> Document:
-    parser = html.HTMLParser(encoding="utf-8", remove_comments=True, huge_tree=True)
-    tree = etree.fromstring(markup.encode(), parser)
-    if any(error.type_name == "ERR_RESOURCE_LIMIT" for error in parser.error_log):
-        raise RecursionError  # The parser stopped there, and the rest of the page is missing.
-    if tree is None:
+def _article(body: Download) -> Document:
+    if len(body.data) > MAX_HTML_BYTES:
+        raise UnreadableError(f"past the size limit of {MAX_HTML_BYTES // 10**6} MB for HTML")
+    markup, assumed = decode_page(body.data, body.content_type)
+    if not markup.strip():
         raise UnreadableError("empty")
-    title = tree.findtext(".//title") or ""
-    # Otherwise ten cubed reads as 103.
-    for raised in tree.iter("sup"):
-        if EXPONENT.match(raised.text_content()):
-            raised.text = f"^{raised.text or ''}"
-    for struck in tree.iter(*STRUCK):
-        struck.text, struck.tail = f"~~{struck.text or ''}", f"~~{struck.tail or ''}"
-    # On a short page trafilatura breaks the line at each of these.
-    etree.strip_tags(tree, "b", "strong", "i", "em", "sub", "sup", *STRUCK)
-    if not (text := trafilatura.extract(tree)):
+    try:
+        page, title = parse_page(markup)
+        # On a short page trafilatura breaks the line at each of these.
+        etree.strip_tags(page, "b", "strong", "i", "em")
+        text = trafilatura.extract(page)
+    except RecursionError:
+        raise UnreadableError(TOO_DEEP) from None
+    if not text:
         raise UnreadableError("no text, as in a page that needs JavaScript")
-    return Document(text, title)
+    return Document(text, title, encoding=assumed)

@@ -9,6 +9,7 @@ from oncourse.records.errors import ToolError
 from oncourse.text.bounded import count, line
 from oncourse.text.passages import split
 from oncourse.text.sections import UNDER, Sections, TextSection
+from oncourse.text.table_context import TableContext
 
 MAX_HEADINGS = 500
 _OPENING = 2_000
@@ -24,6 +25,7 @@ def part_of(document: Source, start: int, end: int, section: str) -> Source:
             "line": document.line and document.line + text.count("\n", 0, start),
             "page": document.page and document.page + text.count("\f", 0, start),
             "section": section,
+            "table_head": TableContext(text, document.uri).head_at(start),
         }
     )
 

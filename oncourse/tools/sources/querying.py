@@ -34,7 +34,8 @@ def run_query(tables: SqlTables, sql: str) -> Source:
     if not _SELECTS.match(sql):
         raise ToolError(f"A query is one SELECT. The tables:\n{tables.describe(1_500)}")
     names = {name: name for table in tables.tables for name in (table.name, *table.columns)}
-    text = read_sql(sql, names | {table.uri: table.name for table in tables.tables})
+    # A workbook's uri stands for its first table.
+    text = read_sql(sql, names | {table.uri: table.name for table in reversed(tables.tables)})
     separators = [",", *(each for each in text.own_texts if each and not _letters(each))]
     reply = tables.run(sql=text.sql, most=MAX_ROWS, longest=MAX_CELL, separators=separators)
     if "sql_error" in reply:

@@ -1,17 +1,15 @@
-"""The database that a model's SQL and patterns run on: `documents`, and a table for each CSV file.
+"""The database that a model's SQL and patterns run on: `documents`, and each CSV file and sheet.
 
 It is apart from the index, and is made again whenever a source has changed.
 """
 
-import csv
-import io
 import json
 import re
 import sqlite3
 import subprocess
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from itertools import islice
 from pathlib import Path
@@ -26,26 +24,27 @@ from oncourse.system.files import atomic_write
 from oncourse.text.bounded import count, line, size
 from oncourse.text.header import column_name
 from oncourse.tools.sources import bounded_work
+from oncourse.tools.sources.file_tables import FileTable, has_tables, tables_in
 from oncourse.tools.sources.index import Index
+from oncourse.tools.sources.number_columns import number_columns
 
 MAX_SECONDS = 30
 _MOST_FIELDS = 200
 _MOST_COLUMNS = 1_000
-_DELIMITERS = ",;\t|"
-_MISSING = frozenset(["", "-", "–", "na", "n/a", "nan", "null", "none"])
-# No leading zero and no more digits than a float holds: those are codes.
-_NUMBER = re.compile(r"[-+]?(?:(?:0|[1-9]\d{0,14})(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d{1,2})?", re.ASCII)
-_GROUPED = re.compile(r"-?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?", re.ASCII)
 _WHOLE = re.compile(r"0|[1-9]\d{0,14}", re.ASCII)
 
 
 class SqlTable(NamedTuple):
-    """`uri` is its file, if it has one. `columns` has a value of each as an example."""
+    """`uri` is its file, if it has one. `columns` has a value of each as an example.
+
+    `notes` says how a column's numbers were read, such as in what unit.
+    """
 
     name: str
     uri: str
     rows: int
     columns: dict[str, Any]
+    notes: dict[str, str]
 
 
 class SqlTables:
@@ -53,7 +52,7 @@ class SqlTables:
 
     def __init__(self, index: Index, path: Path) -> None:
         self._path, self._about = path, path.with_name(f"{path.name}.json")
-        stamp = digest(canonical(index.stamps()))
+        stamp = digest(canonical([SqlTable._fields, index.stamps()]))
         with FileLock(path.with_name(f"{path.name}.lock")):
             if (tables := self._built(stamp)) is None:
                 tables = self._build(index, stamp)
@@ -106,11 +105,7 @@ class SqlTables:
         with atomic_write(self._path) as partial, closing(sqlite3.connect(partial)) as db, db:
             db.execute("PRAGMA journal_mode = OFF")
             tables = [_add_documents(db, index)]
-            uris = [e.uri for e in index.entries() if e.uri.lower().endswith((".csv", ".tsv"))]
-            for uri, name in zip(uris, _table_names(uris), strict=True):
-                document = index.document(uri)
-                if document and (table := _add_csv(db, name, uri, document.text)):
-                    tables.append(table)
+            tables += _add_files(db, index)
         with atomic_write(self._about) as partial:
             partial.write_text(json.dumps({"stamp": stamp, "tables": tables}), encoding="utf-8")
         return tables
@@ -122,10 +117,11 @@ def _described(table: SqlTable, examples: bool) -> str:
 
     if not table.uri:
         return f"- {table.name}({', '.join(table.columns)}): a row for each document"
-    columns = (
-        f"{name} {shown(value)}" if examples and value is not None else name
-        for name, value in table.columns.items()
-    )
+    columns = []
+    for name, value in table.columns.items():
+        example = f" {shown(value)}" if examples and value is not None else ""
+        note = f" ({table.notes[name]})" if table.notes.get(name) else ""
+        columns.append(name + example + note)
     about = f"{count(table.rows, 'row')} of {line(table.uri, 100)}"
     return f"- {table.name}({', '.join(columns)}): {about}"
 
@@ -169,58 +165,45 @@ def _add_documents(db: sqlite3.Connection, index: Index) -> SqlTable:
     )
     _fill(db, "documents", columns, [False, False, *numeric, False], rows)
     db.execute("CREATE UNIQUE INDEX `documents by uri` ON documents (uri)")
-    return SqlTable("documents", "", len(entries), dict.fromkeys(columns))
+    return SqlTable("documents", "", len(entries), dict.fromkeys(columns), {})
 
 
-def _add_csv(db: sqlite3.Connection, name: str, uri: str, text: str) -> SqlTable | None:
+def _add_files(db: sqlite3.Connection, index: Index) -> Iterator[SqlTable]:
+    """A file's one table has its name. Of several, each has its sheet's name after that."""
+    uris = [entry.uri for entry in index.entries() if has_tables(entry.uri)]
+    names = _table_names(uris)
+    taken = {"documents", *names}
+    for uri, name in zip(uris, names, strict=True):
+        document = index.document(uri)
+        found = tables_in(document) if document else []
+        own = _unique((f"{name}_{column_name(each.sheet).lstrip('_')}" for each in found), taken)
+        taken.update(own)
+        for table, full_name in zip(found, own, strict=True):
+            if added := _add_table(db, full_name if found[1:] else name, table):
+                yield added
+
+
+def _add_table(db: sqlite3.Connection, name: str, table: FileTable) -> SqlTable | None:
     """Its first row names the columns. A file that is no table gets none."""
-    top = text.lstrip().partition("\n")[0]
-    delimiter = "\t" if uri.lower().endswith(".tsv") else max(_DELIMITERS, key=top.count)
-
-    def records() -> Iterator[list[str]]:
-        rows = csv.reader(io.StringIO(text), delimiter=delimiter)
-        return ([cell.strip() for cell in row] for row in rows if "".join(row).strip())
-
-    try:
-        width = max(map(len, records()), default=0)
-    except csv.Error:
-        return None
+    width = max(map(len, table.rows()), default=0)
     if not 0 < width <= _MOST_COLUMNS:
         return None
 
     def body() -> Iterator[list[str]]:
-        return (row + [""] * (width - len(row)) for row in islice(records(), 1, None))
+        return (row + [""] * (width - len(row)) for row in islice(table.rows(), 1, None))
 
-    number = _number_reader(decimal_comma=delimiter == ";")
-    numeric = [True] * width
-    for row in body():
-        numeric = [
-            so_far and (cell.lower() in _MISSING or number(cell) is not None)
-            for so_far, cell in zip(numeric, row, strict=True)
-        ]
-    given = next(records()) + [""] * width
+    kinds = number_columns(body(), width, table.separator)
+    given = next(table.rows()) + [""] * width
     columns = _unique(column_name(given[n] or f"column {n + 1}") for n in range(width))
     rows = (
-        [number(cell) if numeric[n] else cell or None for n, cell in enumerate(row)]
+        [kind.number(cell) if kind else cell or None for kind, cell in zip(kinds, row, strict=True)]
         for row in body()
     )
-    total = _fill(db, name, columns, numeric, rows)
+    total = _fill(db, name, columns, [kind is not None for kind in kinds], rows)
     first = db.execute(f"SELECT * FROM `{name}` LIMIT 1").fetchone() or [None] * width
     examples = [line(each, 100) if isinstance(each, str) else each for each in first]
-    return SqlTable(name, uri, total, dict(zip(columns, examples, strict=True)))
-
-
-def _number_reader(decimal_comma: bool) -> Callable[[str], str | None]:
-    """Gives a cell's number as SQLite reads it. Left as text, 1,200 would add up as 1."""
-
-    def number(cell: str) -> str | None:
-        if decimal_comma and "," in cell:
-            cell = cell.translate(str.maketrans(",.", ".,"))
-        if _GROUPED.fullmatch(cell):
-            cell = cell.replace(",", "")
-        return cell if _NUMBER.fullmatch(cell) else None
-
-    return number
+    notes = {column: kind.note for column, kind in zip(columns, kinds, strict=True) if kind}
+    return SqlTable(name, table.uri, total, dict(zip(columns, examples, strict=True)), notes)
 
 
 def _fill(

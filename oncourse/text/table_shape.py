@@ -1,0 +1,47 @@
+"""Tells a table's header row from the title above it and the data below it."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+Row = Sequence[str]
+
+# The rows of a table that are enough to tell its shape.
+SAMPLE = 100
+NOT_CALCULATED = "(not calculated)"
+_MISSING = frozenset(["", "-", "–", "—", "na", "n/a", "#n/a", "nan", "null", "none"])
+_FIGURE = re.compile(r"[^\w]{0,3}\d[\d\s.,:/'’-]*[^\w]{0,3}")
+
+
+def is_missing(cell: str) -> bool:
+    """Whether a cell is blank, or is a usual mark for no value."""
+    return cell.lower() in _MISSING or cell == NOT_CALCULATED
+
+
+def is_figure(cell: str) -> bool:
+    """Whether a cell is a number or a date."""
+    return bool(_FIGURE.fullmatch(cell))
+
+
+def extent(row: Row) -> int:
+    """How many columns a row reaches. One cell that is merged across them counts as one."""
+    if row and row[0] and set(row) <= {row[0], ""}:
+        return 1
+    return next((len(row) - n for n, cell in enumerate(reversed(row)) if cell), 0)
+
+
+def header_index(rows: Sequence[Row]) -> int:
+    """Which row is the header. Those above it are a title, notes or blank."""
+    extents = [extent(row) for row in rows[:SAMPLE]]
+    wide = Counter(each for each in extents if each > 1)
+    usual = max(wide, key=lambda each: (wide[each], each), default=1)
+    full = next((n for n, each in enumerate(extents) if each >= usual), 0)
+    # A header may stop short of the data's last columns, but no blank row follows it.
+    above = full - 1
+    is_short_header = (
+        above >= 0
+        and 2 * extents[above] > usual
+        and any(map(is_figure, rows[full]))
+        and not any(is_figure(cell) or cell.endswith(":") for cell in rows[above])
+    )
+    return above if is_short_header else full
