@@ -16,7 +16,8 @@ REACH = 8
 def raised(before: str, text: str, *, is_link: bool = False) -> str:
     """A superscript as an exponent, `^6`, or as a footnote mark, `[^3]`."""
     before, mark = before[-REACH:], text.strip()
-    if not any(map(str.isalnum, mark)) or _ORDINAL.fullmatch(mark):
+    is_marked = mark.startswith(("^", "[^"))
+    if is_marked or not any(map(str.isalnum, mark)) or _ORDINAL.fullmatch(mark):
         return text
     notes = _NOTES.fullmatch(mark)
     if notes and (is_link or not mark.isalnum()) and not _SIGNED.match(mark):

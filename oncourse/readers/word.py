@@ -1,6 +1,7 @@
 """Reads Word documents."""
 
 import io
+import itertools
 import re
 from collections.abc import Iterator
 from zipfile import ZipFile
@@ -23,7 +24,9 @@ _UNREAD_PARTS = {
     "embedded object": re.compile(r"word/embeddings/oleObject[^/]*"),
     "inserted file": re.compile(r"(?i)word/a(?:f|lt)chunk[^/]*"),
 }
-_BACK_LINK = re.compile(r' ?<a href="#(?:foot|end)note-ref-[^"]*">↑</a>')
+_NOTE = re.compile(
+    r'(?s)<li id="(?:foot|end)note-[^"]*">(?:<p>)?(.*?)<a href="[^"]*">↑</a></p></li>'
+)
 
 
 def read_word(data: bytes) -> Document:
@@ -34,7 +37,13 @@ def read_word(data: bytes) -> Document:
         convert_image=lambda image: [],
         include_embedded_style_map=False,
     )
-    return from_markup(_BACK_LINK.sub("", html.value))._replace(unread=tuple(_unread(archive)))
+    return from_markup(_with_notes_marked(html.value))._replace(unread=tuple(_unread(archive)))
+
+
+def _with_notes_marked(markup: str) -> str:
+    """mammoth ends with a numbered list of the notes, which could be taken for more clauses."""
+    numbers = itertools.count(1)
+    return _NOTE.sub(lambda note: f"<div><p>[^{next(numbers)}]: {note[1]}</div>", markup)
 
 
 def _rewritten(archive: ZipFile) -> io.BytesIO:

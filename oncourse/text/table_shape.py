@@ -8,6 +8,7 @@ Row = Sequence[str]
 
 # The rows of a table that are enough to tell its shape.
 SAMPLE = 100
+_MOST_NOTES = 12
 NOT_CALCULATED = "(not calculated)"
 _MISSING = frozenset(["", "-", "–", "—", "na", "n/a", "#n/a", "nan", "null", "none"])
 _FIGURE = re.compile(r"[^\w]{0,3}\d[\d\s.,:/'’-]*[^\w]{0,3}")
@@ -36,12 +37,21 @@ def header_index(rows: Sequence[Row]) -> int:
     wide = Counter(each for each in extents if each > 1)
     usual = max(wide, key=lambda each: (wide[each], each), default=1)
     full = next((n for n, each in enumerate(extents) if each >= usual), 0)
+    for at in reversed(range(full + 1, min(len(extents) - 1, _MOST_NOTES))):
+        # Notes such as "Exported,2024" may be as wide as most rows, whose last cells are blank.
+        is_widest = extents[at] > max(extents[:at]) and all(rows[at][: extents[at]])
+        if is_widest and not any(map(str.isdigit, "".join(rows[at]))) and _has_figure(rows[at + 1]):
+            return at
     # A header may stop short of the data's last columns, but no blank row follows it.
     above = full - 1
     is_short_header = (
         above >= 0
         and 2 * extents[above] > usual
-        and any(map(is_figure, rows[full]))
+        and _has_figure(rows[full])
         and not any(is_figure(cell) or cell.endswith(":") for cell in rows[above])
     )
     return above if is_short_header else full
+
+
+def _has_figure(row: Row) -> bool:
+    return any(map(is_figure, row))

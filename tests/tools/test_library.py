@@ -116,7 +116,7 @@ def test_a_stopped_refresh_goes_on_from_there(docs, library):
 
 
 def test_files_with_no_text_are_listed_each_time(docs, library):
-    write(docs, {"a.txt": "zinc", "latin.txt": b"caf\xe9", "nul.txt": b"a\0", "blank.md": " \n"})
+    write(docs, {"a.txt": "zinc", "nul.txt": b"a\0", "blank.md": " \n"})
     write(docs, {"photo.png": b"x", "huge.txt": ""})
     os.truncate(docs / "huge.txt", 100_000_001)
     os.mkfifo(docs / "pipe.txt")
@@ -127,8 +127,7 @@ def test_files_with_no_text_are_listed_each_time(docs, library):
     assert skipped == {
         "blank.md": "empty",
         "huge.txt": "past the size limit of 100 MB; split it",
-        "latin.txt": "not UTF-8 text; if it is not binary, save it as UTF-8",
-        "nul.txt": "binary, not UTF-8 text",
+        "nul.txt": "binary, not text",
         "photo.png": "unsupported kind of file",
         "pipe.txt": "not a regular file",
     }

@@ -1,0 +1,175 @@
+"""A row of a source's table is read under its header, with its cells apart."""
+
+import pytest
+
+from oncourse import Agent, Artifact, Finding, Goal, Quote, Source, Verdict, gate
+from oncourse.testing import ScriptedModel, accept_all, call, finish
+from oncourse.tools import read, search, web_tools
+from oncourse.tools.sources.library import Library
+from oncourse.tools.sources.querying import run_query
+from tests.readers.made_files import saved, workbook
+from tests.report.writing import outline_of, writes
+from tests.tools.test_library import write
+from tests.websites import open_site, site, web_goal
+from tests.world import agent, subgoals
+
+__all__ = ["open_site", "site"]
+
+ASKED = "How many cycles did zirconia last?"
+ROWS = [["coating", "batch", "cycles"], *([f"c{n}", "1", "9"] for n in range(300))]
+ROWS.append(["zirconia", "17", "650"])
+HEADER = "Table header: | coating | batch | cycles |"
+
+
+def joined(separator):
+    return "\n".join(map(separator.join, ROWS))
+
+
+FILES = {
+    "a.csv": joined(","),
+    "titled.csv": f"Trial of 2024,,\n,,\n{joined(',')}",
+    "a.tsv": joined("\t"),
+    "a.md": joined(" | ").replace("cycles", "cycles\n--- | --- | ---"),
+}
+
+
+def gated(text, quote, claim, **fields):
+    finding = Finding(claim=claim, evidence=[Quote(text=quote, uri="a.csv")], fields=fields)
+    goal = Goal(objective=ASKED, columns=["cycles"])
+    sources = [Source(uri="a.csv", text=text, line=1)]
+    return gate(goal, Artifact(findings=[finding]), sources, judge="offline")
+
+
+@pytest.mark.parametrize("quote", ["zirconia,17,650", "17,650", "650"])
+@pytest.mark.parametrize(("value", "holds"), [("650", True), ("17,650", False), ("17650", False)])
+def test_neighbouring_cells_never_make_one_number(quote, value, holds):
+    result = gated(FILES["a.csv"], quote, f"Zirconia lasted {value} cycles.", cycles=value)
+    assert [each.fields for each in result.accepted] == ([{"cycles": "650"}] if holds else [])
+    assert all(each.evidence[0].text in FILES["a.csv"] for each in result.accepted)
+
+
+@pytest.mark.parametrize(
+    "text", ['coating,cycles\nzirconia,"1,650"', "coating;cycles\nzirconia;1,650"]
+)
+def test_a_comma_within_a_cell_stays_in_its_number(text):
+    assert gated(text, "1,650", "Zirconia lasted 1,650 cycles.").accepted
+    assert not gated(text, "1,650", "Zirconia lasted 650 cycles.").accepted
+
+
+def test_a_claim_that_copies_a_row_has_its_cells_apart():
+    (accepted,) = gated(FILES["a.csv"], "zirconia,17,650", "zirconia,17,650").accepted
+    assert accepted.claim == "zirconia, 17, 650"
+
+
+@pytest.mark.parametrize("name", FILES)
+@pytest.mark.parametrize(
+    "lookup",
+    [
+        lambda name: call("search", query="zirconia"),
+        lambda name: call("grep", pattern="zirconia"),
+        lambda name: call("read", uri=name, section="lines 300-310"),
+    ],
+)
+def test_a_far_passage_shows_its_header_to_the_model_and_the_judge(home, tmp_path, name, lookup):
+    def answer(request):
+        number = next(n for n, text in request.passages.items() if "650" in text)
+        return finish(("Zirconia lasted 650 cycles.", [number]))
+
+    model = ScriptedModel(executor=[lookup(name), answer], judge=accept_all)
+    goal = Goal(objective=ASKED, sources=[write(tmp_path / "in", {name: FILES[name]})])
+    run = agent(home, executor=model, judge=model).run(goal)
+    shown = {request.role: request.text for request in reversed(model.requests)}
+    assert HEADER in [each for each in model.requests if each.role == "executor"][-1].text
+    assert HEADER in shown["judge"]
+    assert run.findings[0].evidence[0].text in FILES[name]
+
+
+def test_a_passage_that_starts_within_a_quoted_cell_is_told_its_row(home, tmp_path):
+    note = "It ran well. " * 60 + "\nZirconia cost 1,200 in all."
+    text = f'name,note,batch,cycles\nfirst,"{note}",17,650\n'
+    seen = []
+
+    def executor(brief):
+        (found,) = search("zirconia")
+        return Artifact(
+            findings=[Finding(claim="a", evidence=[Quote(text=found.text, uri="a.csv")])]
+        )
+
+    goal = Goal(objective=ASKED, sources=[write(tmp_path / "in", {"a.csv": text})])
+    agent(home, executor=executor, judge=lambda case: seen.append(case) or Verdict(True)).run(goal)
+    (evidence,) = next(case for case in seen if case.kind == "finding").evidence
+    assert evidence.text.endswith('cost 1,200 in all.", 17, 650')
+
+
+@pytest.mark.parametrize("mark", ["1", "q1"])
+def test_a_reports_sentence_cannot_join_cells(home, tmp_path, mark):
+    def executor(brief):
+        quote = Quote(text="zirconia,17,650", uri=read("a.csv").uri)
+        return Artifact(findings=[Finding(claim="Zirconia lasted 650 cycles.", evidence=[quote])])
+
+    said = f"Zirconia lasted 650 cycles [{mark}]. Zirconia lasted 17,650 cycles [{mark}]."
+    script = writes(said, opening="Zirconia lasted 650 cycles [1].")
+    model = ScriptedModel(outline=[outline_of(("Cycles", [1]))], writer=script)
+    goal = Goal(objective=ASKED, sources=[write(tmp_path / "in", {"a.csv": FILES["a.csv"]})])
+    plan = [subgoals("a")[0].model_copy(update={"task": ASKED})]
+    made = Agent(model, planner=plan, executors={"default": executor}, judge="offline", home=home)
+    run = made.run(goal)
+    assert "Zirconia lasted 17,650 cycles." in [each.claim for each in run.rejected]
+    assert "lasted 650" in run.report and "lasted 17,650" not in run.report
+
+
+def test_a_fetched_csv_is_a_table_whatever_its_address(home, site):
+    _, fetch = web_tools(allow_private=["127.0.0.1"])
+    url = site.serve("/export", FILES["a.csv"], "text/csv")
+
+    def executor(brief):
+        quote = Quote(text="zirconia,17,650", uri=fetch(url).uri)
+        return Artifact(findings=[Finding(claim="It lasted 650 cycles.", evidence=[quote])])
+
+    (quote,) = agent(home, executor=executor).run(web_goal()).findings[0].evidence
+    assert (quote.cells_apart, quote.header) == ("zirconia, 17, 650", HEADER)
+
+
+def test_with_no_model_one_row_answers(home, tmp_path):
+    goal = Goal(objective=ASKED, sources=[write(tmp_path / "in", {"a.csv": FILES["a.csv"]})])
+    run = Agent("offline", home=home).run(goal)
+    assert (run.status, run.findings[0].claim) == ("completed", "zirconia, 17, 650")
+
+
+def tables_of(tmp_path, files):
+    return Library([write(tmp_path / "in", files)], tmp_path / "home" / "index").tables()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "item,price\na,1200.5\nb,-0.25\n",
+        'Prices, by item\nAs of:,2024,\n\nitem,price,note\na,"$1,200.50",\n\nb,($0.25),x\n',
+        "sep=|\nitem|price\na|1,200.50\nb|−0.25\n",
+        "Preise;\n;\nitem;price\na;1.200,50 €\nb;-0,25 €\n",
+        "item;price\na;1200.5\nb;-0.25\n",
+        "item\tprice\na\t1 200,5\nb\t-0,25\nc\tn/a\n",
+        'item,price\na,"1200,5"\nb,"-0,25"\n',
+        "price\n1200,5\n-0,25\n",
+        'item, price\n"a, 5"" disk\nof two", 1200.5\n3" disk, -0.25\n',
+    ],
+)
+def test_a_csv_file_adds_up_however_it_was_saved(tmp_path, text):
+    tables = tables_of(tmp_path, {"a.csv": text})
+    assert run_query(tables, "SELECT sum(price) FROM a").text == "sum(price): 1200.25"
+
+
+def test_a_columns_unit_and_a_guess_at_its_decimal_mark_are_told(tmp_path):
+    tables = tables_of(tmp_path, {"a.csv": "mass;share;cost\n1.250;5%;$3\n2;7%;€4\n"})
+    told = "- a(mass 1250 (1.250 taken as 1250), share 5 (in %), cost '$3')"
+    assert told in tables.describe(1_000)
+
+
+@pytest.mark.slow
+def test_each_sheet_is_a_table(tmp_path):
+    rows = [["Stock"], [], ["Depot", "Pallets"], ["a|b", 400], ["c", 12]]
+    files = {"one.xlsx": workbook(Any=rows), "two.xlsx": workbook(North=rows, South=rows[:4])}
+    tables = tables_of(tmp_path, {name: saved(book) for name, book in files.items()})
+    for name, total in {"one": 412, "two_north": 412, "two_south": 400}.items():
+        sql = f"SELECT min(depot), sum(pallets) FROM {name}"
+        assert run_query(tables, sql).text == f"min(depot): a|b | sum(pallets): {total}"
