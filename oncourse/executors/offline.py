@@ -109,7 +109,8 @@ def _adjusted_for(task: str, excerpt: _Excerpt) -> _Excerpt:
 
 def _is_about(wanted: set[str], source: Source) -> bool:
     """Whether a passage shares enough words with the task to be about it."""
-    shared = wanted.intersection(words(f"{source.title} {source.uri} {source.text}"))
+    said = f"{source.title} {source.uri} {source.table_head} {source.text}"
+    shared = wanted.intersection(words(said))
     return len(shared) >= min(3, 0.4 * len(wanted))
 
 

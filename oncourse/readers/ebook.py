@@ -7,6 +7,7 @@ from oncourse.readers.archives import open_archive, parse_xml
 from oncourse.readers.document import Document, UnreadableError
 from oncourse.readers.grids import GridBuilder
 from oncourse.readers.html import decode_page, from_markup
+from oncourse.readers.html_styles import class_styles
 
 _LOCKS = "META-INF/encryption.xml"
 
@@ -26,11 +27,13 @@ def read_ebook(data: bytes) -> Document:
     locks = parse_xml(archive.read(_LOCKS)).iter("{*}CipherReference") if _LOCKS in names else ()
     if any(unquote(each.get("URI", "")) in chapters for each in locks):
         raise UnreadableError("encrypted; use a copy with no DRM")
+    sheets = (archive.read(name) for name in sorted(names) if name.endswith(".css"))
+    styles = class_styles(decode_page(b"\n".join(sheets))[0])
     grids, texts, unread = GridBuilder(), [], []
     for number, name in enumerate(chapters, 1):
         if name is None or name not in names:
             unread.append(f"part {number} of the book is missing")
         else:
-            texts.append(from_markup(decode_page(archive.read(name))[0], grids).text)
+            texts.append(from_markup(decode_page(archive.read(name))[0], grids, styles).text)
     title = package.findtext(".//{*}title") or ""
     return Document("\n\n".join(filter(None, texts)), title, unread=tuple(unread))

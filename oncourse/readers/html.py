@@ -2,6 +2,7 @@
 
 import re
 import textwrap
+from collections.abc import Mapping
 from typing import Any
 
 from lxml import etree, html
@@ -15,6 +16,7 @@ from w3lib.encoding import (
 from oncourse.readers.document import Document, UnreadableError
 from oncourse.readers.grids import GridBuilder
 from oncourse.readers.html_inline import NUMBERED, spell_out
+from oncourse.readers.html_styles import apply_class_styles
 from oncourse.readers.html_tables import TABLE, flatten_tables
 from oncourse.readers.plain_text import title_of
 
@@ -35,10 +37,15 @@ _CONTROLS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 def read_html(data: bytes) -> Document:
-    if len(data) > MAX_HTML_BYTES:
-        raise UnreadableError(f"past the size limit of {MAX_HTML_BYTES // 10**6} MB for HTML")
+    check_size(data)
     markup, assumed = decode_page(data)
     return from_markup(markup)._replace(encoding=assumed)
+
+
+def check_size(markup: bytes | str, limit: int = MAX_HTML_BYTES) -> None:
+    """For a page that is parsed in the run's own process."""
+    if len(markup) > limit:
+        raise UnreadableError(f"past the size limit of {limit // 10**6} MB for HTML")
 
 
 def decode_page(data: bytes, content_type: str = "") -> tuple[str, str]:
@@ -48,7 +55,9 @@ def decode_page(data: bytes, content_type: str = "") -> tuple[str, str]:
     return markup, "" if is_named or encoding.startswith("utf") else encoding
 
 
-def parse_page(markup: str, grids: GridBuilder | None = None) -> tuple[html.HtmlElement, str]:
+def parse_page(
+    markup: str, grids: GridBuilder | None = None, styles: Mapping[str, str] = {}
+) -> tuple[html.HtmlElement, str]:
     """A page's tree, with its tables, equations and marks written as text, and its title."""
     parser = html.HTMLParser(
         encoding="utf-8", remove_comments=True, remove_pis=True, huge_tree=True
@@ -60,17 +69,20 @@ def parse_page(markup: str, grids: GridBuilder | None = None) -> tuple[html.Html
     if page is None:
         page = html.Element("html")
     title = page.findtext(".//title") or ""
+    apply_class_styles(page, styles)
     spell_out(page)
     flatten_tables(page, grids or GridBuilder())
     return page, title.strip()
 
 
-def from_markup(markup: str, grids: GridBuilder | None = None) -> Document:
+def from_markup(
+    markup: str, grids: GridBuilder | None = None, styles: Mapping[str, str] = {}
+) -> Document:
     """All the text of a page, with its headings, lists and tables as Markdown.
 
-    The pages of one file share its `grids`.
+    The pages of one file share its `grids`, and the `class_styles` of its style sheets.
     """
-    page, title = parse_page(markup, grids)
+    page, title = parse_page(markup, grids, styles)
     etree.strip_elements(page, "title", with_tail=False)
     for block in page.iter(*_AS_DIV.split()):
         block.tag = "div"

@@ -6,6 +6,7 @@ from lxml import etree
 from lxml.html import HtmlElement
 
 from oncourse.readers.equations import from_mathml, local_name
+from oncourse.readers.html_styles import style_of
 from oncourse.readers.list_numbers import styled
 from oncourse.readers.superscripts import REACH, lowered, raised
 from oncourse.readers.symbol_font import as_shown
@@ -29,6 +30,7 @@ def spell_out(page: HtmlElement) -> None:
     _equations(page)
     _drop_unseen(page)
     _symbols(page)
+    _styles_as_tags(page)
     _scripts(page)
     for each in page.iter("ol"):
         _number(each)
@@ -51,11 +53,6 @@ def set_text(element: HtmlElement, tag: str, text: str) -> None:
     del element[:]
 
 
-def _style(element: HtmlElement, name: str) -> str:
-    found = re.search(rf"(?:^|;)\s*{name}\s*:([^;!]*)", element.get("style", "").lower())
-    return found[1].strip() if found else ""
-
-
 def _equations(page: HtmlElement) -> None:
     for math in [each for each in page.iter() if local_name(each) == "math"]:
         set_text(math, "div" if math.get("display") == "block" else "span", from_mathml(math))
@@ -72,21 +69,27 @@ def _drop_unseen(page: HtmlElement) -> None:
     etree.strip_elements(page, "script", "style", "template", with_tail=False)
     for span in list(page.iter("span")):
         is_copy = span.get("class") == "katex-html"
-        if is_copy or span.get("hidden") is not None or _style(span, "display") == "none":
+        if is_copy or span.get("hidden") is not None or style_of(span, "display") == "none":
             span.drop_tree()
 
 
 def _symbols(page: HtmlElement) -> None:
     for element in page.xpath("//font[@face] | //span[@style]"):
-        font = element.get("face") or _style(element, "font-family")
+        font = element.get("face") or style_of(element, "font-family")
         element.text = as_shown(element.text or "", font)
         for inner in element.iterchildren("b", "i", "em", "strong", "sub", "sup"):
             inner.text, inner.tail = (as_shown(t or "", font) for t in (inner.text, inner.tail))
 
 
-def _scripts(page: HtmlElement) -> None:
+def _styles_as_tags(page: HtmlElement) -> None:
     for span in page.xpath("//span[@style]"):
-        span.tag = {"super": "sup", "sub": "sub"}.get(_style(span, "vertical-align"), "span")
+        if (height := style_of(span, "vertical-align|text-position")[:3]) in ("sup", "sub"):
+            span.tag = height
+        elif "line-through" in style_of(span, "text-decoration(?:-line)?"):
+            span.tag = "s"
+
+
+def _scripts(page: HtmlElement) -> None:
     # The text just before this point, and before each superscript or subscript that is open.
     before, openings = "", []
     for event, element in etree.iterwalk(page, events=("start", "end")):
@@ -117,7 +120,7 @@ def _write_script(element: HtmlElement, before: str) -> str:
 
 def _number(ordered: HtmlElement) -> None:
     items = ordered.findall("li")
-    named = _style(ordered, "list-style(?:-type)?")
+    named = style_of(ordered, "list-style(?:-type)?")
     if named == "none":
         return
     style = _LIST_STYLES.get(named) or ordered.get("type", "1")

@@ -6,7 +6,7 @@ from email.message import MIMEPart
 from email.policy import default
 
 from oncourse.readers.document import Document
-from oncourse.readers.html import decode_page, from_markup
+from oncourse.readers.html import check_size, decode_page, from_markup
 from oncourse.readers.plain_text import read_plain
 from oncourse.text.bounded import count
 
@@ -50,6 +50,7 @@ def _body(part: MIMEPart) -> Document:
     is_plain = part.get_content_subtype() == "plain"
     if is_plain and not part.get_content_charset():
         return read_plain(data)
+    check_size(data)
     text, assumed = decode_page(data, str(part["Content-Type"]))
     text = text.replace("\r\n", "\n")
     return Document(text if is_plain else from_markup(text).text, encoding=assumed)

@@ -8,7 +8,7 @@ import nbformat
 
 from oncourse.readers.document import Document
 from oncourse.readers.grids import GridBuilder
-from oncourse.readers.html import from_markup
+from oncourse.readers.html import check_size, from_markup
 from oncourse.readers.plain_text import read_plain, title_of
 from oncourse.text.markdown import code_block
 
@@ -34,7 +34,8 @@ def _blocks(cell: Any, language: str, grids: GridBuilder) -> Iterator[str]:
     for output in cell.get("outputs", ()):
         forms = output.get("data", {})
         error = f"{output.ename}: {output.evalue}" if output.output_type == "error" else ""
-        page = from_markup(forms["text/html"], grids).text if "text/html" in forms else ""
+        check_size(markup := forms.get("text/html", ""))
+        page = markup and from_markup(markup, grids).text
         if rich := page or forms.get("text/markdown"):
             yield rich
         elif plain := error or output.get("text") or forms.get("text/plain"):

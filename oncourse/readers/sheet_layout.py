@@ -39,7 +39,7 @@ def _table_starts(grid: Grid) -> Iterator[int]:
 
 def _is_new_header(row: Row, data: Row) -> bool:
     below_figures = [cell for cell, above in zip(row, data, strict=True) if is_figure(above)]
-    names = [cell for cell in below_figures if not is_missing(cell) and not cell.startswith("#")]
+    names = [cell for cell in below_figures if not is_missing(cell)]
     return bool(names) and not any(character.isdigit() for name in names for character in name)
 
 

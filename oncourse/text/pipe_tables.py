@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-_RULE = re.compile(r"\n(?=[^\n]*\|)[ \t|]*+:?-[-:| \t]*+(?=\n|\Z)")
+_RULE = re.compile(r"\n[ \t|]*+:?-[-:| \t]*+(?=\n|\Z)")
 _BODY = re.compile(r"(?:\n[^\n|]*+\|[^\n]*+)*+")
 _BAR = re.compile(r"(?<!\\)\|")
 
@@ -39,12 +39,12 @@ def pipe_cells(row: str) -> list[str]:
 
 def find_pipe_tables(text: str) -> list[PipeTable]:
     """The tables of a text, in order."""
-    # A row of dashes for missing values is no rule.
-    rules = [rule for rule in _RULE.finditer(text) if "--" in rule[0] or ":-" in rule[0]]
-    starts = [text.rfind("\n", 0, rule.start()) + 1 for rule in rules]
     tables: list[PipeTable] = []
-    for rule, start in zip(rules, starts, strict=True):
-        if "|" in text[start : rule.start()] and not (tables and start < tables[-1].end):
+    for rule in _RULE.finditer(text):
+        start = text.rfind("\n", 0, rule.start()) + 1
+        # Within a table, a row of dashes stands for missing values.
+        is_new = not tables or start >= tables[-1].end
+        if is_new and "|" in rule[0] and "|" in text[start : rule.start()]:
             body = _BODY.match(text, rule.end())
             tables.append(PipeTable(start, rule.end() + 1, body.end() if body else rule.end()))
     return tables

@@ -8,9 +8,10 @@ from oncourse.text.bounded import clip, line
 from oncourse.text.csv_text import CSV_ENDINGS, NAMED_SEPARATOR, CsvText
 from oncourse.text.pipe_tables import find_pipe_tables, pipe_cells, pipe_row
 
-TABLE_HEADER = "Table header: "
+_LABEL = "Table header: "
 _HEADER_BYTES = 2_000
 _CELL_BYTES = 80
+_LONGEST_ROW = 20_000
 
 
 class TablePlace(NamedTuple):
@@ -20,7 +21,7 @@ class TablePlace(NamedTuple):
     before: list[str]
 
     def header_line(self, limit: int = _HEADER_BYTES) -> str:
-        return clip(TABLE_HEADER + pipe_row(self.header), limit)
+        return clip(_LABEL + pipe_row(self.header), limit)
 
     def row_line(self, limit: int) -> str:
         """The cells that a text which starts within a row is missing, or ""."""
@@ -60,7 +61,10 @@ class TableContext:
         if not (found := self._locate(offset)):
             return named
         (start, end), row = found
-        return f"{named}{self._text[start:end]}\n{self._text[row : offset + self._shift]}"
+        header, before = self._text[start:end], self._text[row : offset + self._shift]
+        if self._csv:
+            return f"{named}{_shortened(header)}\n{_shortened(before)}"
+        return "\n".join(each[:_LONGEST_ROW] for each in (*header.split("\n"), before))
 
     def breaks(self, start: int, end: int) -> tuple[int, ...]:
         """The offsets of the separators in this span that `cells_apart` must make plain."""
@@ -86,6 +90,16 @@ class TableContext:
         if not after or offset >= (table := self._pipes[after - 1]).end:
             return None
         return (table.start, table.body - 1), self._text.rfind("\n", 0, offset) + 1
+
+
+def table_header_in(header: str) -> str:
+    """The part of a quote's `header` that `TablePlace.header_line` gave, or ""."""
+    return header.partition(_LABEL)[2]
+
+
+def _shortened(row: str) -> str:
+    """A row's opening. It ends within a quoted cell only if the whole does."""
+    return row[:_LONGEST_ROW] + '"' * (row.count('"', _LONGEST_ROW) % 2)
 
 
 def cells_apart(text: str, breaks: Iterable[int]) -> str:

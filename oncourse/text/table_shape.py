@@ -10,13 +10,19 @@ Row = Sequence[str]
 SAMPLE = 100
 _MOST_NOTES = 12
 NOT_CALCULATED = "(not calculated)"
-_MISSING = frozenset(["", "-", "–", "—", "na", "n/a", "#n/a", "nan", "null", "none"])
+_MISSING = frozenset(["", "-", "–", "—", "na", "n/a", "nan", "null", "none"])
+_ERRORS = {NOT_CALCULATED, "#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"}
 _FIGURE = re.compile(r"[^\w]{0,3}\d[\d\s.,:/'’-]*[^\w]{0,3}")
 
 
 def is_missing(cell: str) -> bool:
     """Whether a cell is blank, or is a usual mark for no value."""
-    return cell.lower() in _MISSING or cell == NOT_CALCULATED
+    return cell.lower() in _MISSING or is_error(cell)
+
+
+def is_error(cell: str) -> bool:
+    """Whether a cell is a formula that gave no value."""
+    return cell in _ERRORS
 
 
 def is_figure(cell: str) -> bool:

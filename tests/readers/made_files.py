@@ -75,6 +75,7 @@ def ebook(chapters, order=None, **more):
         {
             "META-INF/container.xml": '<container><rootfile full-path="b/c.opf"/></container>',
             "b/c.opf": f"<package><title>Tides</title>{items}<spine>{spine}</spine></package>",
+            "b/a.css": ".up { vertical-align: super }",
             **{f"b/{name} x.xhtml": f"<title/>{text}" for name, text in chapters.items()},
             **{f"META-INF/{name}.xml": text for name, text in more.items()},
         }

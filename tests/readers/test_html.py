@@ -16,6 +16,11 @@ from tests.readers.made_files import page_text
         ("mice<sup>2,5</sup> and 412<sup>a</sup>", "mice[^2,5] and 412[^a]"),
         ("3×10<sup>−6</sup> m<sup>2</sup>, 2<sup>n+1</sup>", "3×10^−6 m^2, 2^(n+1)"),
         ("<b>10</b><span style='vertical-align: super'>6</span>", "10^6"),
+        (
+            "<style>p{} .c1, .c2{vertical-align:super} .x{text-decoration:line-through}</style>"
+            "8,412<span class='c0 c2'>3</span> or <span class=x>9</span>8",
+            "8,412[^3] or ~~9~~8",
+        ),
         ("the 2<sup>nd</sup>, CO<sub>2</sub>, 101<sub>2</sub>", "the 2nd, CO2, 101_2"),
         ("2<sup>3</sup>⁄<sub>4</sub> in", "2 3⁄4 in"),
         ("5 <font face=Symbol>m</font>g", "5 μg"),

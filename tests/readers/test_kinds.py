@@ -82,9 +82,9 @@ def test_slides_have_their_tables_charts_and_notes():
 
 
 def test_a_book_is_in_reading_order_and_names_what_is_missing_or_locked():
-    chapters = {"a": "<p>Ebb.</p>", "b": "<p>Flood.</p>"}
+    chapters = {"a": "<p>10<span class=up>6</span></p>", "b": "<p>Flood.</p>"}
     book = read_bytes(".epub", ebook(chapters, "bxa"))
-    assert (book.title, book.text) == ("Tides", "Flood.\n\nEbb.")
+    assert (book.title, book.text) == ("Tides", "Flood.\n\n10^6")
     assert book.unread == ("part 2 of the book is missing",)
     lock = '<encryption><CipherReference URI="b/a%20x.xhtml"/></encryption>'
     with pytest.raises(UnreadableError, match="DRM"):

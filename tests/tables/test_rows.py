@@ -150,19 +150,35 @@ def tables_of(tmp_path, files):
         "item;price\na;1200.5\nb;-0.25\n",
         "item\tprice\na\t1 200,5\nb\t-0,25\nc\tn/a\n",
         'item,price\na,"1200,5"\nb,"-0,25"\n',
+        "item,price\n,(EUR)\na,１２００．５\nb,-0.25\nTotal,1200.25\n",
+        "item,price\na,1300.5\nTotal,-100.25\n",
         "price\n1200,5\n-0,25\n",
         'item, price\n"a, 5"" disk\nof two", 1200.5\n3" disk, -0.25\n',
     ],
 )
 def test_a_csv_file_adds_up_however_it_was_saved(tmp_path, text):
     tables = tables_of(tmp_path, {"a.csv": text})
-    assert run_query(tables, "SELECT sum(price) FROM a").text == "sum(price): 1200.25"
+    assert run_query(tables, "SELECT sum(price) FROM a").text.endswith("sum(price): 1200.25")
 
 
 def test_a_columns_unit_and_a_guess_at_its_decimal_mark_are_told(tmp_path):
     tables = tables_of(tmp_path, {"a.csv": "mass;share;cost\n1.250;5%;$3\n2;7%;€4\n"})
-    told = "- a(mass 1250 (1.250 taken as 1250), share 5 (in %), cost '$3')"
+    told = "- a(mass 1250 (1.250 taken as 1250), share 5 (in %), cost '$3' (text, since"
     assert told in tables.describe(1_000)
+
+
+@pytest.mark.parametrize(
+    ("rows", "note"),
+    [
+        ("a,1\nb,2\nTotal,3", "(a: its last row, 'Total', is a total and is left out)"),
+        ("a,1\nSubtotal,1\nb,2", "(a: it has 1 row labelled as a total, which a sum would count)"),
+        ("a,1\nb,2\nc,about 3", "(n: text, since it has 'about 3')"),
+        ("a,1\nb,#DIV/0!", "(n: NULL for 1 formula with no value)"),
+    ],
+)
+def test_a_result_says_what_could_make_it_wrong(tmp_path, rows, note):
+    tables = tables_of(tmp_path, {"a.csv": f"item,n\n{rows}"})
+    assert run_query(tables, "SELECT sum(n) FROM a").text.startswith(f"{note}\n")
 
 
 @pytest.mark.slow

@@ -9,8 +9,7 @@ from typing import Any
 from oncourse.records.case import GAP_NOTE, Case, Evidence, is_gap
 from oncourse.records.record import Json
 from oncourse.text.bounded import clip, size
-from oncourse.text.csv_text import CSV_ENDINGS
-from oncourse.text.table_context import TABLE_HEADER
+from oncourse.text.table_context import table_header_in
 
 _TASK_BYTES = _GAP_BYTES = 1_000
 # A text this short costs no more to repeat than to refer to.
@@ -148,13 +147,9 @@ def _in_context(item: Evidence) -> dict[str, str]:
     parts = {"before": before, "quote": item.text, "after": after} if found else {"text": item.text}
     about = {"source": item.uri, "title": item.title, "header": item.header, "call": item.call}
     # On one line, a table's rows would run together.
-    spaces = r"[^\S\n]+" if TABLE_HEADER in item.header or _has_rows(item) else r"\s+"
+    spaces = r"[^\S\n]+" if table_header_in(item.header) else r"\s+"
     tidy = {name: re.sub(spaces, " ", part).strip() for name, part in (about | parts).items()}
     return {name: part for name, part in tidy.items() if part}
-
-
-def _has_rows(item: Evidence) -> bool:
-    return item.uri.lower().endswith(CSV_ENDINGS) or "|\n|" in item.text
 
 
 def _joined(items: Iterable[dict[str, str]]) -> list[dict[str, str]]:

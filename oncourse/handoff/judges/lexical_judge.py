@@ -12,6 +12,7 @@ from oncourse.records.case import Case, Evidence, Verdict
 from oncourse.records.goal import Goal
 from oncourse.text.cells import labelled
 from oncourse.text.questions import lacks_figure, topic
+from oncourse.text.table_context import table_header_in
 from oncourse.text.words import words
 
 # Thresholds, as shares of the wanted words. docs/reference/measurements.md has their accuracy.
@@ -69,7 +70,11 @@ def lexical_judge(case: Case) -> Verdict:
 
 
 def words_of(evidence: Iterable[Evidence]) -> set[str]:
-    parts = (part for item in evidence for part in (item.text, item.context, item.title, item.uri))
+    parts = (
+        part
+        for item in evidence
+        for part in (item.text, item.context, item.title, item.uri, table_header_in(item.header))
+    )
     return {word for part in parts for word in words(part)}
 
 

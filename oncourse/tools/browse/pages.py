@@ -11,7 +11,7 @@ from w3lib.encoding import http_content_type_encoding
 
 from oncourse.readers.document import Document, UnreadableError
 from oncourse.readers.formats import is_supported, read_bytes
-from oncourse.readers.html import decode_page, parse_page
+from oncourse.readers.html import check_size, decode_page, parse_page
 from oncourse.readers.isolation import TOO_DEEP
 from oncourse.text.csv_text import CSV_ENDINGS
 from oncourse.tools.browse.download import Download
@@ -42,6 +42,7 @@ _PARTS = {
     b"xl/workbook.xml": ".xlsx",
     b"META-INF/container.xml": ".epub",
 }
+_PDF, _ZIP = b"%PDF-", b"PK\3\4"
 _PAGES = (".html", ".htm", ".xhtml")
 
 
@@ -50,8 +51,7 @@ def read_body(body: Download) -> Document:
     ending, data = _ending(body), body.data
     if ending in _PAGES:
         return _article(body)
-    is_text = body.content_type.lower().startswith("text/") or ending in (".json", *CSV_ENDINGS)
-    if is_text and not data.startswith((b"%PDF-", b"PK\3\4")) and _names_charset(body):
+    if http_content_type_encoding(body.content_type) and not data.startswith((_PDF, _ZIP)):
         data = decode_page(data, body.content_type)[0].encode()
     document = read_bytes(ending, data)
     return document._replace(text=_json(document.text)) if ending == ".json" else document
@@ -61,16 +61,12 @@ def is_csv(body: Download) -> bool:
     return _ending(body) in CSV_ENDINGS
 
 
-def _names_charset(body: Download) -> bool:
-    return bool(http_content_type_encoding(body.content_type))
-
-
 def _ending(body: Download) -> str:
     """Many sites send any file as application/octet-stream or text/plain."""
     kind = body.content_type.partition(";")[0].strip().lower()
-    if body.data.startswith(b"%PDF-"):
+    if body.data.startswith(_PDF):
         return ".pdf"
-    if body.data.startswith(b"PK\3\4"):
+    if body.data.startswith(_ZIP):
         for part, ending in _PARTS.items():
             if part in body.data:
                 return ending
@@ -98,8 +94,7 @@ def _json(text: str) -> str:
 
 
 def _article(body: Download) -> Document:
-    if len(body.data) > MAX_HTML_BYTES:
-        raise UnreadableError(f"past the size limit of {MAX_HTML_BYTES // 10**6} MB for HTML")
+    check_size(body.data, MAX_HTML_BYTES)
     markup, assumed = decode_page(body.data, body.content_type)
     if not markup.strip():
         raise UnreadableError("empty")

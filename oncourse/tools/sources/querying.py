@@ -3,6 +3,7 @@
 import re
 import textwrap
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 from oncourse.records.artifact import OWN_WORK, Source
@@ -18,6 +19,7 @@ MAX_ROWS = 300
 MAX_CELL = 2_000
 _MOST_CHARACTERS = 200_000
 _LINE = 600
+_MOST_NOTES = 20
 _HIDDEN = "(made by the query)"
 # Words that claim nothing, so a column's name may have them besides the tables' own.
 _PLAIN = """
@@ -48,7 +50,17 @@ def run_query(tables: SqlTables, sql: str) -> Source:
     known = {word for name in names for word in name.split("_")}.union(_PLAIN.split())
     columns = [_column(name, n, text.sql, known) for n, name in enumerate(reply["names"], 1)]
     rows = [[_value(value, text, reply) for value in row] for row in reply["rows"]]
-    return result("query", [sql], _lines(columns, rows, reply["total"]))
+    notes = list(islice(_notes(tables, text.sql), _MOST_NOTES))
+    return result("query", [sql], [*notes, *_lines(columns, rows, reply["total"])])
+
+
+def _notes(tables: SqlTables, sql: str) -> Iterator[str]:
+    """How the tables and columns that a query names were read, where that bears on its result."""
+    named = {"", *re.findall(r"\w+", sql.lower())}
+    for table in (each for each in tables.tables if each.name in named):
+        for column, note in table.notes.items():
+            if column in named or re.search(r"(?i)(?:select|[,.])\s*\*", sql):
+                yield f"({column or table.name}: {note})"
 
 
 def _column(name: str, number: int, sql: str, known: set[str]) -> str:

@@ -11,7 +11,6 @@ import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, suppress
-from itertools import islice
 from pathlib import Path
 from posixpath import basename, splitext
 from typing import Any, NamedTuple
@@ -26,7 +25,7 @@ from oncourse.text.header import column_name
 from oncourse.tools.sources import bounded_work
 from oncourse.tools.sources.file_tables import FileTable, has_tables, tables_in
 from oncourse.tools.sources.index import Index
-from oncourse.tools.sources.number_columns import number_columns
+from oncourse.tools.sources.table_data import TableData
 
 MAX_SECONDS = 30
 _MOST_FIELDS = 200
@@ -37,7 +36,7 @@ _WHOLE = re.compile(r"0|[1-9]\d{0,14}", re.ASCII)
 class SqlTable(NamedTuple):
     """`uri` is its file, if it has one. `columns` has a value of each as an example.
 
-    `notes` says how a column's numbers were read, such as in what unit.
+    `notes` says how a column was read, such as in what unit, and under "" how the rows were.
     """
 
     name: str
@@ -123,6 +122,7 @@ def _described(table: SqlTable, examples: bool) -> str:
         note = f" ({table.notes[name]})" if table.notes.get(name) else ""
         columns.append(name + example + note)
     about = f"{count(table.rows, 'row')} of {line(table.uri, 100)}"
+    about += f"; {table.notes['']}" if "" in table.notes else ""
     return f"- {table.name}({', '.join(columns)}): {about}"
 
 
@@ -188,21 +188,13 @@ def _add_table(db: sqlite3.Connection, name: str, table: FileTable) -> SqlTable 
     width = max(map(len, table.rows()), default=0)
     if not 0 < width <= _MOST_COLUMNS:
         return None
-
-    def body() -> Iterator[list[str]]:
-        return (row + [""] * (width - len(row)) for row in islice(table.rows(), 1, None))
-
-    kinds = number_columns(body(), width, table.separator)
-    given = next(table.rows()) + [""] * width
-    columns = _unique(column_name(given[n] or f"column {n + 1}") for n in range(width))
-    rows = (
-        [kind.number(cell) if kind else cell or None for kind, cell in zip(kinds, row, strict=True)]
-        for row in body()
-    )
-    total = _fill(db, name, columns, [kind is not None for kind in kinds], rows)
+    data = TableData(table, width)
+    columns = _unique(column_name(given or f"column {n}") for n, given in enumerate(data.header, 1))
+    total = _fill(db, name, columns, [bool(kind.point) for kind in data.kinds], data.values())
     first = db.execute(f"SELECT * FROM `{name}` LIMIT 1").fetchone() or [None] * width
     examples = [line(each, 100) if isinstance(each, str) else each for each in first]
-    notes = {column: kind.note for column, kind in zip(columns, kinds, strict=True) if kind}
+    said = [data.note, *("; ".join(kind.notes) for kind in data.kinds)]
+    notes = {about: note for about, note in zip(["", *columns], said, strict=True) if note}
     return SqlTable(name, table.uri, total, dict(zip(columns, examples, strict=True)), notes)
 
 
