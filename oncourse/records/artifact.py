@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, PlainSerializer
 
 from oncourse.records.record import Record
+from oncourse.text.table_context import cells_apart
 
 Reason = Literal["no_evidence", "unsupported", "off_goal", "constraint", "not_done"]
 
@@ -42,6 +43,7 @@ class Source(Record):
             cannot say "not reported" of a document that has any.
         ocr_pages: The pages whose text is from OCR, and so may be misread.
         encoding: The encoding that was assumed, if the file names none and is not UTF-8.
+        table_head: If `text` starts inside a table, its header row and the start of that row.
 
     Example:
         ```python
@@ -64,6 +66,7 @@ class Source(Record):
     unread: list[Scraped] = []
     ocr_pages: list[int] = []
     encoding: Scraped = ""
+    table_head: Scraped = ""
 
 
 class Quote(Record):
@@ -142,9 +145,10 @@ class Citation(Quote):
         stored: The hash of the source's text in the ledger.
         start: Where the quote starts in that text.
         section: The headings that it is under.
-        header: Its source's header fields, on one line.
+        header: Its source's header fields, and its table's header row, on one line.
         call: The tool call whose result it is, if it is no document's own text.
         ocr: Whether any of it is on a page that was read by OCR.
+        cell_breaks: In a CSV text, the offsets of the separators that could be misread.
     """
 
     stored: str
@@ -158,6 +162,12 @@ class Citation(Quote):
     header: str = ""
     call: str = ""
     ocr: bool = False
+    cell_breaks: tuple[int, ...] = ()
+
+    @property
+    def cells_apart(self) -> str:
+        """Its words as they are checked: the CSV row `a,17,650` is `a, 17, 650`."""
+        return cells_apart(self.text, (at - self.start for at in self.cell_breaks))
 
 
 class Accepted(Record):

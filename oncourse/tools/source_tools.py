@@ -19,6 +19,7 @@ from oncourse.tools.sources.querying import run_query
 from oncourse.tools.sources.ranking import by_meaning
 from oncourse.tools.sources.results import result
 from oncourse.tools.sources.retrievers import Retrievers, interleaved
+from oncourse.tools.sources.table_heads import with_table_heads
 
 _RESULTS = 8
 _NEW_RESULTS = 30
@@ -47,6 +48,7 @@ def _search(query: str, within: str = "", limit: int = _RESULTS) -> list[Source]
     if not attempt.need(Goal).sources or (any(retrieved) and not library.within(within)):
         return interleaved(retrieved, limit)
     found = by_meaning(query, partial(library.search, within=within), limit)
+    found = with_table_heads(found, library.read)
     return interleaved([found, *retrieved], limit) if retrieved else found
 
 
@@ -55,7 +57,8 @@ def search_new(query: str) -> list[Source]:
     """Search only the text that was added to the sources, or edited, since the last run."""
     passages = current("search_new").need(NewText).passages()
     texts = [f"{each.title} {each.uri}\n{each.text}" for each in passages]
-    return [passages[n] for n in best(query, texts, _NEW_RESULTS)]
+    found = [passages[n] for n in best(query, texts, _NEW_RESULTS)]
+    return with_table_heads(found, current("search_new").need(Library).read)
 
 
 def _read(uri: str, section: str = "") -> Source:

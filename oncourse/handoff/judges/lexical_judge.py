@@ -15,6 +15,7 @@ from oncourse.records.goal import Goal
 from oncourse.text.cells import labelled
 from oncourse.text.questions import lacks_figure, topic
 from oncourse.text.stemming import in_language
+from oncourse.text.table_context import table_header_in
 from oncourse.text.words import words
 
 # Thresholds, as shares of the wanted words. docs/reference/measurements.md has their accuracy.
@@ -77,7 +78,11 @@ def _refusal(case: Case) -> Verdict | None:
 
 
 def words_of(evidence: Iterable[Evidence]) -> set[str]:
-    parts = (part for item in evidence for part in (item.text, item.context, item.title, item.uri))
+    parts = (
+        part
+        for item in evidence
+        for part in (item.text, item.context, item.title, item.uri, table_header_in(item.header))
+    )
     return {word for part in parts for word in words(part)}
 
 
