@@ -12,11 +12,20 @@ from oncourse.records.errors import InputError
 
 P = ParamSpec("P")
 R = TypeVar("R")
+R_co = TypeVar("R_co", covariant=True)
+
+
+class _Keyed(Protocol[R_co]):
+    """Its caller leaves out the key, and no type can say "the other parameters"."""
+
+    def __call__(self, *args: Any, idempotency_key: str, **kwargs: Any) -> R_co: ...
 
 
 class _Decorator(Protocol):
     @overload
     def __call__(self, function: BaseTool, /) -> Tool[..., Any]: ...
+    @overload
+    def __call__(self, function: _Keyed[R], /) -> Tool[..., R]: ...
     @overload
     def __call__(self, function: Callable[P, R], /) -> Tool[P, R]: ...
 
@@ -29,6 +38,8 @@ class _Flags(TypedDict, total=False):
 
 @overload
 def tool(function: BaseTool, /, **flags: Unpack[_Flags]) -> Tool[..., Any]: ...
+@overload
+def tool(function: _Keyed[R], /, **flags: Unpack[_Flags]) -> Tool[..., R]: ...
 @overload
 def tool(function: Callable[P, R], /, **flags: Unpack[_Flags]) -> Tool[P, R]: ...
 @overload

@@ -182,6 +182,27 @@ class Agent:
         """
         return self._finish(self.arewrite, run_id, how, new_id, wait=wait)
 
+    def retry(
+        self,
+        run_id: str,
+        subgoals: Sequence[str] | None = None,
+        new_id: str | None = None,
+        *,
+        wait: bool = False,
+    ) -> Run:
+        """Redo what failed in an ended run, and what that cancelled, in a fork, and drive it.
+
+        Accepted work and receipts are kept. Each subgoal gets `max_attempts` more attempts.
+
+        Args:
+            run_id: The run, which is left as it is.
+            subgoals: The ids of failed subgoals. One with `each` stands for its failed children.
+                By default, every failure that no later work made up for.
+            new_id: The new run's id.
+            wait: As for `run`.
+        """
+        return self._finish(self.aretry, run_id, subgoals, new_id, wait=wait)
+
     def replay(self, run_id: str, checkpoint: str | int | None = None) -> Replay:
         """Run the planner and the gate again on the record, and return a `Replay`.
 
@@ -229,6 +250,18 @@ class Agent:
         """`rewrite`, for async code."""
         parent = self._home.ledger(run_id)
         return await self._for(parent).rewrite(parent, how, new_id, wait)
+
+    async def aretry(
+        self,
+        run_id: str,
+        subgoals: Sequence[str] | None = None,
+        new_id: str | None = None,
+        *,
+        wait: bool = False,
+    ) -> Run:
+        """`retry`, for async code."""
+        parent = self._home.ledger(run_id)
+        return await self._for(parent).retry(parent, subgoals, new_id, wait)
 
     async def areplay(self, run_id: str, checkpoint: str | int | None = None) -> Replay:
         """`replay`, for async code."""

@@ -1,6 +1,6 @@
 """Checks and resolves an agent's arguments, and starts, resumes and forks its runs."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
@@ -9,6 +9,7 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 
 from oncourse.adapters.langchain_tools import isolated
 from oncourse.agent import recipes
+from oncourse.agent.compatibility import check_agent, checked_retry
 from oncourse.agent.goal_input import GoalLike, read_goal, ready
 from oncourse.agent.roles import OFFLINE, RoleResolver
 from oncourse.agent.run import Run, checked_text
@@ -98,6 +99,7 @@ class Launcher:
             then.apply(edit)
         setup = self.setup(then.own_budget)
         self._check_sources(then.latest_goal)
+        check_agent(parent.run_id, then.plan, self.roles)
         return await self._begin(run_id, partial(fork, parent, cut, edits), setup, wait)
 
     async def resume(
@@ -116,6 +118,7 @@ class Launcher:
             await GoalFile(ledger).settle()
             setup = self.setup(ledger.state.own_budget)
             self._check_sources(ledger.state.latest_goal)
+            check_agent(ledger.run_id, ledger.state.plan, self.roles)
             async with connected(self.resolver.toolsets):
                 await self._drive(ledger.fenced(fence), setup, wait, unattended, consumes)
         return await self._finish(ledger, wait, unattended, consumes)
@@ -129,6 +132,16 @@ class Launcher:
             raise InputError("Only a model can write a report again. Give one, as with --model.")
         cut, setup = find_checkpoint(parent, None, default=-1), self.setup(parent.state.own_budget)
         return await self._begin(run_id, partial(fork, parent, cut, [asked]), setup, wait)
+
+    async def retry(
+        self, parent: Ledger, subgoals: Sequence[str] | None, run_id: str | None, wait: bool
+    ) -> Run:
+        """Fork an ended run at its end, with its failed subgoals open again."""
+        cut = find_checkpoint(parent, None, default=-1)
+        reopened = checked_retry(parent, subgoals, self.roles)
+        setup = self.setup(parent.state.own_budget)
+        self._check_sources(parent.state.latest_goal)
+        return await self._begin(run_id, partial(fork, parent, cut, [reopened]), setup, wait)
 
     async def ask(self, ledger: Ledger, question: str) -> RunAnswer:
         plan, model = ledger.state.plan, self.roles.writer
@@ -152,6 +165,7 @@ class Launcher:
         # Check before taking a job, so that a machine without a key or a source wastes no attempt.
         self.setup(ledger.state.own_budget)
         self._check_sources(ledger.state.latest_goal)
+        check_agent(ledger.run_id, ledger.state.plan, self.roles)
         resume = partial(self.resume, ledger, wait=False, unattended=True, consumes=False)
         async with connected(self.resolver.toolsets):
             with self._attempt_runner(ledger) as attempts:

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Collection, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 from pydantic_core import PydanticSerializationError, to_jsonable_python
 
@@ -13,7 +13,7 @@ from oncourse.agent.goal_input import GoalLike, read_goal, ready
 from oncourse.journal.journal import Journal
 from oncourse.journal.meter import Meter
 from oncourse.ledger.database import retry_transaction
-from oncourse.ledger.ledger import Ledger
+from oncourse.ledger.ledger import Ledger, NoSuchRunError
 from oncourse.ledger.state import RunState
 from oncourse.memory.membership import leave
 from oncourse.planner.states import criterion_states, subgoal_states
@@ -65,7 +65,10 @@ class Run:
         self._folder = RunFolder(ledger.store.home, ledger.run_id)
 
     def __repr__(self) -> str:
-        return f"<Run {self.id}: {self.status}>"
+        try:
+            return f"<Run {self.id}: {self.status}>"
+        except NoSuchRunError:
+            return f"<Run {self.id}: deleted>"
 
     @contextmanager
     def _now(self) -> Iterator[RunState]:
@@ -173,6 +176,25 @@ class Run:
                 )
         return await self._ask(self._ledger, checked_text(question, "question"))
 
+    @overload
+    def events(
+        self,
+        *,
+        subgoal: str | None = ...,
+        since: datetime | None = ...,
+        until: datetime | None = ...,
+        after: int = ...,
+    ) -> list[ev.Event]: ...
+    @overload  # With a kind, the caller knows which further fields there are.
+    def events(
+        self,
+        *,
+        subgoal: str | None = ...,
+        kind: str | Collection[str],
+        since: datetime | None = ...,
+        until: datetime | None = ...,
+        after: int = ...,
+    ) -> list[Any]: ...
     def events(
         self,
         *,
@@ -195,6 +217,7 @@ class Run:
         if unknown := [each for each in kinds if each not in ev.KINDS]:
             known = ", ".join(sorted(ev.KINDS))
             raise InputError(f"There is no kind of event {unknown[0]!r}. The kinds: {known}.")
+        self._ledger.refresh()
         found = self._ledger.store.events(
             self.id, after=after, kinds=kinds, subgoal=subgoal, since=since, until=until
         )
@@ -291,6 +314,16 @@ class Run:
                 from oncourse.runtime.postgres_saver import delete_scratch
 
                 delete_scratch(self._ledger)
+
+    def delete(self) -> None:
+        """Remove the run for good, with its folder and the texts and indexes that only it used.
+
+        Its forks and its series' memory stay whole. It raises `RunBusyError` if the run is being
+        driven. It reads and rewrites the whole home, so from async code call it in a thread.
+        """
+        from oncourse.runtime.deletion import delete_run
+
+        delete_run(self._ledger)
 
 
 @retry_transaction

@@ -22,7 +22,7 @@ _ID = re.compile(r"m?([0-9]{1,18})", re.IGNORECASE)
 
 def series_in(home: Home) -> dict[str, list[str]]:
     """Each series of a home with its runs, oldest first."""
-    return runs_of(home.store) if home.ids() else {}
+    return runs_of(home.store) if home.exists() else {}
 
 
 class Series:

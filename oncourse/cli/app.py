@@ -66,6 +66,7 @@ def _program(
 for command in (
     run_commands.run,
     run_commands.resume,
+    run_commands.retry,
     status_commands.status,
     report_commands.report,
     export_command.export,
@@ -76,6 +77,7 @@ for command in (
     steering_commands.pause,
     steering_commands.close,
     steering_commands.archive,
+    steering_commands.delete,
     history_commands.log,
     history_commands.show,
     history_commands.checkpoints,

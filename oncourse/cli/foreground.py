@@ -23,7 +23,7 @@ from oncourse.report.stored import body_and_quotes
 from oncourse.runtime.home import Home
 from oncourse.text.bounded import paragraphs
 from oncourse.text.markdown import inline
-from oncourse.views.next_command import command
+from oncourse.views.next_command import command, retry_offer
 from oncourse.views.reentry import brief_of, totals
 
 _STOPS = [getattr(signal, n) for n in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, n)]
@@ -113,6 +113,8 @@ def _show(ledger: Ledger, run: Run) -> None:
     if run.report:
         show_answer(_answer(ledger))
         say(f"\n{totals(ledger.state)}")
+        if offer := retry_offer(ledger):
+            say(offer)
         if ledger.state.plan.goal.columns:
             say(f"Table: {_near(run.folder / 'table.csv')}")
         say(f"Report: {_near(run.folder / 'report.md')}")

@@ -1,4 +1,4 @@
-"""The commands that need an agent: run, resume, fork and replay."""
+"""The commands that need an agent: run, resume, retry, fork and replay."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -100,6 +100,36 @@ def resume(
             work = remembered(ledger, recipe).resume(ledger, wait=not no_wait)
             stop = drive_in_foreground(ledger.store.address, ledger.run_id, work)
     conclude(ledger.store.address, ledger.run_id, as_json, stop)
+
+
+@flags.with_agent_flags
+def retry(
+    run_id: RunId = None,
+    subgoal: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ID", help="Only this failed subgoal. Repeatable."),
+    ] = None,
+    *,
+    recipe: "Recipe",
+    no_wait: flags.NoWait = False,
+    new_id: flags.NewId = None,
+    home: HomePath = None,
+    as_json: AsJson = False,
+) -> None:
+    """Redo only what failed in an ended run, as a new run.
+
+    Accepted work and receipts are kept, and the first run is left as it is.
+    """
+    from oncourse.agent.agent import remembered
+    from oncourse.cli.foreground import conclude, drive_in_foreground
+
+    with results_only():
+        parent = agents_ledger(run_id, home, recipe)
+        made = remembered(parent, recipe)
+        new_id = made.home.new_id() if new_id is None else new_id
+        work = made.retry(parent, subgoal or None, new_id, wait=not no_wait)
+        stop = drive_in_foreground(parent.store.address, new_id, work)
+    conclude(parent.store.address, new_id, as_json, stop)
 
 
 @flags.with_agent_flags

@@ -1,4 +1,4 @@
-"""The commands that change a run, live or stopped: answer, note, amend, pause, close, archive."""
+"""The commands that change a run, from answer and note to archive and delete."""
 
 import json
 from typing import TYPE_CHECKING, Annotated, Any
@@ -126,6 +126,27 @@ def archive(run_id: RunId = None, home: HomePath = None, as_json: AsJson = False
     ledger, run = open_run(run_id, home)
     run.archive()
     _done(ledger, run, "Archived. `oncourse list --all` still shows it.", as_json)
+
+
+def delete(
+    run_id: Annotated[str, typer.Argument(metavar="RUN", hidden=True)],
+    home: HomePath = None,
+    as_json: AsJson = False,
+) -> None:
+    """Remove a run for good, with all that only it used.
+
+    This cannot be undone, so RUN has no default. Its forks and its series' memory stay whole.
+    """
+    ledger, run = open_run(run_id, home)
+    series = ledger.state.plan.goal.series
+    run.delete()
+    if as_json:
+        say_json({"id": run.id, "status": "deleted"})
+    else:
+        kept = (
+            f" The series {series} keeps what it learnt; see `oncourse memory`." if series else ""
+        )
+        say(f"{run.id}: Deleted.{kept}")
 
 
 def _open_with(words: list[str], name: str, home: str | None) -> tuple["Ledger", "Run", str]:

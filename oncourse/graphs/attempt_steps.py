@@ -31,10 +31,13 @@ from oncourse.ledger.subgoal_record import SubgoalRecord
 from oncourse.memory.run_memory import RunMemory
 from oncourse.records.awake import awake_timeout
 from oncourse.records.brief import Brief
-from oncourse.records.errors import OncourseError, StorageError, blame
+from oncourse.records.errors import OncourseError, StorageError, blame, traceback_of
 from oncourse.records.events import AttemptEnded, AttemptParked, Delivered, Event
 from oncourse.records.goal import Goal
 from oncourse.records.result import Delivery, Failure, Result
+from oncourse.system.secrets import scrub
+
+_TRACEBACK_KEPT = 20_000
 
 
 @dataclass(frozen=True)
@@ -120,7 +123,7 @@ async def _ruled(context: AttemptContext, journal: Journal) -> tuple[Result, Gat
         raise_if_disk_full(error)
         version = context.ledger.state.plan.version
         why = f"the gate could not rule on it: {blame(error)}"
-        return Result(goal_version=version, failure="error", why=why), None
+        return Result(goal_version=version, failure="error", why=why, traceback=_trace(error)), None
 
 
 async def _one_pass(context: AttemptContext) -> Literal["delivered", "failed", "again"]:
@@ -128,7 +131,7 @@ async def _one_pass(context: AttemptContext) -> Literal["delivered", "failed", "
     ledger = context.ledger
     attempt = Attempt(context.journal(), context.roles.judges.allows)
     deadline, outages = None, ledger.store.db.outages
-    failure: tuple[Failure, str] | None = None
+    failure: tuple[Failure, str, str] | None = None
     try:
         attempt.proceed()
         context.directory.mkdir(parents=True, exist_ok=True)
@@ -142,7 +145,10 @@ async def _one_pass(context: AttemptContext) -> Literal["delivered", "failed", "
     except Exception as error:
         raise_if_disk_full(error)
         expired = deadline is not None and deadline.expired()
-        failure = ("timeout", _too_long(context)) if expired else ("error", blame(error))
+        if expired:
+            failure = "timeout", _too_long(context), ""
+        else:
+            failure = "error", blame(error), _trace(error)
     finally:
         attempt.stopped = True
     if attempt.awaited:
@@ -150,8 +156,8 @@ async def _one_pass(context: AttemptContext) -> Literal["delivered", "failed", "
     if failure and failure[0] == "timeout" and ledger.store.db.outages != outages:
         return "again"  # The time was spent waiting for the database.
     if failure:
-        version = ledger.state.plan.version
-        _end(attempt, Result(goal_version=version, failure=failure[0], why=failure[1]), [])
+        version, (kind, why, trace) = ledger.state.plan.version, failure
+        _end(attempt, Result(goal_version=version, failure=kind, why=why, traceback=trace), [])
         return "failed"
     attempt.record_text(Delivered, delivery, key=delivered_key(context.name))
     return "delivered"
@@ -208,11 +214,17 @@ async def _accept(context: AttemptContext, journal: Journal) -> str | None:
 def end_as_crashed(context: AttemptContext, deaths: int) -> None:
     """End an attempt without running it, because its process keeps dying."""
     why = (
-        f"{deaths} processes died in it. Mend it, then `oncourse fork {context.ledger.run_id} "
-        "--checkpoint N`. Look for a crash or a lack of memory in its executor and tools"
+        f"{deaths} processes died in it. Mend it, then `oncourse retry {context.ledger.run_id}`. "
+        "Look for a crash or a lack of memory in its executor and tools"
     )
     version = context.ledger.state.plan.version
     _end(context.journal(), Result(goal_version=version, failure="crashed", why=why), [])
+
+
+def _trace(error: Exception) -> str:
+    # Scrubbed before it is cut, or the cut could leave half a key.
+    text, half = scrub(traceback_of(error)), _TRACEBACK_KEPT // 2
+    return text if len(text) <= _TRACEBACK_KEPT else f"{text[:half]}\n…\n{text[-half:]}"
 
 
 def _too_long(context: AttemptContext) -> str:

@@ -136,7 +136,8 @@ async def _merged(
         result = await _judged_again(step, entry, result, f"late{ended.id}")
     if result.files:
         result = placed(result, entry.id, handed(plan, entry), workspace)
-    last = result.failure in ("blocked", "crashed") or entry.attempt >= plan.setup.max_attempts
+    used = entry.attempt - entry.attempts_before
+    last = result.failure in ("blocked", "crashed") or used >= plan.setup.max_attempts
     last = last or (not result.accepted and _could_not_read(step, entry))
     return ev.Merged(
         subgoal=entry.id,
@@ -167,7 +168,7 @@ async def _judged_again(
     gaps = dict.fromkeys(filter(None, [*result.gaps, result.nothing_found]), entry.id)
     refused_gaps = await unfit_gaps(step.rule, f"{name}.gaps", plan, plan.goal, gaps)
     emptied = (refused or refused_gaps) and not (
-        accepted or plan.findings_of(entry) or result.files or result.verified
+        accepted or plan.findings_of(entry) or result.files or result.verified or result.effects
     )
     return result.model_copy(
         update={

@@ -7,7 +7,9 @@ from oncourse.handoff.checks.subgoal_checks import done_case
 from oncourse.handoff.judges.batched_judge import BatchedJudge
 from oncourse.handoff.judges.judge_chain import JudgeChain
 from oncourse.handoff.judges.model_judge import ModelJudge
+from oncourse.journal.attempt import Attempt
 from oncourse.journal.authorship import quotable
+from oncourse.journal.effects import receipts
 from oncourse.journal.journal import Journal
 from oncourse.memory.run_memory import with_quotes
 from oncourse.records.events import Delivered
@@ -49,6 +51,7 @@ def gate_for(
         earlier_gaps=[gap for r in entry.results if r.goal_version == version for gap in r.gaps],
         numbered=int(entry.findings[-1].rpartition("#")[2]) if entry.findings else 0,
         own=own | delivery.files.keys(),
+        receipts=[r for r in receipts(Attempt(journal, judges.allows)) if r.id < delivered.id],
     )
     files = delivery.files or delivery.missing_files or delivery.changes
     only_findings = not (files or artifact.blocker) and delivery.verified is None

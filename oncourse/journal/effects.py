@@ -9,7 +9,7 @@ from oncourse.journal.attempt import Attempt
 from oncourse.journal.journal import Parked, pause_id
 from oncourse.ledger.database import retry_transaction
 from oncourse.records.case import Verdict
-from oncourse.records.events import Intended, ToolCalled
+from oncourse.records.events import Intended, Reopened, ToolCalled
 from oncourse.records.record import canonical, digest
 
 
@@ -133,7 +133,10 @@ async def _checked(attempt: Attempt, effect: str, action: str) -> Verdict:
 def _needs_approval(attempt: Attempt, tool: ToolSpec, arguments: dict[str, Any]) -> str | None:
     state = attempt.ledger.state
     if tool.name in state.guarded_tools:
-        return f"The run that this was forked from went on to call {tool.name}. Call it here too?"
+        who = "The run that this was forked from"
+        if any(isinstance(event, Reopened) for event in state.changes):
+            who += ", or another retry of it,"
+        return f"{who} went on to call {tool.name}. Call it here too?"
     mine = receipt_key(attempt, "")
     if any(_match(attempt, key) != "matched" for key in attempt.older_effects):
         return (

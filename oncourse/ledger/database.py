@@ -74,6 +74,14 @@ class Database(ABC):
     def check_fence(self, fence: int) -> None:
         """Raise `LeaseLostError` unless that lease is still held."""
 
+    @abstractmethod
+    def lock_texts(self) -> None:
+        """Wait for each transaction that has stored a text, and keep new ones out of this one."""
+
+    @abstractmethod
+    def erase_deleted(self) -> None:
+        """Remove what deleted rows have left in the database's files, as far as a client can."""
+
     def has_workers(self, for_own_code: bool) -> bool:
         """Whether any `oncourse worker` is alive that could take a run of this kind."""
         return False

@@ -15,6 +15,8 @@ def ids_in(event: ev.Event) -> Iterator[str]:
             yield from (*event.setup.executors, *event.setup.steps)
         case ev.Planned() | ev.StepRan():
             yield from (subgoal.id for subgoal in event.add)
+        case ev.Reopened():
+            yield from (name.partition("[")[0] for name in event.subgoals)
         case ev.Intended() | ev.ToolCalled():
             yield event.tool
         case ev.Paused() if event.pause.tool:

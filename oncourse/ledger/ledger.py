@@ -18,6 +18,10 @@ from oncourse.system.secrets import spare
 E = TypeVar("E", bound=Event)
 
 
+class NoSuchRunError(InputError):
+    """The home has no run of this id."""
+
+
 class Ledger:
     """A run in a store. `state` follows the events as of the last `refresh` or write."""
 
@@ -34,7 +38,7 @@ class Ledger:
         if started is None and run_id in store.runs():
             raise self._lacks(1)
         if started is None:
-            raise InputError(
+            raise NoSuchRunError(
                 f"There is no run {run_id!r} in {store.address}. `oncourse list` shows those there."
             )
         self._open(started)
@@ -62,6 +66,10 @@ class Ledger:
     def refresh(self) -> RunState:
         """Apply the events that any process has written since the last refresh."""
         with self.store.lock:
+            # A lease keeps a run from being deleted, but on SQLite a late write may outlast it.
+            exposed = not self.driven or (self._writing and not self.store.shared)
+            if exposed and self.store.started(self.run_id) != self.state.started:
+                raise NoSuchRunError(f"Run {self.run_id} has been deleted.")
             for event in self.store.events(self.run_id, after=self.state.position):
                 if event.id != self.state.position + 1:
                     raise self._lacks(self.state.position + 1)
@@ -117,13 +125,13 @@ class Ledger:
     def put(self, content: str | bytes) -> str:
         """Store a text and return its hash."""
         with self.transaction():
-            return self.store.put(content)
+            return self.store.put(content, self.run_id)
 
     @retry_transaction
     def put_json(self, text: str) -> str:
         """Store a JSON text and return its hash."""
         with self.transaction():
-            return self.store.put_json(text)
+            return self.store.put_json(text, self.run_id)
 
     def text(self, name: str) -> str:
         """The stored text with this hash."""

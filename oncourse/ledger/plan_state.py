@@ -16,11 +16,12 @@ from oncourse.records.result import Assessment, Result
 from oncourse.records.setup import Setup
 from oncourse.records.subgoal import Subgoal, SubgoalStatus
 from oncourse.text.bounded import line
+from oncourse.text.shell_words import fill_item
 
 FINISHED = ("done", "failed", "cancelled")
 # Rounds of planning with no new accepted work, after which the planner is not asked again.
 MAX_STALLS = 3
-_REVISING = (ev.Merged, ev.Cancelled, ev.GoalVersioned, ev.NoteTaken, ev.Assessed)
+_REVISING = (ev.Merged, ev.Cancelled, ev.GoalVersioned, ev.NoteTaken, ev.Assessed, ev.Reopened)
 
 
 class PlanState:
@@ -229,6 +230,8 @@ class PlanState:
             case ev.Forked():
                 self.ending = None
                 self.rejected = [each for each in self.rejected if each.kind != "sentence"]
+            case ev.Reopened():
+                self._reopen(event)
             case ev.Opened():
                 self.setup = event.setup
             case ev.Indexed():
@@ -278,11 +281,41 @@ class PlanState:
             entry.waits_for = len(entry.children)
         for spec in event.add:
             for entry in self.entries[spec.id].children or [self.entries[spec.id]]:
-                for needed in {self.entries[name]: None for name in spec.after}:
-                    if needed.status != "done":
-                        needed.dependants.append(entry.id)
-                        entry.waits_for += 1
-                self._move(entry, "open")
+                self._wait_for_needs(entry)
+
+    def _wait_for_needs(self, entry: SubgoalRecord) -> None:
+        entry.waits_for = 0
+        for needed in {self.entries[name]: None for name in entry.spec.after}:
+            if needed.status != "done":
+                needed.dependants.append(entry.id)
+                entry.waits_for += 1
+        self._move(entry, "open")
+
+    def _reopen(self, event: ev.Reopened) -> None:
+        """Give finished subgoals new attempts, whose numbers go on from the old ones."""
+        edited = {spec.id: spec for spec in event.edited}
+        reopened = {self.entries[name]: None for name in event.subgoals}
+        for entry in reopened:
+            entry.why, entry.lost_at, entry.attempts_before = "", None, entry.attempt
+            entry.spec = edited.get(entry.id, entry.spec)
+            if (parent := entry.parent) and parent.id in edited:
+                number = int(entry.id.rpartition("[")[2].removesuffix("]"))
+                entry.spec = child_of(edited[parent.id], number, entry.spec.item or "")
+            if parent:
+                parent.waits_for += 1
+            self.unfinished[entry.id] = entry
+        for entry in reopened:
+            self._move(entry, "open")
+        for entry in self.unfinished.values():
+            entry.dependants = []
+        for entry in self.unfinished.values():
+            if entry.status == "open" and not (entry.children or entry.resuming):
+                self._wait_for_needs(entry)
+        self.failed = [entry for entry in self.failed if entry not in reopened]
+        self.recent = deque((e for e in self.recent if e not in reopened), self.recent.maxlen)
+        self.assessment, self.assessed = [], False
+        self._steer()
+        self.wants_plan = False  # The planner is asked once they have finished.
 
     def _add(self, spec: Subgoal, parent: SubgoalRecord | None = None) -> SubgoalRecord:
         criteria = spec.serves and [self.criteria[n - 1] for n in spec.serves]
@@ -342,7 +375,7 @@ class PlanState:
         marks = {int(digest(each)[:15], 16) for each in said}
         new = marks - self._work_seen if self.assessment else work
         self._work_seen |= marks
-        return bool(new) or result.verified
+        return bool(new) or result.verified or bool(result.effects)
 
     def _cancel(self, entry: SubgoalRecord, event: ev.Cancelled) -> None:
         """Cancel deliberately, which leaves no gap. Only a person can excuse failed work."""
@@ -414,6 +447,7 @@ def child_of(parent: Subgoal, number: int, item: str) -> Subgoal:
             "id": f"{parent.id}[{number}]",
             "task": task.replace("{item}", item),
             "done_when": parent.done_when.replace("{item}", item),
+            "verify": parent.verify and fill_item(parent.verify, item),
             "each": None,
             "item": item,
         }

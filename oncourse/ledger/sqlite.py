@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+import time
 import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -95,6 +96,19 @@ class SQLite(Database):
 
     def check_fence(self, fence: int) -> None:
         self._fences.check(fence)
+
+    def lock_texts(self) -> None:
+        """A transaction already keeps every other writer out."""
+
+    def erase_deleted(self) -> None:
+        # `secure_delete` is not enough: it misses the copies that moving rows between pages leaves.
+        self.rows("VACUUM")
+        deadline = time.monotonic() + _BUSY_SECONDS
+        # It reports "busy" at once, with no wait, while another connection is checkpointing.
+        while self.rows("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]:
+            if time.monotonic() > deadline:
+                raise StorageError(f"Another program has kept {self.place} busy.")
+            time.sleep(0.05)
 
     def add_words(self, entry: int, words: Sequence[str]) -> None:
         self.rows("INSERT INTO memory_words (rowid, words) VALUES (?, ?)", entry, " ".join(words))

@@ -60,7 +60,10 @@ def _first(db: "Database") -> None:
 
 
 def _second(db: "Database") -> None:
-    """No table changes. Events gain kinds and fields that a reader of format 1 would refuse."""
+    """Events also gain kinds and fields that a reader of format 1 would refuse."""
+    db.execute(
+        "CREATE TABLE held_texts (run INTEGER, hash TEXT, PRIMARY KEY (run, hash)) WITHOUT ROWID"
+    )
 
 
 MIGRATIONS: list[Callable[["Database"], None]] = [_first, _second]

@@ -183,7 +183,7 @@ class RunState:
                 self.receipts.add(key)
             case ev.Forked() | ev.GoalVersioned() | ev.NoteTaken() | ev.Stepped(node="anchor"):
                 self.changes.append(event)
-            case ev.Notified(error=str()):
+            case ev.Notified(error=str()) | ev.Reopened():
                 self.changes.append(event)
 
     def _meter(self, event: ev.Event) -> None:

@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Collection, Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import NamedTuple
 
 from pydantic import ValidationError
 
@@ -25,6 +26,13 @@ _APPEND = (
 )
 # A body leaves out what these columns have.
 _IN_COLUMNS = {"id", "at", "kind", "key"}
+
+
+class Extent(NamedTuple):
+    """When a run started, which tells it from a deleted one of its id, and its last event's id."""
+
+    started: float | None
+    head: int
 
 
 class Store:
@@ -51,10 +59,17 @@ class Store:
         rows = self.rows("SELECT id FROM runs ORDER BY number DESC LIMIT 1")
         return rows[0][0] if rows else None
 
-    def heads(self) -> dict[str, int]:
-        """The id of each run's last event, oldest run first."""
+    def extents(self) -> dict[str, Extent]:
+        """Each run's extent, oldest run first."""
+        first = "SELECT at FROM events WHERE run = number AND events.id = 1"
         last = "SELECT max(id) FROM events WHERE run = number"
-        return dict(self.rows(f"SELECT id, ({last}) FROM runs ORDER BY number"))
+        rows = self.rows(f"SELECT id, ({first}), ({last}) FROM runs ORDER BY number")
+        return {run: Extent(started, head) for run, started, head in rows}
+
+    def started(self, run: str) -> datetime | None:
+        """When the run started, if there is such a run."""
+        rows = self.rows(f"SELECT at FROM events WHERE run = {_RUN} AND id = 1", run)
+        return datetime.fromtimestamp(rows[0][0], UTC) if rows else None
 
     def check_unused(self, run: str) -> None:
         # An id is a folder's name too, and many file systems ignore case.
@@ -71,6 +86,13 @@ class Store:
                 f"FROM events WHERE run = {_RUN} AND id <= ?",
                 *(run, past_of, up_to),
             )
+
+    def remove_run(self, run: str) -> None:
+        """Delete a run's rows, but no text."""
+        with self.transaction(run):
+            for table in ("events", "held_texts"):
+                self.rows(f"DELETE FROM {table} WHERE run = {_RUN}", run)
+            self.rows("DELETE FROM runs WHERE id = ?", run)
 
     def append(self, run: str, events: Sequence[Event], at: datetime) -> None:
         """Number the events and store them. One whose key is already there is dropped."""
@@ -129,19 +151,28 @@ class Store:
         spare(name for event in found for name in ids_in(event))
         return found
 
-    def put(self, content: str | bytes) -> str:
-        """Store a text or a file once, compressed, and return its hash."""
+    def put(self, content: str | bytes, run: str | None = None) -> str:
+        """Store a text or a file once, compressed, and return its hash.
+
+        The `run` holds it, so that no deletion takes it before an event refers to it.
+        """
         guard()
         data = as_stored(content) if isinstance(content, str) else content
-        if not self.rows("SELECT 1 FROM texts WHERE hash = ?", name := digest(data)):
+        name = digest(data)
+        if run is not None:
+            # First, since on Postgres this is what waits for a deletion under way.
+            self.rows(
+                f"INSERT INTO held_texts VALUES ({_RUN}, ?) ON CONFLICT DO NOTHING", run, name
+            )
+        if not self.rows("SELECT 1 FROM texts WHERE hash = ?", name):
             query = "INSERT INTO texts VALUES (?, ?) ON CONFLICT DO NOTHING"
             self.rows(query, name, zlib.compress(data, 1))
         return name
 
-    def put_json(self, text: str) -> str:
+    def put_json(self, text: str, run: str | None = None) -> str:
         """Like `put`, for JSON, which is still valid once its keys are removed."""
         guard()
-        return self.put(scrub_json(text).encode(errors="replace"))
+        return self.put(scrub_json(text).encode(errors="replace"), run)
 
     def data(self, name: str) -> bytes:
         """The stored bytes with this hash."""

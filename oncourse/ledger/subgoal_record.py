@@ -18,6 +18,8 @@ class SubgoalRecord:
     parent: "SubgoalRecord | None" = None
     status: SubgoalStatus = "open"
     attempt: int = 0
+    # How many attempts came before its latest retry. They do not count toward `max_attempts`.
+    attempts_before: int = 0
     # How many times it has been dispatched: an attempt that pauses has several legs.
     leg: int = 0
     resuming: bool = False
@@ -58,7 +60,7 @@ class SubgoalRecord:
         if not self.merges:
             return False
         last = self._results[self.merges[-1]]
-        has_work = self.findings or last.files or last.verified
+        has_work = self.findings or last.files or last.verified or last.effects
         return bool(last.nothing_found or (last.gaps and not has_work))
 
     def serves(self, criterion: int) -> bool:

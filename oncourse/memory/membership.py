@@ -74,6 +74,12 @@ def leave(store: Store, run: str) -> None:
     store.rows("UPDATE series_runs SET ended = 1 WHERE run = ?", run)
 
 
+def expel(store: Store, run: str) -> None:
+    """Take a deleted run out of its series, and free its id. What the series learnt stays."""
+    store.rows("DELETE FROM series_runs WHERE run = ?", run)
+    store.rows("UPDATE consolidations SET run = '(deleted) ' || number WHERE run = ?", run)
+
+
 def history_of(store: Store, series: str, run: str | None = None) -> SeriesHistory:
     """The series' memory as it was when `run` joined it, or else as it is now."""
     for number, last_entry, at, edition in store.rows(
@@ -85,11 +91,12 @@ def history_of(store: Store, series: str, run: str | None = None) -> SeriesHisto
 
 
 def runs_of(store: Store) -> dict[str, list[str]]:
-    """Each series with its runs, oldest first."""
-    found: dict[str, list[str]] = {}
+    """Each series with its runs, oldest first. It has none if they were all deleted."""
+    remembered = store.rows("SELECT DISTINCT series FROM consolidations")
+    found: dict[str, list[str]] = {series: [] for (series,) in remembered}
     for series, run in store.rows("SELECT series, run FROM series_runs ORDER BY series, number"):
         found.setdefault(series, []).append(run)
-    return found
+    return dict(sorted(found.items()))
 
 
 def schedules_of(store: Store) -> list[Schedule]:

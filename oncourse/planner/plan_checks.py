@@ -7,6 +7,7 @@ from oncourse.ledger.plan_state import FINISHED, child_of
 from oncourse.ledger.subgoal_record import SubgoalRecord
 from oncourse.records.artifact import MAX_TEXT
 from oncourse.records.subgoal import Plan, Subgoal
+from oncourse.text.shell_words import can_fill
 
 MAX_SUBGOALS = 100_000
 
@@ -29,6 +30,15 @@ def overlong(subgoal: Subgoal, items: Sequence[str]) -> Iterator[str]:
         yield (
             f"an item of {subgoal.id} makes a task of over {MAX_TEXT:,} characters; "
             "put the text in a source, and give its name as the item"
+        )
+
+
+def unfillable(subgoal: Subgoal) -> Iterator[str]:
+    """The problem, if an item could be taken for code in its `verify`."""
+    if subgoal.each and subgoal.verify and not can_fill(subgoal.verify):
+        yield (
+            f"{{item}} cannot be quoted safely in the `verify` of {subgoal.id}, which has a "
+            "backtick, a here-document or the like; put that in a script, and pass it {item}"
         )
 
 
@@ -57,6 +67,7 @@ def problems(
             yield f"{name} has no items; give `each` at least one"
         if isinstance(subgoal.each, list):
             yield from overlong(subgoal, subgoal.each)
+        yield from unfillable(subgoal)
         serves = subgoal.serves
         if serves is not None and not (serves and all(1 <= n <= criteria for n in serves)):
             yield f"{name} serves no criterion; `serves` takes numbers from 1 to {criteria}"

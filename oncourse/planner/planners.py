@@ -175,7 +175,7 @@ def _shape(
         del schema["properties"]["cancel"], schema["properties"]["form_criteria"]
         schema["properties"]["add"] |= {"minItems": least, "maxItems": most}
 
-    narrowed = create_model(
+    narrowed: Any = create_model(
         "Proposed", __base__=Proposed, __cls_kwargs__={"json_schema_extra": narrow}
     )
     return create_model(

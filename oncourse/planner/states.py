@@ -12,7 +12,7 @@ def criterion_states(state: RunState) -> list[CriterionState]:
     assessed = {each.criterion: {"met": each.met, "why": each.why} for each in plan.assessment}
     criteria = zip(plan.criteria, plan.goal.criteria, strict=True)
     return [
-        CriterionState(number=number, text=text, **assessed.get(name, {}))
+        CriterionState.model_validate({"number": number, "text": text, **assessed.get(name, {})})
         for number, (name, text) in enumerate(criteria, 1)
     ]
 
@@ -31,6 +31,7 @@ def subgoal_state(state: RunState, entry: SubgoalRecord) -> SubgoalState:
         attempts=entry.attempt,
         failure="the run was closed" if closed else failure or entry.why or None,
         next=None if state.ending else _next(state, entry),
+        traceback=(entry.results[-1].traceback or None) if entry.merges else None,
     )
 
 

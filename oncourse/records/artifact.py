@@ -1,8 +1,9 @@
 """Records for sources, an executor's findings, and the gate's accepted and rejected work."""
 
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from pathlib import PurePath
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, PlainSerializer
 
@@ -100,6 +101,16 @@ class Finding(Record):
     evidence: list[Quote | str] = Field(default=[], max_length=1_000)
     fields: dict[str, Text] = {}
 
+    if TYPE_CHECKING:  # What the validators take, which is more than the fields hold.
+
+        def __init__(
+            self,
+            *,
+            claim: str,
+            evidence: Sequence[Quote | str] = ...,
+            fields: Mapping[str, str | float] = ...,
+        ) -> None: ...
+
 
 class Artifact(Record):
     """Everything that an attempt returns.
@@ -126,6 +137,19 @@ class Artifact(Record):
     blocker: Text | None = None
     nothing_found: Text | None = None
     gaps: list[Text] = Field(default=[], max_length=100)
+
+    if TYPE_CHECKING:  # What the validators take, which is more than the fields hold.
+
+        def __init__(
+            self,
+            *,
+            findings: Sequence[Finding] = ...,
+            files: Sequence[str | PurePath] = ...,
+            follow_ups: Sequence[str] = ...,
+            blocker: str | None = ...,
+            nothing_found: str | None = ...,
+            gaps: Sequence[str] = ...,
+        ) -> None: ...
 
 
 class Citation(Quote):
@@ -165,6 +189,11 @@ class Accepted(Record):
     claim: str
     evidence: list[Citation | str]
     fields: dict[str, str] = {}
+
+    @property
+    def quotes(self) -> list[Citation]:
+        """Each `Citation` of its evidence, without the ids of the findings that it builds on."""
+        return [each for each in self.evidence if isinstance(each, Citation)]
 
 
 class Rejected(Record):

@@ -94,6 +94,14 @@ class Forked(Event):
     later_effects: list[tuple[str, dict[str, Any]]]
 
 
+class Reopened(Event):
+    """A retry redoes `subgoals`. `edited` has those of them that the agent now words otherwise."""
+
+    kind: Literal["reopened"] = "reopened"
+    subgoals: list[str]
+    edited: list[Subgoal] = []
+
+
 class Closed(Event):
     kind: Literal["closed"] = "closed"
     status: Literal["abandoned", "superseded"]

@@ -4,9 +4,10 @@ import os
 import re
 import reprlib
 import unicodedata
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any, Literal, get_args
+from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 
 from pydantic import (
     AfterValidator,
@@ -58,6 +59,7 @@ def _listed(value: Any) -> Any:
 _Depth = Literal["quick", "normal", "deep"]
 _Text = Annotated[str, AfterValidator(_filled)]
 _Texts = Annotated[list[_Text], BeforeValidator(_listed)]
+_Path = str | os.PathLike[str]
 
 
 class Goal(Record):
@@ -110,6 +112,30 @@ class Goal(Record):
     depth: _Depth = "normal"
     length: int | None = None
     language: str | None = None
+
+    if TYPE_CHECKING:  # What the validators take, which is more than the fields hold.
+
+        def __init__(
+            self,
+            *,
+            objective: str,
+            background: str = ...,
+            done_when: Sequence[str] = ...,
+            constraints: Sequence[str] = ...,
+            out_of_scope: Sequence[str] = ...,
+            sources: _Path | Sequence[_Path] = ...,
+            web: bool = ...,
+            allow_domains: Sequence[str] = ...,
+            deny_domains: Sequence[str] = ...,
+            columns: Sequence[str] = ...,
+            budget: Budget | str | float | None = ...,
+            series: str | None = ...,
+            schedule: str | None = ...,
+            forget_after: str | None = ...,
+            depth: _Depth = ...,
+            length: int | str | None = ...,
+            language: str | None = ...,
+        ) -> None: ...
 
     @field_validator("budget", mode="before")
     @classmethod

@@ -1,9 +1,11 @@
 """An attempt's delivery to the gate, and its result."""
 
+from collections.abc import Mapping
 from typing import Literal
 
 from oncourse.records.artifact import Accepted, Artifact, Rejected, Scraped
 from oncourse.records.record import Record
+from oncourse.text.bounded import count
 
 Failure = Literal["not_done", "blocked", "error", "timeout", "conflict", "crashed"]
 
@@ -30,6 +32,7 @@ class Result(Record):
     `why` can hold executor and tool text: it goes to people and to the retry, nowhere else.
     `nothing_found` is set only if there was nothing else. Beside other work it is one of `gaps`.
     `moved` is set by the merge: the path in the workspace of each file that is not at its name.
+    `effects` counts receipts by tool, if they were all its work. `traceback` is for people alone.
     """
 
     goal_version: int
@@ -44,10 +47,17 @@ class Result(Record):
     failure: Failure | None = None
     why: Scraped = ""
     moved: dict[str, str] = {}
+    effects: dict[str, int] = {}
+    traceback: Scraped = ""
 
     def path_of(self, name: str) -> str:
         """Where one of its files is in the workspace."""
         return self.moved.get(name, name)
+
+
+def tally_of(effects: Mapping[str, int]) -> str:
+    """Such as "2 calls of send, 1 call of order"."""
+    return ", ".join(f"{count(number, 'call')} of {tool}" for tool, number in effects.items())
 
 
 class Assessment(Record):

@@ -23,7 +23,8 @@ class Subgoal(Record):
         executor: The name of its executor.
         verify: A shell command that must pass.
         each: A list of items, or a glob over the sources. Code makes a child for each.
-        item: A child's item, which replaces `{item}` in `task` and `done_when`.
+        item: A child's item, which replaces `{item}` in `task`, `done_when` and, quoted for the
+            shell, `verify`.
 
     Example:
         ```python
@@ -90,9 +91,11 @@ class SubgoalState(Subgoal):
         attempts: How many have begun.
         failure: Its last failure, if any.
         next: What it will do next, in words.
+        traceback: The traceback, if its last attempt ended in an error.
     """
 
     status: SubgoalStatus
     attempts: int
     failure: str | None
     next: str | None
+    traceback: str | None = None

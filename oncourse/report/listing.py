@@ -1,10 +1,11 @@
 """The parts of a report that code writes: lists of findings, the files and the goal's table."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from oncourse.ledger.plan_state import PlanState
 from oncourse.records.artifact import Accepted
-from oncourse.records.result import Result
+from oncourse.records.result import Result, tally_of
 from oncourse.report.citations import Citations
 from oncourse.report.labels import Labels
 from oncourse.report.table import Row, Table
@@ -69,7 +70,7 @@ class Listing:
             for e in entries
             if e.status == "done" and e.merges and e.serves(criterion)
         ]
-        if made := [result for result in done if result.files or result.verified]:
+        if made := [each for each in done if each.files or each.verified or each.effects]:
             return _made(made)
         if any(result.nothing_found or result.gaps for result in done):
             return "A search found nothing."
@@ -153,9 +154,11 @@ class Listing:
 
 
 def _made(results: list[Result]) -> str:
-    """For work that is not findings, but files or a change."""
+    """For work that is not findings, but files, a change or effects."""
     verified = sum(result.verified for result in results)
     said = "Done, and verified by a command." if verified == len(results) else "Done."
+    if effects := sum((Counter(result.effects) for result in results), Counter[str]()):
+        said += f" It made {inline(tally_of(effects))}."
     return f"{said} See the files below." if any(result.files for result in results) else said
 
 

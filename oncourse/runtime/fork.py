@@ -6,6 +6,7 @@ from typing import Any
 
 from oncourse.ledger.database import retry_transaction, storing
 from oncourse.ledger.ledger import Ledger
+from oncourse.ledger.store import Store
 from oncourse.memory.membership import join
 from oncourse.records import events as ev
 from oncourse.runtime import pause_watch
@@ -17,10 +18,15 @@ from oncourse.runtime.mirror import publish
 def fork(parent: Ledger, cut: ev.Stepped, steering: Sequence[ev.Event], run_id: str) -> Ledger:
     """Make the new run, with the parent's accepted files. The parent is only read."""
     store = parent.store
-    later = _later_effects(parent, cut)
+    up_to, runs = cut.id, [parent.run_id]
+    if any(isinstance(event, ev.Reopened) for event in steering):
+        # A retry keeps every receipt, and must not repeat what an earlier retry did.
+        up_to = _last_receipt(parent, up_to)
+        runs += _forked_at(parent, up_to)
+    later = [each for run in runs for each in _later_effects(store, run, up_to)]
     forked = ev.Forked(parent=parent.run_id, checkpoint=str(cut.step), later_effects=later)
     with store.transaction():
-        store.add_run(run_id, past_of=parent.run_id, up_to=cut.id)
+        store.add_run(run_id, past_of=parent.run_id, up_to=up_to)
         store.append(run_id, [forked, *steering], parent.clock.now())
         ledger = Ledger(store, run_id, parent.clock)
         join(store, run_id, ledger.state.plan.goal.series, parent.run_id)
@@ -33,11 +39,26 @@ def fork(parent: Ledger, cut: ev.Stepped, steering: Sequence[ev.Event], run_id: 
     return ledger
 
 
-def _later_effects(parent: Ledger, cut: ev.Stepped) -> list[tuple[str, dict[str, Any]]]:
-    """The effects begun after the fork point, by the parent or by any of its ancestors."""
+def _last_receipt(parent: Ledger, after: int) -> int:
+    calls = parent.store.events(parent.run_id, after=after, kinds=["tool_call"])
+    return max((call.id for call in calls if call.key in parent.state.receipts), default=after)
+
+
+def _forked_at(parent: Ledger, position: int) -> list[str]:
+    """The runs that go on from the parent's event with this id."""
+    following = {run: parent.store.event(run, position + 1) for run in parent.store.runs()}
+    return [
+        run
+        for run, event in following.items()
+        if isinstance(event, ev.Forked) and event.parent == parent.run_id
+    ]
+
+
+def _later_effects(store: Store, run: str, after: int) -> list[tuple[str, dict[str, Any]]]:
+    """The effects begun after the fork point, by the run or by any of its ancestors."""
     inherited: list[tuple[str, dict[str, Any]]] = []
     own: dict[str, tuple[str, dict[str, Any]]] = {}
-    for event in parent.store.events(parent.run_id, after=cut.id, kinds=["intent", "forked"]):
+    for event in store.events(run, after=after, kinds=["intent", "forked"]):
         if isinstance(event, ev.Intended):
             own[event.effect] = event.tool, event.input
         elif isinstance(event, ev.Forked):

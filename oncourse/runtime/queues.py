@@ -8,6 +8,7 @@ from typing import Literal, cast
 from procrastinate.jobs import Job, Status
 
 from oncourse.ledger.database import LeaseLostError, retry_transaction
+from oncourse.ledger.lease import busy
 from oncourse.ledger.ledger import Ledger
 from oncourse.ledger.postgres.backend import Postgres
 from oncourse.ledger.postgres.jobs import manager, run_now
@@ -89,3 +90,13 @@ class Queue:
         with self._connection.transaction():
             for number in self.waiting():
                 run_now(self._jobs.cancel_job_by_id_async(number, delete_job=True))
+
+
+@retry_transaction
+def drop_jobs(ledger: Ledger) -> None:
+    """Delete all of a run's jobs, or none if a worker has taken one."""
+    store, run = ledger.store, ledger.run_id
+    query = "DELETE FROM procrastinate_jobs WHERE queue_name IN (?, ?) RETURNING status::text"
+    with store.transaction(run):
+        if ("doing",) in store.rows(query, f"attempt {run}", f"planner {run}"):
+            raise busy(run, "a worker")

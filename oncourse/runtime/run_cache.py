@@ -2,11 +2,12 @@
 
 import threading
 from collections import OrderedDict
+from collections.abc import Callable
 
-from oncourse.ledger.ledger import Ledger
+from oncourse.ledger.ledger import Ledger, NoSuchRunError
 from oncourse.ledger.state import RunState
 from oncourse.ledger.store import Store
-from oncourse.records.errors import InputError, StorageError
+from oncourse.records.errors import StorageError
 from oncourse.runtime.home import Home
 
 _ENDED_KEPT_OPEN = 4
@@ -14,20 +15,19 @@ _ENDED_KEPT_OPEN = 4
 _TAIL = 50
 
 
-class NoSuchRunError(InputError):
-    """The home has no run of this id."""
-
-
 class RunCache:
     """Open ledgers by run id.
 
     `heads` has the id of each run's last event. `endings` marks runs as "ended" or "archived".
+    Each of `on_deleted` is called with the id of a run that has gone.
     """
 
     def __init__(self, home: Home) -> None:
         self.home = home
         self.heads: dict[str, int] = {}
         self.endings: dict[str, str] = {}
+        self.on_deleted: list[Callable[[str], object]] = []
+        self._started: dict[str, float | None] = {}
         self._open: OrderedDict[str, Ledger] = OrderedDict()
         self._opening: dict[str, threading.Lock] = {}
         self._lock = threading.Lock()
@@ -37,11 +37,23 @@ class RunCache:
         if not self.home.exists():
             return
         with self._lock:
-            heads = self.home.store.heads()
+            extents = self.home.store.extents()
+            started = {run: each.started for run, each in extents.items()}
+            for run, _ in self._started.items() - started.items():
+                self._forget(run)
+            self._started, heads = started, {run: each.head for run, each in extents.items()}
             for run in [run for run, head in heads.items() if head != self.heads.get(run)]:
                 if ending := self._ending(run, heads[run]):
                     self.endings[run] = ending
             self.heads = heads
+
+    def _forget(self, run: str) -> None:
+        # A copy, since other threads read it without the lock.
+        self.heads = {name: head for name, head in self.heads.items() if name != run}
+        for each in (self.endings, self._open, self._opening):
+            each.pop(run, None)
+        for tell in self.on_deleted:
+            tell(run)
 
     def _ending(self, run: str, head: int) -> str | None:
         kinds = ["ended", "closed", "archived", "forked"]
@@ -66,7 +78,12 @@ class RunCache:
         # One lock and connection for each run, so a long one is read once and blocks no other.
         with self._opening.setdefault(run, threading.Lock()):
             ledger = self._open.get(run) or Ledger(self._store(), run, self.home.clock)
-            self._keep(ledger, ledger.refresh())
+            try:
+                self._keep(ledger, ledger.refresh())
+            except NoSuchRunError:
+                with self._lock:
+                    self._forget(run)
+                raise
         return ledger
 
     def _store(self) -> Store:

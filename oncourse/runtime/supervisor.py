@@ -82,6 +82,7 @@ class Supervisor:
         self._unreadable: set[str] = set()
         self._lock = threading.Lock()
         self._stopped = False
+        self.cache.on_deleted.append(self._forget)
 
     @property
     def is_full(self) -> bool:
@@ -95,8 +96,7 @@ class Supervisor:
             for run in [run for run, process in self.processes.items() if process.is_over()]:
                 self._on_exit(run, self.processes.pop(run))
             for run in self._goal_files.keys() & self.cache.endings.keys():
-                for each in (self._goal_files, self._idle, self.troubles):
-                    each.pop(run, None)
+                self._forget(run)
             for run in self.cache.unended():
                 if run in self.processes or (run in self._unreadable and self._in_backoff(run, 0)):
                     continue
@@ -106,6 +106,10 @@ class Supervisor:
                 except Exception as error:  # One run's damaged files must not stop the others.
                     self._unreadable.add(run)
                     self._failed(run, blame(error))
+
+    def _forget(self, run: str) -> None:
+        for each in (self._goal_files, self._idle, self.troubles):
+            each.pop(run, None)
 
     def _start_scheduled(self) -> None:
         try:
@@ -182,10 +186,13 @@ class Supervisor:
             self._failed(run, str(error))
 
     def _failed(self, run: str, message: str) -> None:
-        failures = self.troubles[run].failures if run in self.troubles else 0
+        self.cache.look()
+        if (head := self.cache.heads.get(run, -1)) == -1:
+            return  # It has been deleted.
+        failures = before.failures if (before := self.troubles.get(run)) else 0
         delay = _BACKOFF[min(failures, len(_BACKOFF) - 1)]
         retry = self._home.clock.now() + timedelta(seconds=delay)
-        self.troubles[run] = Trouble(message, retry, failures + 1, self.cache.heads[run])
+        self.troubles[run] = Trouble(message, retry, failures + 1, head)
         self._tell(f"{run}: cannot go on; next try at {when(retry)}. {message}")
 
     def try_again(self, run: str) -> None:

@@ -9,6 +9,7 @@ from oncourse.ledger.address import Address
 from oncourse.ledger.lease import server_lease
 from oncourse.ledger.ledger import Ledger
 from oncourse.ledger.plan_state import MAX_STALLS
+from oncourse.planner.retrying import open_failures
 from oncourse.records.errors import InputError
 from oncourse.records.pause import Pause
 from oncourse.records.record import canonical
@@ -57,7 +58,17 @@ def explain(ledger: Ledger, holder: str | None) -> tuple[str, str]:
             f"\nPlanning has stopped after {MAX_STALLS} rounds with no new accepted work. "
             f"To start it again: {note}"
         )
+    if offer := retry_offer(ledger):
+        why += f"\n{offer}"
     return why, step
+
+
+def retry_offer(ledger: Ledger) -> str:
+    """How to redo an ended run's failed work, if it has any."""
+    if not (ledger.state.ending and (failed := open_failures(ledger.state.plan))):
+        return ""
+    retry = command(ledger.store.address, "retry", ledger.run_id)
+    return f"{count(len(failed), 'subgoal')} failed. Fix the cause, then redo only that: {retry}"
 
 
 def _status_and_step(ledger: Ledger, holder: str | None) -> tuple[str, str]:

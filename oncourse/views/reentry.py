@@ -20,7 +20,7 @@ from oncourse.runtime.goal_file import GoalFile
 from oncourse.runtime.pause_watch import open_pauses
 from oncourse.text.bounded import count, line, paragraphs, when
 from oncourse.text.markdown import visible
-from oncourse.views.next_command import explain, pause_in_full
+from oncourse.views.next_command import command, explain, pause_in_full
 from oncourse.views.status import status_of, subgoal_counts
 
 SHOWN = 25
@@ -65,7 +65,7 @@ def _brief(ledger: Ledger, holder: str | None) -> str:
             why,
             _part("Waiting for", (pause_in_full(ledger, each) for each in pauses), len(pauses)),
             _part("Criteria", _criteria(plan), len(plan.assessment)),
-            _part(f"Subgoals: {counts(state)}", _subgoals(state), len(plan.entries)),
+            _part(f"Subgoals: {counts(state)}", _subgoals(ledger), len(plan.entries)),
             _part("Drift", drift_lines(plan)),
             _part("Changes, newest first", chain(_inbox(ledger), _changes(ledger))),
             _part("Effects, newest first", _effects(state), len(state.intents) + len(later)),
@@ -145,7 +145,8 @@ def _criteria(plan: PlanState) -> Iterator[str]:
         yield f"met: {line(text, 120)}" if each.met else f"UNMET: {line(text, 120)}{why}"
 
 
-def _subgoals(state: RunState) -> Iterator[str]:
+def _subgoals(ledger: Ledger) -> Iterator[str]:
+    state = ledger.state
     for entry in most_urgent(state.plan, SHOWN):
         shown = subgoal_state(state, entry)
         lines = [f"{line(entry.id, 220)} ({shown.status}): {line(shown.task, 100)}"]
@@ -154,6 +155,9 @@ def _subgoals(state: RunState) -> Iterator[str]:
             codes = f" [{line(entry.failure, 200)}]" if refused else ""
             what = "why" if shown.status == "cancelled" else "last failure"
             lines.append(f"{what}: {shown.failure}{codes}")
+            if shown.traceback:
+                show = command(ledger.store.address, "show", ledger.run_id, str(entry.merges[-1]))
+                lines.append(f"traceback: {show}")
         if shown.next:
             lines.append(f"next: {shown.next}")
         yield "\n".join(lines)
@@ -184,6 +188,8 @@ def _changes(ledger: Ledger) -> Iterator[str]:
                 step = event
             case ev.Forked():
                 yield f"Forked from {event.parent} at checkpoint {event.checkpoint}."
+            case ev.Reopened():
+                yield f"A retry of {line(', '.join(event.subgoals), 300)}."
             case ev.GoalVersioned():
                 said = f"Goal version {event.version}, on {when(event.at)}: {line(event.why, 200)}"
                 yield "\n".join([said, *(_outcome(ledger, event, step) if step else ())])

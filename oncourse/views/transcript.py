@@ -10,7 +10,7 @@ from oncourse.records import events as ev
 from oncourse.records.artifact import Accepted, Quote, Rejected, stated
 from oncourse.records.errors import InputError
 from oncourse.records.record import canonical
-from oncourse.records.result import Result
+from oncourse.records.result import Result, tally_of
 from oncourse.records.setup import OWN_CODE
 from oncourse.text.bounded import count, line
 
@@ -160,6 +160,8 @@ def _lived(event: ev.Event) -> str | None:
             return event.text
         case ev.Forked():
             return f"forked from {event.parent} at checkpoint {event.checkpoint}"
+        case ev.Reopened():
+            return f"retrying {', '.join(event.subgoals[:100])}"
         case ev.Closed():
             return f"closed as {event.status}: {event.why}".rstrip(": ")
     return None
@@ -223,6 +225,8 @@ def _verdict(result: Result) -> dict[str, str]:
     outcome = f"{result.failure}: {result.why}".rstrip(": ") if result.failure else "done"
     return {
         "verdict": f"{outcome} (by goal version {result.goal_version})",
+        "traceback": result.traceback,
+        "effects": tally_of(result.effects),
         "kept": "\n".join(text for each in result.accepted for text in _kept(each)),
         "refused": _refused(result.rejected),
         "files": "\n".join(result.files),

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import islice
 
-from oncourse.ledger.ledger import Ledger
+from oncourse.ledger.ledger import Ledger, NoSuchRunError
 from oncourse.ledger.state import RunState
 from oncourse.records import events as ev
 from oncourse.records.errors import StorageError
@@ -26,12 +26,13 @@ class Overviews:
         self._supervisor, self._cache = supervisor, supervisor.cache
         # Rows of ended runs, whose ledgers are not kept open.
         self._rows: dict[str, Json] = {}
+        self._cache.on_deleted.append(lambda run: self._rows.pop(run, None))
 
     def listed(self, offset: int, limit: int) -> Json:
         """A page of runs: those that need a person, other live ones, then ended; newest first."""
         cache = self._cache
         cache.look()
-        live = [self._listed(run) for run in reversed(cache.unended())]
+        live = [row for run in reversed(cache.unended()) if (row := self._listed(run))]
         live.sort(key=lambda row: not row["needs_person"])
         seen = {row["id"] for row in live}
         ended = [r for r in reversed(cache.heads) if cache.endings.get(r) == "ended"]
@@ -39,19 +40,21 @@ class Overviews:
         window = chosen[offset : offset + limit]
         items = [self._listed(each) if isinstance(each, str) else each for each in window]
         return {
-            "items": items,
+            "items": [row for row in items if row],
             "offset": offset,
             "total": len(chosen),
             "schedules": schedules(cache.home)[:limit],
             "schedule_error": self._supervisor.schedule_error,
         }
 
-    def _listed(self, run: str) -> Json:
-        if (row := self._rows.get(run)) and row["position"] >= self._cache.heads[run]:
+    def _listed(self, run: str) -> Json | None:
+        if (row := self._rows.get(run)) and row["position"] >= self._cache.heads.get(run, 0):
             return row
         try:
             ledger = self._cache.ledger(run)
             row = self._row(ledger, self._holder(ledger))
+        except NoSuchRunError:
+            return None  # It was deleted a moment ago.
         except StorageError as error:
             trouble = {"message": str(error), "retry": None}
             return {"id": run, "status": "unreadable", "needs_person": True, "trouble": trouble}

@@ -12,10 +12,9 @@ from pydantic_core import to_json
 from starlette.exceptions import HTTPException
 
 from oncourse.agent.run import Run
-from oncourse.ledger.ledger import Ledger
+from oncourse.ledger.ledger import Ledger, NoSuchRunError
 from oncourse.records.artifact import MAX_TEXT
 from oncourse.records.errors import InputError, OncourseError
-from oncourse.runtime.run_cache import NoSuchRunError
 from oncourse.runtime.supervisor import Supervisor
 from oncourse.web import actions, texts
 from oncourse.web.lists import LISTS, Window

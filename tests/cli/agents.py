@@ -150,3 +150,6 @@ nap = agent(first(lambda: wait_until(timedelta(seconds=0.3))))
 cooldown = agent(first(limited))
 uncertain = agent(first(lambda: send_slowly("board@example.org")))
 stuck = agent(planner=lambda view: subgoals(Path("plan.txt").read_text()))
+
+
+needs_a_file = agent(first(lambda: Path("needed.txt").read_text()))

@@ -55,7 +55,7 @@ def test_events_are_numbered_with_no_gap_and_a_key_is_written_once(ledger):
 
     assert notes(ledger) == ["first", "next", "last"]
     assert [event.id for event in ledger.store.events("r")] == [1, 2, 3, 4, 5]
-    assert (ledger.get("k", Noted).text, ledger.store.heads()) == ("first", {"r": 5})
+    assert (ledger.get("k", Noted).text, ledger.store.extents()["r"].head) == ("first", 5)
 
 
 def test_keys_are_found_by_their_exact_start(ledger):

@@ -160,3 +160,14 @@ def test_a_large_run_is_shown_a_window_at_a_time(site, visit):
 
 def test_a_run_that_is_not_there_gets_one_line(visit):
     expect(visit("nothing").get_by_role("alert")).to_have_text("There is no run 'nothing' here.")
+
+
+def test_a_deleted_run_leaves_the_page(site, visit):
+    run = site.run("asks")
+    page = visit(run.id)
+    expect(page.get_by_role("heading", level=1)).to_have_text(GOAL.objective)
+
+    run.delete()
+
+    expect(page.locator("main")).to_contain_text(f"There is no run '{run.id}'")
+    expect(page.get_by_text(GOAL.objective)).to_have_count(0)

@@ -176,3 +176,19 @@ def test_a_run_whose_code_cannot_be_loaded_needs_a_person_and_says_why(site):
     assert "--agent" in until(lambda: site.get("runs/own-code")["trouble"])["message"]
     assert site.get("runs/own-code")["needs_person"]
     run.close()
+
+
+def test_a_deleted_run_is_not_served_and_its_id_can_be_used_again(site):
+    def listed():
+        return {row["id"]: row["objective"] for row in site.get("runs?limit=100")["items"]}
+
+    run = site.agent("asks").run("The first goal", "short-lived")
+    run.close()
+    assert listed()[run.id] == "The first goal"
+
+    run.delete()
+    assert (site.call(f"runs/{run.id}")[0], run.id in listed()) == (404, False)
+
+    site.agent("asks").run("The second goal", run.id)
+    assert listed()[run.id] == "The second goal"
+    assert site.get(f"runs/{run.id}")["status"] == "paused"

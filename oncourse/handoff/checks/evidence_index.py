@@ -17,6 +17,10 @@ from oncourse.text.sections import Sections
 CONTEXT = 300
 _PHRASE_WORDS = 5
 _CALL_BYTES = 4_500
+_ECHO = (
+    "the quote only echoes what the executor itself gave to {tool}, which is no evidence; look for "
+    "it in other words"
+)
 
 
 @dataclass
@@ -93,6 +97,7 @@ class EvidenceIndex:
                 r.is_result and quote.text.strip() != r.source.text.strip(),
             ),
         )
+        echoed = ""
         for reading in readings:
             source = reading.source
             if not (span := find(quote.text, source.text)):
@@ -100,6 +105,7 @@ class EvidenceIndex:
             start, end = span
             text = source.text[start:end]
             if _echoes(text, reading):
+                echoed = _ECHO.format(tool=reading.call.tool)
                 continue
             if len(text) > MAX_TEXT:
                 return (
@@ -136,7 +142,7 @@ class EvidenceIndex:
                 header=header,
                 call=call,
             )
-        return self._why_not(quote)
+        return echoed or self._why_not(quote)
 
 
 def _echoes(quoted: str, reading: Reading) -> bool:

@@ -10,6 +10,7 @@ from oncourse.journal.journal import Journal
 from oncourse.journal.outputs import Reading
 from oncourse.records.artifact import Accepted, Finding, Quote, Rejected
 from oncourse.records.case import Case, CaseKind, Evidence, Verdict
+from oncourse.records.events import ToolCalled
 from oncourse.records.goal import Goal
 from oncourse.records.result import Delivery, Result
 from oncourse.records.subgoal import Subgoal
@@ -46,6 +47,7 @@ class GateState:
         earlier_gaps: The accepted gaps of the subgoal's earlier attempts.
         numbered: How many ids the subgoal's findings have used, withdrawn ones included.
         own: The names of what the attempt itself wrote, to say why it cannot be quoted.
+        receipts: Those of the subgoal's effects, up to this delivery.
     """
 
     judges: JudgeChain
@@ -59,6 +61,7 @@ class GateState:
     earlier_gaps: Sequence[str] = ()
     numbered: int = 0
     own: Collection[str] = ()
+    receipts: Sequence[ToolCalled] = ()
     drafts: list[Draft] = field(default_factory=list)
 
     @property

@@ -1,12 +1,14 @@
 """The gate's checks on follow-ups and blockers, and on whether the subgoal is done."""
 
 import re
+from collections import Counter
 from itertools import count
 from pathlib import PurePosixPath
 
 from oncourse.handoff.checks.cell_checker import unfilled
 from oncourse.handoff.checks.gap_checks import found_nothing, search_made
 from oncourse.handoff.checks.gate_state import GateState
+from oncourse.handoff.checks.receipts import RECEIPTS_NOTE, only_acted, receipt_evidence
 from oncourse.records.case import Case, Evidence, Verdict
 from oncourse.text.bounded import clip
 from oncourse.text.cells import NOT_REPORTED
@@ -85,9 +87,11 @@ async def row_is_full(state: GateState) -> None:
 
 
 async def subgoal_is_done(state: GateState) -> None:
-    """The accepted work meets `done_when` as far as the sources go, or there is nothing to find."""
+    """The accepted work or the receipts meet `done_when`, or there is nothing to find."""
     delivery, case, nothing, account = state.delivery, done_case(state), "", ""
-    if found_nothing(state):
+    if acted := only_acted(state):
+        case = state.case("subgoal_done", case.text, list(receipt_evidence(state)), RECEIPTS_NOTE)
+    elif found_nothing(state):
         nothing = (delivery.artifact.nothing_found or "").strip()
         account = nothing or "\n".join(state.result.gaps)
     if delivery.verified and not delivery.changes:
@@ -109,6 +113,8 @@ async def subgoal_is_done(state: GateState) -> None:
     if verdict.ok:
         verified = bool(delivery.verified)
         state.update(files=delivery.files, verified=verified, nothing_found=nothing or None)
+        if acted:
+            state.update(effects=dict(Counter(receipt.tool for receipt in state.receipts)))
     else:
         _fail(state, verdict)
 

@@ -95,6 +95,12 @@ class Postgres(Database):
         if not self.rows("SELECT 1 FROM leases WHERE fence = ?", fence):
             raise lease_lost()
 
+    def lock_texts(self) -> None:
+        self.rows("LOCK TABLE held_texts IN EXCLUSIVE MODE")
+
+    def erase_deleted(self) -> None:
+        """The server's own vacuum and log retention decide that."""
+
     def has_workers(self, for_own_code: bool) -> bool:
         return self.member.has_workers(for_own_code)
 

@@ -74,7 +74,10 @@ def _first(sql: Connection[Any]) -> None:
 
 
 def _second(sql: Connection[Any]) -> None:
-    """No table changes. Events gain kinds and fields that a reader of format 1 would refuse."""
+    """Events also gain kinds and fields that a reader of format 1 would refuse."""
+    sql.execute(
+        'CREATE TABLE held_texts (run bigint, hash text COLLATE "C", PRIMARY KEY (run, hash))'
+    )
 
 
 MIGRATIONS: list[Callable[[Connection[Any]], None]] = [_first, _second]

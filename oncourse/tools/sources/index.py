@@ -147,7 +147,7 @@ class Index:
             [uri],
         ):
             start = {"page" if row.pop("paged") else "line": 1}
-            return Source(**row | start | {"fields": json.loads(row["fields"])})
+            return Source.model_validate(row | start | {"fields": json.loads(row["fields"])})
         return None
 
     def search(self, query: str, limit: int, within: Collection[str] | None) -> list[Source]:

@@ -43,8 +43,9 @@ class Library:
         index_dir = Path(os.path.realpath(index_dir))
         # A run must never cite its own report, even where the home is a source folder itself.
         self._ignored = {index_dir.parent, index_dir, index_dir.parent / "runs"}
-        name = digest(ascii([FORMAT, *map(str, self._roots)]))
-        self._path = index_dir / f"{name}.db"
+        # The name of each of its files, up to the first dot.
+        self.name = digest(ascii([FORMAT, *map(str, self._roots)]))
+        self._path = index_dir / f"{self.name}.db"
 
     def check(self) -> None:
         """Raise `InputError` if a folder is missing or has no file of a readable kind."""

@@ -42,7 +42,8 @@ async function request(path, body) {
   const value = isJson ? JSON.parse(said) : {};
   connection.trouble = response.status === 401 ? value.error : null;
   if (response.ok) return value;
-  throw new Error(value.error ?? `The server failed (${response.status}). Its log says why.`);
+  const why = value.error ?? `The server failed (${response.status}). Its log says why.`;
+  throw Object.assign(new Error(why), { gone: response.status === 404 });
 }
 
 /** `{data, error}` as last heard. It is asked for again whenever `version` has changed. */
@@ -62,6 +63,8 @@ async function refresh(path, reply, version) {
     Object.assign(reply, { data: await request(path), error: null, version });
   } catch (error) {
     reply.error = error.message;
+    // A deleted run must not stay on show.
+    if (error.gone) reply.data = undefined;
   }
   reply.due = performance.now() + Math.min(REST * (performance.now() - began), 10_000);
   redraw();

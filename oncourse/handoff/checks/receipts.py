@@ -1,0 +1,41 @@
+"""The evidence that a job which only acts is done: the receipts of its effects."""
+
+from collections.abc import Iterator
+
+from oncourse.handoff.checks.gate_state import GateState
+from oncourse.handoff.judges.batched_judge import BatchedJudge
+from oncourse.handoff.judges.model_judge import ModelJudge
+from oncourse.journal import outputs
+from oncourse.records.case import Evidence
+from oncourse.text.bounded import clip
+
+RECEIPTS_NOTE = (
+    "It has no accepted findings or files, only these receipts of its actions. Accept it only if "
+    "the task is to act, and they show that it did so."
+)
+_SHOWN = 20
+_PART_BYTES = 300
+
+
+def only_acted(state: GateState) -> bool:
+    """Whether the subgoal has receipts, and no other work or account of a search."""
+    delivery, artifact = state.delivery, state.delivery.artifact
+    made = state.accepted or delivery.files or delivery.changes or delivery.verified
+    searched = (artifact.nothing_found or "").strip() or artifact.gaps
+    if made or searched or not state.receipts:
+        return False
+    if not any(finding.evidence for finding in artifact.findings):
+        return True
+    # Its findings were all refused. Only a model can tell failed research from "I sent it". A
+    # scripted list of verdicts has no entry for this case.
+    is_listed = state.journal.ledger.state.plan.setup.listed_judge
+    return isinstance(state.judges.judge, ModelJudge | BatchedJudge) and not is_listed
+
+
+def receipt_evidence(state: GateState) -> Iterator[Evidence]:
+    for receipt in state.receipts[:_SHOWN]:
+        call = clip(outputs.call_text(receipt), _PART_BYTES)
+        value = clip(outputs.as_text(outputs.load(state.journal.ledger, receipt)[0]), _PART_BYTES)
+        yield Evidence(text=f"It called {call}, which gave: {value}", uri=f"tool:{receipt.tool}")
+    if hidden := state.receipts[_SHOWN:]:
+        yield Evidence(text=f"({len(hidden):,} more calls are not shown)", uri="receipts")
