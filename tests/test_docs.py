@@ -1,5 +1,6 @@
 """The docs' examples run, their links lead somewhere, and the API reference is up to date."""
 
+import ast
 import inspect
 import os
 import re
@@ -12,6 +13,7 @@ from pathlib import Path
 
 import pytest
 
+from oncourse import Artifact, Finding, Goal
 from oncourse.handoff.gate import CHECKS
 from oncourse.records.events import KINDS
 from scripts import build_api_reference as reference
@@ -191,3 +193,11 @@ def test_a_public_name_has_an_example_that_runs(thing, checkout, monkeypatch):
     (program,) = blocks(example.description, "python")
 
     exec(program, {"__name__": "example"})
+
+
+@pytest.mark.parametrize("record", [Goal, Finding, Artifact], ids=lambda record: record.__name__)
+def test_the_constructor_that_a_type_checker_sees_has_each_field(record):
+    functions = ast.walk(ast.parse(inspect.getsource(record)))
+    (init,) = (each for each in functions if getattr(each, "name", "") == "__init__")
+
+    assert [each.arg for each in init.args.kwonlyargs] == list(record.model_fields)

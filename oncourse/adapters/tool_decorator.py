@@ -7,25 +7,19 @@ from typing import Any, ParamSpec, Protocol, TypedDict, TypeVar, Unpack, overloa
 from langchain_core.tools import BaseTool
 
 from oncourse.adapters import langchain_tools
+from oncourse.adapters.keyed_function import KeyedFunction
 from oncourse.journal.tool import Tool
 from oncourse.records.errors import InputError
 
 P = ParamSpec("P")
 R = TypeVar("R")
-R_co = TypeVar("R_co", covariant=True)
-
-
-class _Keyed(Protocol[R_co]):
-    """Its caller leaves out the key, and no type can say "the other parameters"."""
-
-    def __call__(self, *args: Any, idempotency_key: str, **kwargs: Any) -> R_co: ...
 
 
 class _Decorator(Protocol):
     @overload
     def __call__(self, function: BaseTool, /) -> Tool[..., Any]: ...
     @overload
-    def __call__(self, function: _Keyed[R], /) -> Tool[..., R]: ...
+    def __call__(self, function: KeyedFunction[R], /) -> Tool[..., R]: ...
     @overload
     def __call__(self, function: Callable[P, R], /) -> Tool[P, R]: ...
 
@@ -39,7 +33,7 @@ class _Flags(TypedDict, total=False):
 @overload
 def tool(function: BaseTool, /, **flags: Unpack[_Flags]) -> Tool[..., Any]: ...
 @overload
-def tool(function: _Keyed[R], /, **flags: Unpack[_Flags]) -> Tool[..., R]: ...
+def tool(function: KeyedFunction[R], /, **flags: Unpack[_Flags]) -> Tool[..., R]: ...
 @overload
 def tool(function: Callable[P, R], /, **flags: Unpack[_Flags]) -> Tool[P, R]: ...
 @overload
@@ -61,6 +55,7 @@ def tool(
     Args:
         function: A sync or async function, or a LangChain tool. Its docstring describes it to
             models. If it has a parameter named `idempotency_key`, oncourse fills that in.
+            For a type checker, give that a default if over four others come before it.
         effect: It changes the world, so it is checked against the goal first and runs once. Its
             result cannot be quoted.
         approval: It is an effect, and a person must approve each call.

@@ -56,7 +56,7 @@ class Run:
         run = agent.run(Goal(objective="Which cells had alumina?", sources=["examples/coatings"]))
         run.answer(run.pauses[0].id, True)
         agent.resume(run.id)
-        assert run.findings[0].evidence[0].uri == "alumina.md"
+        assert run.findings[0].quotes[0].uri == "alumina.md"
         ```
     """
 
