@@ -67,6 +67,7 @@ def _program(
 for command in (
     run_commands.run,
     run_commands.resume,
+    run_commands.retry,
     sources_command.sources,
     status_commands.status,
     report_commands.report,
@@ -78,6 +79,7 @@ for command in (
     steering_commands.pause,
     steering_commands.close,
     steering_commands.archive,
+    steering_commands.delete,
     history_commands.log,
     history_commands.show,
     history_commands.checkpoints,

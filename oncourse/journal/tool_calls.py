@@ -136,8 +136,9 @@ async def _perform(
 @retry_transaction
 def record_result(attempt: Attempt, texts: list[PreparedText], **fields: Any) -> ToolCalled:
     """Store what a tool returned, with the event of its call."""
-    with attempt.ledger.transaction():
-        *_, output = map(attempt.ledger.store.put_prepared, texts)
+    ledger = attempt.ledger
+    with ledger.transaction():
+        *_, output = [ledger.store.put_prepared(text, ledger.run_id) for text in texts]
         call = attempt.record(ToolCalled, status="ok", output=output, **fields)
         authorship.note(attempt, call, texts)
         return call

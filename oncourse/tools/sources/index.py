@@ -180,7 +180,7 @@ class Index:
             [uri],
         ):
             start = {"page" if row.pop("paged") else "line": 1}
-            return Source(**_decoded(row) | start)
+            return Source.model_validate(_decoded(row) | start)
         return None
 
     def search(self, query: str, limit: int, within: Collection[str] | None) -> list[Source]:

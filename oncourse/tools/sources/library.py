@@ -41,8 +41,13 @@ class Library:
         self._suspensions: int | None = None
 
     @cached_property
+    def name(self) -> str:
+        """The name of each of its files, up to the first dot."""
+        return index_name(self._roots)
+
+    @property
     def _path(self) -> Path:
-        return self._index_dir / f"{index_name(self._roots)}.db"
+        return self._index_dir / f"{self.name}.db"
 
     def check(self) -> None:
         """Raise `InputError` if a folder is missing or has no file of a readable kind."""
