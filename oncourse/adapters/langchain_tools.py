@@ -9,12 +9,14 @@ from typing import Annotated, Any, TypeVar, cast
 
 from langchain_core.documents import Document
 from langchain_core.messages import ToolCall, ToolMessage
-from langchain_core.runnables.config import set_config_context
+from langchain_core.runnables.config import ensure_config, set_config_context
 from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_function
 from pydantic import WithJsonSchema
 
-from oncourse.adapters.private_names import is_from_mcp
+from oncourse.adapters.private_names import is_from_mcp, runtime_parameter
+from oncourse.journal.caller import current_caller
+from oncourse.journal.tool_callbacks import REPORTS_ITSELF
 from oncourse.records.artifact import Source
 from oncourse.records.record import Json
 
@@ -22,8 +24,8 @@ T = TypeVar("T")
 
 
 def isolated(work: Awaitable[T]) -> asyncio.Future[T]:
-    """A task without the checkpoints, interrupts and callbacks of the graph that starts it."""
-    with set_config_context({}) as context:
+    """A task with the config of the run's caller, and nothing of the graph that starts it."""
+    with set_config_context(current_caller().config) as context:
         return context.run(lambda: asyncio.ensure_future(work))
 
 
@@ -73,9 +75,12 @@ def as_function(tool: BaseTool) -> Callable[..., Any]:
     unsaid = {n for n, p in schema["properties"].items() if "default" not in p} - set(required)
     # Only a full `ToolCall` gets an artifact back, but it turns any other result into text.
     whole = tool.response_format == "content_and_artifact" or _wants_call_id(tool)
+    runtime = runtime_parameter(tool)
 
     def request(arguments: Json) -> Json | ToolCall:
         given = {n: v for n, v in arguments.items() if v is not None or n not in unsaid}
+        if runtime:
+            given[runtime] = _tool_runtime()
         return ToolCall(name=tool.name, args=given, id="call", type="tool_call") if whole else given
 
     def call(**arguments: Any) -> Any:
@@ -87,9 +92,25 @@ def as_function(tool: BaseTool) -> Callable[..., Any]:
     function: Any = acall if getattr(tool, "func", call) is None else call
     function.__name__ = function.__qualname__ = callable_name(tool.name)
     function.__doc__ = tool.description
+    setattr(function, REPORTS_ITSELF, True)
     function.__signature__ = signature = _signature(schema)
     function.__annotations__ = {n: p.annotation for n, p in signature.parameters.items()}
     return cast(Callable[..., Any], function)
+
+
+def _tool_runtime() -> Any:
+    """A `ToolRuntime` for a tool that no graph calls, so it has no state and no store."""
+    from langgraph.prebuilt import ToolRuntime
+
+    caller = current_caller()
+    return ToolRuntime(
+        state={},
+        context=caller.context,
+        config=ensure_config(),
+        stream_writer=caller.stream_writer(),
+        tool_call_id=None,
+        store=None,
+    )
 
 
 def _wants_call_id(tool: BaseTool) -> bool:

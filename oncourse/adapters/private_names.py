@@ -3,12 +3,13 @@
 Each is looked up when it is used, so a rename upstream stops only the feature that needs it.
 """
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
-from langchain_core.runnables import Runnable, RunnableConfig
+from langchain_core.runnables import Runnable, RunnableConfig, ensure_config
 from langchain_core.tools import BaseTool
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.pregel import Pregel
@@ -37,9 +38,9 @@ def model_type(chat: BaseChatModel) -> str:
 
 
 @_needed_by("A chat model given as an object")
-def model_name(chat: BaseChatModel) -> str:
+def model_name(chat: BaseChatModel, **bound: Any) -> str:
     """`provider:name`, or the model's type if it has no name."""
-    traced = chat._get_ls_params()
+    traced = chat._get_ls_params(**bound)
     name = traced.get("ls_model_name")
     return f"{traced.get('ls_provider')}:{name}" if name else chat._llm_type
 
@@ -88,3 +89,62 @@ def resume_eraser(config: RunnableConfig) -> tuple[RunnableConfig, Any, str] | N
         return None
     at = {"thread_id": where["thread_id"], "checkpoint_ns": "", "checkpoint_id": root}
     return {"configurable": at}, [(RESUME, None)], NULL_TASK_ID
+
+
+def is_graphs_own(key: str) -> bool:
+    """Whether a key of a node's `configurable` or `metadata` says where in its graph it runs."""
+    if key.startswith("langgraph_"):
+        return not key.startswith("langgraph_auth")
+    return key.startswith(("__pregel_", "checkpoint_")) or key == "task_id"
+
+
+def position_in_graph(config: RunnableConfig) -> dict[str, Any]:
+    """The metadata by which LangGraph tells which graph a node's messages belong to."""
+    names = ("langgraph_checkpoint_ns", "langgraph_path")
+    return {name: value for name, value in config.get("metadata", {}).items() if name in names}
+
+
+@_needed_by("`agent.graph`")
+def streams_messages(handler: object) -> bool:
+    """Whether it is the callback handler behind a graph's `stream_mode="messages"`."""
+    from langgraph.pregel._messages import StreamMessagesHandler
+
+    return type(handler) is StreamMessagesHandler
+
+
+@contextmanager
+def overriding_runtime(**fields: Any) -> Iterator[None]:
+    """In a node, change what `get_runtime()` gives, and what graphs called from there inherit."""
+    with _needed_by("An executor"):
+        from langchain_core.runnables.config import var_child_runnable_config
+        from langgraph._internal._constants import CONFIG_KEY_RUNTIME
+
+    config = ensure_config()
+    values = config["configurable"]
+    values[CONFIG_KEY_RUNTIME] = values[CONFIG_KEY_RUNTIME].override(**fields)
+    token = var_child_runnable_config.set(config)
+    try:
+        yield
+    finally:
+        var_child_runnable_config.reset(token)
+
+
+@_needed_by("A LangChain tool")
+def runtime_parameter(tool: BaseTool) -> str | None:
+    """The name of the tool's `ToolRuntime` parameter, if it has one."""
+    if not tool._injected_args_keys:
+        return None
+    from langgraph.prebuilt.tool_node import _get_all_injected_args
+
+    name = _get_all_injected_args(tool).runtime
+    return name if name in tool._injected_args_keys else None
+
+
+@_needed_by("`agent.graph` under `langgraph dev`")
+def mark_as_own_thread() -> None:
+    """Exempt this thread, whose event loop serves only runs, from `langgraph dev`'s check.
+
+    The check keeps file and database calls off the server's loop, but fires on any thread's.
+    """
+    if detector := sys.modules.get("blockbuster.blockbuster"):
+        detector._skip.value = True

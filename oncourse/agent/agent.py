@@ -1,16 +1,19 @@
 """`Agent`: holds a planner, executors and a judge, and starts, resumes and forks runs."""
 
 import os
-from collections.abc import Callable, Coroutine, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Mapping, Sequence
 from datetime import timedelta
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
+from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph.state import CompiledStateGraph
 
+from oncourse.adapters.caller_config import caller_of
 from oncourse.agent import recipes
+from oncourse.agent.drive import Drive
 from oncourse.agent.goal_input import GoalLike
 from oncourse.agent.graph_node import as_graph
 from oncourse.agent.launcher import Launcher
@@ -21,12 +24,15 @@ from oncourse.agent.settings import CONCURRENCY, MAX_ATTEMPTS, TIMEOUT
 from oncourse.graphs.attempt_graph import attempt_graph
 from oncourse.graphs.planner_graph import planner_graph
 from oncourse.graphs.step import Step
+from oncourse.journal.caller import Caller
 from oncourse.ledger.ledger import Ledger
 from oncourse.records.brief import View
 from oncourse.records.budget import Budget
 from oncourse.records.case import Case
 from oncourse.records.clock import Clock
 from oncourse.records.errors import InputError
+from oncourse.records.events import Event
+from oncourse.records.record import Json
 from oncourse.records.setup import Recipe
 from oncourse.records.subgoal import Subgoal
 from oncourse.records.usage import Price
@@ -46,7 +52,8 @@ class Agent:
 
     Args:
         model: Fills each role that is not given: "provider:name", a LangChain chat model or
-            "offline". Claude by default.
+            "offline". Claude by default. A chat model may be one made with `bind`, `with_config`
+            or `with_fallbacks`.
         planner: A model, a list of `Subgoal`, or a function of `View` that returns subgoals or a
             `Plan`. An error in the function is raised to you, and the run can be resumed.
         executors: By name, each a model, a `ModelExecutor`, a `Command`, a compiled graph, or a
@@ -130,24 +137,107 @@ class Agent:
         self._launcher = Launcher({n: v for n, v in arguments.items() if v is not defaults.get(n)})
         self._home = self._launcher.home
 
-    def run(self, goal: GoalLike, run_id: str | None = None, *, wait: bool = False) -> Run:
+    def run(
+        self,
+        goal: GoalLike,
+        run_id: str | None = None,
+        *,
+        wait: bool = False,
+        context: Any = None,
+        config: RunnableConfig | None = None,
+        metadata: Json | None = None,
+    ) -> Run:
         """Start a run, and return its `Run` when it has ended or nothing can go on.
 
         Args:
-            goal: A `Goal`, a goal file's path or a sentence.
+            goal: A `Goal` or a dict of its fields, a goal file's path or a sentence.
             run_id: By default, the time and six random characters.
             wait: Sleep through timers, rather than return.
+            context: Any object, for `brief.context` and for LangGraph's `runtime.context`. It is
+                not stored, so a run that has had one pauses if it is resumed without one.
+            config: LangChain's. Its callbacks, tags, metadata and `configurable` reach every call.
+                It is not stored.
+            metadata: Up to 100,000 characters of JSON to store with the run, as `Run.metadata`.
         """
-        return self._finish(self.arun, goal, run_id, wait=wait)
+        return self._finish(
+            self.arun, goal, run_id, wait=wait, context=context, config=config, metadata=metadata
+        )
 
-    def resume(self, run_id: str, *, wait: bool = False) -> Run:
+    def start(
+        self,
+        goal: GoalLike | None,
+        run_id: str | None = None,
+        *,
+        wait: bool = False,
+        context: Any = None,
+        config: RunnableConfig | None = None,
+        metadata: Json | None = None,
+    ) -> Run:
+        """Start a run in a background thread, and return its `Run` as soon as it has begun.
+
+        If the program exits first, the run is interrupted, and can be resumed.
+
+        Args:
+            goal: As for `run`, or None to resume the run `run_id`.
+            run_id: As for `run`.
+            wait: As for `run`.
+            context: As for `run`.
+            config: As for `run`.
+            metadata: As for `run`.
+        """
+        self._check_loop("astart")
+        drive = self._drive(goal, run_id, wait, caller_of(context, config, metadata)).in_thread()
+        return Run(self._home.ledger(drive.opened()), self._ask, drive.outcome)
+
+    def stream(
+        self,
+        goal: GoalLike | None,
+        run_id: str | None = None,
+        *,
+        tokens: bool = False,
+        wait: bool = False,
+        context: Any = None,
+        config: RunnableConfig | None = None,
+        metadata: Json | None = None,
+    ) -> Iterator[Event]:
+        """Start a run as `start` does, and yield each `Event` until it ends or must wait.
+
+        The run does not wait for the reader, and goes on if the reader leaves.
+
+        Args:
+            goal: As for `start`.
+            run_id: As for `run`.
+            tokens: Also yield what models write, as events of kind "token".
+            wait: As for `run`.
+            context: As for `run`.
+            config: As for `run`.
+            metadata: As for `run`.
+        """
+        self._check_loop("astream")
+        caller = caller_of(context, config, metadata)
+        yield from self._drive(goal, run_id, wait, caller, tokens).in_thread().events()
+
+    def resume(
+        self,
+        run_id: str,
+        *,
+        wait: bool = False,
+        context: Any = None,
+        config: RunnableConfig | None = None,
+        metadata: Json | None = None,
+    ) -> Run:
         """Go on with a run from where it stopped. One that has ended is returned unchanged.
 
         Args:
             run_id: The run. An agent with no roles or code of its own uses those of the run.
             wait: As for `run`.
+            context: As for `run`.
+            config: As for `run`.
+            metadata: As for `run`.
         """
-        return self._finish(self.aresume, run_id, wait=wait)
+        return self._finish(
+            self.aresume, run_id, wait=wait, context=context, config=config, metadata=metadata
+        )
 
     def fork(
         self,
@@ -157,6 +247,9 @@ class Agent:
         new_id: str | None = None,
         *,
         wait: bool = False,
+        context: Any = None,
+        config: RunnableConfig | None = None,
+        metadata: Json | None = None,
     ) -> Run:
         """Start a new run whose past is another's up to a checkpoint, and drive it.
 
@@ -166,11 +259,25 @@ class Agent:
             goal: Another goal, as for `run`.
             new_id: The new run's id.
             wait: As for `run`.
+            context: As for `run`.
+            config: As for `run`.
+            metadata: As for `run`.
         """
-        return self._finish(self.afork, run_id, checkpoint, goal, new_id, wait=wait)
+        given = run_id, checkpoint, goal, new_id
+        return self._finish(
+            self.afork, *given, wait=wait, context=context, config=config, metadata=metadata
+        )
 
     def rewrite(
-        self, run_id: str, how: str, new_id: str | None = None, *, wait: bool = False
+        self,
+        run_id: str,
+        how: str,
+        new_id: str | None = None,
+        *,
+        wait: bool = False,
+        context: Any = None,
+        config: RunnableConfig | None = None,
+        metadata: Json | None = None,
     ) -> Run:
         """Write an ended run's report again, in a fork, with no new research.
 
@@ -178,9 +285,15 @@ class Agent:
             run_id: The run, which is left as it is.
             how: What to tell the writer, such as "as a one-page memo".
             new_id: The fork's id. By default one is made.
-            wait: Whether to sleep through timers.
+            wait: As for `run`.
+            context: As for `run`.
+            config: As for `run`.
+            metadata: As for `run`.
         """
-        return self._finish(self.arewrite, run_id, how, new_id, wait=wait)
+        given = run_id, how, new_id
+        return self._finish(
+            self.arewrite, *given, wait=wait, context=context, config=config, metadata=metadata
+        )
 
     def replay(self, run_id: str, checkpoint: str | int | None = None) -> Replay:
         """Run the planner and the gate again on the record, and return a `Replay`.
@@ -195,20 +308,68 @@ class Agent:
         """The `Run` with the id `run_id`, without driving it."""
         return Run(self._home.ledger(run_id), self._ask)
 
+    def runs(self) -> list[Run]:
+        """Every `Run` of the home, oldest first."""
+        return [self.get(run_id) for run_id in self._home.ids()]
+
     def series(self, name: str) -> Series:
         """The `Series` called `name`: its memory and its schedule."""
         return Series(self._home, name)
 
-    async def arun(self, goal: GoalLike, run_id: str | None = None, *, wait: bool = False) -> Run:
+    async def arun(
+        self,
+        goal: GoalLike,
+        run_id: str | None = None,
+        *,
+        wait: bool = False,
+        context: Any = None,
+        config: RunnableConfig | None = None,
+        metadata: Json | None = None,
+    ) -> Run:
         """`run`, for async code."""
-        return await self._launcher.start(goal, run_id, wait)
+        return await self._start(goal, run_id, wait, caller_of(context, config, metadata))
 
-    async def aresume(self, run_id: str, *, wait: bool = False) -> Run:
+    async def astart(
+        self,
+        goal: GoalLike | None,
+        run_id: str | None = None,
+        *,
+        wait: bool = False,
+        context: Any = None,
+        config: RunnableConfig | None = None,
+        metadata: Json | None = None,
+    ) -> Run:
+        """`start`, for async code. The run is a task of this event loop."""
+        drive = self._drive(goal, run_id, wait, caller_of(context, config, metadata)).on_this_loop()
+        return Run(self._home.ledger(await drive.aopened()), self._ask, drive.outcome)
+
+    async def astream(
+        self,
+        goal: GoalLike | None,
+        run_id: str | None = None,
+        *,
+        tokens: bool = False,
+        wait: bool = False,
+        context: Any = None,
+        config: RunnableConfig | None = None,
+        metadata: Json | None = None,
+    ) -> AsyncIterator[Event]:
+        """`stream`, for async code. The run is a task of this event loop."""
+        caller = caller_of(context, config, metadata)
+        async for event in self._drive(goal, run_id, wait, caller, tokens).on_this_loop().aevents():
+            yield event
+
+    async def aresume(
+        self,
+        run_id: str,
+        *,
+        wait: bool = False,
+        context: Any = None,
+        config: RunnableConfig | None = None,
+        metadata: Json | None = None,
+    ) -> Run:
         """`resume`, for async code."""
-        ledger = self._home.ledger(run_id)
-        if ledger.state.ending:
-            return Run(ledger, self._ask)
-        return await self._for(ledger).resume(ledger, wait)
+        return await self._resume(run_id, wait, caller_of(context, config, metadata))
 
     async def afork(
         self,
@@ -218,17 +379,28 @@ class Agent:
         new_id: str | None = None,
         *,
         wait: bool = False,
+        context: Any = None,
+        config: RunnableConfig | None = None,
+        metadata: Json | None = None,
     ) -> Run:
         """`fork`, for async code."""
-        parent = self._home.ledger(run_id)
-        return await self._for(parent).fork(parent, checkpoint, goal, new_id, wait)
+        parent, caller = self._home.ledger(run_id), caller_of(context, config, metadata)
+        return await self._for(parent).serving(caller).fork(parent, checkpoint, goal, new_id, wait)
 
     async def arewrite(
-        self, run_id: str, how: str, new_id: str | None = None, *, wait: bool = False
+        self,
+        run_id: str,
+        how: str,
+        new_id: str | None = None,
+        *,
+        wait: bool = False,
+        context: Any = None,
+        config: RunnableConfig | None = None,
+        metadata: Json | None = None,
     ) -> Run:
         """`rewrite`, for async code."""
-        parent = self._home.ledger(run_id)
-        return await self._for(parent).rewrite(parent, how, new_id, wait)
+        parent, caller = self._home.ledger(run_id), caller_of(context, config, metadata)
+        return await self._for(parent).serving(caller).rewrite(parent, how, new_id, wait)
 
     async def areplay(self, run_id: str, checkpoint: str | int | None = None) -> Replay:
         """`replay`, for async code."""
@@ -241,11 +413,12 @@ class Agent:
 
     @cached_property
     def graph(self) -> CompiledStateGraph[Any, Any, Any, Any]:
-        """A node for your own graph, from `{goal, run_id?}` to `{run_id, status, report}`.
+        """A graph to serve, or a node for your own: from a `goal` or `messages` to a `report`.
 
-        Each pause is an interrupt, and the value that you resume with answers it.
+        Each pause is an interrupt, and the value that you resume with answers it. The run gets
+        the graph's context and config.
         """
-        return as_graph(self._home, self.arun, self.aresume)
+        return as_graph(self._home, self._drive)
 
     def draw(self) -> str:
         """The planner graph and the attempt graph, as Mermaid diagrams in Markdown."""
@@ -258,13 +431,43 @@ class Agent:
             for name, graph in graphs.items()
         )
 
-    def _finish(self, twin: Callable[..., Coroutine[Any, Any, Run]], *args: Any, wait: bool) -> Run:
+    def _finish(
+        self, twin: Callable[..., Coroutine[Any, Any, Run]], *args: Any, **options: Any
+    ) -> Run:
+        self._check_loop(twin.__name__)
+        return run_sync(twin(*args, **options))
+
+    def _check_loop(self, twin: str) -> None:
         if (loop := running_loop()) and getattr(self._launcher.checkpointer, "loop", 0) is loop:
             raise InputError(
                 "The checkpointer needs the event loop that this call would block. Use "
-                f"`await agent.{twin.__name__}(...)`."
+                f"`await agent.{twin}(...)`."
             )
-        return run_sync(twin(*args, wait=wait))
+
+    async def _start(self, goal: GoalLike, run_id: str | None, wait: bool, caller: Caller) -> Run:
+        return await self._launcher.serving(caller).start(goal, run_id, wait)
+
+    async def _resume(self, run_id: str, wait: bool, caller: Caller) -> Run:
+        ledger = self._home.ledger(run_id)
+        if ledger.state.ending:
+            return Run(ledger, self._ask)
+        return await self._for(ledger).serving(caller).resume(ledger, wait)
+
+    def _drive(
+        self,
+        goal: GoalLike | None,
+        run_id: str | None,
+        wait: bool,
+        caller: Caller,
+        tokens: bool = False,
+    ) -> Drive:
+        """A drive, not yet begun, that starts a run or, with no goal, resumes one."""
+        if goal is not None:
+            return Drive(partial(self._start, goal, run_id, wait), caller, tokens)
+        if run_id is None:
+            raise InputError("Give a goal to start a run, or None and a run's id to resume it.")
+        after = self._home.ledger(run_id).state.position
+        return Drive(partial(self._resume, run_id, wait), caller, tokens, after)
 
     async def _ask(self, ledger: Ledger, question: str) -> RunAnswer:
         return await self._for(ledger).ask(ledger, question)

@@ -1,7 +1,9 @@
 """Reads the goal that a caller gives, and validates it before a run starts."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -12,13 +14,16 @@ from oncourse.records.goal_body import Body
 from oncourse.runtime.folder import RunFolder
 from oncourse.runtime.goal_file import library_for
 
-GoalLike = Goal | str | os.PathLike[str]
+GoalLike = Goal | Mapping[str, Any] | str | os.PathLike[str]
 
 
 def read_goal(given: GoalLike) -> Goal:
-    """A `Goal`, the path of a goal file, or a goal's text."""
+    """A `Goal` or its fields, the path of a goal file, or a goal's text."""
     if isinstance(given, Goal):
-        return _checked(given)
+        # Validate it again, since `model_copy`, the usual way to change one, does not.
+        return _checked({n: v for n, v in vars(given).items() if v or n in given.model_fields_set})
+    if isinstance(given, Mapping):
+        return _checked(dict(given))
     if not isinstance(given, str | os.PathLike):
         raise InputError(f"A goal cannot be {type(given).__name__}. Give a Goal, a path or text.")
     # A mistyped file name must not become the objective of a run.
@@ -27,9 +32,7 @@ def read_goal(given: GoalLike) -> Goal:
     return Goal.parse(given, base=Path.cwd())
 
 
-def _checked(goal: Goal) -> Goal:
-    """Validate the goal again, since `model_copy`, the usual way to change one, does not."""
-    said = {n: value for n, value in vars(goal).items() if value or n in goal.model_fields_set}
+def _checked(said: dict[str, Any]) -> Goal:
     try:
         return Goal.model_validate(said)
     except ValidationError as error:

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from copy import copy
 from functools import partial
 from typing import Any
 
 from langgraph.checkpoint.base import BaseCheckpointSaver
 
-from oncourse.adapters.langchain_tools import isolated
+from oncourse.adapters.caller_config import run_for
 from oncourse.agent import recipes
 from oncourse.agent.goal_input import GoalLike, read_goal, ready
 from oncourse.agent.roles import OFFLINE, RoleResolver
@@ -16,6 +17,7 @@ from oncourse.agent.settings import Settings
 from oncourse.agent.toolset import connected
 from oncourse.graphs.context import Roles
 from oncourse.journal import traces
+from oncourse.journal.caller import Caller
 from oncourse.ledger.lease import this_process
 from oncourse.ledger.ledger import Ledger
 from oncourse.models.chat_model import Model
@@ -40,6 +42,7 @@ from oncourse.runtime.fork import fork
 from oncourse.runtime.goal_file import GoalFile, library_for
 from oncourse.runtime.home import Home
 from oncourse.runtime.limits import goal_edit
+from oncourse.runtime.missing_context import pause_if_missing
 from oncourse.runtime.replay import Replay, replay
 from oncourse.runtime.runner import Runner
 from oncourse.runtime.scratch import scratch_journal
@@ -73,6 +76,13 @@ class Launcher:
         self.resolver = RoleResolver(arguments.get("model"))
         self.roles = self.resolver.roles(arguments)
         self.steps: dict[str, str] = {name: each.before for name, each in self.roles.steps.items()}
+        self.caller = Caller()
+
+    def serving(self, caller: Caller) -> "Launcher":
+        """A copy whose runs get this caller's context, config and metadata."""
+        launcher = copy(self)
+        launcher.caller = caller
+        return launcher
 
     def make(self, goal: GoalLike, run_id: str) -> Ledger:
         """Make a run for another process to drive."""
@@ -162,9 +172,9 @@ class Launcher:
         guard()
         windows = self.resolver.connect()
         if any(each and each.dollars for each in (budget, self.settings.budget)):
-            for model in self.resolver.models:
-                if cost(model.name, self.settings.prices) is None:
-                    raise InputError(unpriced(model.name))
+            for name in (each.name for model in self.resolver.models for each in model.in_order):
+                if cost(name, self.settings.prices) is None:
+                    raise InputError(unpriced(name))
         return Setup(
             roles=self.resolver.names,
             windows=windows,
@@ -174,6 +184,8 @@ class Launcher:
             calls=self.resolver.optional_calls(),
             listed_judge=self.resolver.listed_judge(),
             prompts=prompts_hash(),
+            needs_context=self.caller.context is not None,
+            metadata=self.caller.metadata,
             **vars(self.settings),
         )
 
@@ -233,6 +245,21 @@ class Launcher:
         with open_checkpointers(self.checkpointer, ledger, folder.checkpoints) as checkpointer:
             yield AttemptRunner(self.roles, ledger, checkpointer)
 
+    def _open(self, ledger: Ledger, setup: Setup, unattended: bool) -> bool:
+        """Record this setup, and end the pauses that a resume ends. False if it cannot go on."""
+        before = ledger.state.plan.setup
+        # End the cooldown of any model that the run no longer uses.
+        dropped = {*before.roles.values()} - {model.name for model in self.resolver.models}
+        ledger.append(Opened(setup=setup.following(before), shared=ledger.store.shared))
+        if can_go_on := not pause_if_missing(ledger, self.caller):
+            for pause in pause_watch.open_pauses(ledger):
+                lifted = pause.kind == "user" and not unattended
+                if lifted or ledger.state.raised[pause.id].subject in dropped:
+                    pause_watch.answer(ledger, pause, "resume")
+        if self.caller.listener:
+            self.caller.listener.opened(ledger)
+        return can_go_on
+
     async def _drive(
         self,
         ledger: Ledger,
@@ -241,13 +268,7 @@ class Launcher:
         unattended: bool = False,
         consumes: bool = True,
     ) -> None:
-        # End the cooldown of any model that the run no longer uses.
-        dropped = {*ledger.state.plan.setup.roles.values()} - {m.name for m in self.resolver.models}
-        ledger.append(Opened(setup=setup, shared=ledger.store.shared))
-        for pause in pause_watch.open_pauses(ledger):
-            lifted = pause.kind == "user" and not unattended
-            if lifted or ledger.state.raised[pause.id].subject in dropped:
-                pause_watch.answer(ledger, pause, "resume")
+        can_go_on = self._open(ledger, setup, unattended)
 
         async def drive() -> None:
             with traces.run(ledger) as span, self._attempt_runner(ledger) as attempts:
@@ -261,8 +282,10 @@ class Launcher:
                 span.run_stopped()
 
         try:
-            # A run started in a node of the user's graph must not inherit that graph's config.
-            await isolated(drive())
+            if can_go_on:
+                await run_for(self.caller, ledger.run_id, drive)
+            else:
+                await pause_watch.PauseNotifier(ledger, self._on_pause).tell()
         except BaseException:
             with suppress(StorageError):  # Report only the first error.
                 write_progress(ledger, None)

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from langchain_core.language_models import BaseChatModel
 from langgraph.graph import StateGraph
 from langgraph.pregel import Pregel
 
@@ -24,6 +23,7 @@ from oncourse.handoff.judges.lexical_judge import lexical_judge
 from oncourse.handoff.judges.model_judge import ModelJudge
 from oncourse.models.chat_model import Model
 from oncourse.models.embedding import embedder
+from oncourse.models.wrapped import Chat, is_chat_model
 from oncourse.planner.planners import (
     FixedPlanner,
     FunctionPlanner,
@@ -47,7 +47,7 @@ DEFAULTS = {
     "executor": "anthropic:claude-sonnet-5-6",
 }
 
-ModelChoice = str | BaseChatModel
+ModelChoice = str | Chat
 
 
 @dataclass(frozen=True)
@@ -222,4 +222,4 @@ def _steps(given: Any) -> dict[str, Step]:
 
 
 def _is_model(given: Any) -> bool:
-    return isinstance(given, str | BaseChatModel)
+    return isinstance(given, str) or is_chat_model(given)

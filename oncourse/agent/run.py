@@ -1,14 +1,18 @@
 """`Run`: a live view of one run, and the way to steer it from any process."""
 
 import json
-from collections.abc import Awaitable, Callable, Collection, Iterator
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager
+from copy import deepcopy
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic_core import PydanticSerializationError, to_jsonable_python
 
+from oncourse.agent import feed
 from oncourse.agent.goal_input import GoalLike, read_goal, ready
 from oncourse.journal.journal import Journal
 from oncourse.journal.meter import Meter
@@ -60,8 +64,10 @@ class Run:
         ```
     """
 
-    def __init__(self, ledger: Ledger, ask: "Ask | None" = None) -> None:
-        self._ledger, self._ask = ledger, ask
+    def __init__(
+        self, ledger: Ledger, ask: "Ask | None" = None, drive: "Future[Run] | None" = None
+    ) -> None:
+        self._ledger, self._ask, self._drive = ledger, ask, drive
         self._folder = RunFolder(ledger.store.home, ledger.run_id)
 
     def __repr__(self) -> str:
@@ -103,6 +109,12 @@ class Run:
         """The current version of its `Goal`. An edit becomes one when the run takes it in."""
         with self._now() as state:
             return state.plan.goal
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        """What it was given as `metadata`. A resume or a fork adds to it, key by key."""
+        with self._now() as state:
+            return deepcopy(state.plan.setup.metadata)
 
     @property
     def report(self) -> str:
@@ -199,6 +211,44 @@ class Run:
             self.id, after=after, kinds=kinds, subgoal=subgoal, since=since, until=until
         )
         return list(found)
+
+    def follow(self, *, after: int = 0) -> Iterator[ev.Event]:
+        """Each stored `Event`, and new ones as they happen, until no process drives the run.
+
+        Args:
+            after: Only events with a greater id, such as the last that a reader saw.
+        """
+        return feed.blocking(self._followed(after), feed.FOLLOW_SECONDS)
+
+    def afollow(self, *, after: int = 0) -> AsyncIterator[ev.Event]:
+        """`follow`, for async code, with the same `after`."""
+        return feed.awaiting(self._followed(after), feed.FOLLOW_SECONDS)
+
+    def _followed(self, after: int) -> feed.Polled:
+        if not isinstance(after, int):
+            raise InputError(f"`after` is an event's id, which is a whole number, not {after!r}.")
+        return feed.followed(self._ledger, after, self._is_going)
+
+    def _is_going(self) -> bool:
+        return bool(self._drive and not self._drive.done()) or feed.is_going(self._ledger)
+
+    def wait(self, timeout: float | None = None) -> "Run":
+        """Block until no process drives the run, since it has ended or must wait, and return it.
+
+        On the `Run` that `Agent.start` returned, this raises any error that stopped the run.
+
+        Args:
+            timeout: Seconds after which to raise `TimeoutError`. The run goes on.
+        """
+        began = time.monotonic()
+        while self._is_going():
+            if timeout is not None and time.monotonic() - began >= timeout:
+                raise TimeoutError(f"Run {self.id} is still going after {timeout:g} s.")
+            time.sleep(feed.POLL_SECONDS)
+        if drive := self._drive:
+            self._drive = None  # The error is raised once, and not again after a later resume.
+            drive.result()
+        return self
 
     def checkpoints(self) -> list[Checkpoint]:
         """Each `Checkpoint`, oldest first."""

@@ -10,6 +10,7 @@ from langgraph.graph import END
 from langgraph.runtime import Runtime
 from langgraph.types import Command, interrupt
 
+from oncourse.adapters.private_names import overriding_runtime
 from oncourse.executors.executor import Executor, GoalChanged
 from oncourse.executors.workplace import Workplace
 from oncourse.graphs.context import Roles
@@ -23,6 +24,7 @@ from oncourse.handoff.history import attempt_start
 from oncourse.handoff.upstream import upstream
 from oncourse.journal import traces
 from oncourse.journal.attempt import Attempt, attempt_journal, attempt_name
+from oncourse.journal.caller import current_caller
 from oncourse.journal.journal import Journal, Parked
 from oncourse.journal.meter import Meter
 from oncourse.ledger.database import raise_if_disk_full
@@ -174,7 +176,9 @@ async def _deliver(
     brief = write_brief(attempt, entry, start, folder, context.executor.brief_bytes, memory)
     brief = inheritance.mention(brief, files, directory)
     attempt.deps = {Brief: brief, Workplace: place, **context.deps(brief.goal)}
-    artifact = await context.executor.run(brief, attempt)
+    caller = current_caller()
+    with overriding_runtime(context=caller.context, stream_writer=caller.stream_writer()):
+        artifact = await context.executor.run(brief, attempt)
     if attempt.awaited:
         raise Parked
     delivery = take_files(ledger, artifact, folder, files)

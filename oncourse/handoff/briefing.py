@@ -6,6 +6,7 @@ from pathlib import Path
 from oncourse.handoff.history import AttemptStart, earlier_reading
 from oncourse.handoff.upstream import upstream
 from oncourse.journal.attempt import Attempt
+from oncourse.journal.caller import current_caller
 from oncourse.journal.effects import receipts
 from oncourse.ledger.subgoal_record import SubgoalRecord
 from oncourse.prompts.goal_prompt import goal_prompt
@@ -83,6 +84,8 @@ def write_brief(
         assignment=paragraphs(assignment, *reversed(sections)),
         memory=recalled.entries,
         changed=recalled.changed,
+        run_id=attempt.ledger.run_id,
+        context=current_caller().context,
     )
 
 

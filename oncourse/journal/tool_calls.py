@@ -12,6 +12,7 @@ from oncourse.journal import authorship, effects, outputs, traces
 from oncourse.journal.attempt import WITHIN, Attempt
 from oncourse.journal.effects import ToolSpec
 from oncourse.journal.retries import TRIES, with_retries
+from oncourse.journal.tool_callbacks import reported
 from oncourse.ledger.database import raise_if_disk_full, retry_transaction
 from oncourse.records.errors import ActionRefusedError, StorageError, ToolError
 from oncourse.records.events import ToolCalled
@@ -93,7 +94,8 @@ async def _perform(
         # A process may stall between its intent and its call, or between two tries.
         ledger.check_lease()
         with attempt.trying(effect or name):
-            return await _run(tool.function, arguments)
+            function = tool.function
+            return await reported(tool.name, function, shown, lambda: _run(function, arguments))
 
     attempt.proceed(tool.name)
     idempotency_key = effects.idempotency_key(attempt, key)

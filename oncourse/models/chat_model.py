@@ -20,7 +20,8 @@ from oncourse.ledger.database import retry_transaction
 from oncourse.models import prices, providers
 from oncourse.models.conversation import Conversation, schema_of
 from oncourse.models.profiles import Profile, profile_for
-from oncourse.records.errors import describe
+from oncourse.models.wrapped import Bindings, Candidate, Chat, Errors, candidates
+from oncourse.records.errors import OncourseError, describe
 from oncourse.records.events import ModelCalled, ModelFailed, Reserved
 from oncourse.records.record import digest
 from oncourse.records.usage import Usage
@@ -70,10 +71,18 @@ class Model:
     # Whether it makes native tool calls, if the user knows better than its provider.
     native_tools: bool | None = None
 
-    def __init__(self, model: str | BaseChatModel, role: str) -> None:
+    def __init__(self, model: str | Chat | Candidate, role: str) -> None:
         self.role = role
-        self._given = providers.full_name(model) if isinstance(model, str) else model
-        self.name = self._given if isinstance(self._given, str) else model_name(self._given)
+        self._given: str | BaseChatModel
+        self._bindings, self._fallbacks = Bindings(), []
+        self._after: Errors = ()
+        if isinstance(model, str):
+            self.name = self._given = providers.full_name(model)
+        else:
+            first, *rest = [model] if isinstance(model, Candidate) else candidates(model)
+            self._given, self._bindings, self._after = first.chat, first.bindings, first.after
+            self._fallbacks = [Model(each, role) for each in rest]
+            self.name = model_name(first.chat, **first.bindings.arguments)
         self._dearest = Usage()
         self._connected: tuple[dict[str, str], BaseChatModel] | None = None
 
@@ -86,16 +95,26 @@ class Model:
         return self._connected[1]
 
     @property
+    def in_order(self) -> list["Model"]:
+        """This model, and then its fallbacks."""
+        return [self, *self._fallbacks]
+
+    @property
     def profile(self) -> Profile:
-        chat, stated = self.chat, self.native_tools
-        native = providers.calls_tools(chat) if stated is None else stated
-        return profile_for(providers.window_of(chat), native)
+        """What all of them can do, since any may be sent the same request."""
+        chats, stated = [each.chat for each in self.in_order], self.native_tools
+        native = all(map(providers.calls_tools, chats)) if stated is None else stated
+        return profile_for(min(map(providers.window_of, chats)), native)
 
     @property
     def room(self) -> int:
         """The most bytes that a request may have."""
         window = self.profile.window
         return min((window - providers.reply_tokens(window)) * BYTES_PER_TOKEN, LARGEST_PROMPT)
+
+    @property
+    def _longest_reply(self) -> int:
+        return providers.longest_reply(self.chat, self._bindings)
 
     def can_be_asked(self, call: str) -> bool:
         """Whether this model should be asked an optional kind of call."""
@@ -159,21 +178,39 @@ class Model:
         key = f"{request}:{self.name}"
         if called := journal.ledger.get(key, ModelCalled):
             return called
-        fetch = partial(self._fetch, journal, conversation, key)
+        fetch = partial(self._first_reply, journal, conversation, key)
         return await on_calls_loop(with_retries(journal, self.name, fetch, is_model=True))
+
+    async def _first_reply(
+        self, journal: Journal, conversation: Conversation, key: str
+    ) -> ModelCalled:
+        """Ask each in turn. If all fail, raise the first one's error, as LangChain does."""
+        errors: list[Exception] = []
+        for model in self.in_order:
+            if errors and not isinstance(errors[-1], model._after):
+                continue
+            try:
+                return await model._fetch(journal, conversation, key)
+            except OncourseError:
+                raise
+            except Exception as error:
+                errors.append(error)
+        raise errors[0]
 
     async def _fetch(self, journal: Journal, conversation: Conversation, key: str) -> ModelCalled:
         reservation = await self._reserve(journal, conversation)
         about: dict[str, Any] = {"model": self.name, "reservation": reservation}
         with traces.model_call(journal, self.name, self.role) as span:
             try:
-                message, status = await providers.send(self.chat, conversation)
+                message, status = await providers.send(
+                    self.chat, conversation, self._bindings, self.role
+                )
             except BaseException as error:
                 billed = may_be_billed(error)
                 journal.record(ModelFailed, failure=describe(error), billed=billed, **about)
                 raise
             # An unfinished reply may have been longer than what came back of it.
-            longest = None if status == "ok" else providers.longest_reply(self.chat)
+            longest = None if status == "ok" else self._longest_reply
             usage = usage_of(journal, self.name, message, conversation.size, longest)
             self._dearest = max(self._dearest, usage, key=lambda u: (u.dollars, u.tokens))
             about |= {"key": key, "role": self.role, "status": status, "usage": usage}
@@ -186,7 +223,7 @@ class Model:
         # No tokenizer makes more than one token per byte.
         inputs = min(conversation.size + _HIDDEN_TOKENS, self.profile.window)
         known = ledger.state.plan.setup.prices
-        worst = prices.worst_case(self.name, known, inputs, providers.longest_reply(self.chat))
+        worst = prices.worst_case(self.name, known, inputs, self._longest_reply)
         while True:
             # A provider may bill for more than it was sent, such as its own tools' results.
             worst = Usage(

@@ -6,12 +6,14 @@ from typing import Any, Literal
 
 from langchain_core.exceptions import ContextOverflowError, ModelRefusalError
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessage, SystemMessage, UsageMetadata
+from langchain_core.messages import AIMessage, BaseMessage, SystemMessage, UsageMetadata
+from langchain_core.runnables import ensure_config
 from pydantic import SecretStr
 
 from oncourse.adapters.private_names import model_type
 from oncourse.models.conversation import Conversation
 from oncourse.models.profiles import UNKNOWN_WINDOW
+from oncourse.models.wrapped import Bindings, Chat
 from oncourse.records.errors import InputError, describe
 from oncourse.system.secrets import guard
 
@@ -21,6 +23,7 @@ LONGEST_REPLY = 16_000
 LOCAL_TEMPERATURE = 0.2
 _HERE = ("127.0.0.1", "localhost", "::1")
 _TIMEOUT = 600
+_UNBOUND = Bindings()
 
 _KEYS = {
     "anthropic": ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
@@ -76,6 +79,9 @@ def connect(model: str | BaseChatModel) -> BaseChatModel:
         timeout = fields["request_timeout"] or _TIMEOUT
         client = fields["root_async_client"].with_options(max_retries=0, timeout=timeout)
         settings |= {"root_async_client": client, "async_client": client.chat.completions}
+        if fields["stream_usage"] is None and not fields["streaming"]:
+            # A reader of tokens makes it stream, and the budget still needs the usage.
+            settings["stream_usage"] = True
     return chat.model_copy(update=settings) if settings else chat
 
 
@@ -147,9 +153,10 @@ def reply_tokens(window: int) -> int:
     return min(LONGEST_REPLY, window // 8)
 
 
-def longest_reply(chat: BaseChatModel) -> int:
+def longest_reply(chat: BaseChatModel, bindings: Bindings = _UNBOUND) -> int:
     """The most tokens that it can write in one reply."""
-    settings = map(vars(chat).get, _REPLY_LIMITS)
+    bound = map(bindings.arguments.get, (*_REPLY_LIMITS, "max_completion_tokens"))
+    settings = (*bound, *map(vars(chat).get, _REPLY_LIMITS))
     stated = next((limit for limit in settings if isinstance(limit, int) and limit > 0), None)
     return stated or (chat.profile or {}).get("max_output_tokens") or reply_tokens(window_of(chat))
 
@@ -166,10 +173,15 @@ def _defines(chat: BaseChatModel, method: str) -> bool:
     return getattr(type(chat), method) is not getattr(BaseChatModel, method)
 
 
-async def send(chat: BaseChatModel, conversation: Conversation) -> tuple[AIMessage, Status]:
-    """One request, and how its reply ended."""
+async def send(
+    chat: BaseChatModel, conversation: Conversation, bindings: Bindings = _UNBOUND, role: str = ""
+) -> tuple[AIMessage, Status]:
+    """One request, and how its reply ended. Callbacks are told the `role` that makes it."""
     try:
-        reply = await _invoke(chat, conversation)
+        runnable, messages, options = _request(chat, conversation, bindings)
+        metadata = ensure_config()["metadata"] | {"oncourse_role": role}
+        given = await bindings.around(runnable).ainvoke(messages, {"metadata": metadata}, **options)
+        reply: AIMessage = given["raw"] if isinstance(given, dict) else given
     except ModelRefusalError:
         return AIMessage(""), "refused"
     except Exception as error:
@@ -193,7 +205,10 @@ async def send(chat: BaseChatModel, conversation: Conversation) -> tuple[AIMessa
     return reply, status
 
 
-async def _invoke(chat: BaseChatModel, conversation: Conversation) -> AIMessage:
+def _request(
+    chat: BaseChatModel, conversation: Conversation, bindings: Bindings
+) -> tuple[Chat, list[BaseMessage], dict[str, Any]]:
+    """What to invoke, with which messages and which further arguments."""
     messages, schema = list(conversation.messages), conversation.schema
     options: dict[str, Any] = {}
     if _is_claude(chat):
@@ -203,7 +218,7 @@ async def _invoke(chat: BaseChatModel, conversation: Conversation) -> AIMessage:
         if conversation.tools:
             options |= mark
     if conversation.tools:
-        return await chat.bind_tools(conversation.tools).ainvoke(messages, **options)
+        return chat.bind_tools(conversation.tools), messages, options
     if schema and (_is_claude(chat) or _is_openai(chat)):
         # A forced tool call, LangChain's default, is refused by current Claude models.
         form = {"name": schema["title"], "schema": schema}
@@ -211,8 +226,9 @@ async def _invoke(chat: BaseChatModel, conversation: Conversation) -> AIMessage:
     elif schema and _defines(chat, "bind_tools"):
         if not _defines(chat, "with_structured_output"):
             # The same request as LangChain's default, whose parser costs several times the CPU.
-            return await chat.bind_tools([schema], tool_choice="any").ainvoke(messages)
-        both: Any = await chat.with_structured_output(schema, include_raw=True).ainvoke(messages)
-        raw: AIMessage = both["raw"]
-        return raw
-    return await chat.ainvoke(messages, **options)
+            return chat.bind_tools([schema], tool_choice="any"), messages, options
+        # This chain does not hand its arguments to the model, so they are set on the model.
+        settings = {n: value for n, value in bindings.arguments.items() if n in vars(chat)}
+        chat = chat.model_copy(update=settings)
+        return chat.with_structured_output(schema, include_raw=True), messages, options
+    return chat, messages, options

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from pydantic import PrivateAttr
+from pydantic import Field, PrivateAttr
 
 from oncourse.records.artifact import Accepted
 from oncourse.records.goal import Goal
@@ -35,6 +35,8 @@ class Brief(Record):
         assignment: The rest of `text`.
         memory: In a series, each `Memory` that bears on the subgoal.
         changed: In a series, the sources that are new or edited since the last run.
+        run_id: The id of the run.
+        context: The object that the run was given as `context=`, or None. It is never copied.
 
     Example:
         ```python
@@ -55,11 +57,16 @@ class Brief(Record):
     assignment: str
     memory: list[Memory] = []
     changed: list[str] = []
+    run_id: str = ""
+    context: Any = Field(default=None, exclude=True, repr=False)
 
     @property
     def text(self) -> str:
         """The whole brief, as a model would be shown it."""
         return f"{self.charter}\n\n{self.assignment}"
+
+    def __deepcopy__(self, memo: dict[int, Any] | None = None) -> Self:
+        return super().__deepcopy__((memo or {}) | {id(self.context): self.context})
 
     def __getattribute__(self, name: str) -> Any:
         value = super().__getattribute__(name)

@@ -53,3 +53,13 @@ class Setup(Record):
     listed_judge: bool = False
     # A hash of the prompts of this version of oncourse. The first release recorded none.
     prompts: str = ""
+    # The run has been given a context, so only a process that has one may work on it.
+    needs_context: bool = False
+    # All that its callers have given as `metadata`.
+    metadata: dict[str, Any] = {}
+
+    def following(self, before: "Setup") -> "Setup":
+        """This setup, with what a run keeps from its last one."""
+        needs_context = before.needs_context or self.needs_context
+        metadata = before.metadata | self.metadata
+        return self.model_copy(update={"needs_context": needs_context, "metadata": metadata})

@@ -12,6 +12,7 @@ from oncourse.graphs.attempt_steps import AttemptContext
 from oncourse.graphs.context import Roles
 from oncourse.journal import traces
 from oncourse.journal.authorship import IndexedCopies
+from oncourse.journal.caller import called_by, current_caller
 from oncourse.journal.journal import Stopped
 from oncourse.journal.meter import Meter
 from oncourse.ledger.ledger import Ledger
@@ -76,7 +77,8 @@ class AttemptRunner:
 
         It is `taken` if it comes from a queue, or from an earlier process.
         """
-        await self._guard.run(context, partial(self._run, context), taken)
+        with called_by(current_caller().in_attempt(context.entry.id, context.attempt)):
+            await self._guard.run(context, partial(self._run, context), taken)
 
     async def _run(self, context: AttemptContext) -> None:
         thread, entry = f"{self.thread}:{context.name}", context.entry

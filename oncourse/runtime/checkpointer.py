@@ -15,6 +15,7 @@ from langgraph.checkpoint.base import (
 )
 from langgraph.checkpoint.sqlite import SqliteSaver
 
+from oncourse.journal.caller import current_caller
 from oncourse.ledger.database import storing
 from oncourse.ledger.ledger import Ledger
 from oncourse.records.errors import OncourseError, StorageError, describe
@@ -108,6 +109,7 @@ class Checkpointer(BaseCheckpointSaver[Any]):
     ) -> tuple[RunnableConfig, Checkpoint, Any]:
         kept = checkpoint.copy()
         kept["channel_values"] = dict(self._keyless_writes(checkpoint["channel_values"].items()))
+        config = _without_callers_values(config)
         # A saver adds the config's strings to the metadata, unless it has them already.
         about = get_checkpoint_metadata(config, metadata).items()
         return config, kept, {name: scrub(v) if isinstance(v, str) else v for name, v in about}
@@ -122,6 +124,16 @@ class Checkpointer(BaseCheckpointSaver[Any]):
                 (channel, value if masked == data else self.serde.loads_typed((form, masked)))
             )
         return kept
+
+
+def _without_callers_values(config: RunnableConfig) -> RunnableConfig:
+    """A caller's config is not stored, since it may hold a user's credentials."""
+    given = current_caller().config
+    names = {*given.get("configurable", {}), *given.get("metadata", {})} - {"thread_id"}
+    return config | {
+        "configurable": {n: v for n, v in config["configurable"].items() if n not in names},
+        "metadata": {n: v for n, v in config.get("metadata", {}).items() if n not in names},
+    }
 
 
 @contextmanager

@@ -9,13 +9,14 @@ from langgraph.graph.state import CompiledStateGraph
 
 from oncourse.graphs.context import RunContext
 from oncourse.graphs.planner_graph import planner_graph
+from oncourse.journal.caller import current_caller
 
 
 async def run_thread(
     graph: CompiledStateGraph[Any, Any, Any, Any], thread: str, context: Any, afresh: bool = False
 ) -> None:
     """Continue a thread from its last checkpoint, or start it if it has nothing left to run."""
-    config: RunnableConfig = {"configurable": {"thread_id": thread}, "recursion_limit": 10**9}
+    config = current_caller().on_thread(thread) | RunnableConfig(recursion_limit=10**9)
     continues = not afresh and (await graph.aget_state(config)).next
     await graph.ainvoke(None if continues else {}, config, context=context, durability="sync")
 

@@ -57,7 +57,8 @@ class QueuedPool(AttemptPool):
 
     def _unclaimed(self, waiting: list[int], taken: int) -> int:
         """All the jobs if there is no worker, and otherwise those that have waited a heartbeat."""
-        if not self._ledger.store.db.has_workers(self._ledger.state.plan.setup.recipe is None):
+        setup = self._ledger.state.plan.setup
+        if setup.needs_context or not self._ledger.store.db.has_workers(setup.recipe is None):
             return len(waiting)
         now = time.monotonic()
         self._first_seen = {job: self._first_seen.get(job, now) for job in waiting}

@@ -145,6 +145,8 @@ class Supervisor:
         """Whether the run needs a process here, and may have one."""
         if not self._slots:
             return not (driven or self.is_full)
+        if driven and ledger.state.plan.setup.needs_context:
+            return False
         if driven:
             from oncourse.runtime.queues import Queue
 

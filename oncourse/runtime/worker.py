@@ -38,7 +38,8 @@ async def work_on(
         return ledger.state.plan.setup.recipe in agents
 
     def share(waiting: list[int], taken: int) -> int:
-        return slots - taken if is_current() else 0
+        # Only the process that was given the context can run such a run's attempts.
+        return slots - taken if is_current() and not ledger.state.plan.setup.needs_context else 0
 
     async def plan(claim: Claim) -> None:
         try:

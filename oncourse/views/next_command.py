@@ -13,6 +13,7 @@ from oncourse.records.errors import InputError
 from oncourse.records.pause import Pause
 from oncourse.records.record import canonical
 from oncourse.report.tally import only_finds_passages, tally
+from oncourse.runtime.missing_context import NO_CONTEXT
 from oncourse.runtime.pause_watch import open_pauses
 from oncourse.text.bounded import clip, count, line, size, when
 from oncourse.views.status import status_of
@@ -91,6 +92,8 @@ def _status_and_step(ledger: Ledger, holder: str | None) -> tuple[str, str]:
     if status == "interrupted":
         stopped = f"Its process stopped; the last record was made on {when(state.updated)}."
         return f"{stopped}\nA resume repeats nothing that was recorded.{by_itself}", go_on
+    if lacking := next((each for each in state.holds() if each.subject == NO_CONTEXT), None):
+        return lacking.pause.message, f"agent.resume({run!r}, context=...)"
     if stuck := next((pause for pause in pauses if pause.kind == "user"), None):
         return line(stuck.message, 2_000), do("answer", stuck.id, "go") if holder else do("resume")
     now = ledger.clock.now()

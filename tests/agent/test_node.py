@@ -62,7 +62,14 @@ def test_it_turns_a_goal_into_a_status_and_a_report(home):
     output = graph.invoke({"goal": GOAL, "run_id": "q3"})
     other = asyncio.run(graph.ainvoke({"goal": QUESTION}))
 
-    assert output == {"run_id": "q3", "status": "completed", "report": agent(home).get("q3").report}
+    run = agent(home).get("q3")
+    findings = [run.findings[0].model_dump(mode="json")]
+    assert output == {
+        "run_id": "q3",
+        "status": "completed",
+        "report": run.report,
+        "findings": findings,
+    }
     assert fact("a") in other["report"]
     assert runs(home) == [other["run_id"], "q3"]
     assert len(graph.builder.nodes) == 1

@@ -18,6 +18,7 @@ from oncourse.executors.langgraph.graph_calls import Observer
 from oncourse.executors.langgraph.graph_journal import GraphAttempt
 from oncourse.executors.langgraph.graph_pauses import Interrupts
 from oncourse.journal.attempt import CURRENT, Attempt, current
+from oncourse.journal.caller import current_caller
 from oncourse.journal.journal import Parked
 from oncourse.journal.retries import pause_on_outage
 from oncourse.prompts import prompt
@@ -70,7 +71,7 @@ class UserGraph:
         threads = attempt.need(Threads)
         graph = self._graph.copy({"checkpointer": threads.saver})
         thread = threads.of(attempt.name)
-        config: RunnableConfig = {"configurable": {"thread_id": thread}}
+        config = current_caller().on_thread(thread)
         state, goal = await graph.aget_state(config), digest(attempt.need(Goal).text)
         stamp = dict(state.metadata or {})
         message: Any = None
@@ -81,22 +82,29 @@ class UserGraph:
             message = {"messages": [HumanMessage(text)]}
         start = str(stamp["oncourse_start"])
         CURRENT.set(journal := GraphAttempt(attempt, start))
-        config["metadata"] = {"oncourse_goal": goal, "oncourse_start": start}
+        config["metadata"] |= {"oncourse_goal": goal, "oncourse_start": start}
         config["callbacks"] = [Observer(journal)]
         interrupts = Interrupts(journal, start, graph.interrupt_before_nodes)
         if message:
-            await graph.ainvoke(message, config, durability="sync")
+            await _invoke(graph, message, config)
             state = await graph.aget_state(config)
         while state.tasks:
             answers = await interrupts.answers(state)
-            await graph.ainvoke(
-                Command(resume=answers) if answers else None, config, durability="sync"
-            )
+            await _invoke(graph, Command(resume=answers) if answers else None, config)
             state = await graph.aget_state(config)
         if attempt.awaited:
             raise Parked
         values: dict[str, Any] = state.values
         return values
+
+
+async def _invoke(graph: Graph, given: Any, config: RunnableConfig) -> None:
+    """Run the graph with the caller's context, and pass on its custom events."""
+    caller = current_caller()
+    write = caller.stream_writer()
+    options: dict[str, Any] = {"stream_mode": "custom", "subgraphs": True, "durability": "sync"}
+    async for _namespace, data in graph.astream(given, config, context=caller.context, **options):
+        write(data)
 
 
 class GraphExecutor(Executor):
