@@ -130,10 +130,10 @@ def _without_callers_values(config: RunnableConfig) -> RunnableConfig:
     """A caller's config is not stored, since it may hold a user's credentials."""
     given = current_caller().config
     names = {*given.get("configurable", {}), *given.get("metadata", {})} - {"thread_id"}
-    return config | {
-        "configurable": {n: v for n, v in config["configurable"].items() if n not in names},
-        "metadata": {n: v for n, v in config.get("metadata", {}).items() if n not in names},
-    }
+    kept = config.copy()
+    kept["configurable"] = {n: v for n, v in config["configurable"].items() if n not in names}
+    kept["metadata"] = {n: v for n, v in config.get("metadata", {}).items() if n not in names}
+    return kept
 
 
 @contextmanager

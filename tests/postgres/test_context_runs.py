@@ -1,0 +1,54 @@
+"""A run with a context, beside a worker or a server that has its code but not its context."""
+
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from oncourse import ask
+from oncourse.runtime.home import Home
+from tests import world
+from tests.postgres.test_workers import until
+
+pytestmark = pytest.mark.slow
+
+
+def executor(brief):
+    assert brief.context == "mine"
+    if brief.subgoal.id == "f":
+        ask("Go on?")
+    return world.reader(brief)
+
+
+def agent_in(home):
+    return world.agent(home, world.subgoals(*"abcdef"), executor, concurrency=2, max_attempts=1)
+
+
+agent = agent_in(None)
+
+
+@pytest.mark.parametrize("words", [["worker"], ["serve", "--port", "0"]], ids=lambda w: w[0])
+def test_it_leaves_the_attempts_alone_and_pauses_the_run_that_it_wakes(url, words):
+    ours, code = agent_in(url), "tests.postgres.test_context_runs:agent"
+    command = [sys.executable, "-m", "oncourse", *words, "--agent", code, "--home", url]
+    options = {"stdout": subprocess.PIPE, "start_new_session": True}
+    with subprocess.Popen(command, cwd=Path(__file__).parents[2], **options) as other:
+        try:
+            other.stdout.readline()
+            seen = list(ours.stream(world.GOAL, "r", context="mine", metadata={"user": "u"}))
+            run = ours.get("r")
+            assert seen == run.events()
+            run.answer(run.pauses[0].id, "yes")
+
+            until(lambda: run.pauses and not Home(url).store.lease("r").holder())
+
+            assert run.wait().status == "paused" and "context=" in run.pauses[0].message
+            run = ours.start(None, "r", context="mine").wait()
+        finally:
+            os.killpg(other.pid, signal.SIGKILL)
+
+    assert (run.status, run.metadata, len(run.findings)) == ("completed", {"user": "u"}, 6)
+    assert {each.by.split()[1] for each in run.events(kind="taken")} == {str(os.getpid())}
