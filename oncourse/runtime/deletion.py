@@ -13,7 +13,7 @@ from oncourse.records.errors import InputError, StorageError
 from oncourse.runtime.folder import RunFolder
 from oncourse.tools.sources.library import Library
 
-_INDEX_FILE = re.compile(r"([0-9a-f]{32})\.")
+_INDEX_FILE = re.compile(r"([0-9a-f]{32}(?:-[0-9a-f]+)?)\.")
 
 
 def delete_run(ledger: Ledger) -> None:
