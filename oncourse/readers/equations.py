@@ -34,7 +34,7 @@ def from_mathml(element: Element) -> str:
         return " " if name == "mspace" else (element.text or "").strip().translate(_INVISIBLE)
     parts = [from_mathml(child) for child in element]
     if name == "mfenced":
-        return element.get("open", "(") + ", ".join(parts) + element.get("close", ")")
+        return f"{element.get('open', '(')}{', '.join(parts)}{element.get('close', ')')}"
     if name == "mfrac" and element.get("linethickness", "").rstrip("ptxem") == "0":
         return ", ".join(parts)
     return _written(name, parts)

@@ -49,7 +49,7 @@ def read_workbook(data: bytes) -> Document:
     return Document("\n\n".join(blocks), unread=tuple(unread))
 
 
-class _SheetParser(WorkSheetParser):
+class _SheetParser(WorkSheetParser):  # type: ignore[misc]
     """openpyxl's own sheets either omit merged cells, or make an object for each that they cover.
 
     Some programs save 0 for every formula and ask for it to be worked out: `zero_is_unset`.

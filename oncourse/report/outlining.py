@@ -89,7 +89,7 @@ async def _by_model(writer: Writer, findings: Sequence[Accepted]) -> Outline | N
     answer, opening_words = "", 0
     limit = writer.room, _FINDINGS_AT_ONCE
     for number, batch in enumerate(
-        batches(findings, lambda f: size(_with_sources(f)) + 10, *limit)
+        batches(findings, lambda f: size(_with_sources(f, plan.copies)) + 10, *limit)
     ):
         so_far = Outline(sections=list(sections.values()), answer=answer)
         message = paragraphs(
@@ -101,7 +101,7 @@ async def _by_model(writer: Writer, findings: Sequence[Accepted]) -> Outline | N
             else "",
             background.outline_text(so_far, writer.room // 4),
             "## Findings\n"
-            + "\n".join(f"[{n}] {_with_sources(f)}" for n, f in enumerate(batch, 1)),
+            + "\n".join(f"[{n}] {_with_sources(f, plan.copies)}" for n, f in enumerate(batch, 1)),
         )
         if not (
             reply := await writer.ask(f"outline{number}", prompt("outline"), message, OutlineDraft)

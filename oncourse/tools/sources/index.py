@@ -195,7 +195,8 @@ class Index:
             [file, file * PLACES + place],
         )
         row = _decoded(row)
-        return Source(**row | {"ocr_pages": [n for n in row["ocr_pages"] if n == row["page"]]})
+        ocr_pages = [n for n in row["ocr_pages"] if n == row["page"]]
+        return Source.model_validate(row | {"ocr_pages": ocr_pages})
 
 
 def _decoded(row: Json) -> Json:
