@@ -45,6 +45,12 @@ def model_name(chat: BaseChatModel, **bound: Any) -> str:
     return f"{traced.get('ls_provider')}:{name}" if name else chat._llm_type
 
 
+@_needed_by("A Claude model")
+def has_default_max_tokens(chat: Any) -> bool:
+    """Whether LangChain filled in `max_tokens`. It records that nowhere, but keeps the object."""
+    return chat.max_tokens is chat.set_default_max_tokens({"model": chat.model})["max_tokens"]
+
+
 def is_from_mcp(tool: BaseTool) -> bool:
     """Whether LangChain made it from an MCP server's tool."""
     module = getattr(getattr(tool, "coroutine", None), "__module__", None) or ""

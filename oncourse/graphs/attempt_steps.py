@@ -32,6 +32,7 @@ from oncourse.ledger.database import raise_if_disk_full
 from oncourse.ledger.ledger import Ledger
 from oncourse.ledger.subgoal_record import SubgoalRecord
 from oncourse.memory.run_memory import RunMemory
+from oncourse.models.chat_model import DeclinedError
 from oncourse.records.awake import awake_timeout
 from oncourse.records.brief import Brief
 from oncourse.records.errors import OncourseError, StorageError, blame, traceback_of
@@ -152,6 +153,8 @@ async def _one_pass(context: AttemptContext) -> Literal["delivered", "failed", "
         expired = deadline is not None and deadline.expired()
         if expired:
             failure = "timeout", _too_long(context), ""
+        elif isinstance(error, DeclinedError):
+            failure = "declined", str(error), ""
         else:
             failure = "error", blame(error), _trace(error)
     finally:

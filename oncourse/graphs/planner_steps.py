@@ -138,7 +138,7 @@ async def _merged(
     if result.files:
         result = placed(result, entry.id, handed(plan, entry), workspace)
     used = entry.attempt - entry.attempts_before
-    last = result.failure in ("blocked", "crashed") or used >= plan.setup.max_attempts
+    last = result.failure in ("blocked", "crashed", "declined") or used >= plan.setup.max_attempts
     last = last or (not result.accepted and _could_not_read(step, entry))
     last = last or _lacks_only_unread_cells(result)
     return ev.Merged(

@@ -12,11 +12,15 @@ MOST_WAITS = 8
 LONGEST_IN_ALL = timedelta(days=1)
 
 
+class UnavailableError(Exception):
+    """A service that a tool needs is down for now, so the call waits as it would for a 429."""
+
+
 class RateLimit:
     """The cooldowns of the current call. They are counted from the ledger, so a restart agrees."""
 
-    def __init__(self, journal: Journal, subject: str) -> None:
-        self._journal, self._subject = journal, subject
+    def __init__(self, journal: Journal, subject: str, trouble: str = "rate-limited") -> None:
+        self._journal, self._subject, self._trouble = journal, subject, trouble
         self._call = f"cooldown:{journal.name}:{WITHIN.get()}"
         self.waits, self._waited = 0, timedelta()
         state = journal.ledger.state
@@ -37,13 +41,13 @@ class RateLimit:
         """Pause for this long, or raise `ToolError` if that would pass a bound."""
         length = timedelta(seconds=seconds)
         if self.waits >= MOST_WAITS:
-            why = f"is still rate-limited after {count(self.waits, 'wait')}"
+            why = f"is still {self._trouble} after {count(self.waits, 'wait')}"
         elif self._waited + length > LONGEST_IN_ALL:
-            why = "is rate-limited for over a day"
+            why = f"is {self._trouble} for over a day"
         else:
             message = (
-                f"{self._subject} is rate-limited. ({said}) This is wait {self.waits + 1} of at "
-                f"most {MOST_WAITS}, and then the call fails."
+                f"{self._subject} is {self._trouble}. ({said}) This is wait {self.waits + 1} of "
+                f"at most {MOST_WAITS}, and then the call fails."
             )
             until = self._journal.ledger.clock.now() + length
             raise self._journal.hold(self._key, "cooldown", message, until=until)

@@ -139,7 +139,7 @@ def model_call(
     """One request. `began` is in nanoseconds, for one that is traced only once it is over."""
     provider, _, name = model.partition(":")
     about = {
-        "gen_ai.provider.name": provider,
+        "gen_ai.provider.name": _PROVIDER_NAMES.get(provider, provider),
         "gen_ai.request.model": name or None,
         "oncourse.role": role,
     }

@@ -15,18 +15,21 @@ from oncourse.adapters.private_names import model_name
 from oncourse.journal import traces
 from oncourse.journal.journal import Journal, StuckError
 from oncourse.journal.messages import decode, encode
-from oncourse.journal.retries import may_be_billed, with_retries
+from oncourse.journal.provider_errors import is_rejection, may_be_billed, needs_person, words_of
+from oncourse.journal.retries import with_retries
 from oncourse.ledger.database import retry_transaction
-from oncourse.models import prices, providers
+from oncourse.models import prices, providers, sending
 from oncourse.models.conversation import Conversation, schema_of
 from oncourse.models.profiles import Profile, profile_for
 from oncourse.models.wrapped import Bindings, Candidate, Chat, Errors, candidates
 from oncourse.records.errors import OncourseError, describe
 from oncourse.records.events import ModelCalled, ModelFailed, Reserved
 from oncourse.records.record import digest
+from oncourse.records.setup import Abilities
 from oncourse.records.usage import Usage
 from oncourse.system.threads import on_calls_loop
 from oncourse.text.bounded import line, size
+from oncourse.text.json_reply import json_in
 
 Shape = TypeVar("Shape", bound=BaseModel)
 
@@ -40,29 +43,31 @@ _HIDDEN_TOKENS = 600
 UNUSABLE = {
     "cut_off": "it was cut off. Keep it shorter",
     "refused": "it was a refusal",
+    "filtered": "a content filter stopped it. Use other words",
     "paused": "it was not finished",
     "overflow": "the request did not fit the model's context",
 }
 
 
 class DeclinedError(StuckError):
-    """The model refused to reply, each time."""
+    """The model or its provider refused a request, and would refuse it again."""
 
 
 @dataclass(frozen=True)
 class Reply:
     message: AIMessage
-    status: providers.Status
+    status: sending.Status
 
     def json(self) -> Any:
         """The JSON that it holds, in a tool call or in its text."""
         if self.message.tool_calls:
             return self.message.tool_calls[0]["args"]
-        text = self.message.text
-        try:
-            return json.JSONDecoder(strict=False).raw_decode(text, max(text.find("{"), 0))[0]
-        except (ValueError, RecursionError):
-            raise ValueError("it was not JSON") from None
+        return json_in(self.message.text)
+
+    def raise_if_refused(self, model: str) -> None:
+        if self.status == "refused":
+            why = self.message.additional_kwargs.get("refusal") or "it gave no reason"
+            raise DeclinedError(f"{model} refused the request ({line(str(why), 600)})")
 
 
 class Model:
@@ -70,6 +75,11 @@ class Model:
 
     # Whether it makes native tool calls, if the user knows better than its provider.
     native_tools: bool | None = None
+    # The user's own figure for its context, and level of effort.
+    context_window: int | None = None
+    effort: str | None = None
+    # What a run last knew of it, in case its server is down when it connects.
+    last_known: Abilities | None = None
 
     def __init__(self, model: str | Chat | Candidate, role: str) -> None:
         self.role = role
@@ -84,15 +94,26 @@ class Model:
             self._fallbacks = [Model(each, role) for each in rest]
             self.name = model_name(first.chat, **first.bindings.arguments)
         self._dearest = Usage()
-        self._connected: tuple[dict[str, str], BaseChatModel] | None = None
+        self._connected: tuple[dict[str, str], providers.Connected] | None = None
+
+    @property
+    def connected(self) -> providers.Connected:
+        """It reconnects when the key in the environment has changed."""
+        keys = providers.keys_for(self._given) if isinstance(self._given, str) else {}
+        if self._connected is None or self._connected[0] != keys:
+            made = providers.connect(self._given, self.context_window, self.effort, self.last_known)
+            self._connected = keys, made
+        return self._connected[1]
 
     @property
     def chat(self) -> BaseChatModel:
-        """The LangChain model. It reconnects when the key in the environment has changed."""
-        keys = providers.keys_for(self._given) if isinstance(self._given, str) else {}
-        if self._connected is None or self._connected[0] != keys:
-            self._connected = keys, providers.connect(self._given)
-        return self._connected[1]
+        return self.connected.chat
+
+    @property
+    def abilities(self) -> Abilities:
+        known = self.connected.abilities
+        native = known.native_tools if self.native_tools is None else self.native_tools
+        return known.model_copy(update={"model": self.name, "native_tools": native})
 
     @property
     def in_order(self) -> list["Model"]:
@@ -102,19 +123,15 @@ class Model:
     @property
     def profile(self) -> Profile:
         """What all of them can do, since any may be sent the same request."""
-        chats, stated = [each.chat for each in self.in_order], self.native_tools
-        native = all(map(providers.calls_tools, chats)) if stated is None else stated
-        return profile_for(min(map(providers.window_of, chats)), native)
+        able, stated = [each.connected.abilities for each in self.in_order], self.native_tools
+        native = all(each.native_tools for each in able) if stated is None else stated
+        return profile_for(min(each.context for each in able), native)
 
     @property
     def room(self) -> int:
         """The most bytes that a request may have."""
         window = self.profile.window
         return min((window - providers.reply_tokens(window)) * BYTES_PER_TOKEN, LARGEST_PROMPT)
-
-    @property
-    def _longest_reply(self) -> int:
-        return providers.longest_reply(self.chat, self._bindings)
 
     def can_be_asked(self, call: str) -> bool:
         """Whether this model should be asked an optional kind of call."""
@@ -144,6 +161,8 @@ class Model:
         called = await self._answer(journal, conversation, turn, request)
         message = decode(journal.ledger.text(called.output))
         assert isinstance(message, AIMessage)
+        if called.status == "cut_off":
+            conversation.cut_offs += 1
         return Reply(message, called.status)
 
     async def structured(
@@ -159,6 +178,7 @@ class Model:
         conversation = Conversation(name, system, message, schema=schema_of(shape))
         for _ in range(TRIES):
             reply = await self.call(journal, conversation)
+            reply.raise_if_refused(self.name)
             try:
                 if reply.status != "ok":
                     raise ValueError(UNUSABLE[reply.status])
@@ -169,7 +189,7 @@ class Model:
             except ValueError as error:
                 problem = problem_with(error)
             conversation.add(HumanMessage(correction(problem)))
-        failure = DeclinedError if reply.status == "refused" else StuckError
+        failure = DeclinedError if reply.status == "filtered" else StuckError
         raise failure(f"{self.name} gave no usable reply in {TRIES} tries (the last: {problem})")
 
     async def _answer(
@@ -178,8 +198,39 @@ class Model:
         key = f"{request}:{self.name}"
         if called := journal.ledger.get(key, ModelCalled):
             return called
-        fetch = partial(self._first_reply, journal, conversation, key)
+        fetch = partial(self._reply_or_refusal, journal, conversation, key)
         return await on_calls_loop(with_retries(journal, self.name, fetch, is_model=True))
+
+    async def _reply_or_refusal(
+        self, journal: Journal, conversation: Conversation, key: str
+    ) -> ModelCalled:
+        """A request that the provider rejects is recorded as refused, so it is not sent again."""
+        try:
+            return await self._first_reply(journal, conversation, key)
+        except Exception as error:
+            if not is_rejection(error):
+                raise
+            refusal = sending.refusal(words_of(error))
+        await self._pause_if_all_are_rejected(journal, conversation.probe(), f"probe:{key}")
+        about = {"model": self.name, "role": self.role, "status": "refused", "usage": Usage()}
+        return _record(journal, conversation, refusal, about | {"key": key, "reservation": 0})
+
+    async def _pause_if_all_are_rejected(
+        self, journal: Journal, probe: Conversation, key: str
+    ) -> None:
+        """Tell a fault of the account, the model or the tools from a fault of one request."""
+        try:
+            if not journal.ledger.get(key, ModelCalled):
+                await self._first_reply(journal, probe, key)
+        except Exception as error:
+            if isinstance(error, OncourseError) or needs_person(error):
+                raise
+            if is_rejection(error):
+                message = (
+                    f"{self.name}: the provider rejects every request as {self.role}. Mend the "
+                    f"cause or choose another model, then resume. ({words_of(error)})"
+                )
+                raise journal.hold_run("user", message, "run") from error
 
     async def _first_reply(
         self, journal: Journal, conversation: Conversation, key: str
@@ -198,32 +249,48 @@ class Model:
         raise errors[0]
 
     async def _fetch(self, journal: Journal, conversation: Conversation, key: str) -> ModelCalled:
-        reservation = await self._reserve(journal, conversation)
+        limit = self._reply_limit(journal, conversation)
+        reservation = await self._reserve(journal, conversation, limit)
         about: dict[str, Any] = {"model": self.name, "reservation": reservation}
         with traces.model_call(journal, self.name, self.role) as span:
             try:
-                message, status = await providers.send(
-                    self.chat, conversation, self._bindings, self.role
-                )
+                chat = self.connected.limited_to(limit)
+                message, status = await sending.send(chat, conversation, self._bindings, self.role)
             except BaseException as error:
                 billed = may_be_billed(error)
                 journal.record(ModelFailed, failure=describe(error), billed=billed, **about)
                 raise
             # An unfinished reply may have been longer than what came back of it.
-            longest = None if status == "ok" else self._longest_reply
+            longest = None if status == "ok" else limit
             usage = usage_of(journal, self.name, message, conversation.size, longest)
             self._dearest = max(self._dearest, usage, key=lambda u: (u.dollars, u.tokens))
             about |= {"key": key, "role": self.role, "status": status, "usage": usage}
             span.replied(called := _record(journal, conversation, message, about))
         return called
 
-    async def _reserve(self, journal: Journal, conversation: Conversation) -> int:
-        """Reserve the call's worst-case cost, waiting if calls in flight have reserved the rest."""
-        ledger, closing = journal.ledger, self.role in ("judge", "writer")
+    @property
+    def _closing(self) -> bool:
+        return self.role in ("judge", "writer")
+
+    def _reply_limit(self, journal: Journal, conversation: Conversation) -> int:
+        """More than the usual limit after a reply was cut off, as far as the budget allows."""
+        sent = conversation.size // BYTES_PER_TOKEN
+        for cut_offs in range(conversation.cut_offs, 0, -1):
+            limit = self.connected.reply_limit(self._bindings, cut_offs, sent)
+            worst = self._worst_case(journal, conversation, limit)
+            if not journal.meter.shortfall(worst, self._closing):
+                return limit
+        return self.connected.reply_limit(self._bindings)
+
+    def _worst_case(self, journal: Journal, conversation: Conversation, limit: int) -> Usage:
         # No tokenizer makes more than one token per byte.
         inputs = min(conversation.size + _HIDDEN_TOKENS, self.profile.window)
-        known = ledger.state.plan.setup.prices
-        worst = prices.worst_case(self.name, known, inputs, self._longest_reply)
+        return prices.worst_case(self.name, journal.ledger.state.plan.setup.prices, inputs, limit)
+
+    async def _reserve(self, journal: Journal, conversation: Conversation, limit: int) -> int:
+        """Reserve the call's worst-case cost, waiting if calls in flight have reserved the rest."""
+        ledger, closing = journal.ledger, self._closing
+        worst = self._worst_case(journal, conversation, limit)
         while True:
             # A provider may bill for more than it was sent, such as its own tools' results.
             worst = Usage(

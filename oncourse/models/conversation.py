@@ -34,6 +34,8 @@ class Conversation:
         self.hashes: list[str] = []
         self.unsaved: dict[str, str] = {}
         self.turn = 0
+        # Replies that were cut off. Each lets the later ones be longer.
+        self.cut_offs = 0
         form = self._form()
         self.size = size(form)
         self._keep(form)
@@ -54,6 +56,11 @@ class Conversation:
         self.schema = schema
         self.hashes[0] = digest(form := self._form())
         self.unsaved[self.hashes[0]] = form
+
+    def probe(self) -> "Conversation":
+        """The least request of the same form, which shows whether a provider takes any such."""
+        system, opening = self.messages[0].text, "This is a test of the connection. Reply briefly."
+        return Conversation(self.name, system, opening, tools=self.tools, schema=self.schema)
 
     def _form(self) -> str:
         return canonical({"tools": self.tools, "schema": self.schema})

@@ -1,18 +1,16 @@
 """Computes the cost of a model call. An unknown price is never treated as free."""
 
+import re
 from collections.abc import Mapping
-from typing import Any
+from functools import cache
+from typing import TYPE_CHECKING, Any
 
 from oncourse.records.usage import Price, Usage
 
-# genai-prices 0.4 lacks these two. Input and output are a third party's figures; the cache prices
-# are Anthropic's usual multiples of input (0.1, 1.25 and 2).
-SHIPPED = {
-    "claude-opus-5-6": Price(input=4, output=20, cache_read=0.4, cache_write=5, cache_write_1h=8),
-    "claude-sonnet-5-6": Price(
-        input=2, output=10, cache_read=0.2, cache_write=2.5, cache_write_1h=4
-    ),
-}
+if TYPE_CHECKING:
+    from genai_prices.types import PriceCalculation
+
+_PROPRIETARY = re.compile(r"(?:^|[./])(?:claude-|gpt-\d|o\d(?:-|$)|gemini-)")
 
 
 def unpriced(model: str) -> str:
@@ -34,7 +32,7 @@ def cost(
 ) -> float | None:
     """Dollars for these tokens on `provider:name`, or None if its price is not known."""
     provider, _, name = model.partition(":")
-    if price := prices.get(model) or prices.get(name or provider) or SHIPPED.get(name):
+    if price := prices.get(model) or prices.get(name or provider):
         write = price.input if price.cache_write is None else price.cache_write
         return (
             fresh * price.input
@@ -43,7 +41,9 @@ def cost(
             + written * write
             + written_1h * (write if price.cache_write_1h is None else price.cache_write_1h)
         ) / 1e6
-    if not name:
+    if provider == "ollama" and not name.endswith("cloud"):
+        return 0.0
+    if not (listing := _listing(model)):
         return None
     import genai_prices
 
@@ -54,12 +54,44 @@ def cost(
         cache_write_tokens=written + written_1h,
         cache_write_1h_tokens=written_1h,
     )
-    for provider_id in (provider, None):
-        try:
-            return float(genai_prices.calc_price(usage, name, provider_id=provider_id).total_price)
-        except LookupError:
-            continue
-    return None
+    return float(genai_prices.calc_price(usage, name, provider_id=listing.provider.id).total_price)
+
+
+def is_proprietary(name: str) -> bool:
+    """Whether it is a Claude, GPT or Gemini, which nobody runs on a machine of their own."""
+    return bool(_PROPRIETARY.search(name.lower()))
+
+
+def listed_context(model: str) -> int | None:
+    """The context of `provider:name`, if genai-prices has it."""
+    return listing.model.context_window if (listing := _listing(model)) else None
+
+
+def context_at(url: str, name: str) -> int | None:
+    """The context of a model at the provider that has this URL, if genai-prices has it."""
+    listing = _look_up(name, provider_api_url=url)
+    return listing.model.context_window if listing else None
+
+
+@cache
+def _listing(model: str) -> "PriceCalculation | None":
+    provider, _, name = model.partition(":")
+    if not name or provider == "ollama":
+        return None
+    # An OpenAI-style endpoint may be another maker's, or a router, whose names are maker/model.
+    routed = ["openrouter"] if "/" in name and is_proprietary(name) else []
+    found = (_look_up(name, provider_id=each) for each in (provider, None, *routed))
+    return next(filter(None, found), None)
+
+
+def _look_up(name: str, **provider: Any) -> "PriceCalculation | None":
+    import genai_prices
+
+    try:
+        listing: PriceCalculation = genai_prices.calc_price(genai_prices.Usage(), name, **provider)
+    except LookupError:
+        return None
+    return listing
 
 
 def worst_case(model: str, prices: Mapping[str, Price], inputs: int, outputs: int) -> Usage:

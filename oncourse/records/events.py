@@ -213,7 +213,7 @@ class ModelCalled(Event):
     model: str
     input: list[str]
     output: str
-    status: Literal["ok", "cut_off", "refused", "paused", "overflow"]
+    status: Literal["ok", "cut_off", "refused", "filtered", "paused", "overflow"]
     usage: Usage
     reservation: int
     worked: float = 0.0

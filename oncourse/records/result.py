@@ -7,7 +7,7 @@ from oncourse.records.artifact import Accepted, Artifact, Rejected, Scraped
 from oncourse.records.record import Record
 from oncourse.text.bounded import count
 
-Failure = Literal["not_done", "blocked", "error", "timeout", "conflict", "crashed"]
+Failure = Literal["not_done", "blocked", "error", "timeout", "conflict", "crashed", "declined"]
 
 
 class Delivery(Record):

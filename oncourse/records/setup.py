@@ -1,6 +1,6 @@
 """How an agent was put together, as a run remembers it."""
 
-from typing import Any
+from typing import Any, Literal
 
 from oncourse.records.budget import Budget
 from oncourse.records.record import Record
@@ -16,6 +16,20 @@ OPTIONAL_CALLS = {
     "repair": "writer",
     "translate": "writer",
 }
+
+
+ContextSource = Literal["given", "profile", "server", "genai-prices", "assumed"]
+
+
+class Abilities(Record):
+    """What a run took a model to be able to do. `effort` is set only if it was given and taken."""
+
+    model: str
+    context: int
+    context_from: ContextSource
+    native_tools: bool
+    longest_reply: int | None = None
+    effort: str | None = None
 
 
 class Recipe(Record):
@@ -59,6 +73,11 @@ class Setup(Record):
     needs_context: bool = False
     # All that its callers have given as `metadata`.
     metadata: dict[str, Any] = {}
+    # For each role, its models and their fallbacks.
+    abilities: dict[str, list[Abilities]] = {}
+    # What the user gave, by role.
+    context_window: dict[str, int] = {}
+    effort: dict[str, str] = {}
 
     def following(self, before: "Setup") -> "Setup":
         """This setup, with what a run keeps from its last one."""

@@ -182,7 +182,7 @@ class _Replayer(RunContext):
     async def _gate_again(self, ended: ev.AttemptEnded) -> None:
         before = Result.model_validate_json(self.ledger.text(ended.output))
         entry = self.ledger.state.plan.running.get(ended.subgoal or "")
-        if not entry or before.failure in ("error", "timeout", "crashed"):
+        if not entry or before.failure in ("error", "timeout", "crashed", "declined"):
             return
         journal = attempt_journal(self.ledger, self.meter, entry.id, entry.attempt)
         read = quotable(journal.ledger, journal.name)

@@ -25,7 +25,7 @@ from oncourse.journal.attempt import Attempt
 from oncourse.journal.journal import StuckError
 from oncourse.journal.tool import Tool
 from oncourse.journal.tool_calls import ToolOutcome, call_tool
-from oncourse.models.chat_model import TRIES, UNUSABLE, Model, correction, problem_with
+from oncourse.models.chat_model import TRIES, UNUSABLE, DeclinedError, Model, correction, problem_with
 from oncourse.models.conversation import Conversation
 from oncourse.models.profiles import Profile
 from oncourse.prompts import prompt
@@ -129,6 +129,7 @@ class _Work:
                 self.conversation.add(HumanMessage(_LAST_TURN))
             self.calling.allow(self.conversation, self._useful(last))
             reply = await self.model.call(self.attempt, self.conversation)
+            reply.raise_if_refused(self.model.name)
             if reply.status == "overflow":
                 self.room = min(self.room, self.conversation.size) * 3 // 4
                 self.pager.forget()
@@ -138,7 +139,7 @@ class _Work:
                 self.conversation.add(reply.message)
                 continue
             try:
-                # A reply that was cut off or refused is dropped whole, so none of its tools run.
+                # A reply that was cut off or filtered is dropped whole, so none of its tools run.
                 if reply.status != "ok":
                     raise ValueError(UNUSABLE[reply.status])
                 message, calls = self.calling.calls(reply)
@@ -146,7 +147,8 @@ class _Work:
                 unusable, problem = unusable + 1, problem_with(error)
                 if unusable == TRIES:
                     why = f"{TRIES} replies in a row were unusable (the last: {problem})"
-                    raise StuckError(why) from error
+                    failure = DeclinedError if reply.status == "filtered" else StuckError
+                    raise failure(why) from error
                 self.conversation.add(HumanMessage(correction(problem)))
                 continue
             unusable = 0

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolCall, ToolMessage
 from pydantic import BaseModel
 
+from oncourse.executors.model.tool_schemas import ArgumentNames
 from oncourse.models.chat_model import Reply
 from oncourse.models.conversation import Conversation
 from oncourse.prompts import prompt
@@ -42,8 +43,15 @@ class Calling(Protocol):
 
 
 class NativeCalls:
+    def __init__(self) -> None:
+        self._names: dict[str, ArgumentNames] = {}
+
     def open(self, name: str, system: str, opening: str, specs: list[Json]) -> Conversation:
-        tools = [{"type": "function", "function": _lean(spec)} for spec in specs]
+        tools: list[Json] = []
+        for spec in specs:
+            names = self._names[spec["name"]] = ArgumentNames(spec["parameters"])
+            shown = spec | {"parameters": names.shown(spec["parameters"])}
+            tools.append({"type": "function", "function": _lean(shown)})
         return Conversation(name, system, opening, tools=tools)
 
     def allow(self, conversation: Conversation, specs: list[Json]) -> None:
@@ -55,7 +63,12 @@ class NativeCalls:
             raise ValueError("a tool call's arguments were not valid JSON")
         if not message.tool_calls:
             raise ValueError("it called no tool. Call `finish` when you are done")
-        return message, [Call(c["id"] or "", c["name"], c["args"]) for c in message.tool_calls]
+        return message, [self._call(each) for each in message.tool_calls]
+
+    def _call(self, call: ToolCall) -> Call:
+        names = self._names.get(call["name"])
+        arguments = names.real(call["args"]) if names else call["args"]
+        return Call(call["id"] or "", call["name"], arguments)
 
     def results(self, calls: Sequence[Call], outcomes: Sequence[Outcome]) -> list[BaseMessage]:
         return [
