@@ -4,7 +4,6 @@ import os
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Mapping, Sequence
 from datetime import timedelta
 from functools import cached_property, partial
-from pathlib import Path
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
@@ -13,7 +12,7 @@ from langgraph.graph.state import CompiledStateGraph
 
 from oncourse.adapters.caller_config import caller_of
 from oncourse.agent import recipes
-from oncourse.agent.drive import Drive
+from oncourse.agent.background_drive import Drive
 from oncourse.agent.goal_input import GoalLike
 from oncourse.agent.graph_node import as_graph
 from oncourse.agent.launcher import Launcher
@@ -21,6 +20,7 @@ from oncourse.agent.roles import ModelChoice
 from oncourse.agent.run import Run
 from oncourse.agent.series import Series
 from oncourse.agent.settings import CONCURRENCY, MAX_ATTEMPTS, TIMEOUT
+from oncourse.agent.stored_agent import remembered
 from oncourse.graphs.attempt_graph import attempt_graph
 from oncourse.graphs.planner_graph import planner_graph
 from oncourse.graphs.step import Step
@@ -33,7 +33,6 @@ from oncourse.records.clock import Clock
 from oncourse.records.errors import InputError
 from oncourse.records.events import Event
 from oncourse.records.record import Json
-from oncourse.records.setup import Recipe
 from oncourse.records.subgoal import Subgoal
 from oncourse.records.usage import Price
 from oncourse.report.follow_up import RunAnswer
@@ -306,6 +305,9 @@ class Agent:
         new_id: str | None = None,
         *,
         wait: bool = False,
+        context: Any = None,
+        config: RunnableConfig | None = None,
+        metadata: Json | None = None,
     ) -> Run:
         """Redo what failed in an ended run, and what that cancelled, in a fork, and drive it.
 
@@ -317,8 +319,14 @@ class Agent:
                 By default, every failure that no later work made up for.
             new_id: The new run's id.
             wait: As for `run`.
+            context: As for `run`.
+            config: As for `run`.
+            metadata: As for `run`.
         """
-        return self._finish(self.aretry, run_id, subgoals, new_id, wait=wait)
+        given = run_id, subgoals, new_id
+        return self._finish(
+            self.aretry, *given, wait=wait, context=context, config=config, metadata=metadata
+        )
 
     def replay(self, run_id: str, checkpoint: str | int | None = None) -> Replay:
         """Run the planner and the gate again on the record, and return a `Replay`.
@@ -434,10 +442,13 @@ class Agent:
         new_id: str | None = None,
         *,
         wait: bool = False,
+        context: Any = None,
+        config: RunnableConfig | None = None,
+        metadata: Json | None = None,
     ) -> Run:
         """`retry`, for async code."""
-        parent = self._home.ledger(run_id)
-        return await self._for(parent).retry(parent, subgoals, new_id, wait)
+        parent, caller = self._home.ledger(run_id), caller_of(context, config, metadata)
+        return await self._for(parent).serving(caller).retry(parent, subgoals, new_id, wait)
 
     async def areplay(self, run_id: str, checkpoint: str | int | None = None) -> Replay:
         """`replay`, for async code."""
@@ -515,29 +526,3 @@ class Agent:
         if own.recipe is None or any(role in own.arguments for role in recipes.ROLES):
             return own
         return remembered(ledger, own.recipe)
-
-
-def from_recipe(recipe: Recipe, **place: Any) -> Launcher:
-    """The launcher that a recipe describes. `place` may give its `home` and `clock`."""
-    given: dict[str, Any] = {}
-    if recipe.agent:
-        base = recipes.import_agent(recipe.agent, recipe.directory or str(Path.cwd()))
-        if not isinstance(base, Agent):
-            raise InputError(f"{recipe.agent} is {type(base).__name__}, not an Agent.")
-        given = dict(base._launcher.arguments)
-    place = {name: value for name, value in place.items() if value is not None}
-    return Launcher(given | recipe.arguments | place, recipe)
-
-
-def remembered(ledger: Ledger, changes: Recipe) -> Launcher:
-    """The launcher that last ran this run, with `changes` overriding its arguments."""
-    before = ledger.state.plan.setup.recipe
-    if before is None and not changes.agent:
-        raise InputError(
-            f"Run {ledger.run_id} was started by an agent with code of its own. Go on with that "
-            "agent in Python, or name it with --agent MODULE:NAME."
-        )
-    base = changes if changes.agent or before is None else before
-    arguments = (before.arguments if before else {}) | changes.arguments
-    recipe = base.model_copy(update={"arguments": arguments})
-    return from_recipe(recipe, home=ledger.store.address, clock=ledger.clock)

@@ -23,7 +23,12 @@ def _fixed_plan(roles: Roles) -> Sequence[Subgoal]:
 
 
 def check_agent(run_id: str, plan: PlanState, roles: Roles) -> None:
-    """Raise if the agent lacks an executor that is still needed. Warn if its fixed plan differs."""
+    """Raise if the agent lacks a retriever or an executor. Warn if its fixed plan differs."""
+    if len(roles.retrievers.given) < len(had := plan.setup.retrievers):
+        raise InputError(
+            f"Run {run_id} searches {', '.join(had)}, which a home cannot store. Give this agent "
+            "the same `sources`."
+        )
     for entry in plan.unfinished.values():
         if (name := entry.spec.executor) not in roles.executors:
             raise InputError(

@@ -20,7 +20,7 @@ from oncourse.adapters.private_names import (
     task_path,
 )
 from oncourse.adapters.token_handlers import relaying_messages
-from oncourse.agent.drive import Drive
+from oncourse.agent.background_drive import Drive
 from oncourse.agent.goal_input import GoalLike, read_goal
 from oncourse.agent.graph_state import (
     NodeInput,

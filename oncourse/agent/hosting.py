@@ -36,7 +36,8 @@ def _describe(ledger: Ledger) -> str:
 
 
 async def _drive(job: run_process.Job) -> None:
-    from oncourse.agent.agent import remembered  # The supervisor's own process needs no LangGraph.
+    # Late, since the supervisor's own process needs no LangGraph.
+    from oncourse.agent.stored_agent import remembered
 
     ledger = Home(job.home, job.clock).ledger(job.parent or job.run)
     own = ledger.state.plan.setup.recipe

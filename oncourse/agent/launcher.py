@@ -1,25 +1,23 @@
 """Checks and resolves an agent's arguments, and starts, resumes and forks its runs."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from copy import copy
 from functools import partial
 from typing import Any
 
 from langgraph.checkpoint.base import BaseCheckpointSaver
 
-from oncourse.adapters.caller_config import run_for
 from oncourse.agent import recipes
 from oncourse.agent.compatibility import check_agent, checked_retry
+from oncourse.agent.driver import Driver
 from oncourse.agent.goal_input import GoalLike, read_goal, ready
 from oncourse.agent.roles import OFFLINE, RoleResolver
 from oncourse.agent.run import Run, checked_text
 from oncourse.agent.settings import Settings
 from oncourse.agent.toolset import connected
 from oncourse.graphs.context import Roles
-from oncourse.journal import traces
 from oncourse.journal.caller import Caller
-from oncourse.ledger.lease import this_process
 from oncourse.ledger.ledger import Ledger
 from oncourse.models.chat_model import Model
 from oncourse.models.prices import cost, unpriced
@@ -28,28 +26,23 @@ from oncourse.planner import plan_checks
 from oncourse.planner.planners import FixedPlanner
 from oncourse.prompts import prompts_hash
 from oncourse.records.budget import Budget
-from oncourse.records.errors import InputError, RunBusyError, StorageError
-from oncourse.records.events import Opened, RewriteAsked, Stepped
+from oncourse.records.errors import InputError, RunBusyError
+from oncourse.records.events import RewriteAsked
 from oncourse.records.goal import Goal
 from oncourse.records.setup import Recipe, Setup
 from oncourse.records.subgoal import Plan
 from oncourse.report.follow_up import RunAnswer, follow_up
 from oncourse.report.writer import Writer
 from oncourse.runtime import pause_watch
-from oncourse.runtime.attempt_runner import AttemptRunner
-from oncourse.runtime.checkpointer import open_checkpointers
 from oncourse.runtime.folder import RunFolder
-from oncourse.runtime.fork import fork
+from oncourse.runtime.fork import find_checkpoint, fork
 from oncourse.runtime.goal_file import GoalFile, library_for
 from oncourse.runtime.home import Home
 from oncourse.runtime.limits import dropped_by, goal_edit
-from oncourse.runtime.missing_context import pause_if_missing
 from oncourse.runtime.replay import Replay, replay
-from oncourse.runtime.runner import Runner
 from oncourse.runtime.scratch import scratch_journal
 from oncourse.system.secrets import guard
 from oncourse.tools.web_tools import check_web
-from oncourse.views.reentry import write_progress
 
 
 class Launcher:
@@ -85,6 +78,11 @@ class Launcher:
         launcher.caller = caller
         return launcher
 
+    @property
+    def _driver(self) -> Driver:
+        models = [model.name for model in self.resolver.models]
+        return Driver(self.roles, models, self.checkpointer, self._on_pause, self.caller)
+
     def make(self, goal: GoalLike, run_id: str) -> Ledger:
         """Make a run for another process to drive."""
         goal, setup = self._prepare(goal)
@@ -109,7 +107,6 @@ class Launcher:
             then.apply(edit)
         setup = self.setup(then.own_budget)
         self._check_sources(then.latest_goal)
-        self._check_retrievers(parent)
         check_agent(parent.run_id, then.plan, self.roles)
         return await self._begin(run_id, partial(fork, parent, cut, edits), setup, wait)
 
@@ -130,10 +127,9 @@ class Launcher:
             unlimited = dropped_by(ledger.state, self.settings.budget)
             setup = self.setup(None if unlimited else ledger.state.own_budget)
             self._check_sources(ledger.state.latest_goal)
-            self._check_retrievers(ledger)
             check_agent(ledger.run_id, ledger.state.plan, self.roles)
             async with connected(self.resolver.toolsets):
-                await self._drive(ledger.fenced(fence), setup, wait, unattended, consumes)
+                await self._driver.drive(ledger.fenced(fence), setup, wait, unattended, consumes)
         return await self._finish(ledger, wait, unattended, consumes)
 
     async def rewrite(self, parent: Ledger, how: str, run_id: str | None, wait: bool) -> Run:
@@ -178,11 +174,10 @@ class Launcher:
         # Check before taking a job, so that a machine without a key or a source wastes no attempt.
         self.setup(ledger.state.own_budget)
         self._check_sources(ledger.state.latest_goal)
-        self._check_retrievers(ledger)
         check_agent(ledger.run_id, ledger.state.plan, self.roles)
         resume = partial(self.resume, ledger, wait=False, unattended=True, consumes=False)
         async with connected(self.resolver.toolsets):
-            with self._attempt_runner(ledger) as attempts:
+            with self._driver.attempt_runner(ledger) as attempts:
                 await work_on(attempts, self.recipe, resume, slots)
 
     def setup(self, budget: Budget | None) -> Setup:
@@ -224,14 +219,6 @@ class Launcher:
         check_web(goal, self.roles.tools, offline and not self.roles.retrievers.given)
         library_for(goal, self.home.path).check()
 
-    def _check_retrievers(self, ledger: Ledger) -> None:
-        had = ledger.state.plan.setup.retrievers
-        if len(self.roles.retrievers.given) < len(had):
-            raise InputError(
-                f"Run {ledger.run_id} searches {', '.join(had)}, which a home cannot store. Give "
-                "this agent the same `sources`."
-            )
-
     def _check_start(self, goal: Goal) -> None:
         self._check_sources(goal)
         can_search = goal.sources or self.roles.retrievers.given
@@ -256,7 +243,7 @@ class Launcher:
             self.home.new_folder(run_id)
             with self.home.store.lease(run_id).held() as fence:
                 ledger = make(run_id)
-                await self._drive(ledger.fenced(fence), setup, wait)
+                await self._driver.drive(ledger.fenced(fence), setup, wait)
         return await self._finish(ledger, wait)
 
     async def _finish(self, ledger: Ledger, *options: bool) -> Run:
@@ -266,73 +253,3 @@ class Launcher:
             with suppress(RunBusyError):
                 return await self.resume(ledger, *options)
         return Run(ledger, self.ask)
-
-    @contextmanager
-    def _attempt_runner(self, ledger: Ledger) -> Iterator[AttemptRunner]:
-        folder = RunFolder(ledger.store.home, ledger.run_id)
-        folder.make()
-        with open_checkpointers(self.checkpointer, ledger, folder.checkpoints) as checkpointer:
-            yield AttemptRunner(self.roles, ledger, checkpointer)
-
-    def _open(self, ledger: Ledger, setup: Setup, unattended: bool) -> bool:
-        """Record this setup, and end the pauses that a resume ends. False if it cannot go on."""
-        before = ledger.state.plan.setup
-        # End the cooldown of any model that the run no longer uses.
-        dropped = {*before.roles.values()} - {model.name for model in self.resolver.models}
-        setup, limits = setup.following(before), dropped_by(ledger.state, setup.budget)
-        ledger.append(Opened(setup=setup, shared=ledger.store.shared, limits=limits))
-        if can_go_on := not pause_if_missing(ledger, self.caller):
-            for pause in pause_watch.open_pauses(ledger):
-                lifted = pause.kind == "user" and not unattended
-                if lifted or ledger.state.raised[pause.id].subject in dropped:
-                    pause_watch.answer(ledger, pause, "resume")
-        if self.caller.listener:
-            self.caller.listener.opened(ledger)
-        return can_go_on
-
-    async def _drive(
-        self,
-        ledger: Ledger,
-        setup: Setup,
-        wait: bool,
-        unattended: bool = False,
-        consumes: bool = True,
-    ) -> None:
-        can_go_on = self._open(ledger, setup, unattended)
-
-        async def drive() -> None:
-            with traces.run(ledger) as span, self._attempt_runner(ledger) as attempts:
-                await Runner(
-                    attempts,
-                    sleeps=wait,
-                    consumes=consumes,
-                    on_pause=self._on_pause,
-                    on_progress=lambda: write_progress(ledger, this_process()),
-                ).drive()
-                span.run_stopped()
-
-        try:
-            if can_go_on:
-                await run_for(self.caller, ledger.run_id, drive)
-            else:
-                await pause_watch.PauseNotifier(ledger, self._on_pause).tell()
-        except BaseException:
-            with suppress(StorageError):  # Report only the first error.
-                write_progress(ledger, None)
-            raise
-        ledger.driven = False
-        write_progress(ledger, None)
-
-
-def find_checkpoint(ledger: Ledger, checkpoint: Any, default: int) -> Stepped:
-    """The checkpoint with this id, or with none given the one at the index `default`."""
-    events = ledger.store.events(ledger.run_id, kinds=["checkpoint"])
-    steps = {str(event.step): event for event in events if isinstance(event, Stepped)}
-    if checkpoint is None:
-        return list(steps.values())[default]
-    if found := steps.get(str(getattr(checkpoint, "id", checkpoint))):
-        return found
-    raise InputError(
-        f"Run {ledger.run_id} has no checkpoint {checkpoint!r}; it has 0 to {len(steps) - 1}. "
-        f"`oncourse checkpoints {ledger.run_id}` lists them."
-    )

@@ -69,7 +69,7 @@ def hosted(home: str | None, agent: str | None) -> "tuple[Home, Recipe]":
 
     if not agent:
         return Home(home), Recipe()
-    from oncourse.agent.agent import from_recipe
+    from oncourse.agent.stored_agent import from_recipe
 
     recipe = Recipe(agent=agent, directory=str(Path.cwd()))
     with results_only():
@@ -86,7 +86,7 @@ def open_run(run_id: str | None, home: str | None) -> tuple["Ledger", "Run"]:
 def agents_ledger(run_id: str | None, home: str | None, recipe: "Recipe") -> "Ledger":
     """With no home given, an agent's runs are in the home that its code names."""
     if recipe.agent and not home:
-        from oncourse.agent.agent import from_recipe
+        from oncourse.agent.stored_agent import from_recipe
 
         return from_recipe(recipe).home.ledger(run_id)
     return ledger_of(run_id, home)

@@ -38,7 +38,7 @@ def report(
     with results_only():
         ledger = agents_ledger(run_id, home, recipe)
     if rewrite is not None:
-        from oncourse.agent.agent import remembered
+        from oncourse.agent.stored_agent import remembered
         from oncourse.cli.foreground import conclude, drive_in_foreground
 
         with results_only():
@@ -87,7 +87,7 @@ def ask(
                 raise
             raise InputError(f"{error} No run has that id either.") from None
         return say_json(remembered_answer) if as_json else show_answer(remembered_answer.text)
-    from oncourse.agent.agent import from_recipe, remembered
+    from oncourse.agent.stored_agent import from_recipe, remembered
 
     ledger, recipe = place.ledger(name), flags.recipe_of({"model": model, "agent": agent})
     with results_only():

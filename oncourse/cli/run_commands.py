@@ -50,7 +50,7 @@ def run(
         added = (str(Path(each).expanduser().absolute()) for each in sources)
         wanted = wanted.model_copy(update={"sources": [*dict.fromkeys([*wanted.sources, *added])]})
 
-    from oncourse.agent.agent import from_recipe
+    from oncourse.agent.stored_agent import from_recipe
     from oncourse.cli.foreground import conclude, drive_in_foreground, report_queued
 
     with results_only():
@@ -95,7 +95,7 @@ def resume(
         if ending := ledger.state.ending:
             tell(f"Run {ledger.run_id} has already ended ({ending}); there is nothing to resume.")
         else:
-            from oncourse.agent.agent import remembered
+            from oncourse.agent.stored_agent import remembered
 
             work = remembered(ledger, recipe).resume(ledger, wait=not no_wait)
             stop = drive_in_foreground(ledger.store.address, ledger.run_id, work)
@@ -120,7 +120,7 @@ def retry(
 
     Accepted work and receipts are kept, and the first run is left as it is.
     """
-    from oncourse.agent.agent import remembered
+    from oncourse.agent.stored_agent import remembered
     from oncourse.cli.foreground import conclude, drive_in_foreground
 
     with results_only():
@@ -151,7 +151,7 @@ def fork(
 
     It starts from the last checkpoint by default. The first run is left as it is.
     """
-    from oncourse.agent.agent import remembered
+    from oncourse.agent.stored_agent import remembered
     from oncourse.cli.foreground import conclude, drive_in_foreground
 
     with results_only():
@@ -175,7 +175,7 @@ def replay(
     It starts from the first checkpoint by default, needs no key and changes nothing. If anything
     comes out otherwise, it shows the first difference and exits 1.
     """
-    from oncourse.agent.agent import remembered
+    from oncourse.agent.stored_agent import remembered
     from oncourse.system.blocking import run_sync
 
     recipe = flags.recipe_of({"agent": agent})

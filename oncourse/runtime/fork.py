@@ -9,9 +9,24 @@ from oncourse.ledger.ledger import Ledger
 from oncourse.ledger.store import Store
 from oncourse.memory.membership import join
 from oncourse.records import events as ev
+from oncourse.records.errors import InputError
 from oncourse.runtime import pause_watch
 from oncourse.runtime.folder import RunFolder
 from oncourse.runtime.mirror import publish
+
+
+def find_checkpoint(ledger: Ledger, checkpoint: Any, default: int) -> ev.Stepped:
+    """The checkpoint with this id, or with none given the one at the index `default`."""
+    events = ledger.store.events(ledger.run_id, kinds=["checkpoint"])
+    steps = {str(event.step): event for event in events if isinstance(event, ev.Stepped)}
+    if checkpoint is None:
+        return list(steps.values())[default]
+    if found := steps.get(str(getattr(checkpoint, "id", checkpoint))):
+        return found
+    raise InputError(
+        f"Run {ledger.run_id} has no checkpoint {checkpoint!r}; it has 0 to {len(steps) - 1}. "
+        f"`oncourse checkpoints {ledger.run_id}` lists them."
+    )
 
 
 @retry_transaction

@@ -37,6 +37,22 @@ def test_an_executor_gets_the_very_object_after_a_resume_and_in_a_fork(home):
     assert seen[0][1] is one
 
 
+def test_a_retry_takes_its_own_context_config_and_metadata_and_pauses_without_a_context(home):
+    def executor(brief):
+        assert brief.context == "mended"
+        return reader(brief)
+
+    ours, recorder = agent(home, executor=executor, max_attempts=1), Recorder()
+    ours.run(GOAL, "r", context="broken", metadata={"user": "u"})
+
+    lacking = ours.retry("r")
+    run = ours.retry("r", context="mended", config={"callbacks": [recorder]}, metadata={"try": 2})
+
+    assert "context=" in lacking.pauses[0].message
+    assert (run.status, run.metadata) == ("completed", {"user": "u", "try": 2})
+    assert recorder.names("tool") == ["read_page"]
+
+
 def test_runs_at_once_keep_their_own_and_a_run_with_none_has_none(home):
     seen = []
     ours = agent(home, executor=asker(seen))
@@ -141,7 +157,7 @@ def test_a_resume_without_the_context_pauses_and_says_why_until_it_is_given(home
         main(["status", "r", "--home", str(home)])
     assert "Next: agent.resume('r', context=...)" in capsys.readouterr().out
     run = ours.resume("r", context="mine")
-    assert run.status == "completed" and len(run.events(kind="dispatched")) == 1
+    assert (run.status, run.subgoals[0].attempts) == ("completed", 1)
 
 
 def test_neither_context_nor_config_reaches_the_disk(home):

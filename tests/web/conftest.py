@@ -12,7 +12,7 @@ from playwright.sync_api import Error, expect, sync_playwright
 
 from evals.page import LEAN
 from oncourse import Agent
-from oncourse.agent.agent import from_recipe
+from oncourse.agent.stored_agent import from_recipe
 from oncourse.records.setup import Recipe
 from tests import intervals
 from tests.processes import PATIENCE

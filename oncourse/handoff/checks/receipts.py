@@ -24,7 +24,8 @@ def only_acted(state: GateState) -> bool:
     searched = (artifact.nothing_found or "").strip() or artifact.gaps
     if made or searched or not state.receipts:
         return False
-    if not any(finding.evidence for finding in artifact.findings):
+    has_read = any(not each.call.effect for each in state.readings)
+    if not any(finding.evidence or has_read for finding in artifact.findings):
         return True
     # Its findings were all refused. Only a model can tell failed research from "I sent it". A
     # scripted list of verdicts has no entry for this case.
