@@ -9,11 +9,13 @@ from typing import Any
 
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph.state import CompiledStateGraph
+from pydantic import BaseModel
 
 from oncourse.agent import recipes
 from oncourse.agent.goal_input import GoalLike
 from oncourse.agent.graph_node import as_graph
 from oncourse.agent.launcher import Launcher
+from oncourse.agent.nested_agent import AgentExecutor
 from oncourse.agent.roles import ModelChoice
 from oncourse.agent.run import Run
 from oncourse.agent.series import Series
@@ -49,8 +51,9 @@ class Agent:
             "offline". Claude by default.
         planner: A model, a list of `Subgoal`, or a function of `View` that returns subgoals or a
             `Plan`. An error in the function is raised to you, and the run can be resumed.
-        executors: By name, each a model, a `ModelExecutor`, a `Command`, a compiled graph, or a
-            function of `Brief` that returns an `Artifact`. An error in one fails its attempt.
+        executors: By name, each a model, a `ModelExecutor`, a `Command`, a compiled graph, another
+            `Agent`, or a function of `Brief` that returns an `Artifact`. An error in one fails its
+            attempt.
         judge: A model, "embedding", "offline", or a function of `Case` that returns a `Verdict`.
             An error in it pauses the work.
         checks: More such functions. They see every kind of case, before the judge.
@@ -72,6 +75,11 @@ class Agent:
         clock: A `ManualClock`, for tests.
         clarify: Before planning, pause to ask you what is unclear in the goal, if anything is. The
             planner must be a model, and not a small one.
+        output: A pydantic model, which the writer's model fills from the accepted findings, for
+            `Run.output`. Each value is checked.
+        instructions: Text to add to the prompts of "planner", "executor", "judge" or "writer".
+        writer: A model, or a function of `View` that returns the report as Markdown, and cites a
+            finding by its id in brackets. Each statement is checked.
 
     Example:
         ```python
@@ -104,11 +112,14 @@ class Agent:
         on_pause: OnPause | None = None,
         clock: Clock | None = None,
         clarify: bool = False,
+        output: type[BaseModel] | None = None,
+        instructions: Mapping[str, str] | None = None,
+        writer: ModelChoice | Callable[[View], Any] | None = None,
     ) -> None:
         arguments = {
             "model": model,
             "planner": planner,
-            "executors": executors,
+            "executors": _with_agents_wrapped(executors),
             "judge": judge,
             "checks": checks,
             "tools": tools,
@@ -124,6 +135,9 @@ class Agent:
             "on_pause": on_pause,
             "clock": clock,
             "clarify": clarify,
+            "output": output,
+            "instructions": instructions,
+            "writer": writer,
         }
         # Keep only the arguments that were given: on a resume, the run's stored ones fill the rest.
         defaults = Agent.__init__.__kwdefaults__ or {}
@@ -193,7 +207,7 @@ class Agent:
 
     def get(self, run_id: str) -> Run:
         """The `Run` with the id `run_id`, without driving it."""
-        return Run(self._home.ledger(run_id), self._ask)
+        return Run(self._home.ledger(run_id), self._ask, self._launcher.roles.output)
 
     def series(self, name: str) -> Series:
         """The `Series` called `name`: its memory and its schedule."""
@@ -207,7 +221,7 @@ class Agent:
         """`resume`, for async code."""
         ledger = self._home.ledger(run_id)
         if ledger.state.ending:
-            return Run(ledger, self._ask)
+            return Run(ledger, self._ask, self._launcher.roles.output)
         return await self._for(ledger).resume(ledger, wait)
 
     async def afork(
@@ -275,6 +289,15 @@ class Agent:
         if own.recipe is None or any(role in own.arguments for role in recipes.ROLES):
             return own
         return remembered(ledger, own.recipe)
+
+
+def _with_agents_wrapped(executors: Any) -> Any:
+    if not isinstance(executors, Mapping):
+        return executors
+    return {
+        name: AgentExecutor(each._launcher.arguments) if isinstance(each, Agent) else each
+        for name, each in executors.items()
+    }
 
 
 def from_recipe(recipe: Recipe, **place: Any) -> Launcher:

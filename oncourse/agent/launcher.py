@@ -111,7 +111,7 @@ class Launcher:
         RunFolder(self.home.path, ledger.run_id).make()
         with ledger.store.lease(ledger.run_id).held() as fence:
             if ledger.refresh().ending:
-                return Run(ledger, self.ask)
+                return Run(ledger, self.ask, self.roles.output)
             # First, since an edit may drop a limit that this agent cannot keep.
             await GoalFile(ledger).settle()
             setup = self.setup(ledger.state.own_budget)
@@ -125,7 +125,7 @@ class Launcher:
         asked = RewriteAsked(text=checked_text(how, "request to rewrite"))
         if not parent.refresh().plan.ending:
             raise InputError(f"Run {parent.run_id} has no report to write again. Resume it first.")
-        if not self.roles.writer:
+        if not self.roles.writer or self.roles.own_writer:
             raise InputError("Only a model can write a report again. Give one, as with --model.")
         cut, setup = find_checkpoint(parent, None, default=-1), self.setup(parent.state.own_budget)
         return await self._begin(run_id, partial(fork, parent, cut, [asked]), setup, wait)
@@ -165,6 +165,8 @@ class Launcher:
             for model in self.resolver.models:
                 if cost(model.name, self.settings.prices) is None:
                     raise InputError(unpriced(model.name))
+        for executor in self.roles.executors.values():
+            executor.connect(self.settings.prices, budget, self.settings.budget)
         return Setup(
             roles=self.resolver.names,
             windows=windows,
@@ -173,6 +175,7 @@ class Launcher:
             steps=self.steps,
             calls=self.resolver.optional_calls(),
             listed_judge=self.resolver.listed_judge(),
+            own_writer=self.roles.own_writer is not None,
             prompts=prompts_hash(),
             **vars(self.settings),
         )
@@ -224,7 +227,7 @@ class Launcher:
         if ledger.state.has_new_input and not needs_resume:
             with suppress(RunBusyError):
                 return await self.resume(ledger, *options)
-        return Run(ledger, self.ask)
+        return Run(ledger, self.ask, self.roles.output)
 
     @contextmanager
     def _attempt_runner(self, ledger: Ledger) -> Iterator[AttemptRunner]:

@@ -8,6 +8,7 @@ from typing import Any
 from langchain_core.language_models import BaseChatModel
 from langgraph.graph import StateGraph
 from langgraph.pregel import Pregel
+from pydantic import BaseModel, PydanticUserError, RootModel
 
 from oncourse.agent.toolset import Toolset
 from oncourse.executors.executor import Executor, FunctionExecutor
@@ -32,7 +33,8 @@ from oncourse.planner.planners import (
     as_subgoals,
     offline_plan,
 )
-from oncourse.records.artifact import Artifact
+from oncourse.prompts import prompt
+from oncourse.records.artifact import MAX_TEXT, Artifact
 from oncourse.records.brief import Brief
 from oncourse.records.errors import InputError
 from oncourse.records.setup import OPTIONAL_CALLS, OWN_CODE
@@ -46,6 +48,8 @@ DEFAULTS = {
     "judge": "anthropic:claude-opus-5-6",
     "executor": "anthropic:claude-sonnet-5-6",
 }
+
+_ROLES = ("planner", "executor", "judge", "writer")
 
 ModelChoice = str | BaseChatModel
 
@@ -109,16 +113,36 @@ class RoleResolver:
         named = executors or {"default": ModelExecutor()}
         chosen = {name: self._executor(name, each) for name, each in named.items()}
         judges = self.judges(judge, checks)
-        # The planner's model writes the report; failing that, the one that fills the other roles.
-        writer = planner if _is_model(planner) else self.model
-        if writer is None and any(role is None for role in (planner, executors, judge)):
-            writer = DEFAULTS["planner"]
-        writes = self._model(writer, "writer") if writer is not None else None
+        writer = arguments.get("writer")
+        own_writer = writer if callable(writer) and not _is_model(writer) else None
+        writes = self._writer(None if own_writer else writer, arguments)
         usual = "default" if "default" in chosen else next(iter(chosen))
         steps = _steps(arguments.get("steps", ()))
+        plans, instructions = self._planner(planner, usual), _instructions(arguments)
+        # An executor of any kind gets them in its brief.
+        for_executors = instructions.pop("executor", "")
+        for model in self.models:
+            model.instructions = instructions.get(model.role, "")
         return Roles(
-            self._planner(planner, usual), chosen, judges, writes, self._tools(tools), steps
+            plans,
+            chosen,
+            judges,
+            writes,
+            self._tools(tools),
+            steps,
+            own_writer=own_writer,
+            output=_output(arguments.get("output"), writes),
+            executor_instructions=for_executors,
         )
+
+    def _writer(self, given: Any, arguments: Mapping[str, Any]) -> Model | None:
+        """The model given; failing that, the planner's, or the one that fills the other roles."""
+        roles = [arguments.get(role) for role in ("planner", "executors", "judge")]
+        if given is None:
+            given = roles[0] if _is_model(roles[0]) else self.model
+        if given is None and any(role is None for role in roles):
+            given = DEFAULTS["planner"]
+        return None if given is None else self._model(given, "writer")
 
     def _tools(self, given: Any) -> Toolset:
         self.toolsets.append(toolset := Toolset(given))
@@ -219,6 +243,43 @@ def _steps(given: Any) -> dict[str, Step]:
             raise InputError(f"The step name {step.name} is taken. Choose another.")
         taken.append(step.name)
     return {step.name: step for step in given}
+
+
+def _instructions(arguments: Mapping[str, Any]) -> dict[str, str]:
+    """Each role's instructions, as a prompt has them."""
+    given = arguments.get("instructions", {})
+    if not (isinstance(given, Mapping) and given.keys() <= set(_ROLES)):
+        raise InputError(
+            f"`instructions` maps any of {', '.join(_ROLES)} to text, as in "
+            '{"writer": "Be brief."}.'
+        )
+    for role, text in given.items():
+        if not (isinstance(text, str) and len(text) <= MAX_TEXT):
+            raise InputError(
+                f"The {role}'s instructions are text of up to {MAX_TEXT:,} characters."
+            )
+    return {
+        role: prompt("instructions", instructions=text.strip())
+        for role, text in given.items()
+        if text.strip()
+    }
+
+
+def _output(given: Any, writer: Model | None) -> type[BaseModel] | None:
+    if given is None:
+        return None
+    if not (isinstance(given, type) and issubclass(given, BaseModel)):
+        raise InputError("`output` is a subclass of pydantic's BaseModel, as in output=Ranking.")
+    try:
+        schema = given.model_json_schema()
+    except PydanticUserError as error:
+        why = error.message.partition("\n")[0]
+        raise InputError(f"The output {given.__name__} cannot be given as JSON: {why}") from None
+    if issubclass(given, RootModel) and schema.get("type") != "object":
+        raise InputError(f"The output {given.__name__} needs fields. Put its value in one.")
+    if writer is None:
+        raise InputError("Only a model can fill `output`. Give one as `model` or as `writer`.")
+    return given
 
 
 def _is_model(given: Any) -> bool:

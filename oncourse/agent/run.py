@@ -7,6 +7,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+from pydantic import BaseModel, ValidationError
 from pydantic_core import PydanticSerializationError, to_jsonable_python
 
 from oncourse.agent.goal_input import GoalLike, read_goal, ready
@@ -19,7 +20,8 @@ from oncourse.memory.membership import leave
 from oncourse.planner.states import criterion_states, subgoal_states
 from oncourse.records import events as ev
 from oncourse.records.artifact import MAX_TEXT, Accepted, Rejected
-from oncourse.records.errors import InputError
+from oncourse.records.draft import FilledOutput
+from oncourse.records.errors import InputError, describe
 from oncourse.records.goal import Goal
 from oncourse.records.pause import Pause, checked_answer
 from oncourse.records.result import CriterionState
@@ -60,8 +62,10 @@ class Run:
         ```
     """
 
-    def __init__(self, ledger: Ledger, ask: "Ask | None" = None) -> None:
-        self._ledger, self._ask = ledger, ask
+    def __init__(
+        self, ledger: Ledger, ask: "Ask | None" = None, output: type[BaseModel] | None = None
+    ) -> None:
+        self._ledger, self._ask, self._output = ledger, ask, output
         self._folder = RunFolder(ledger.store.home, ledger.run_id)
 
     def __repr__(self) -> str:
@@ -110,6 +114,33 @@ class Run:
         with self._now() as state:
             ending = state.plan.ending
             return self._ledger.text(ending.output) if ending else ""
+
+    @property
+    def output(self) -> Any:
+        """The typed result. It is None until the run ends, and if a required value has no evidence.
+
+        An agent that was not given the `output` model gets it as a dict.
+        """
+        value = self._filled().value
+        if value is None or self._output is None:
+            return value
+        try:
+            return self._output.model_validate_json(json.dumps(value))
+        except ValidationError as error:
+            raise InputError(
+                f"The result of run {self.id} does not fit this agent's `output` "
+                f"({describe(error, 300)}). Fork the run to fill it again."
+            ) from None
+
+    @property
+    def output_evidence(self) -> dict[str, list[str]]:
+        """For each value of `output`, by a path such as "coatings.0.name", its findings' ids."""
+        return self._filled().evidence
+
+    def _filled(self) -> FilledOutput:
+        with self._now() as state:
+            stored = state.plan.ending.result if state.plan.ending else None
+        return FilledOutput.model_validate_json(self._ledger.text(stored) if stored else "{}")
 
     @property
     def subgoals(self) -> list[SubgoalState]:

@@ -2,7 +2,7 @@
 
 import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,9 @@ from oncourse.journal.journal import Journal
 from oncourse.journal.retries import pause_on_outage
 from oncourse.records.artifact import Artifact
 from oncourse.records.brief import Brief, copied_when_read
+from oncourse.records.budget import Budget
 from oncourse.records.errors import OncourseError
+from oncourse.records.usage import Price
 from oncourse.system.threads import call_user
 
 
@@ -36,6 +38,9 @@ class Executor(ABC):
     def workplace(self, journal: Journal, directory: Path) -> Workplace:
         """The workplace for the attempt that has this journal and this directory."""
         return Workplace(journal, directory)
+
+    def connect(self, prices: Mapping[str, Price], *budgets: Budget | None) -> None:  # noqa: B027
+        """Raise now, before any work, if it could not run under these prices and budgets."""
 
     @abstractmethod
     async def run(self, brief: Brief, attempt: Attempt) -> Artifact: ...

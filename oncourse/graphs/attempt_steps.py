@@ -35,6 +35,7 @@ from oncourse.records.errors import OncourseError, StorageError, blame
 from oncourse.records.events import AttemptEnded, AttemptParked, Delivered, Event
 from oncourse.records.goal import Goal
 from oncourse.records.result import Delivery, Failure, Result
+from oncourse.text.bounded import paragraphs
 
 
 @dataclass(frozen=True)
@@ -173,6 +174,8 @@ async def _deliver(
     inheritance.lay_out(ledger, files, directory)
     brief = write_brief(attempt, entry, start, folder, context.executor.brief_bytes, memory)
     brief = inheritance.mention(brief, files, directory)
+    charter = paragraphs(context.roles.executor_instructions, brief.charter)
+    brief = brief.model_copy(update={"charter": charter})
     attempt.deps = {Brief: brief, Workplace: place, **context.deps(brief.goal)}
     artifact = await context.executor.run(brief, attempt)
     if attempt.awaited:

@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from pydantic import BaseModel
+
 from oncourse.executors.executor import Executor
 from oncourse.graphs.step import Step
 from oncourse.handoff.judges.judge_chain import JudgeChain
@@ -19,6 +21,7 @@ from oncourse.models.chat_model import Model
 from oncourse.planner.planners import Planner
 from oncourse.planner.resources import Resources
 from oncourse.planner.scheduler import next_step
+from oncourse.records.brief import View
 from oncourse.records.case import Case, Verdict
 from oncourse.records.events import Event
 from oncourse.records.goal import Goal
@@ -27,7 +30,7 @@ from oncourse.records.memory import Review
 
 @dataclass(frozen=True)
 class Roles:
-    """An agent's resolved roles. With no `writer`, code lays out the report."""
+    """An agent's resolved roles. With no `writer` or `own_writer`, code lays out the report."""
 
     planner: Planner
     executors: Mapping[str, Executor]
@@ -35,6 +38,10 @@ class Roles:
     writer: Model | None
     tools: Sequence[Tool[..., Any]]
     steps: Mapping[str, Step]
+    own_writer: Callable[[View], Any] | None = None
+    output: type[BaseModel] | None = None
+    # The user's instructions for every executor, as a prompt has them.
+    executor_instructions: str = ""
 
 
 @dataclass(frozen=True)

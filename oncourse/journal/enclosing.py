@@ -20,6 +20,8 @@ class EnclosingCall:
     open: bool = True
     # It is an oncourse tool, so the journal has the call already.
     journaled: bool = False
+    # The `files` of the state that it gave a subagent.
+    files: Json | None = None
 
     def disown(self) -> None:
         """Mark it and its callers as not quotable: it returns model text or journaled results."""

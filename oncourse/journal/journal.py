@@ -129,6 +129,8 @@ class Journal:
             for paused in state.holds():
                 if paused.holds == "run" or (subject and paused.subject == subject):
                     raise self._park(paused.pause.id)
+            if self.ledger.outer and (held := self.ledger.outer.hold()):
+                raise self.hold_run("user", holds="run", **held)
             if not closing and (shortfall := self.meter.out_of_time()):
                 raise self.hold_run("budget", holds="calls", **shortfall)
 

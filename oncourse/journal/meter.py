@@ -47,7 +47,20 @@ class Meter:
 
     def shortfall(self, more: Usage, closing: bool) -> dict[str, Any] | None:
         """The details of a budget pause, if `more` does not fit on top of what is spent."""
+        outer = self._ledger.outer
+        return self._own_shortfall(more, closing) or (outer.shortfall(more) if outer else None)
+
+    def must_wait(self, more: Usage, closing: bool) -> bool:
+        """Whether the calls in flight hold what `more` needs."""
+        ledger = self._ledger
+        if self._own_shortfall(ledger.state.in_flight + more, closing):
+            return True
+        return bool(ledger.outer and ledger.outer.must_wait(more))
+
+    def _own_shortfall(self, more: Usage, closing: bool) -> dict[str, Any] | None:
         state = self._ledger.state
+        if self._ledger.outer and not state.own_budget:
+            return None  # The default limit is for the outer run as a whole.
         for unit in ("dollars", "tokens", "calls"):
             limit: float | None = getattr(state.budget, unit)
             if limit is None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import copy
 from itertools import takewhile
-from typing import TypeVar
+from typing import Any, Protocol, TypeVar
 
 from oncourse.ledger.database import DroppedError, retry_transaction
 from oncourse.ledger.snapshot import StateSnapshot
@@ -13,13 +13,29 @@ from oncourse.ledger.store import Store
 from oncourse.records.clock import Clock
 from oncourse.records.errors import InputError, StorageError
 from oncourse.records.events import Event, Intended, Started, ToolCalled
+from oncourse.records.usage import Usage
 from oncourse.system.secrets import spare
 
 E = TypeVar("E", bound=Event)
 
 
+class Outer(Protocol):
+    """The run that a nested run works for, whose limits hold for it too."""
+
+    def hold(self) -> dict[str, Any] | None:
+        """The details of a pause, if the nested run may start no new work."""
+
+    def shortfall(self, more: Usage) -> dict[str, Any] | None:
+        """The details of a pause, if the outer budget cannot cover `more`."""
+
+    def must_wait(self, more: Usage) -> bool:
+        """Whether calls in flight hold what `more` needs of the outer budget."""
+
+
 class Ledger:
     """A run in a store. `state` follows the events as of the last `refresh` or write."""
+
+    outer: Outer | None = None
 
     def __init__(self, store: Store, run_id: str, clock: Clock) -> None:
         self.store, self.run_id, self.clock = store, run_id, clock

@@ -228,7 +228,7 @@ class PlanState:
                 self.wants_plan |= bool(event.work)
             case ev.Forked():
                 self.ending = None
-                self.rejected = [each for each in self.rejected if each.kind != "sentence"]
+                self.rejected = [r for r in self.rejected if r.kind not in ("sentence", "value")]
             case ev.Opened():
                 self.setup = event.setup
             case ev.Indexed():

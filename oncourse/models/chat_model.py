@@ -25,7 +25,7 @@ from oncourse.records.events import ModelCalled, ModelFailed, Reserved
 from oncourse.records.record import digest
 from oncourse.records.usage import Usage
 from oncourse.system.threads import on_calls_loop
-from oncourse.text.bounded import line, size
+from oncourse.text.bounded import line, paragraphs, size
 
 Shape = TypeVar("Shape", bound=BaseModel)
 
@@ -69,6 +69,8 @@ class Model:
 
     # Whether it makes native tool calls, if the user knows better than its provider.
     native_tools: bool | None = None
+    # What the user adds to the system prompt of each `structured` call.
+    instructions = ""
 
     def __init__(self, model: str | BaseChatModel, role: str) -> None:
         self.role = role
@@ -95,7 +97,8 @@ class Model:
     def room(self) -> int:
         """The most bytes that a request may have."""
         window = self.profile.window
-        return min((window - providers.reply_tokens(window)) * BYTES_PER_TOKEN, LARGEST_PROMPT)
+        most = min((window - providers.reply_tokens(window)) * BYTES_PER_TOKEN, LARGEST_PROMPT)
+        return most - size(self.instructions)
 
     def can_be_asked(self, call: str) -> bool:
         """Whether this model should be asked an optional kind of call."""
@@ -111,8 +114,9 @@ class Model:
         """The bytes that `structured` has left for its message."""
         fixed = size(system) + size(json.dumps(schema_of(shape))) + TRIES * _CORRECTION
         if (left := self.room - fixed) < 2_000:
+            what = "the goal, with the instructions," if self.instructions else "the goal"
             raise StuckError(
-                f"the goal is too long for the {self.profile.window:,}-token context of "
+                f"{what} is too long for the {self.profile.window:,}-token context of "
                 f"{self.name}. Shorten it, or use a larger model"
             )
         return left
@@ -137,6 +141,7 @@ class Model:
         check: Callable[[Shape], object] | None = None,
     ) -> Shape:
         """A reply of this shape, in a fresh context. `check` may refuse it with a ValueError."""
+        system = paragraphs(self.instructions, system)
         conversation = Conversation(name, system, message, schema=schema_of(shape))
         for _ in range(TRIES):
             reply = await self.call(journal, conversation)
@@ -240,7 +245,7 @@ def _record(
 def _reservation(journal: Journal, worst: Usage, closing: bool) -> int | None:
     """The id of a new reservation, unless the calls in flight hold what it needs."""
     with journal.ledger.transaction() as state:
-        if journal.meter.shortfall(state.in_flight + worst, closing):
+        if journal.meter.must_wait(worst, closing):
             return None
         journal.record(Reserved, worst=worst)
         return state.position + 1

@@ -23,7 +23,7 @@ def next_step(plan: PlanState, pending: PendingEvents) -> str:
 
 def _report_step(plan: PlanState) -> str:
     draft = plan.draft
-    if "writer" not in plan.setup.windows:
+    if "writer" not in plan.setup.windows or plan.setup.own_writer:
         return "report"
     if draft.revision != plan.revision:
         return "outline_report"

@@ -31,7 +31,7 @@ class Brief(Record):
         attempt: Its number, from 1.
         findings: Each `Accepted` finding of the subgoals in `after`.
         directory: The attempt's own folder.
-        charter: The goal as every prompt carries it.
+        charter: The goal as every prompt carries it, after any instructions for executors.
         assignment: The rest of `text`.
         memory: In a series, each `Memory` that bears on the subgoal.
         changed: In a series, the sources that are new or edited since the last run.

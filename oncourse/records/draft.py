@@ -1,6 +1,6 @@
 """Records for a report draft: its outline, and its checked text."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from oncourse.records.artifact import Citation
 from oncourse.records.record import Record
@@ -110,3 +110,17 @@ class CheckedText(Record):
     @property
     def sentences(self) -> list[Sentence]:
         return [sentence for element in self.elements for sentence in element.sentences]
+
+
+class FilledOutput(Record):
+    """A run's typed result, with only the values that the judge accepted.
+
+    Attributes:
+        value: The result as JSON, or None if it lacks a required field.
+        evidence: The ids of the findings behind each value, by its path.
+        missing: The required fields that it lacks.
+    """
+
+    value: dict[str, Any] | None = None
+    evidence: dict[str, list[str]] = {}
+    missing: list[str] = []

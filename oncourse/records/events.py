@@ -397,6 +397,7 @@ class Ended(PlanEvent):
     """`output` is the report, `evidence` its evidence file, and `quotes` what its marks stand for.
 
     If its marks number documents, `numbered` is the same report with a number for each quote.
+    `result` is the `FilledOutput`, if the agent has an `output`.
     A report of format 1 has only `output`, which lists its own quotes.
     """
 
@@ -406,6 +407,7 @@ class Ended(PlanEvent):
     evidence: str | None = None
     quotes: str | None = None
     numbered: str | None = None
+    result: str | None = None
     rejected: list[Rejected] = []
 
 

@@ -51,5 +51,7 @@ class Setup(Record):
     calls: list[str] = []
     # The judge's replies are a list in a script, which counts on the first release's calls.
     listed_judge: bool = False
+    # A function writes the report, so a writer's model makes no outline and no sections.
+    own_writer: bool = False
     # A hash of the prompts of this version of oncourse. The first release recorded none.
     prompts: str = ""

@@ -40,7 +40,7 @@ _LOST_ROWS = "Part of a table is left out here, since its sources did not bear i
 _NAMED = 10
 
 
-def is_complete(plan: PlanState) -> bool:
+def _is_complete(plan: PlanState) -> bool:
     return plan.assessed and all(each.met for each in plan.assessment) and Table(plan).complete
 
 
@@ -54,8 +54,10 @@ class Layout:
         final: Whether the run is ending, and so has an evidence file.
         style: How it cites.
         uncertain: The effects that were started and have no receipt.
+        unfilled: The required fields that the typed result lacks.
 
     Attributes:
+        complete: Whether the run has all that it was asked for.
         pieces: The report, a paragraph at a time.
         quotes: What its marks stand for, from [1] on.
     """
@@ -70,13 +72,18 @@ class Layout:
         final: bool = True,
         style: type[Citations] = Citations,
         uncertain: Sequence[Intended] = (),
+        unfilled: Sequence[str] = (),
     ) -> None:
-        self._uncertain = uncertain
+        self._uncertain, self._unfilled = uncertain, unfilled
+        self.complete = _is_complete(plan) and not unfilled
         self.plan, self.labels, self._final = plan, labels, final
         self.citations = style(plan, labels)
         self.listing = Listing(plan, labels, self.citations)
         self._opening, self._review = opening or CheckedText(), review
-        self._sections = list(zip(plan.draft.outline.sections, sections, strict=False))
+        outlined = plan.draft.outline.sections
+        if plan.setup.own_writer:
+            outlined = [Section(heading=text.heading) for text in sections]
+        self._sections = list(zip(outlined, sections, strict=False))
         self.title = self._opening.heading or inline(plan.goal.objective)
         self.pieces = [f"# {self.title}"]
         for part in filter(None, self._parts()):
@@ -88,11 +95,11 @@ class Layout:
         plan, say, opening = self.plan, self.labels, self._opening
         has_text = bool(opening.elements) or any(text.elements for _, text in self._sections)
         # A writer's report has a status line only if the reader must know that it falls short.
-        answer_first = bool(opening.heading) and is_complete(plan)
+        answer_first = bool(opening.heading) and self.complete
         yield "" if answer_first else self._status()
         yield self._offline()
         if self._review:
-            yield changes(self._review, self.citations, say, is_complete(plan))
+            yield changes(self._review, self.citations, say, _is_complete(plan))
         if opening.elements:
             yield "" if opening.heading and not self._review else f"## {say('Answer')}"
             yield self._markdown(opening)
@@ -110,7 +117,7 @@ class Layout:
         plan, say = self.plan, self.labels
         if not plan.assessed:
             return "**Unfinished.** This is the accepted work so far; it has not been assessed."
-        word = say("Completed." if is_complete(plan) else "Incomplete.")
+        word = say("Completed." if self.complete else "Incomplete.")
         said = f"**{word}** {say(f'{tally(plan, plan.assessment).capitalize()}.')}"
         return said if self.listing.table.complete else f"{said} {say('The table is not full.')}"
 
@@ -146,6 +153,8 @@ class Layout:
         lacking = "No close match for:" if only_finds_passages(plan) else "Evidence is missing for:"
         for text in unmet_criteria(plan) if plan.assessed else ():
             yield f"- {say(lacking)} {inline(text)}"
+        for name in self._unfilled:
+            yield f"- {say('The typed result lacks a required value:')} {inline(name)}"
         in_rows = {entry.id for row in self.listing.table.open_rows for entry in row.entries}
         lost = dict.fromkeys(n for each in plan.assessment for n in each.gaps if n not in in_rows)
         if lost and self._opening.heading:

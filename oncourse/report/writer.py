@@ -1,6 +1,6 @@
 """The report's text, when a model writes it: draft a part, check each statement, repair once."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
@@ -13,15 +13,16 @@ from oncourse.ledger.plan_state import PlanState
 from oncourse.models.shortlist import BATCH_BYTES, LINE_BYTES, shortlist
 from oncourse.prompts import prompt
 from oncourse.prompts.goal_prompt import goal_prompt
-from oncourse.records.artifact import Accepted, Rejected
+from oncourse.records.artifact import Accepted
 from oncourse.records.case import Rule, Verdict
 from oncourse.records.draft import CheckedText, Element, Section, Sentence
 from oncourse.report import background
-from oncourse.report.checking import Slot, StatementChecker, kept
-from oncourse.report.material import Material, bytes_with_quotes, claim_of, marks_of
-from oncourse.report.rendering import line_of, markdown_of
+from oncourse.report.checking import Slot
+from oncourse.report.material import Material, bytes_with_quotes, claim_of
+from oncourse.report.rendering import markdown_of
 from oncourse.report.repairs import refusals, replacements
 from oncourse.report.replies import Prose, Repairs, prose_with
+from oncourse.report.text_checker import Checked, TextChecker
 from oncourse.text.bounded import clip, line, paragraphs, size
 from oncourse.text.markdown import inline
 from oncourse.text.passages import best
@@ -30,12 +31,9 @@ if TYPE_CHECKING:  # Reading a run must not load LangChain.
     from oncourse.models.chat_model import Model
 
 Shape = TypeVar("Shape", bound=BaseModel)
-Checked = tuple[CheckedText, list[Rejected]]
 
 # A writer is shown so many of the sections before its own, if each gets so many bytes.
 _SECTIONS_SHOWN, _LEAST_SHARE = 12, 200
-# The facts that analysis is held against: a byte for each token of the judge's context, up to this.
-_FACT_BYTES = 24_000
 # Of many findings, a follow-up sifts only so many that share its words.
 _SIFTED = 300
 
@@ -76,14 +74,23 @@ class Writer:
     def quote_bytes(self, finding: Accepted) -> int:
         return bytes_with_quotes(finding) if self.model.profile.writes_markdown else 0
 
-    async def ask(self, name: str, orders: str, message: str, shape: type[Shape]) -> Shape | None:
+    async def ask(
+        self,
+        name: str,
+        orders: str,
+        message: str,
+        shape: type[Shape],
+        check: Callable[[Shape], object] | None = None,
+    ) -> Shape | None:
         """A reply, or None if the model gives none that can be used: a run does not stop here."""
         system = paragraphs(orders, goal_prompt(self.plan.goal, self.journal.today()))
 
         async def ask(name: str) -> Shape | None:
             try:
                 self.model.room_after(system, shape)
-                return await self.model.structured(self.journal, name, system, message, shape)
+                return await self.model.structured(
+                    self.journal, name, system, message, shape, check
+                )
             except StuckError:
                 return None
 
@@ -95,7 +102,7 @@ class Writer:
         if not (findings or plan.draft.outline.by_model):
             return CheckedText(), []
         earlier = written_so_far(self.ledger, plan, last=_SECTIONS_SHOWN)
-        material = self._material(await self._most_telling(section.heading, findings))
+        material = self.material(await self.most_telling(section.heading, findings))
         text = self._text_of(earlier, plan.draft.outline.sections[:number][-_SECTIONS_SHOWN:], None)
         task = paragraphs(
             background.outline_text(plan.draft.outline, self.room // 8),
@@ -121,7 +128,7 @@ class Writer:
         if not findings:
             return CheckedText(), []
         question = plan.goal.objective
-        material = self._material(shown := await self._most_telling(question, findings))
+        material = self.material(shown := await self.most_telling(question, findings))
         text = self._text_of(sections, outline.sections, material) if cited else ""
         task = paragraphs(
             text and f"## The rest of the report\n<report>\n{text}\n</report>",
@@ -141,12 +148,12 @@ class Writer:
         if not self.fits(findings):
             nearest = best(question, [claim_of(each) for each in findings], _SIFTED)
             findings = [findings[n] for n in sorted(nearest)]
-        material = self._material(await self._most_telling(question, findings))
+        material = self.material(await self.most_telling(question, findings))
         task = f"## The question\n{question}"
         prose = await self._draft("answer", "follow_up", question, task, material, "markdown")
         return await self._checked("answer", prose, "", material, [])
 
-    async def _most_telling(self, question: str, findings: Sequence[Accepted]) -> list[Accepted]:
+    async def most_telling(self, question: str, findings: Sequence[Accepted]) -> list[Accepted]:
         """As many of them as one call can be shown."""
         if self.fits(findings):
             return list(findings)
@@ -212,35 +219,15 @@ class Writer:
     ) -> Checked:
         if prose is None:
             return CheckedText(), []
-        elements = _elements(prose, material)
-        for element in elements:
-            element.sentences[:] = [material.places.settle(s, narrow) for s in element.sentences]
-        titled = material.parser.elements(f"# {line(heading, 300)}") if elements and heading else []
-        if (
-            titled
-            and elements[0].kind == "heading"
-            and elements[0].sentences == titled[0].sentences
-        ):
-            del elements[0]
-        facts = [s for each in earlier for s in each.sentences if s.marks]
-        known = background.for_judge(self.plan, self.journal.today())
-        room = min(self.plan.setup.windows.get("judge", _FACT_BYTES), _FACT_BYTES)
-        checker = StatementChecker(self.plan, self.rule, known, facts, room)
         repair = (
             partial(self._repair, name, material) if "repair" in self.plan.setup.calls else None
         )
-        slots, refused = await checker.check(f"{name}.judge", [*titled, *elements], repair)
-        if prose.sentences and not repair:
-            for slot, rejected in refused:
-                slot.sentences = self._claims(rejected, slots)
-        title = " ".join(line_of(s, lambda *_: "") for s in slots[0].sentences) if titled else ""
-        text = CheckedText(
-            heading=title,
-            elements=kept(slots[len(titled) :]),
-            language=line(prose.language, 40),
-            lost_rows=any(slot.header and not slot.sentences for slot in slots),
+        falls_back = bool(prose.sentences) and not repair
+        checker = TextChecker(
+            self.plan, self.journal, self.rule, material, repair, narrow, falls_back
         )
-        return text, [rejected for _, rejected in refused]
+        text, rejected = await checker.check(name, heading, _elements(prose, material), earlier)
+        return text.model_copy(update={"language": line(prose.language, 40)}), rejected
 
     async def _repair(
         self, name: str, material: Material, refused: dict[Slot, Verdict], slots: Sequence[Slot]
@@ -260,18 +247,8 @@ class Writer:
             for slot, sentences in replacements(markdown, slots, material).items()
         }
 
-    def _material(self, findings: Sequence[Accepted]) -> Material:
+    def material(self, findings: Sequence[Accepted]) -> Material:
         return Material(self.plan, findings, self.ledger.text)
-
-    def _claims(self, rejected: Rejected, slots: Sequence[Slot]) -> list[Sentence]:
-        """With no repair, a refused sentence gives way to the claims that it cited."""
-        said = {sentence.plain for slot in slots for sentence in slot.sentences}
-        findings = (self.plan.findings[str(name)] for name in rejected.evidence)
-        return [
-            Sentence(parts=[inline(f.claim), *marks_of(self.plan, [f], f.claim)], plain=f.claim)
-            for f in findings
-            if f.claim not in said
-        ]
 
 
 def _elements(prose: Prose, material: Material) -> list[Element]:

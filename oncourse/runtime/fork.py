@@ -29,7 +29,7 @@ def fork(parent: Ledger, cut: ev.Stepped, steering: Sequence[ev.Event], run_id: 
             if pause.tool:
                 pause_watch.answer(ledger, pause, "fork")
         # Inside the transaction, so that no run exists without its files.
-        _copy_files(ledger, RunFolder(store.home, parent.run_id), RunFolder(store.home, run_id))
+        copy_files(ledger, RunFolder(store.home, parent.run_id), RunFolder(store.home, run_id))
     return ledger
 
 
@@ -45,7 +45,7 @@ def _later_effects(parent: Ledger, cut: ev.Stepped) -> list[tuple[str, dict[str,
     return [*inherited, *own.values()]
 
 
-def _copy_files(ledger: Ledger, parent: RunFolder, folder: RunFolder) -> None:
+def copy_files(ledger: Ledger, parent: RunFolder, folder: RunFolder) -> None:
     for event in ledger.store.events(ledger.run_id, kinds=["merged"]):
         publish(ledger, folder, event)
     for entry in ledger.state.plan.unfinished.values():

@@ -197,7 +197,8 @@ class _Replayer(RunContext):
 
     def _shown(self, event: ev.Event | None) -> str:
         if isinstance(event, ev.Ended):
-            return f"{event.status}\n{self.ledger.text(event.output)}"
+            texts = map(self.ledger.text, filter(None, (event.output, event.result)))
+            return "\n".join([event.status, *texts])
         return _json(event, "id", "at") if event else ""
 
     def _paused(self) -> Diverged:

@@ -33,6 +33,7 @@ _ROLES = {
     "OutlineReview": "review",
     "Repairs": "repair",
     "Translations": "translate",
+    "OutputDraft": "output",
 }
 _ids = count(1)
 
@@ -187,6 +188,8 @@ class ScriptedModel(BaseChatModel):
         review: Replies with `notes` for the writer, and with further `work`.
         repair: Replies with `repairs`, each a refused `statement`'s number and its `markdown`.
         translate: Replies with `translations` of the headings that code writes.
+        output: Replies with the typed result's `value`, and its `support`: each a `path` and its
+            `findings`. If a value is refused, it is asked once more.
         context: Its size in tokens, at four characters each.
         native_tools: Whether it makes tool calls itself.
 
@@ -220,6 +223,7 @@ class ScriptedModel(BaseChatModel):
     translate: Any = ()
     context: int = 200_000
     native_tools: bool = True
+    output: Any = ()
     _requests: list[Request] = PrivateAttr(default_factory=list)
     _used: Counter[str] = PrivateAttr(default_factory=Counter)
 

@@ -8,10 +8,19 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, convert_to_messages
 
+from oncourse.executors.langgraph.deep_tools import is_tracked, normal_path
 from oncourse.journal import outputs
 from oncourse.journal.attempt import Attempt, attempt_name
 from oncourse.journal.effects import receipts
-from oncourse.records.artifact import MAX_FINDINGS, MAX_TEXT, Artifact, Finding, Quote, stated
+from oncourse.records.artifact import (
+    MAX_FINDINGS,
+    MAX_TEXT,
+    OWN_WORK,
+    Artifact,
+    Finding,
+    Quote,
+    stated,
+)
 from oncourse.records.brief import Brief
 from oncourse.records.events import ToolCalled
 from oncourse.text.passages import headings, sentences, split
@@ -25,8 +34,10 @@ _MARKUP = re.compile(r"^(?:[-*•>]|\d{1,2}[.)])\s+|\*\*|\s*\[\d+\]")
 _TABLE = re.compile(r"(?m)^ *(\|.*)\n *\|[ :|-]*-[ :|-]*((?:\n *\|.*)+)")
 
 
-def artifact_of(values: Mapping[str, Any], brief: Brief, attempt: Attempt) -> Artifact:
-    """The artifact in a graph's last state: its structured response, or else its last message."""
+def artifact_of(
+    values: Mapping[str, Any], files: Sequence[str], brief: Brief, attempt: Attempt
+) -> Artifact:
+    """A graph's structured response or else its last message, with the `files` of its state."""
     answer = outputs.jsonable(values.get("structured_response"))
     if isinstance(answer, dict) and answer and answer.keys() <= Artifact.model_fields.keys():
         try:
@@ -42,7 +53,8 @@ def artifact_of(values: Mapping[str, Any], brief: Brief, attempt: Attempt) -> Ar
     findings = [
         each.model_copy(update={"evidence": read.evidence_for(each)}) for each in artifact.findings
     ]
-    return artifact.model_copy(update={"findings": findings})
+    named = [name for name in artifact.files if normal_path(name).removeprefix("/") not in files]
+    return artifact.model_copy(update={"findings": findings, "files": [*files, *named]})
 
 
 def _from_prose(answer: Any) -> Artifact:
@@ -95,17 +107,26 @@ class _Citable:
 
     def __init__(self, brief: Brief, attempt: Attempt) -> None:
         self._brief, self._attempt, self._ledger = brief, attempt, attempt.ledger
-        self._readings = outputs.readings_of(attempt.ledger, attempt.name)
+        readings = outputs.readings_of(attempt.ledger, attempt.name)
+        self._readings = [each for each in readings if not each.source.uri.startswith(OWN_WORK)]
+        self._own = [each.source for each in readings if each.source.uri.startswith(OWN_WORK)]
         self._uris = {reading.source.uri for reading in self._readings}
+        # The files whose author is known, since every write to them is recorded.
+        self._tracked = {
+            each.source.uri
+            for each in self._readings
+            if not each.plain and is_tracked(each.call.tool, each.call.input)
+        }
 
     def evidence_for(self, finding: Finding) -> list[Quote | str]:
         """The finding's own evidence or, if it has none, the sentences that best support it."""
         if not finding.evidence:
-            return self._search(stated(finding)) or self._result_with(stated(finding))
+            claim = stated(finding)
+            return self._search(claim) or self._result_with(claim) or self._own_file_with(claim)
         given = (
             self._fix_uri(each) if isinstance(each, Quote) else each for each in finding.evidence
         )
-        return [each for each in given if isinstance(each, str) or not self._is_own(each.text)]
+        return [each for each in given if isinstance(each, str) or not self._is_own(each)]
 
     def _fix_uri(self, quote: Quote) -> Quote:
         """Correct a quote's uri if it is unknown: a graph's model often never sees the uri."""
@@ -126,7 +147,7 @@ class _Citable:
         candidates = {
             n: wanted.intersection(words(items[n][1]))
             for n, _ in scores.most_common(_CANDIDATES)
-            if isinstance(items[n][0], str) or not self._is_own(items[n][1])
+            if isinstance(item := items[n][0], str) or not self._is_own(item)
         }
         chosen: list[Quote | str] = []
         missing = set(wanted)
@@ -148,6 +169,12 @@ class _Citable:
             if shared and (gained := len(shared | wanted & asked)) > most:
                 best, most = quote, gained
         return [best] if best else []
+
+    def _own_file_with(self, claim: str) -> list[Quote | str]:
+        """The file of its own that the claim is from, so that the gate can give that reason."""
+        said = claim.rstrip(".")
+        files = (each.uri.removeprefix(OWN_WORK) for each in self._own if said in each.text)
+        return [Quote(text=claim[:MAX_TEXT], uri=uri) for uri in files if uri not in self._uris][:1]
 
     @cached_property
     def _results(self) -> list[tuple[Quote, set[str], set[str]]]:
@@ -177,10 +204,12 @@ class _Citable:
                 having[word].append(n)
         return items, having
 
-    def _is_own(self, text: str) -> bool:
-        """Whether the graph wrote this text itself before reading it, as in a scratchpad."""
-        phrases = _phrases([text])
+    def _is_own(self, quote: Quote) -> bool:
+        """Whether the graph first gave this text to a tool that may keep it, like a scratchpad."""
+        phrases = _phrases([quote.text])
         for call, written in self._calls:
+            if quote.uri in self._tracked and is_tracked(call.tool, call.input):
+                continue
             if 2 * len(phrases & written) > len(phrases):
                 earlier = (each for each, _ in self._calls if each.id < call.id)
                 read = (r.source.text for c in earlier for r in outputs.load(self._ledger, c)[1])

@@ -14,6 +14,7 @@ from langgraph.errors import GraphBubbleUp
 from langgraph.types import Command
 
 from oncourse.adapters.langchain_tools import changes_things, value_of
+from oncourse.executors.langgraph.deep_tools import DeepTools, is_deep
 from oncourse.journal import outputs, traces
 from oncourse.journal.attempt import WITHIN, Attempt
 from oncourse.journal.enclosing import ENCLOSING, EnclosingCall, enclosing
@@ -37,6 +38,7 @@ class Observer(BaseCallbackHandler):
     def __init__(self, attempt: Attempt) -> None:
         self._attempt, self._loop = attempt, asyncio.get_running_loop()
         self._tools: dict[UUID, tuple[EnclosingCall, bool, int]] = {}
+        self._deep = DeepTools(attempt)
         self._models: dict[UUID, tuple[str, int, int]] = {}
 
     def on_tool_start(
@@ -50,7 +52,14 @@ class Observer(BaseCallbackHandler):
         ENCLOSING.set(call := EnclosingCall(name, arguments, enclosing(), self._loop))
         if effect:
             call.disown()
+        self._deep.starting(call, str(run_id), is_deep(about.get("metadata")))
         self._tools[run_id] = call, effect, time.time_ns()
+
+    def on_chain_start(self, serialized: Any, inputs: Any, **_: Any) -> None:
+        call = enclosing()
+        if call and call.files is None and isinstance(inputs, dict) and "messages" in inputs:
+            files = inputs.get("files")
+            call.files = dict(files) if isinstance(files, dict) else {}
 
     def _needed_approval(self, tool: str) -> bool:
         with self._attempt.ledger.store.lock:
@@ -58,13 +67,18 @@ class Observer(BaseCallbackHandler):
         return any(each.pause.tool == tool for each in raised)
 
     def on_tool_end(self, output: Any, *, run_id: UUID, **_: Any) -> None:
+        if run_id not in self._tools:
+            return
+        call = self._tools[run_id][0]
         if isinstance(output, Command):
             update = output.update if isinstance(output.update, dict) else {}
+            self._deep.updated(call, str(run_id), update.get("files"))
             output = next(reversed(update.get("messages", ())), None)
         if getattr(output, "status", None) == "error":
+            self._deep.refused(call, str(run_id))
             self._finish(run_id, None, str(value_of(output))[:2_000])
         else:
-            self._finish(run_id, value_of(output))
+            self._finish(run_id, self._deep.result(call, value_of(output)))
 
     def on_tool_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
         if isinstance(error, Exception) and not isinstance(error, GraphBubbleUp):

@@ -13,8 +13,10 @@ from langgraph.types import Command
 from oncourse.adapters.langchain_tools import isolated
 from oncourse.adapters.private_names import Graph, lacks_async, wrap_nodes
 from oncourse.executors.executor import Executor
+from oncourse.executors.langgraph.deep_tools import is_deep
 from oncourse.executors.langgraph.graph_answer import artifact_of
 from oncourse.executors.langgraph.graph_calls import Observer
+from oncourse.executors.langgraph.graph_files import as_state, deliver, inherit
 from oncourse.executors.langgraph.graph_journal import GraphAttempt
 from oncourse.executors.langgraph.graph_pauses import Interrupts
 from oncourse.journal.attempt import CURRENT, Attempt, current
@@ -58,15 +60,15 @@ class UserGraph:
             )
         self._role, self._graph = role, wrap_nodes(graph, _Parking)
 
-    async def run(self, text: str, attempt: Attempt) -> dict[str, Any]:
-        """Send `text` as a message, and return the final state. Raises `Parked` if it pauses."""
+    async def run(self, text: str, attempt: Attempt, **more: Any) -> dict[str, Any]:
+        """Send `text` with `more` state, and return the last state. Raises `Parked` on a pause."""
         # Otherwise the observer would record the judge's calls as the graph's own.
         check = attempt.check
         attempt.check = lambda *about: isolated(check(*about))
-        work = isolated(self._drive(text, attempt))
+        work = isolated(self._drive(text, attempt, more))
         return await pause_on_outage(attempt, f"The {self._role}", work)
 
-    async def _drive(self, text: str, attempt: Attempt) -> dict[str, Any]:
+    async def _drive(self, text: str, attempt: Attempt, more: dict[str, Any]) -> dict[str, Any]:
         threads = attempt.need(Threads)
         graph = self._graph.copy({"checkpointer": threads.saver})
         thread = threads.of(attempt.name)
@@ -78,7 +80,7 @@ class UserGraph:
             # There is no checkpoint, or its conversation began from a goal that has since changed.
             await threads.saver.adelete_thread(thread)
             stamp["oncourse_start"] = uuid4().hex
-            message = {"messages": [HumanMessage(text)]}
+            message = {"messages": [HumanMessage(text)], **more}
         start = str(stamp["oncourse_start"])
         CURRENT.set(journal := GraphAttempt(attempt, start))
         config["metadata"] = {"oncourse_goal": goal, "oncourse_start": start}
@@ -104,10 +106,14 @@ class GraphExecutor(Executor):
         self._graph = UserGraph(f"{name} executor", graph)
         about = (graph.config or {}).get("metadata", {})
         self.description = str(about.get("description") or about.get("lc_agent_name") or "")
+        self._takes_files = is_deep(about) and "files" in graph.channels
 
     async def run(self, brief: Brief, attempt: Attempt) -> Artifact:
-        values = await self._graph.run(paragraphs(brief.text, prompt("graph")), attempt)
-        return await in_thread(artifact_of, values, brief, attempt)
+        inherited = await inherit(attempt, brief.directory) if self._takes_files else {}
+        more = {"files": as_state(brief.directory, inherited)} if inherited else {}
+        values = await self._graph.run(paragraphs(brief.text, prompt("graph")), attempt, **more)
+        files = await in_thread(deliver, values.get("files"), brief.directory, inherited)
+        return await in_thread(artifact_of, values, files, brief, attempt)
 
 
 class _Parking(Runnable[Any, Any]):

@@ -93,6 +93,7 @@ class EvidenceIndex:
                 r.is_result and quote.text.strip() != r.source.text.strip(),
             ),
         )
+        echoed = ""
         for reading in readings:
             source = reading.source
             if not (span := find(quote.text, source.text)):
@@ -100,6 +101,10 @@ class EvidenceIndex:
             start, end = span
             text = source.text[start:end]
             if _echoes(text, reading):
+                echoed = (
+                    f"the quote only repeats what the executor gave to {reading.call.tool}, which "
+                    "is no evidence; ask in other words, or quote more of the source"
+                )
                 continue
             if len(text) > MAX_TEXT:
                 return (
@@ -136,7 +141,7 @@ class EvidenceIndex:
                 header=header,
                 call=call,
             )
-        return self._why_not(quote)
+        return echoed or self._why_not(quote)
 
 
 def _echoes(quoted: str, reading: Reading) -> bool:

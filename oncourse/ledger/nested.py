@@ -1,0 +1,155 @@
+"""Keeps a nested run's events inside the ledger of the run that it works for.
+
+So the two are one record: a fork, a backup or another machine has both as of the same moment.
+"""
+
+import sys
+from bisect import bisect_left, bisect_right, insort
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from datetime import datetime
+from typing import Any
+
+from pydantic_core import from_json
+
+from oncourse.ledger.ids import ids_in
+from oncourse.ledger.ledger import Ledger, Outer
+from oncourse.ledger.state import RunState
+from oncourse.ledger.store import Store
+from oncourse.records import events as ev
+from oncourse.system.secrets import spare
+
+
+class _NoLease:
+    """The outer attempt is run by one process, so a nested run needs no lease of its own."""
+
+    def holder(self) -> str | None:
+        return None
+
+    def held(self) -> AbstractContextManager[None]:
+        return nullcontext()
+
+
+class NestedStore(Store):
+    """The events of the one run that is nested in a subgoal, for one of the subgoal's attempts.
+
+    Each is stored as a `recorded` event of the `outer` ledger. Calls and effects are also copied
+    there as events of their own kinds, so that its budget, forks and report take them in.
+    """
+
+    def __init__(self, outer: Ledger, subgoal: str, attempt: int, prefix: str) -> None:
+        vars(self).update(vars(outer.store))
+        self.shared = False
+        self.transaction, self.lease = self._transaction, lambda run: _NoLease()
+        self.ledger, self._prefix = outer, prefix
+        self._about: dict[str, Any] = {"subgoal": subgoal, "attempt": attempt}
+        self._events: list[ev.Event] = []
+        self._keys: list[tuple[str, int]] = []
+
+    @property
+    def is_forked(self) -> bool:
+        """Whether the outer run was forked after this run's last event."""
+        fork, last = self.ledger.state.fork, self._stored(len(self._all()))
+        return bool(fork and last and fork.id > last.id)
+
+    def _stored(self, number: int) -> ev.Recorded | None:
+        return self.ledger.get(f"{self._prefix}{number}", ev.Recorded)
+
+    def _all(self) -> list[ev.Event]:
+        """Its events, with any that were stored since: an earlier pass may add a late receipt."""
+        with self.lock:
+            while stored := self._stored(len(self._events) + 1):
+                text = self.ledger.text(stored.output)
+                event = ev.KINDS[from_json(text)["kind"]].model_validate_json(text)
+                spare(ids_in(event))
+                self._events.append(event)
+                if event.key:
+                    insort(self._keys, (event.key, event.id))
+            return self._events
+
+    @contextmanager
+    def _transaction(self, run: str | None = None, fence: int | None = None) -> Iterator[None]:
+        with self.lock:
+            before = len(self._events)
+            try:
+                with self.ledger.transaction():
+                    yield
+            except BaseException:
+                del self._events[before:]
+                self._keys = [each for each in self._keys if each[1] <= before]
+                raise
+
+    def append(self, run: str, events: Sequence[ev.Event], at: datetime) -> None:
+        spare(name for event in events for name in ids_in(event))
+        with self.transaction():
+            for event in events:
+                if event.key and self.keyed(run, event.key, event.key):
+                    continue
+                event = event.model_copy(update={"id": len(self._all()) + 1, "at": at})
+                output = self.put_json(event.model_dump_json())
+                stored = ev.Recorded(key=f"{self._prefix}{event.id}", output=output, **self._about)
+                self.ledger.append(stored, *self._copies(event))
+
+    def _copies(self, event: ev.Event) -> list[ev.Event]:
+        changes = {"key": self._copy_key(event.key or event.id), **self._about}
+        match event:
+            case ev.ModelCalled() | ev.ModelFailed():
+                reserved = self.ledger.get(self._copy_key(event.reservation), ev.Reserved)
+                changes["reservation"] = reserved.id if reserved else 0
+                changes |= {"worked": 0.0} if isinstance(event, ev.ModelCalled) else {}
+            case ev.Intended():
+                changes["effect"] = self._copy_key(event.effect)
+            case ev.Reserved() | ev.ToolCalled(effect=True):
+                pass
+            case _:
+                return []
+        return [event.model_copy(update=changes)]
+
+    def _copy_key(self, name: str | int) -> str:
+        return f"{self._prefix}copy:{name}"
+
+    def event(self, run: str, number: int) -> ev.Event | None:
+        return next(iter(self._all()[number - 1 : number]), None)
+
+    def events(
+        self,
+        run: str,
+        *,
+        after: int = 0,
+        kinds: Collection[str] = (),
+        subgoal: str | None = None,
+        since: datetime | None = None,
+        until: datetime | None = None,
+    ) -> Iterator[ev.Event]:
+        for event in self._all()[after:]:
+            is_within = (since or event.at) <= event.at <= (until or event.at)
+            if (
+                is_within
+                and (not kinds or event.kind in kinds)
+                and subgoal in (None, event.subgoal)
+            ):
+                yield event
+
+    def keyed(self, run: str, first: str, last: str) -> list[ev.Event]:
+        with self.lock:
+            events, keys = self._all(), self._keys
+            found = keys[bisect_left(keys, (first, 0)) : bisect_right(keys, (last, sys.maxsize))]
+            return [events[number - 1] for number in sorted(number for _, number in found)]
+
+
+class NestedLedger(Ledger):
+    """A nested run, which stops when the outer one loses its lease."""
+
+    store: NestedStore
+
+    def __init__(self, store: NestedStore, run_id: str, outer: Outer) -> None:
+        self.outer = outer
+        super().__init__(store, run_id, store.ledger.clock)
+
+    def _open(self, started: ev.Started) -> None:
+        self._snapshot.position = sys.maxsize  # It is folded afresh each time, so none is ever due.
+        self.state = RunState(started)
+        self.refresh()
+
+    def check_lease(self) -> None:
+        self.store.ledger.check_lease()

@@ -1,0 +1,1 @@
+"""A run's typed result: a pydantic model that is filled from accepted findings."""

@@ -1,0 +1,201 @@
+"""A typed result: filled from accepted findings, with each value checked."""
+
+import json
+from enum import Enum
+from typing import Annotated, Literal
+
+import pytest
+from pydantic import BaseModel, Field, RootModel
+
+from oncourse import Agent, Artifact, InputError, Verdict
+from oncourse.testing import ScriptedModel
+from tests.calls.research import claude
+from tests.claude_api import Reply
+from tests.report.writing import asked, writing
+from tests.world import GOAL, agent, subgoals
+
+
+class Kind(Enum):
+    COATING = "coating"
+    PAINT = "paint"
+
+
+class Life(BaseModel):
+    name: str = Field(max_length=5)
+    cycles: int = Field(gt=0)
+    kind: Kind | None = None
+
+
+class Ranking(BaseModel):
+    best: Life
+    others: list[Life] = []
+    cycles: dict[str, int] = {}
+    price: float | None
+
+
+class Lasted(BaseModel):
+    state: Literal["lasted"]
+    cycles: int
+
+
+class Failed(BaseModel):
+    state: Literal["failed"]
+
+
+class Tree(BaseModel):
+    result: Annotated[Lasted | Failed, Field(discriminator="state")] | None = None
+    children: list["Tree"] = Field(default=[], max_length=3)
+
+
+A, B, C = ({"name": name, "cycles": 100 + ord(name)} for name in "abc")
+
+
+def reply(value, **support):
+    paths = [{"path": path.replace("_", "."), "findings": n} for path, n in support.items()]
+    return {"value": json.dumps(value), "support": paths}
+
+
+def filling(home, *replies, model=Ranking, **scripts):
+    return writing(home, output=list(replies), settings={"output": model}, **scripts)
+
+
+def refusals(run):
+    return [(each.claim, each.reason) for each in run.rejected if each.kind == "value"]
+
+
+def test_it_is_filled_with_evidence_for_each_value_and_survives_a_restart(home):
+    value = {"best": C | {"kind": "coating"}, "others": [A, B], "cycles": {"a": 197}, "price": None}
+    made, model = filling(home, reply(value, best=[3], others_0=[1], others_1=[2], cycles=[1]))
+
+    run = made.run(GOAL)
+
+    assert (run.status, run.output) == ("completed", Ranking.model_validate(value))
+    assert run.output_evidence == {
+        **{path: ["c#1"] for path in ["best.name", "best.cycles", "best.kind"]},
+        **{path: ["a#1"] for path in ["others.0.name", "others.0.cycles", "cycles.a"]},
+        **{path: ["b#1"] for path in ["others.1.name", "others.1.cycles"]},
+    }
+    again, unused = filling(home)
+    assert again.get(run.id).output == again.resume(run.id).output == run.output
+    assert again.replay(run.id).identical
+    assert again.fork(run.id).output == run.output and unused.requests == []
+    assert Agent(home=home).get(run.id).output == value
+    (request,) = asked(model, "output")
+    assert GOAL.text.strip() in request.text and '"exclusiveMinimum": 0' in request.text
+
+
+def test_a_wrong_value_is_repaired_once_and_only_what_changed_is_judged_again(home):
+    wrong = reply({"best": C, "cycles": {"a": 900}}, best=[3], cycles=[1])
+    made, model = filling(
+        home, wrong, reply({"best": C, "cycles": {"a": 197}}, best=[3], cycles=[1])
+    )
+
+    run = made.run(GOAL)
+
+    assert (run.output.cycles, run.output.price, refusals(run)) == ({"a": 197}, None, [])
+    assert "- cycles.a: " in asked(model, "output")[1].text
+    assert [case["text"] for case in asked(model, "judge")[-1].cases] == ["cycles a: 197"]
+
+
+def test_what_fails_twice_is_taken_out_with_any_item_that_needs_it(home):
+    value = {"best": C, "others": [A | {"cycles": 900}, B], "price": 12.5}
+    wrong = reply(value, best=[3], others_0=[1], others_1=[2], price=[99])
+
+    run = filling(home, wrong, wrong)[0].run(GOAL)
+
+    assert run.status == "completed"
+    assert run.output == Ranking(best=Life(**C), others=[Life(**B)], price=None)
+    assert run.output_evidence["others.0.cycles"] == ["b#1"]
+    assert refusals(run) == [
+        ("others.0.cycles: 900", "unsupported"),
+        ("price: 12.5", "no_evidence"),
+    ]
+
+
+@pytest.mark.parametrize("best", [{"name": "c"}, {"name": "c", "cycles": 900}, None])
+def test_with_no_evidence_for_a_required_value_there_is_no_output_and_the_run_says_why(home, best):
+    lacking = reply({"best": best, "others": [A]}, best=[3], others=[1])
+    made, model = filling(home, lacking, lacking)
+
+    run = made.run(GOAL)
+
+    assert (run.status, run.output, run.output_evidence) == ("incomplete", None, {})
+    assert "**Incomplete.**" in run.report and "lacks a required value: best" in run.report
+    # A value that was left out is not asked for again, since that would invite a guess.
+    assert len(asked(model, "output")) == 1 + bool(refusals(run))
+
+
+def test_the_judge_is_told_what_a_value_is_about(home):
+    def judge(request):
+        swapped = ("cycles: 197" in c["text"] and "name: b" in c["note"] for c in request.cases)
+        return [Verdict(not each, "unsupported") for each in swapped]
+
+    mixed = reply({"best": C, "others": [B | {"cycles": 197}]}, best=[3], others=[1, 2])
+
+    assert filling(home, mixed, mixed, judge=judge)[0].run(GOAL).output.others == []
+
+
+def test_a_reply_that_breaks_a_constraint_is_told_so(home):
+    long = reply({"best": C | {"name": "Coating c"}}, best=[3])
+    made, model = filling(home, long, reply({"best": C}, best=[3]))
+
+    assert made.run(GOAL).output.best.name == "c"
+    assert "best.name: String should have at most 5" in asked(model, "output")[1].text
+
+
+def test_a_field_that_the_model_lacks_is_never_stored(home):
+    extra = reply({"best": C, "coating": "c"}, best=[3], coating=[3])
+
+    run = filling(home, extra, extra)[0].run(GOAL)
+
+    assert list(run.output_evidence) == ["best.name", "best.cycles"]
+
+
+@pytest.mark.slow
+def test_unions_and_recursion_need_no_schema_that_claude_refuses(home):
+    value = {"children": [{"result": {"state": "lasted", "cycles": n}} for n in (900, 198)]}
+    given = reply(value, children_0=[1], children_1=[2])
+    settings = {"output": Tree, "writer": "claude-opus-5-6"}
+
+    def respond(request):
+        fills = "typed result" in str(request.system)
+        return Reply(json.dumps(given if fills else {"markdown": "", "sections": []}))
+
+    with claude(respond):
+        run = agent(home, subgoals("a", "b"), **settings).run(GOAL)
+
+    assert [each.result for each in run.output.children] == [
+        None,
+        Lasted(state="lasted", cycles=198),
+    ]
+
+
+def test_with_no_findings_no_model_is_asked(home):
+    made, model = filling(home, executor=lambda brief: Artifact(), names="a", outline=())
+
+    run = made.run(GOAL)
+
+    assert (run.output, asked(model, "output")) == (None, [])
+
+
+def test_a_changed_model_is_an_error_until_a_fork_fills_it(home):
+    run = filling(home, reply({"best": C}, best=[3]))[0].run(GOAL)
+    changed, _ = filling(home, reply(C, name=[3], cycles=[3]), model=Life)
+
+    with pytest.raises(InputError, match="Fork the run"):
+        _ = changed.get(run.id).output
+    assert changed.fork(run.id).output == Life(**C)
+
+
+@pytest.mark.parametrize(
+    ("output", "why"),
+    [(dict, "subclass"), (Life(**A), "subclass"), (RootModel[list[int]], "needs fields")],
+)
+def test_what_cannot_be_an_output_is_refused_at_once(output, why):
+    with pytest.raises(InputError, match=why):
+        Agent(ScriptedModel(), output=output)
+
+
+def test_it_needs_a_model(home):
+    with pytest.raises(InputError, match="Only a model can fill"):
+        agent(home, output=Life)
