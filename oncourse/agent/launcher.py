@@ -1,14 +1,16 @@
 """Checks and resolves an agent's arguments, and starts, resumes and forks its runs."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from copy import copy
 from functools import partial
 from typing import Any
 
 from langgraph.checkpoint.base import BaseCheckpointSaver
 
-from oncourse.adapters.langchain_tools import isolated
+from oncourse.adapters.caller_config import run_for
 from oncourse.agent import recipes
+from oncourse.agent.compatibility import check_agent, checked_retry
 from oncourse.agent.goal_input import GoalLike, read_goal, ready
 from oncourse.agent.roles import OFFLINE, RoleResolver
 from oncourse.agent.run import Run, checked_text
@@ -16,6 +18,7 @@ from oncourse.agent.settings import Settings
 from oncourse.agent.toolset import connected
 from oncourse.graphs.context import Roles
 from oncourse.journal import traces
+from oncourse.journal.caller import Caller
 from oncourse.ledger.lease import this_process
 from oncourse.ledger.ledger import Ledger
 from oncourse.models.chat_model import Model
@@ -39,7 +42,8 @@ from oncourse.runtime.folder import RunFolder
 from oncourse.runtime.fork import fork
 from oncourse.runtime.goal_file import GoalFile, library_for
 from oncourse.runtime.home import Home
-from oncourse.runtime.limits import goal_edit
+from oncourse.runtime.limits import dropped_by, goal_edit
+from oncourse.runtime.missing_context import pause_if_missing
 from oncourse.runtime.replay import Replay, replay
 from oncourse.runtime.runner import Runner
 from oncourse.runtime.scratch import scratch_journal
@@ -73,6 +77,13 @@ class Launcher:
         self.resolver = RoleResolver(arguments.get("model"))
         self.roles = self.resolver.roles(arguments)
         self.steps: dict[str, str] = {name: each.before for name, each in self.roles.steps.items()}
+        self.caller = Caller()
+
+    def serving(self, caller: Caller) -> "Launcher":
+        """A copy whose runs get this caller's context, config and metadata."""
+        launcher = copy(self)
+        launcher.caller = caller
+        return launcher
 
     def make(self, goal: GoalLike, run_id: str) -> Ledger:
         """Make a run for another process to drive."""
@@ -98,6 +109,8 @@ class Launcher:
             then.apply(edit)
         setup = self.setup(then.own_budget)
         self._check_sources(then.latest_goal)
+        self._check_retrievers(parent)
+        check_agent(parent.run_id, then.plan, self.roles)
         return await self._begin(run_id, partial(fork, parent, cut, edits), setup, wait)
 
     async def resume(
@@ -114,8 +127,11 @@ class Launcher:
                 return Run(ledger, self.ask, self.roles.output)
             # First, since an edit may drop a limit that this agent cannot keep.
             await GoalFile(ledger).settle()
-            setup = self.setup(ledger.state.own_budget)
+            unlimited = dropped_by(ledger.state, self.settings.budget)
+            setup = self.setup(None if unlimited else ledger.state.own_budget)
             self._check_sources(ledger.state.latest_goal)
+            self._check_retrievers(ledger)
+            check_agent(ledger.run_id, ledger.state.plan, self.roles)
             async with connected(self.resolver.toolsets):
                 await self._drive(ledger.fenced(fence), setup, wait, unattended, consumes)
         return await self._finish(ledger, wait, unattended, consumes)
@@ -129,6 +145,16 @@ class Launcher:
             raise InputError("Only a model can write a report again. Give one, as with --model.")
         cut, setup = find_checkpoint(parent, None, default=-1), self.setup(parent.state.own_budget)
         return await self._begin(run_id, partial(fork, parent, cut, [asked]), setup, wait)
+
+    async def retry(
+        self, parent: Ledger, subgoals: Sequence[str] | None, run_id: str | None, wait: bool
+    ) -> Run:
+        """Fork an ended run at its end, with its failed subgoals open again."""
+        cut = find_checkpoint(parent, None, default=-1)
+        reopened = checked_retry(parent, subgoals, self.roles)
+        setup = self.setup(parent.state.own_budget)
+        self._check_sources(parent.state.latest_goal)
+        return await self._begin(run_id, partial(fork, parent, cut, [reopened]), setup, wait)
 
     async def ask(self, ledger: Ledger, question: str) -> RunAnswer:
         plan, model = ledger.state.plan, self.roles.writer
@@ -152,6 +178,8 @@ class Launcher:
         # Check before taking a job, so that a machine without a key or a source wastes no attempt.
         self.setup(ledger.state.own_budget)
         self._check_sources(ledger.state.latest_goal)
+        self._check_retrievers(ledger)
+        check_agent(ledger.run_id, ledger.state.plan, self.roles)
         resume = partial(self.resume, ledger, wait=False, unattended=True, consumes=False)
         async with connected(self.resolver.toolsets):
             with self._attempt_runner(ledger) as attempts:
@@ -162,9 +190,9 @@ class Launcher:
         guard()
         windows = self.resolver.connect()
         if any(each and each.dollars for each in (budget, self.settings.budget)):
-            for model in self.resolver.models:
-                if cost(model.name, self.settings.prices) is None:
-                    raise InputError(unpriced(model.name))
+            for name in (each.name for model in self.resolver.models for each in model.in_order):
+                if cost(name, self.settings.prices) is None:
+                    raise InputError(unpriced(name))
         for executor in self.roles.executors.values():
             executor.connect(self.settings.prices, budget, self.settings.budget)
         return Setup(
@@ -177,6 +205,9 @@ class Launcher:
             listed_judge=self.resolver.listed_judge(),
             own_writer=self.roles.own_writer is not None,
             prompts=prompts_hash(),
+            retrievers=self.roles.retrievers.names,
+            needs_context=self.caller.context is not None,
+            metadata=self.caller.metadata,
             **vars(self.settings),
         )
 
@@ -192,12 +223,22 @@ class Launcher:
         return goal, setup
 
     def _check_sources(self, goal: Goal) -> None:
-        check_web(goal, self.roles.tools, self.resolver.names["executor"] == OFFLINE)
+        offline = self.resolver.names["executor"] == OFFLINE
+        check_web(goal, self.roles.tools, offline and not self.roles.retrievers.given)
         library_for(goal, self.home.path).check()
+
+    def _check_retrievers(self, ledger: Ledger) -> None:
+        had = ledger.state.plan.setup.retrievers
+        if len(self.roles.retrievers.given) < len(had):
+            raise InputError(
+                f"Run {ledger.run_id} searches {', '.join(had)}, which a home cannot store. Give "
+                "this agent the same `sources`."
+            )
 
     def _check_start(self, goal: Goal) -> None:
         self._check_sources(goal)
-        if self.resolver.names["executor"] == OFFLINE and not goal.sources:
+        can_search = goal.sources or self.roles.retrievers.given
+        if self.resolver.names["executor"] == OFFLINE and not can_search:
             raise InputError(
                 "An offline run reads a folder, and the goal names none. Pass --sources DIR, or "
                 "add `sources: [DIR]` to the goal's front matter."
@@ -236,6 +277,22 @@ class Launcher:
         with open_checkpointers(self.checkpointer, ledger, folder.checkpoints) as checkpointer:
             yield AttemptRunner(self.roles, ledger, checkpointer)
 
+    def _open(self, ledger: Ledger, setup: Setup, unattended: bool) -> bool:
+        """Record this setup, and end the pauses that a resume ends. False if it cannot go on."""
+        before = ledger.state.plan.setup
+        # End the cooldown of any model that the run no longer uses.
+        dropped = {*before.roles.values()} - {model.name for model in self.resolver.models}
+        setup, limits = setup.following(before), dropped_by(ledger.state, setup.budget)
+        ledger.append(Opened(setup=setup, shared=ledger.store.shared, limits=limits))
+        if can_go_on := not pause_if_missing(ledger, self.caller):
+            for pause in pause_watch.open_pauses(ledger):
+                lifted = pause.kind == "user" and not unattended
+                if lifted or ledger.state.raised[pause.id].subject in dropped:
+                    pause_watch.answer(ledger, pause, "resume")
+        if self.caller.listener:
+            self.caller.listener.opened(ledger)
+        return can_go_on
+
     async def _drive(
         self,
         ledger: Ledger,
@@ -244,13 +301,7 @@ class Launcher:
         unattended: bool = False,
         consumes: bool = True,
     ) -> None:
-        # End the cooldown of any model that the run no longer uses.
-        dropped = {*ledger.state.plan.setup.roles.values()} - {m.name for m in self.resolver.models}
-        ledger.append(Opened(setup=setup, shared=ledger.store.shared))
-        for pause in pause_watch.open_pauses(ledger):
-            lifted = pause.kind == "user" and not unattended
-            if lifted or ledger.state.raised[pause.id].subject in dropped:
-                pause_watch.answer(ledger, pause, "resume")
+        can_go_on = self._open(ledger, setup, unattended)
 
         async def drive() -> None:
             with traces.run(ledger) as span, self._attempt_runner(ledger) as attempts:
@@ -264,8 +315,10 @@ class Launcher:
                 span.run_stopped()
 
         try:
-            # A run started in a node of the user's graph must not inherit that graph's config.
-            await isolated(drive())
+            if can_go_on:
+                await run_for(self.caller, ledger.run_id, drive)
+            else:
+                await pause_watch.PauseNotifier(ledger, self._on_pause).tell()
         except BaseException:
             with suppress(StorageError):  # Report only the first error.
                 write_progress(ledger, None)

@@ -47,7 +47,7 @@ class AgentExecutor(Executor):
 
     def __init__(self, arguments: Mapping[str, Any]) -> None:
         kept = {name: each for name, each in arguments.items() if name not in _LEFT_TO_OUTER}
-        self._arguments = kept | {"writer": OFFLINE}
+        self._arguments: dict[str, Any] = kept | {"writer": OFFLINE}
 
     def connect(self, prices: Mapping[str, Price], *budgets: Budget | None) -> None:
         self._launcher(prices).setup(next((b for b in budgets if b and b.dollars), None))
@@ -141,7 +141,8 @@ def _artifact(inner: Ledger, brief: Brief, attempt: Attempt) -> Artifact:
         path.write_bytes(inner.store.data(stored))
     findings = [_with_quotes(plan, each) for each in plan.findings_for()]
     if plan.failed and not (findings or files or plan.gaps):
-        failures = "; ".join(f"{each.id} ({each.results[-1].why if each.results else each.why})" for each in plan.failed)
+        reasons = {e.id: e.results[-1].why if e.results else e.why for e in plan.failed}
+        failures = "; ".join(f"{name} ({why})" for name, why in reasons.items())
         raise OncourseError(f"The nested agent's subgoals failed: {line(failures, 1_000)}")
     return Artifact(findings=findings, files=list(files), gaps=list(plan.gaps)[:_MOST_GAPS])
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from langchain_core.language_models import BaseChatModel
 from langgraph.graph import StateGraph
 from langgraph.pregel import Pregel
 from pydantic import BaseModel, PydanticUserError, RootModel
@@ -25,6 +24,7 @@ from oncourse.handoff.judges.lexical_judge import lexical_judge
 from oncourse.handoff.judges.model_judge import ModelJudge
 from oncourse.models.chat_model import Model
 from oncourse.models.embedding import embedder
+from oncourse.models.wrapped import Chat, is_chat_model
 from oncourse.planner.planners import (
     FixedPlanner,
     FunctionPlanner,
@@ -40,6 +40,7 @@ from oncourse.records.errors import InputError
 from oncourse.records.setup import OPTIONAL_CALLS, OWN_CODE
 from oncourse.text.questions import subject
 from oncourse.tools import read, search, search_new
+from oncourse.tools.sources.retrievers import Retrievers
 
 OFFLINE = "offline"
 EMBEDDING = "embedding"
@@ -51,7 +52,7 @@ DEFAULTS = {
 
 _ROLES = ("planner", "executor", "judge", "writer")
 
-ModelChoice = str | BaseChatModel
+ModelChoice = str | Chat
 
 
 @dataclass(frozen=True)
@@ -130,6 +131,7 @@ class RoleResolver:
             writes,
             self._tools(tools),
             steps,
+            Retrievers.of(arguments.get("sources", ())),
             own_writer=own_writer,
             output=_output(arguments.get("output"), writes),
             executor_instructions=for_executors,
@@ -283,4 +285,4 @@ def _output(given: Any, writer: Model | None) -> type[BaseModel] | None:
 
 
 def _is_model(given: Any) -> bool:
-    return isinstance(given, str | BaseChatModel)
+    return isinstance(given, str) or is_chat_model(given)

@@ -1,25 +1,30 @@
 """`Run`: a live view of one run, and the way to steer it from any process."""
 
 import json
-from collections.abc import Awaitable, Callable, Collection, Iterator
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager
+from copy import deepcopy
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import PydanticSerializationError, to_jsonable_python
 
+from oncourse.agent import feed
 from oncourse.agent.goal_input import GoalLike, read_goal, ready
 from oncourse.journal.journal import Journal
 from oncourse.journal.meter import Meter
 from oncourse.ledger.database import retry_transaction
-from oncourse.ledger.ledger import Ledger
+from oncourse.ledger.ledger import Ledger, NoSuchRunError
 from oncourse.ledger.state import RunState
 from oncourse.memory.membership import leave
 from oncourse.planner.states import criterion_states, subgoal_states
 from oncourse.records import events as ev
 from oncourse.records.artifact import MAX_TEXT, Accepted, Rejected
+from oncourse.records.budget import Budget
 from oncourse.records.draft import FilledOutput
 from oncourse.records.errors import InputError, describe
 from oncourse.records.goal import Goal
@@ -58,18 +63,25 @@ class Run:
         run = agent.run(Goal(objective="Which cells had alumina?", sources=["examples/coatings"]))
         run.answer(run.pauses[0].id, True)
         agent.resume(run.id)
-        assert run.findings[0].evidence[0].uri == "alumina.md"
+        assert run.findings[0].quotes[0].uri == "alumina.md"
         ```
     """
 
     def __init__(
-        self, ledger: Ledger, ask: "Ask | None" = None, output: type[BaseModel] | None = None
+        self,
+        ledger: Ledger,
+        ask: "Ask | None" = None,
+        output: type[BaseModel] | None = None,
+        drive: "Future[Run] | None" = None,
     ) -> None:
-        self._ledger, self._ask, self._output = ledger, ask, output
+        self._ledger, self._ask, self._output, self._drive = ledger, ask, output, drive
         self._folder = RunFolder(ledger.store.home, ledger.run_id)
 
     def __repr__(self) -> str:
-        return f"<Run {self.id}: {self.status}>"
+        try:
+            return f"<Run {self.id}: {self.status}>"
+        except NoSuchRunError:
+            return f"<Run {self.id}: deleted>"
 
     @contextmanager
     def _now(self) -> Iterator[RunState]:
@@ -107,6 +119,18 @@ class Run:
         """The current version of its `Goal`. An edit becomes one when the run takes it in."""
         with self._now() as state:
             return state.plan.goal
+
+    @property
+    def budget(self) -> Budget:
+        """The limits in force, as a `Budget`. `goal.budget` has only those that the goal set."""
+        with self._now() as state:
+            return state.budget
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        """What it was given as `metadata`. A resume or a fork adds to it, key by key."""
+        with self._now() as state:
+            return deepcopy(state.plan.setup.metadata)
 
     @property
     def report(self) -> str:
@@ -204,6 +228,25 @@ class Run:
                 )
         return await self._ask(self._ledger, checked_text(question, "question"))
 
+    @overload
+    def events(
+        self,
+        *,
+        subgoal: str | None = ...,
+        since: datetime | None = ...,
+        until: datetime | None = ...,
+        after: int = ...,
+    ) -> list[ev.Event]: ...
+    @overload  # With a kind, the caller knows which further fields there are.
+    def events(
+        self,
+        *,
+        subgoal: str | None = ...,
+        kind: str | Collection[str],
+        since: datetime | None = ...,
+        until: datetime | None = ...,
+        after: int = ...,
+    ) -> list[Any]: ...
     def events(
         self,
         *,
@@ -226,10 +269,49 @@ class Run:
         if unknown := [each for each in kinds if each not in ev.KINDS]:
             known = ", ".join(sorted(ev.KINDS))
             raise InputError(f"There is no kind of event {unknown[0]!r}. The kinds: {known}.")
+        self._ledger.refresh()
         found = self._ledger.store.events(
             self.id, after=after, kinds=kinds, subgoal=subgoal, since=since, until=until
         )
         return list(found)
+
+    def follow(self, *, after: int = 0) -> Iterator[ev.Event]:
+        """Each stored `Event`, and new ones as they happen, until no process drives the run.
+
+        Args:
+            after: Only events with a greater id, such as the last that a reader saw.
+        """
+        return feed.blocking(self._followed(after), feed.FOLLOW_SECONDS)
+
+    def afollow(self, *, after: int = 0) -> AsyncIterator[ev.Event]:
+        """`follow`, for async code, with the same `after`."""
+        return feed.awaiting(self._followed(after), feed.FOLLOW_SECONDS)
+
+    def _followed(self, after: int) -> feed.Polled:
+        if not isinstance(after, int):
+            raise InputError(f"`after` is an event's id, which is a whole number, not {after!r}.")
+        return feed.followed(self._ledger, after, self._is_going)
+
+    def _is_going(self) -> bool:
+        return bool(self._drive and not self._drive.done()) or feed.is_going(self._ledger)
+
+    def wait(self, timeout: float | None = None) -> "Run":
+        """Block until no process drives the run, since it has ended or must wait, and return it.
+
+        On the `Run` that `Agent.start` returned, this raises any error that stopped the run.
+
+        Args:
+            timeout: Seconds after which to raise `TimeoutError`. The run goes on.
+        """
+        began = time.monotonic()
+        while self._is_going():
+            if timeout is not None and time.monotonic() - began >= timeout:
+                raise TimeoutError(f"Run {self.id} is still going after {timeout:g} s.")
+            time.sleep(feed.POLL_SECONDS)
+        if drive := self._drive:
+            self._drive = None  # The error is raised once, and not again after a later resume.
+            drive.result()
+        return self
 
     def checkpoints(self) -> list[Checkpoint]:
         """Each `Checkpoint`, oldest first."""
@@ -322,6 +404,16 @@ class Run:
                 from oncourse.runtime.postgres_saver import delete_scratch
 
                 delete_scratch(self._ledger)
+
+    def delete(self) -> None:
+        """Remove the run for good, with its folder and the texts and indexes that only it used.
+
+        Its forks and its series' memory stay whole. It raises `RunBusyError` if the run is being
+        driven. It reads and rewrites the whole home, so from async code call it in a thread.
+        """
+        from oncourse.runtime.deletion import delete_run
+
+        delete_run(self._ledger)
 
 
 @retry_transaction

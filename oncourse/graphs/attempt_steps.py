@@ -10,6 +10,7 @@ from langgraph.graph import END
 from langgraph.runtime import Runtime
 from langgraph.types import Command, interrupt
 
+from oncourse.adapters.private_names import overriding_runtime
 from oncourse.executors.executor import Executor, GoalChanged
 from oncourse.executors.workplace import Workplace
 from oncourse.graphs.context import Roles
@@ -23,6 +24,8 @@ from oncourse.handoff.history import attempt_start
 from oncourse.handoff.upstream import upstream
 from oncourse.journal import traces
 from oncourse.journal.attempt import Attempt, attempt_journal, attempt_name
+from oncourse.journal.authorship import quotable
+from oncourse.journal.caller import current_caller
 from oncourse.journal.journal import Journal, Parked
 from oncourse.journal.meter import Meter
 from oncourse.ledger.database import raise_if_disk_full
@@ -31,11 +34,15 @@ from oncourse.ledger.subgoal_record import SubgoalRecord
 from oncourse.memory.run_memory import RunMemory
 from oncourse.records.awake import awake_timeout
 from oncourse.records.brief import Brief
-from oncourse.records.errors import OncourseError, StorageError, blame
+from oncourse.records.errors import OncourseError, StorageError, blame, traceback_of
 from oncourse.records.events import AttemptEnded, AttemptParked, Delivered, Event
 from oncourse.records.goal import Goal
 from oncourse.records.result import Delivery, Failure, Result
+from oncourse.system.secrets import scrub
+from oncourse.system.threads import in_thread
 from oncourse.text.bounded import paragraphs
+
+_TRACEBACK_KEPT = 20_000
 
 
 @dataclass(frozen=True)
@@ -113,7 +120,8 @@ async def gate(state: Any, runtime: Runtime[AttemptContext]) -> None:
 async def _ruled(context: AttemptContext, journal: Journal) -> tuple[Result, GateState | None]:
     """The gate's result. An error fails the attempt, or every resume would meet it again."""
     try:
-        ruling = gate_for(context.roles.judges, journal)
+        read = await in_thread(quotable, context.ledger, journal.name)
+        ruling = gate_for(context.roles.judges, journal, read)
         return await run_gate(ruling), ruling
     except StorageError:
         raise
@@ -121,7 +129,7 @@ async def _ruled(context: AttemptContext, journal: Journal) -> tuple[Result, Gat
         raise_if_disk_full(error)
         version = context.ledger.state.plan.version
         why = f"the gate could not rule on it: {blame(error)}"
-        return Result(goal_version=version, failure="error", why=why), None
+        return Result(goal_version=version, failure="error", why=why, traceback=_trace(error)), None
 
 
 async def _one_pass(context: AttemptContext) -> Literal["delivered", "failed", "again"]:
@@ -129,7 +137,7 @@ async def _one_pass(context: AttemptContext) -> Literal["delivered", "failed", "
     ledger = context.ledger
     attempt = Attempt(context.journal(), context.roles.judges.allows)
     deadline, outages = None, ledger.store.db.outages
-    failure: tuple[Failure, str] | None = None
+    failure: tuple[Failure, str, str] | None = None
     try:
         attempt.proceed()
         context.directory.mkdir(parents=True, exist_ok=True)
@@ -143,7 +151,10 @@ async def _one_pass(context: AttemptContext) -> Literal["delivered", "failed", "
     except Exception as error:
         raise_if_disk_full(error)
         expired = deadline is not None and deadline.expired()
-        failure = ("timeout", _too_long(context)) if expired else ("error", blame(error))
+        if expired:
+            failure = "timeout", _too_long(context), ""
+        else:
+            failure = "error", blame(error), _trace(error)
     finally:
         attempt.stopped = True
     if attempt.awaited:
@@ -151,8 +162,8 @@ async def _one_pass(context: AttemptContext) -> Literal["delivered", "failed", "
     if failure and failure[0] == "timeout" and ledger.store.db.outages != outages:
         return "again"  # The time was spent waiting for the database.
     if failure:
-        version = ledger.state.plan.version
-        _end(attempt, Result(goal_version=version, failure=failure[0], why=failure[1]), [])
+        version, (kind, why, trace) = ledger.state.plan.version, failure
+        _end(attempt, Result(goal_version=version, failure=kind, why=why, traceback=trace), [])
         return "failed"
     attempt.record_text(Delivered, delivery, key=delivered_key(context.name))
     return "delivered"
@@ -177,7 +188,9 @@ async def _deliver(
     charter = paragraphs(context.roles.executor_instructions, brief.charter)
     brief = brief.model_copy(update={"charter": charter})
     attempt.deps = {Brief: brief, Workplace: place, **context.deps(brief.goal)}
-    artifact = await context.executor.run(brief, attempt)
+    caller = current_caller()
+    with overriding_runtime(context=caller.context, stream_writer=caller.stream_writer()):
+        artifact = await context.executor.run(brief, attempt)
     if attempt.awaited:
         raise Parked
     delivery = take_files(ledger, artifact, folder, files)
@@ -211,11 +224,17 @@ async def _accept(context: AttemptContext, journal: Journal) -> str | None:
 def end_as_crashed(context: AttemptContext, deaths: int) -> None:
     """End an attempt without running it, because its process keeps dying."""
     why = (
-        f"{deaths} processes died in it. Mend it, then `oncourse fork {context.ledger.run_id} "
-        "--checkpoint N`. Look for a crash or a lack of memory in its executor and tools"
+        f"{deaths} processes died in it. Mend it, then `oncourse retry {context.ledger.run_id}`. "
+        "Look for a crash or a lack of memory in its executor and tools"
     )
     version = context.ledger.state.plan.version
     _end(context.journal(), Result(goal_version=version, failure="crashed", why=why), [])
+
+
+def _trace(error: Exception) -> str:
+    # Scrubbed before it is cut, or the cut could leave half a key.
+    text, half = scrub(traceback_of(error)), _TRACEBACK_KEPT // 2
+    return text if len(text) <= _TRACEBACK_KEPT else f"{text[:half]}\n…\n{text[-half:]}"
 
 
 def _too_long(context: AttemptContext) -> str:

@@ -5,6 +5,7 @@ from collections.abc import MutableMapping, Sequence
 from itertools import pairwise, starmap
 
 from oncourse.graphs.context import Decision, StepContext
+from oncourse.handoff.checks.cell_checker import MAY_BE_UNREAD
 from oncourse.handoff.inheritance import handed
 from oncourse.handoff.rejudging import narrows, unfit, unfit_gaps
 from oncourse.journal.attempt import attempt_name
@@ -136,14 +137,22 @@ async def _merged(
         result = await _judged_again(step, entry, result, f"late{ended.id}")
     if result.files:
         result = placed(result, entry.id, handed(plan, entry), workspace)
-    last = result.failure in ("blocked", "crashed") or entry.attempt >= plan.setup.max_attempts
+    used = entry.attempt - entry.attempts_before
+    last = result.failure in ("blocked", "crashed") or used >= plan.setup.max_attempts
     last = last or (not result.accepted and _could_not_read(step, entry))
+    last = last or _lacks_only_unread_cells(result)
     return ev.Merged(
         subgoal=entry.id,
         attempt=entry.attempt,
         result=result,
         next="done" if not result.failure else "failed" if last else "retry",
     )
+
+
+def _lacks_only_unread_cells(result: Result) -> bool:
+    """Whether all that was refused is "not reported" of a partly read file. No retry reads more."""
+    whys = [each.why for each in result.rejected if each.kind != "subgoal_done"]
+    return bool(whys) and all(why.startswith(MAY_BE_UNREAD) for why in whys)
 
 
 def _could_not_read(step: StepContext, entry: SubgoalRecord) -> bool:
@@ -167,7 +176,7 @@ async def _judged_again(
     gaps = dict.fromkeys(filter(None, [*result.gaps, result.nothing_found]), entry.id)
     refused_gaps = await unfit_gaps(step.rule, f"{name}.gaps", plan, plan.goal, gaps)
     emptied = (refused or refused_gaps) and not (
-        accepted or plan.findings_of(entry) or result.files or result.verified
+        accepted or plan.findings_of(entry) or result.files or result.verified or result.effects
     )
     return result.model_copy(
         update={

@@ -18,7 +18,7 @@ from oncourse.records.draft import CheckedText, FilledOutput, Outline
 from oncourse.report import outlining
 from oncourse.report.citations import Citations
 from oncourse.report.evidence_file import evidence_file
-from oncourse.report.labels import Labels, translated
+from oncourse.report.labels import Labels, report_language, translated
 from oncourse.report.layout import Layout
 from oncourse.report.material import Material
 from oncourse.report.output.filling import OutputFiller
@@ -81,7 +81,9 @@ async def report(step: StepContext) -> Decision:
         unfilled=filled.missing if filled else (),
     )
     style = Pinpoints if _is_long(plan, opening, sections) else Citations
-    layout = lay_out(Labels(), style=style)
+    layout = lay_out(
+        Labels(report_language(plan, opening.language if opening else "")), style=style
+    )
     if writer and opening and (labels := await translated(writer, opening.language, layout.labels)):
         layout = lay_out(labels, style=style)
     # On the HTML page each citation opens its quote, so that version numbers every quote.
@@ -93,7 +95,7 @@ async def report(step: StepContext) -> Decision:
         numbered=None if numbered is layout else _put(ledger, numbered.pieces),
         evidence=_put(ledger, evidence_file(layout)),
         quotes=ledger.put_json(json.dumps(quotes)),
-        result=filled and ledger.put_json(filled.model_dump_json()),
+        result=ledger.put_json(filled.model_dump_json()) if filled else None,
         rejected=[*rejected, *refused_values],
     )
     return Decision([ended], f"ended {ended.status}", review)

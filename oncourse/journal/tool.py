@@ -23,9 +23,11 @@ from oncourse.journal.attempt import WITHIN, Attempt, current
 from oncourse.journal.effects import ToolSpec
 from oncourse.journal.enclosing import enclosing
 from oncourse.journal.tool_calls import KEY_PARAMETER, ToolOutcome, call_tool, result_of
+from oncourse.records.artifact import Source
 from oncourse.records.errors import InputError
 from oncourse.records.record import Json
 from oncourse.system.threads import block_on
+from oncourse.text.caveats import caveats
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -104,7 +106,11 @@ class Tool(ToolSpec, Generic[P, R]):
         async def call() -> Any:
             return self._as_declared(result_of(attempt, await call_tool(attempt, self, arguments)))
 
-        return cast(R, call() if inspect.iscoroutinefunction(self._code) else block_on(call()))
+        if inspect.iscoroutinefunction(self._code):
+            return cast(R, call())
+        # Loaded in the caller's thread, since a long result would hold up the shared loop.
+        used = block_on(call_tool(attempt, self, arguments))
+        return cast(R, self._as_declared(result_of(attempt, used)))
 
     @cached_property
     def parameters(self) -> Json:
@@ -186,5 +192,10 @@ def _for_model(attempt: Attempt, used: ToolOutcome) -> str:
     if used.call.status != "ok":
         return f"{'Refused' if used.call.status == 'refused' else 'Error'}: {used.call.failure}"
     value, readings = outputs.load(attempt.ledger, used.call)
-    shown = [f"Source: {r.source.uri}\n{r.source.text}" for r in readings if not r.plain]
+    shown = [_with_name(each.source) for each in readings if not each.plain]
     return "\n\n".join(shown) or ("Done." if value is None else outputs.as_text(value))
+
+
+def _with_name(source: Source) -> str:
+    notes = (f"Note: {note}" for note in caveats(source.unread, source.ocr_pages, source.encoding))
+    return "\n".join([f"Source: {source.uri}", *notes, source.text])

@@ -15,7 +15,7 @@ from pydantic_core import from_json
 from oncourse.ledger.ids import ids_in
 from oncourse.ledger.ledger import Ledger, Outer
 from oncourse.ledger.state import RunState
-from oncourse.ledger.store import Store
+from oncourse.ledger.store import PreparedText, Store
 from oncourse.records import events as ev
 from oncourse.system.secrets import spare
 
@@ -108,6 +108,14 @@ class NestedStore(Store):
     def _copy_key(self, name: str | int) -> str:
         return f"{self._prefix}copy:{name}"
 
+    def put_prepared(self, text: PreparedText, run: str | None) -> str:
+        return self.ledger.store.put_prepared(text, self.ledger.run_id)
+
+    def started(self, run: str) -> datetime | None:
+        """The outer run's start counts too, since deleting that run deletes this one."""
+        first = self.ledger.store.started(self.ledger.run_id) and self.event(run, 1)
+        return first.at if first else None
+
     def event(self, run: str, number: int) -> ev.Event | None:
         return next(iter(self._all()[number - 1 : number]), None)
 
@@ -120,8 +128,9 @@ class NestedStore(Store):
         subgoal: str | None = None,
         since: datetime | None = None,
         until: datetime | None = None,
+        before: int | None = None,
     ) -> Iterator[ev.Event]:
-        for event in self._all()[after:]:
+        for event in self._all()[after : None if before is None else max(before - 1, 0)]:
             is_within = (since or event.at) <= event.at <= (until or event.at)
             if (
                 is_within

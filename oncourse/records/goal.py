@@ -1,12 +1,14 @@
 """The goal: what a person wants from a run, and the document they write it in."""
 
+import logging
 import os
 import re
 import reprlib
 import unicodedata
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any, Literal, get_args
+from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 
 from pydantic import (
     AfterValidator,
@@ -24,8 +26,10 @@ from oncourse.records.goal_render import write_body
 from oncourse.records.goal_settings import read_settings, write_settings
 from oncourse.records.record import Record
 from oncourse.records.recurrence import Recurrence
+from oncourse.text.decoding import decode
 
 MAX_CHARACTERS = 100_000
+_MAX_BYTES = 8 * MAX_CHARACTERS
 _LONGEST_NAME = 100
 _MOST_WORDS = 100_000
 _CENTURY = 100 * 366 * 86_400
@@ -35,6 +39,7 @@ _TOO_LONG = (
     "move the long material into a file under `sources`."
 )
 _NOT_UTF8 = "the goal is not UTF-8 text; save it as plain text with the UTF-8 encoding."
+_ASSUMED = "%s is not UTF-8, so it was read as %s. If its letters look wrong, save it as UTF-8."
 
 
 def _tidy(text: str) -> str:
@@ -58,6 +63,7 @@ def _listed(value: Any) -> Any:
 _Depth = Literal["quick", "normal", "deep"]
 _Text = Annotated[str, AfterValidator(_filled)]
 _Texts = Annotated[list[_Text], BeforeValidator(_listed)]
+_Path = str | os.PathLike[str]
 
 
 class Goal(Record):
@@ -110,6 +116,41 @@ class Goal(Record):
     depth: _Depth = "normal"
     length: int | None = None
     language: str | None = None
+
+    if TYPE_CHECKING:  # What the validators take, which is more than the fields hold.
+
+        def __init__(
+            self,
+            *,
+            objective: str,
+            background: str = ...,
+            done_when: Sequence[str] = ...,
+            constraints: Sequence[str] = ...,
+            out_of_scope: Sequence[str] = ...,
+            sources: _Path | Sequence[_Path] = ...,
+            web: bool = ...,
+            allow_domains: Sequence[str] = ...,
+            deny_domains: Sequence[str] = ...,
+            columns: Sequence[str] = ...,
+            budget: Budget | str | float | None = ...,
+            series: str | None = ...,
+            schedule: str | None = ...,
+            forget_after: str | None = ...,
+            depth: _Depth = ...,
+            length: int | str | None = ...,
+            language: str | None = ...,
+        ) -> None: ...
+
+    @field_validator("sources", mode="before")
+    @classmethod
+    def _not_retrievers(cls, value: Any) -> Any:
+        for each in value if isinstance(value, list | tuple) else [value]:
+            if hasattr(each, "invoke") or hasattr(each, "similarity_search"):
+                raise ValueError(
+                    "A goal is stored as text, so its `sources` are paths. Give a retriever or a "
+                    "vector store to the agent, as in Agent(sources=[retriever])."
+                )
+        return value
 
     @field_validator("budget", mode="before")
     @classmethod
@@ -247,16 +288,21 @@ def _file_text(file: Path) -> str:
     if os.path.isdir(file):  # noqa: PTH112 (Path.is_dir raises for a name that is too long)
         raise InputError("this is a folder; name the goal file, and list folders under `sources`.")
     try:
-        with file.open(encoding="utf-8-sig") as stream:
-            return stream.read(MAX_CHARACTERS + 1)
+        with file.open("rb") as stream:
+            data = stream.read(_MAX_BYTES + 1)
     except FileNotFoundError:
         raise InputError("there is no such file; check the path.") from None
     except OSError as error:
         raise InputError(f"{error.strerror}; check the path and its permissions.") from None
-    except UnicodeDecodeError:
-        raise InputError(_NOT_UTF8) from None
     except ValueError:
         raise InputError("no file can have this name; check the path.") from None
+    if len(data) > _MAX_BYTES:
+        raise InputError(_TOO_LONG)
+    if not (decoded := decode(data)):
+        raise InputError("the goal is not a text file; save it as plain text, in UTF-8.")
+    if decoded.assumed:
+        logging.getLogger("oncourse").warning(_ASSUMED, file, decoded.assumed)
+    return decoded.text
 
 
 def _absolute(path: str, base: Path) -> Path:

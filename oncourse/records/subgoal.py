@@ -1,11 +1,11 @@
 """`Subgoal`, a unit of work, and `Plan`, a planner's answer."""
 
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, field_validator
+from pydantic_core import PydanticCustomError
 
 from oncourse.records.artifact import MAX_TEXT, Text
-from oncourse.records.errors import InputError
 from oncourse.records.record import Record
 
 SubgoalStatus = Literal["open", "running", "paused", "done", "failed", "cancelled"]
@@ -23,7 +23,8 @@ class Subgoal(Record):
         executor: The name of its executor.
         verify: A shell command that must pass.
         each: A list of items, or a glob over the sources. Code makes a child for each.
-        item: A child's item, which replaces `{item}` in `task` and `done_when`.
+        item: A child's item, which replaces `{item}` in `task`, `done_when` and, quoted for the
+            shell, `verify`.
 
     Example:
         ```python
@@ -44,16 +45,16 @@ class Subgoal(Record):
     each: list[str] | str | None = None
     item: str | None = None
 
-    if not TYPE_CHECKING:  # A type checker must still see the fields as the arguments.
-
-        def __init__(self, /, **fields: Any) -> None:
-            for name in ("task", "done_when"):
-                if isinstance(text := fields.get(name), str) and len(text) > MAX_TEXT:
-                    raise InputError(
-                        f"A subgoal's `{name}` may have {MAX_TEXT:,} characters, not "
-                        f"{len(text):,}. Move the long material into a source."
-                    )
-            super().__init__(**fields)
+    @field_validator("task", "done_when", mode="before")
+    @classmethod
+    def _says_what_to_do_if_too_long(cls, text: Any) -> Any:
+        if isinstance(text, str) and len(text) > MAX_TEXT:
+            message = (
+                f"It may have {MAX_TEXT:,} characters, not {len(text):,}. Move the long material "
+                "into a source"
+            )
+            raise PydanticCustomError("string_too_long", message, {"max_length": MAX_TEXT})
+        return text
 
 
 class Plan(Record):
@@ -90,9 +91,11 @@ class SubgoalState(Subgoal):
         attempts: How many have begun.
         failure: Its last failure, if any.
         next: What it will do next, in words.
+        traceback: The traceback, if its last attempt ended in an error.
     """
 
     status: SubgoalStatus
     attempts: int
     failure: str | None
     next: str | None
+    traceback: str | None = None

@@ -1,6 +1,6 @@
 """The outline, in which each finding has a place or is knowingly left out, and its review."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from oncourse.ledger.plan_state import PlanState
 from oncourse.models.shortlist import LINE_BYTES, batches
@@ -69,11 +69,16 @@ async def review(writer: Writer) -> tuple[list[str], list[str]]:
 
 
 def _lines(writer: Writer, part: Section) -> Iterator[str]:
-    return (f"- {_with_sources(writer.plan.findings[name])}" for name in part.findings)
+    return (
+        f"- {_with_sources(writer.plan.findings[name], writer.plan.copies)}"
+        for name in part.findings
+    )
 
 
-def _with_sources(finding: Accepted) -> str:
-    names = dict.fromkeys(each.uri for each in finding.evidence if isinstance(each, Citation))
+def _with_sources(finding: Accepted, copies: Mapping[str, str]) -> str:
+    """A copy is named as its original, so that it does not count as a second source."""
+    uris = (each.uri for each in finding.evidence if isinstance(each, Citation))
+    names = dict.fromkeys(copies.get(uri, uri) for uri in uris)
     return f"{claim_of(finding, 2 * LINE_BYTES)} ({line(', '.join(names), 120) or 'derived'})"
 
 
@@ -84,7 +89,7 @@ async def _by_model(writer: Writer, findings: Sequence[Accepted]) -> Outline | N
     answer, opening_words = "", 0
     limit = writer.room, _FINDINGS_AT_ONCE
     for number, batch in enumerate(
-        batches(findings, lambda f: size(_with_sources(f)) + 10, *limit)
+        batches(findings, lambda f: size(_with_sources(f, plan.copies)) + 10, *limit)
     ):
         so_far = Outline(sections=list(sections.values()), answer=answer)
         message = paragraphs(
@@ -96,7 +101,7 @@ async def _by_model(writer: Writer, findings: Sequence[Accepted]) -> Outline | N
             else "",
             background.outline_text(so_far, writer.room // 4),
             "## Findings\n"
-            + "\n".join(f"[{n}] {_with_sources(f)}" for n, f in enumerate(batch, 1)),
+            + "\n".join(f"[{n}] {_with_sources(f, plan.copies)}" for n, f in enumerate(batch, 1)),
         )
         if not (
             reply := await writer.ask(f"outline{number}", prompt("outline"), message, OutlineDraft)

@@ -1,15 +1,18 @@
-"""Indexes a run's source folders on this machine, and again after each pause or change of them."""
+"""Indexes a run's source folders on this machine, and again after each wait or change of them."""
 
 import asyncio
 import time
-from collections.abc import Callable
 
 from oncourse.journal.journal import Stopped
 from oncourse.ledger.ledger import Ledger
 from oncourse.memory.source_snapshots import store_snapshot
+from oncourse.records.awake import suspensions
 from oncourse.records.events import Indexed, Indexing
 from oncourse.runtime.goal_file import library_for
 from oncourse.system.threads import in_thread
+from oncourse.tools.sources.library import Library, Progress
+
+_FOUND = ("documents", "skipped", "unread", "encodings", "copies")
 
 
 class RunSources:
@@ -17,8 +20,8 @@ class RunSources:
         self._ledger = ledger
         self.library = library_for(ledger.state.plan.goal, ledger.store.home)
         self._indexed: list[str] | None = None
-        self._pauses_ended = 0
-        self._found: tuple[int, dict[str, str]] = (0, {})
+        self._waits = 0
+        self._found = Indexed(documents=0, skipped={})
         self._lock = asyncio.Lock()
         self.stopped = False
 
@@ -26,23 +29,24 @@ class RunSources:
         """Update this machine's index. If `recorded`, as for the planner, log it in the ledger."""
         async with self._lock:
             ledger, goal = self._ledger, self._ledger.state.latest_goal
-            pauses_ended = len(ledger.state.answers)
+            waits = len(ledger.state.answers) + suspensions()
             is_new = goal.sources != self._indexed
-            if is_new or (goal.sources and pauses_ended != self._pauses_ended):
+            if is_new or (goal.sources and waits != self._waits):
                 library = library_for(goal, ledger.store.home)
                 if is_new and not recorded:
                     library.check()
                 progress = self._progress(recorded)
-                self._found = (
-                    await in_thread(library.refresh, progress) if goal.sources else (0, {})
-                )
+                if goal.sources:
+                    self._found = await in_thread(_refresh, library, progress)
+                else:
+                    self._found = Indexed(documents=0, skipped={})
                 self._indexed, self.library = goal.sources, library
-                self._pauses_ended = pauses_ended
-            found = self._found
-            if recorded and found != (ledger.state.plan.documents, ledger.state.plan.skipped):
-                ledger.append(Indexed(documents=found[0], skipped=found[1]))
+                self._waits = waits
+            found, plan = self._found, ledger.state.plan
+            if recorded and any(getattr(found, name) != getattr(plan, name) for name in _FOUND):
+                ledger.append(found)
 
-    def _progress(self, recorded: bool) -> Callable[[int, int], None]:
+    def _progress(self, recorded: bool) -> Progress:
         told_at = time.monotonic()
 
         def progress(done: int, total: int) -> None:
@@ -63,6 +67,21 @@ class RunSources:
         library = self.library
 
         def store() -> str:
-            return store_snapshot(ledger, library.documents(), library.unread(), library.links)
+            files = library.versions()
+            return store_snapshot(
+                ledger, library.documents(), library.unread(), library.links, files
+            )
 
         return await in_thread(store) if self._indexed else ""
+
+
+def _refresh(library: Library, progress: Progress) -> Indexed:
+    documents, skipped = library.refresh(progress)
+    entries = library.every_entry()
+    return Indexed(
+        documents=documents,
+        skipped=skipped,
+        unread={entry.uri: entry.unread for entry in entries if entry.unread},
+        encodings={entry.uri: entry.encoding for entry in entries if entry.encoding},
+        copies={entry.uri: entry.copy_of for entry in entries if entry.copy_of},
+    )

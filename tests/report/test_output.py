@@ -12,7 +12,7 @@ from oncourse.testing import ScriptedModel
 from tests.calls.research import claude
 from tests.claude_api import Reply
 from tests.report.writing import asked, writing
-from tests.world import GOAL, agent, subgoals
+from tests.world import GOAL, agent, reader, subgoals
 
 
 class Kind(Enum):
@@ -199,3 +199,29 @@ def test_what_cannot_be_an_output_is_refused_at_once(output, why):
 def test_it_needs_a_model(home):
     with pytest.raises(InputError, match="Only a model can fill"):
         agent(home, output=Life)
+
+
+def test_start_and_a_parent_graph_give_it_too(home):
+    given = reply({"best": C}, best=[3])
+    made, _ = filling(home, given, given)
+
+    assert made.start(GOAL).wait().output == Ranking(best=Life(**C), price=None)
+    state = made.graph.invoke({"goal": GOAL})
+    assert state["output"] == {"best": C, "price": None}
+    assert state["output_evidence"] == {"best.name": ["c#1"], "best.cycles": ["c#1"]}
+    assert "output" not in agent(home).graph.invoke({"goal": GOAL})
+
+
+def test_a_retry_fills_it_again_with_what_had_failed(home):
+    def broken(brief):
+        if brief.subgoal.id == "c":
+            raise ValueError("a bug")
+        return reader(brief)
+
+    given = reply({"best": C}, best=[3])
+    run = filling(home, given, given, executor=broken)[0].run(GOAL)
+    assert run.output is None and refusals(run)
+
+    again = filling(home, given)[0].retry(run.id)
+
+    assert (again.status, again.output.best, refusals(again)) == ("completed", Life(**C), [])

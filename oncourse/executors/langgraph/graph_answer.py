@@ -174,7 +174,8 @@ class _Citable:
         """The file of its own that the claim is from, so that the gate can give that reason."""
         said = claim.rstrip(".")
         files = (each.uri.removeprefix(OWN_WORK) for each in self._own if said in each.text)
-        return [Quote(text=claim[:MAX_TEXT], uri=uri) for uri in files if uri not in self._uris][:1]
+        uri = next((each for each in files if each not in self._uris), None)
+        return [Quote(text=claim[:MAX_TEXT], uri=uri)] if uri else []
 
     @cached_property
     def _results(self) -> list[tuple[Quote, set[str], set[str]]]:

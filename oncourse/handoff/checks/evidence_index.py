@@ -1,22 +1,28 @@
 """Checks that each quote is in a source that the attempt read, and each cited finding is valid."""
 
+import unicodedata
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from urllib.parse import parse_qsl
 
 from oncourse.journal.outputs import Reading, call_text
-from oncourse.records.artifact import MAX_TEXT, Accepted, Citation, Finding, Quote
+from oncourse.records.artifact import MAX_TEXT, Accepted, Citation, Finding, Quote, Source
 from oncourse.records.case import Evidence
 from oncourse.records.record import strings_in
 from oncourse.text.bounded import clip, line
 from oncourse.text.header import header_line
 from oncourse.text.quotes import find
 from oncourse.text.sections import Sections
+from oncourse.text.table_context import TableContext
 
 CONTEXT = 300
 _PHRASE_WORDS = 5
 _CALL_BYTES = 4_500
+_ECHO = (
+    "the quote only echoes what the executor itself gave to {tool}, which is no evidence; look for "
+    "it in other words"
+)
 
 
 @dataclass
@@ -39,13 +45,14 @@ class EvidenceIndex:
     ) -> None:
         self._standing, self._own = standing, own
         self._sections = cache(Sections)
+        self._tables = cache(TableContext)
         self._by_name: dict[str, list[Reading]] = {}
         for reading in readings:
             names = [reading.source.uri, reading.source.requested or reading.source.uri]
             if reading.plain:
                 # Plain text has no uri of its own, so the tool or what it was asked for will do.
                 names += [reading.call.tool, *strings_in(reading.call.input)]
-            for name in dict.fromkeys(names):
+            for name in dict.fromkeys(map(_one_form, names)):
                 self._by_name.setdefault(name, []).append(reading)
 
     def trace(self, finding: Finding) -> Located:
@@ -74,7 +81,7 @@ class EvidenceIndex:
         if isinstance(item, str):
             return f"{line(item, 80)} is not an accepted finding"
         uri = line(item.uri, 200)
-        if item.uri in self._by_name:
+        if _one_form(item.uri) in self._by_name:
             return f"the quote is not in {uri}"
         if item.uri in self._own:
             return f"{uri} is the executor's own work, which is no evidence; quote a source"
@@ -85,7 +92,7 @@ class EvidenceIndex:
         # An exact copy first: a loose search of each other passage from this source is slow.
         # A fetched page comes before even that, since its search snippet has no context.
         readings = sorted(
-            self._by_name.get(quote.uri, []),
+            self._by_name.get(_one_form(quote.uri), []),
             key=lambda r: (
                 not r.source.fetched,
                 quote.text not in r.source.text,
@@ -101,10 +108,7 @@ class EvidenceIndex:
             start, end = span
             text = source.text[start:end]
             if _echoes(text, reading):
-                echoed = (
-                    f"the quote only repeats what the executor gave to {reading.call.tool}, which "
-                    "is no evidence; ask in other words, or quote more of the source"
-                )
+                echoed = _ECHO.format(tool=reading.call.tool)
                 continue
             if len(text) > MAX_TEXT:
                 return (
@@ -118,6 +122,9 @@ class EvidenceIndex:
                 call = clip("; ".join(dict.fromkeys(calls)), _CALL_BYTES)
             else:
                 section = self._sections(source.text, source.uri, source.section).at(end - 1)
+            tables = self._tables(source.text, source.uri, source.table_head, source.line)
+            if place := tables.at(start) or tables.at(end - 1):
+                header = "; ".join(filter(None, [header, place.header_line()]))
             citation = Citation(
                 text=text,
                 uri=source.uri,
@@ -131,10 +138,12 @@ class EvidenceIndex:
                 section=section,
                 header=header,
                 call=call,
+                ocr=_is_from_ocr(source, start, end),
+                cell_breaks=tables.breaks(start, end),
             )
-            context = source.text[max(start - CONTEXT, 0) : end + CONTEXT]
+            context = tables.around(start, end, CONTEXT)
             return citation, Evidence(
-                text=text,
+                text=citation.cells_apart,
                 uri=source.uri,
                 title=source.title,
                 context=context,
@@ -142,6 +151,17 @@ class EvidenceIndex:
                 call=call,
             )
         return echoed or self._why_not(quote)
+
+
+def _one_form(name: str) -> str:
+    return unicodedata.normalize("NFC", name)
+
+
+def _is_from_ocr(source: Source, start: int, end: int) -> bool:
+    if not source.ocr_pages:
+        return False
+    first, last = ((source.page or 1) + source.text.count("\f", 0, at) for at in (start, end))
+    return any(first <= page <= last for page in source.ocr_pages)
 
 
 def _echoes(quoted: str, reading: Reading) -> bool:
