@@ -134,7 +134,8 @@ def test_a_source_stays_one_though_a_note_had_its_words_first_or_an_edit_of_it_f
     run = run_of(home, deep(guess, edit, GREP, f"{fact('a')} {MADE_UP}", backend=disk))
 
     assert [(f.claim, f.evidence[0].uri) for f in run.findings] == [(fact("a"), "/a.md")]
-    assert refusals(run) == [(MADE_UP, "no_evidence")]
+    # It is held against the source's sentence, which has another figure.
+    assert refusals(run) == [(MADE_UP, "unsupported")]
 
 
 def test_its_own_quote_of_its_note_is_refused(home):

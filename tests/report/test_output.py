@@ -203,10 +203,10 @@ def test_it_needs_a_model(home):
 
 def test_start_and_a_parent_graph_give_it_too(home):
     given = reply({"best": C}, best=[3])
-    made, _ = filling(home, given, given)
 
-    assert made.start(GOAL).wait().output == Ranking(best=Life(**C), price=None)
-    state = made.graph.invoke({"goal": GOAL})
+    started = filling(home, given)[0].start(GOAL)
+    assert started.wait().output == Ranking(best=Life(**C), price=None)
+    state = filling(home, given)[0].graph.invoke({"goal": GOAL})
     assert state["output"] == {"best": C, "price": None}
     assert state["output_evidence"] == {"best.name": ["c#1"], "best.cycles": ["c#1"]}
     assert "output" not in agent(home).graph.invoke({"goal": GOAL})
@@ -219,9 +219,9 @@ def test_a_retry_fills_it_again_with_what_had_failed(home):
         return reader(brief)
 
     given = reply({"best": C}, best=[3])
-    run = filling(home, given, given, executor=broken)[0].run(GOAL)
+    run = filling(home, given, given, executor=broken, names="abc", outline=())[0].run(GOAL)
     assert run.output is None and refusals(run)
 
-    again = filling(home, given)[0].retry(run.id)
+    again = filling(home, given, names="abc", outline=())[0].retry(run.id)
 
     assert (again.status, again.output.best, refusals(again)) == ("completed", Life(**C), [])
