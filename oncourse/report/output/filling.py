@@ -27,7 +27,7 @@ _ABSENCES = ("missing", "too_short")
 _BESIDE_BYTES = 400
 
 
-class Support(BaseModel):
+class PathSupport(BaseModel):
     path: str
     findings: list[int]
 
@@ -37,7 +37,7 @@ class OutputDraft(BaseModel):
 
     # As text, because a provider's schemas cannot have a dict, a limit or recursion.
     value: Annotated[dict[str, Any], WithJsonSchema({"type": "string"})]
-    support: list[Support] = []
+    support: list[PathSupport] = []
 
     @field_validator("value", mode="before")
     @classmethod
