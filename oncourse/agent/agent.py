@@ -9,6 +9,7 @@ from typing import Any
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph.state import CompiledStateGraph
+from pydantic import BaseModel
 
 from oncourse.adapters.caller_config import caller_of
 from oncourse.agent import recipes
@@ -16,6 +17,7 @@ from oncourse.agent.background_drive import Drive
 from oncourse.agent.goal_input import GoalLike
 from oncourse.agent.graph_node import as_graph
 from oncourse.agent.launcher import Launcher
+from oncourse.agent.nested_agent import AgentExecutor
 from oncourse.agent.roles import ModelChoice
 from oncourse.agent.run import Run
 from oncourse.agent.series import Series
@@ -55,8 +57,9 @@ class Agent:
             or `with_fallbacks`.
         planner: A model, a list of `Subgoal`, or a function of `View` that returns subgoals or a
             `Plan`. An error in the function is raised to you, and the run can be resumed.
-        executors: By name, each a model, a `ModelExecutor`, a `Command`, a compiled graph, or a
-            function of `Brief` that returns an `Artifact`. An error in one fails its attempt.
+        executors: By name, each a model, a `ModelExecutor`, a `Command`, a compiled graph, another
+            `Agent`, or a function of `Brief` that returns an `Artifact`. An error in one fails its
+            attempt.
         judge: A model, "embedding", "offline", or a function of `Case` that returns a `Verdict`.
             An error in it pauses the work.
         checks: More such functions. They see every kind of case, before the judge.
@@ -80,6 +83,11 @@ class Agent:
             planner must be a model, and not a small one.
         sources: LangChain retrievers and vector stores, which `search` asks beside the goal's
             folders. A document is cited by the `source`, `title` and `page` in its metadata.
+        output: A pydantic model, which the writer's model fills from the accepted findings, for
+            `Run.output`. Each value is checked.
+        instructions: Text to add to the prompts of "planner", "executor", "judge" or "writer".
+        writer: A model, or a function of `View` that returns the report as Markdown, and cites a
+            finding by its id in brackets. Each statement is checked.
 
     Example:
         ```python
@@ -113,11 +121,14 @@ class Agent:
         clock: Clock | None = None,
         clarify: bool = False,
         sources: Sequence[Any] = (),
+        output: type[BaseModel] | None = None,
+        instructions: Mapping[str, str] | None = None,
+        writer: ModelChoice | Callable[[View], Any] | None = None,
     ) -> None:
         arguments = {
             "model": model,
             "planner": planner,
-            "executors": executors,
+            "executors": _with_agents_wrapped(executors),
             "judge": judge,
             "checks": checks,
             "tools": tools,
@@ -134,6 +145,9 @@ class Agent:
             "clock": clock,
             "clarify": clarify,
             "sources": sources,
+            "output": output,
+            "instructions": instructions,
+            "writer": writer,
         }
         # Keep only the arguments that were given: on a resume, the run's stored ones fill the rest.
         defaults = Agent.__init__.__kwdefaults__ or {}
@@ -190,7 +204,7 @@ class Agent:
         """
         self._check_loop("astart")
         drive = self._drive(goal, run_id, wait, caller_of(context, config, metadata)).in_thread()
-        return Run(self._home.ledger(drive.opened()), self._ask, drive.outcome)
+        return self._run(self._home.ledger(drive.opened()), drive)
 
     def stream(
         self,
@@ -339,7 +353,7 @@ class Agent:
 
     def get(self, run_id: str) -> Run:
         """The `Run` with the id `run_id`, without driving it."""
-        return Run(self._home.ledger(run_id), self._ask)
+        return self._run(self._home.ledger(run_id))
 
     def runs(self) -> list[Run]:
         """Every `Run` of the home, oldest first."""
@@ -374,7 +388,7 @@ class Agent:
     ) -> Run:
         """`start`, for async code. The run is a task of this event loop."""
         drive = self._drive(goal, run_id, wait, caller_of(context, config, metadata)).on_this_loop()
-        return Run(self._home.ledger(await drive.aopened()), self._ask, drive.outcome)
+        return self._run(self._home.ledger(await drive.aopened()), drive)
 
     async def astream(
         self,
@@ -498,7 +512,7 @@ class Agent:
     async def _resume(self, run_id: str, wait: bool, caller: Caller) -> Run:
         ledger = self._home.ledger(run_id)
         if ledger.state.ending:
-            return Run(ledger, self._ask)
+            return self._run(ledger)
         return await self._for(ledger).serving(caller).resume(ledger, wait)
 
     def _drive(
@@ -517,6 +531,10 @@ class Agent:
         after = self._home.ledger(run_id).state.position
         return Drive(partial(self._resume, run_id, wait), caller, tokens, after)
 
+    def _run(self, ledger: Ledger, drive: Drive | None = None) -> Run:
+        outcome = drive.outcome if drive else None
+        return Run(ledger, self._ask, self._launcher.roles.output, outcome)
+
     async def _ask(self, ledger: Ledger, question: str) -> RunAnswer:
         return await self._for(ledger).ask(ledger, question)
 
@@ -526,3 +544,12 @@ class Agent:
         if own.recipe is None or any(role in own.arguments for role in recipes.ROLES):
             return own
         return remembered(ledger, own.recipe)
+
+
+def _with_agents_wrapped(executors: Any) -> Any:
+    if not isinstance(executors, Mapping):
+        return executors
+    return {
+        name: AgentExecutor(each._launcher.arguments) if isinstance(each, Agent) else each
+        for name, each in executors.items()
+    }

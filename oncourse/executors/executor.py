@@ -2,7 +2,7 @@
 
 import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,9 @@ from oncourse.journal.retries import pause_on_outage
 from oncourse.journal.role_calls import interruptible
 from oncourse.records.artifact import Artifact
 from oncourse.records.brief import Brief, copied_when_read
+from oncourse.records.budget import Budget
 from oncourse.records.errors import OncourseError
+from oncourse.records.usage import Price
 from oncourse.system.threads import call_user
 
 
@@ -37,6 +39,9 @@ class Executor(ABC):
     def workplace(self, journal: Journal, directory: Path) -> Workplace:
         """The workplace for the attempt that has this journal and this directory."""
         return Workplace(journal, directory)
+
+    def connect(self, prices: Mapping[str, Price], *budgets: Budget | None) -> None:  # noqa: B027
+        """Raise now, before any work, if it could not run under these prices and budgets."""
 
     @abstractmethod
     async def run(self, brief: Brief, attempt: Attempt) -> Artifact: ...

@@ -40,6 +40,7 @@ from oncourse.records.goal import Goal
 from oncourse.records.result import Delivery, Failure, Result
 from oncourse.system.secrets import scrub
 from oncourse.system.threads import in_thread
+from oncourse.text.bounded import paragraphs
 
 _TRACEBACK_KEPT = 20_000
 
@@ -184,6 +185,8 @@ async def _deliver(
     inheritance.lay_out(ledger, files, directory)
     brief = write_brief(attempt, entry, start, folder, context.executor.brief_bytes, memory)
     brief = inheritance.mention(brief, files, directory)
+    charter = paragraphs(context.roles.executor_instructions, brief.charter)
+    brief = brief.model_copy(update={"charter": charter})
     attempt.deps = {Brief: brief, Workplace: place, **context.deps(brief.goal)}
     caller = current_caller()
     with overriding_runtime(context=caller.context, stream_writer=caller.stream_writer()):

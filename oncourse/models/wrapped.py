@@ -29,7 +29,7 @@ class Bindings:
 
 
 @dataclass(frozen=True)
-class Candidate:
+class ModelCandidate:
     """A model that may answer. It is asked if the one before it fails with one of `after`."""
 
     chat: BaseChatModel
@@ -46,10 +46,10 @@ def is_chat_model(given: Any) -> bool:
     return isinstance(given, BaseChatModel)
 
 
-def candidates(given: Chat) -> list[Candidate]:
+def candidates(given: Chat) -> list[ModelCandidate]:
     """The models in it, in the order that they are tried. Each is called and priced by itself."""
     if isinstance(given, BaseChatModel):
-        return [Candidate(given)]
+        return [ModelCandidate(given)]
     if isinstance(given, RunnableWithFallbacks):
         found = candidates(given.runnable)
         for first, *rest in map(candidates, given.fallbacks):
