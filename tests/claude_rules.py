@@ -3,7 +3,8 @@
 import re
 from dataclasses import dataclass, field
 
-MODELS = ("claude-opus-5-6", "claude-sonnet-5-6", "claude-haiku-5-5")
+# The last is newer than LangChain and genai-prices.
+MODELS = ("claude-opus-5-6", "claude-sonnet-5-6", "claude-haiku-5-5", "claude-opus-9")
 LONGEST_REPLY = 128_000
 
 _FIELDS = {"model", "max_tokens", "messages", "system", "tools", "tool_choice", "stream"}
@@ -58,6 +59,8 @@ def check(body):
         not forced or "haiku" in body["model"],
         'tool_choice: type "tool" and "any" are not supported for this model.',
     )
+    effort = body.get("output_config", {}).get("effort", "medium")
+    require(effort in ("low", "medium", "high", "xhigh", "max"), "output_config.effort: invalid")
     _check_tools(body.get("tools", []))
     if form := body.get("output_config", {}).get("format"):
         _check_schema(form["schema"], form["schema"])
@@ -82,9 +85,19 @@ def _check_tools(tools):
             not schema.keys() & {"oneOf", "allOf", "anyOf"},
             f"tools.{n}.custom.input_schema: oneOf, allOf and anyOf are not supported at the top",
         )
+        check_property_names(schema, f"tools.{n}.custom.input_schema")
         # Only a strict tool's schema is compiled, so only it is held to the limits.
         if tool.get("strict"):
             _check_schema(schema, schema)
+
+
+def check_property_names(node, where):
+    for name, child in node.get("properties", {}).items():
+        require(
+            re.fullmatch(r"[a-zA-Z0-9_.-]{1,64}", name),
+            f"{where}.properties: Property keys should match pattern '^[a-zA-Z0-9_.-]{{1,64}}$'",
+        )
+        check_property_names(child.get("items", child), where)
 
 
 def _check_schema(node, root, within=()):

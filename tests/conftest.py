@@ -7,6 +7,7 @@ from tests import intervals
 
 # A test that uses one of these fixtures, itself or through another, gets the marker.
 MARKERS = {"page": "browser", "postgres": "postgres", "embedding_model": "slow"}
+OTHER_PROVIDERS = ("AWS_", "AZURE_OPENAI_", "GEMINI_", "GOOGLE_", "OLLAMA_")
 
 
 @pytest.hookimpl(wrapper=True)
@@ -37,6 +38,10 @@ def no_keys_and_no_home(monkeypatch):
     """No test may reach a real provider or a real home."""
     for name in ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY", "ONCOURSE_HOME"):
         monkeypatch.delenv(name, raising=False)
+    for name in [name for name in os.environ if name.startswith(OTHER_PROVIDERS)]:
+        monkeypatch.delenv(name)
+    # Or boto, finding no key, would ask the machine's metadata service for one.
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
     monkeypatch.setenv("LANGSMITH_TRACING", "false")
     # Or a search's order would depend on whether this machine has the embedding model.
     monkeypatch.setenv("ONCOURSE_RERANK", "0")

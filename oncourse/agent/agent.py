@@ -4,23 +4,25 @@ import os
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Mapping, Sequence
 from datetime import timedelta
 from functools import cached_property, partial
-from pathlib import Path
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph.state import CompiledStateGraph
+from pydantic import BaseModel
 
 from oncourse.adapters.caller_config import caller_of
 from oncourse.agent import recipes
-from oncourse.agent.drive import Drive
+from oncourse.agent.background_drive import Drive
 from oncourse.agent.goal_input import GoalLike
 from oncourse.agent.graph_node import as_graph
 from oncourse.agent.launcher import Launcher
+from oncourse.agent.nested_agent import AgentExecutor
 from oncourse.agent.roles import ModelChoice
 from oncourse.agent.run import Run
 from oncourse.agent.series import Series
 from oncourse.agent.settings import CONCURRENCY, MAX_ATTEMPTS, TIMEOUT
+from oncourse.agent.stored_agent import remembered
 from oncourse.graphs.attempt_graph import attempt_graph
 from oncourse.graphs.planner_graph import planner_graph
 from oncourse.graphs.step import Step
@@ -33,7 +35,6 @@ from oncourse.records.clock import Clock
 from oncourse.records.errors import InputError
 from oncourse.records.events import Event
 from oncourse.records.record import Json
-from oncourse.records.setup import Recipe
 from oncourse.records.subgoal import Subgoal
 from oncourse.records.usage import Price
 from oncourse.report.follow_up import RunAnswer
@@ -56,8 +57,9 @@ class Agent:
             or `with_fallbacks`.
         planner: A model, a list of `Subgoal`, or a function of `View` that returns subgoals or a
             `Plan`. An error in the function is raised to you, and the run can be resumed.
-        executors: By name, each a model, a `ModelExecutor`, a `Command`, a compiled graph, or a
-            function of `Brief` that returns an `Artifact`. An error in one fails its attempt.
+        executors: By name, each a model, a `ModelExecutor`, a `Command`, a compiled graph, another
+            `Agent`, or a function of `Brief` that returns an `Artifact`. An error in one fails its
+            attempt.
         judge: A model, "embedding", "offline", or a function of `Case` that returns a `Verdict`.
             An error in it pauses the work.
         checks: More such functions. They see every kind of case, before the judge.
@@ -81,6 +83,14 @@ class Agent:
             planner must be a model, and not a small one.
         sources: LangChain retrievers and vector stores, which `search` asks beside the goal's
             folders. A document is cited by the `source`, `title` and `page` in its metadata.
+        output: A pydantic model, which the writer's model fills from the accepted findings, for
+            `Run.output`. Each value is checked.
+        instructions: Text to add to the prompts of "planner", "executor", "judge" or "writer".
+        writer: A model, or a function of `View` that returns the report as Markdown, and cites a
+            finding by its id in brackets. Each statement is checked.
+        context_window: The models' context in tokens, such as 32768 or "200k", in place of what
+            their profiles or servers say. A mapping gives it by role, as `instructions` does.
+        effort: How much the models reason, such as "low" or "high". A mapping gives it by role.
 
     Example:
         ```python
@@ -114,11 +124,16 @@ class Agent:
         clock: Clock | None = None,
         clarify: bool = False,
         sources: Sequence[Any] = (),
+        output: type[BaseModel] | None = None,
+        instructions: Mapping[str, str] | None = None,
+        writer: ModelChoice | Callable[[View], Any] | None = None,
+        context_window: int | str | Mapping[str, int | str] | None = None,
+        effort: str | Mapping[str, str] | None = None,
     ) -> None:
         arguments = {
             "model": model,
             "planner": planner,
-            "executors": executors,
+            "executors": _with_agents_wrapped(executors),
             "judge": judge,
             "checks": checks,
             "tools": tools,
@@ -135,6 +150,11 @@ class Agent:
             "clock": clock,
             "clarify": clarify,
             "sources": sources,
+            "output": output,
+            "instructions": instructions,
+            "writer": writer,
+            "context_window": context_window,
+            "effort": effort,
         }
         # Keep only the arguments that were given: on a resume, the run's stored ones fill the rest.
         defaults = Agent.__init__.__kwdefaults__ or {}
@@ -191,7 +211,7 @@ class Agent:
         """
         self._check_loop("astart")
         drive = self._drive(goal, run_id, wait, caller_of(context, config, metadata)).in_thread()
-        return Run(self._home.ledger(drive.opened()), self._ask, drive.outcome)
+        return self._run(self._home.ledger(drive.opened()), drive)
 
     def stream(
         self,
@@ -306,6 +326,9 @@ class Agent:
         new_id: str | None = None,
         *,
         wait: bool = False,
+        context: Any = None,
+        config: RunnableConfig | None = None,
+        metadata: Json | None = None,
     ) -> Run:
         """Redo what failed in an ended run, and what that cancelled, in a fork, and drive it.
 
@@ -317,8 +340,14 @@ class Agent:
                 By default, every failure that no later work made up for.
             new_id: The new run's id.
             wait: As for `run`.
+            context: As for `run`.
+            config: As for `run`.
+            metadata: As for `run`.
         """
-        return self._finish(self.aretry, run_id, subgoals, new_id, wait=wait)
+        given = run_id, subgoals, new_id
+        return self._finish(
+            self.aretry, *given, wait=wait, context=context, config=config, metadata=metadata
+        )
 
     def replay(self, run_id: str, checkpoint: str | int | None = None) -> Replay:
         """Run the planner and the gate again on the record, and return a `Replay`.
@@ -331,7 +360,7 @@ class Agent:
 
     def get(self, run_id: str) -> Run:
         """The `Run` with the id `run_id`, without driving it."""
-        return Run(self._home.ledger(run_id), self._ask)
+        return self._run(self._home.ledger(run_id))
 
     def runs(self) -> list[Run]:
         """Every `Run` of the home, oldest first."""
@@ -366,7 +395,7 @@ class Agent:
     ) -> Run:
         """`start`, for async code. The run is a task of this event loop."""
         drive = self._drive(goal, run_id, wait, caller_of(context, config, metadata)).on_this_loop()
-        return Run(self._home.ledger(await drive.aopened()), self._ask, drive.outcome)
+        return self._run(self._home.ledger(await drive.aopened()), drive)
 
     async def astream(
         self,
@@ -434,10 +463,13 @@ class Agent:
         new_id: str | None = None,
         *,
         wait: bool = False,
+        context: Any = None,
+        config: RunnableConfig | None = None,
+        metadata: Json | None = None,
     ) -> Run:
         """`retry`, for async code."""
-        parent = self._home.ledger(run_id)
-        return await self._for(parent).retry(parent, subgoals, new_id, wait)
+        parent, caller = self._home.ledger(run_id), caller_of(context, config, metadata)
+        return await self._for(parent).serving(caller).retry(parent, subgoals, new_id, wait)
 
     async def areplay(self, run_id: str, checkpoint: str | int | None = None) -> Replay:
         """`replay`, for async code."""
@@ -487,7 +519,7 @@ class Agent:
     async def _resume(self, run_id: str, wait: bool, caller: Caller) -> Run:
         ledger = self._home.ledger(run_id)
         if ledger.state.ending:
-            return Run(ledger, self._ask)
+            return self._run(ledger)
         return await self._for(ledger).serving(caller).resume(ledger, wait)
 
     def _drive(
@@ -506,6 +538,10 @@ class Agent:
         after = self._home.ledger(run_id).state.position
         return Drive(partial(self._resume, run_id, wait), caller, tokens, after)
 
+    def _run(self, ledger: Ledger, drive: Drive | None = None) -> Run:
+        outcome = drive.outcome if drive else None
+        return Run(ledger, self._ask, self._launcher.roles.output, outcome)
+
     async def _ask(self, ledger: Ledger, question: str) -> RunAnswer:
         return await self._for(ledger).ask(ledger, question)
 
@@ -517,27 +553,10 @@ class Agent:
         return remembered(ledger, own.recipe)
 
 
-def from_recipe(recipe: Recipe, **place: Any) -> Launcher:
-    """The launcher that a recipe describes. `place` may give its `home` and `clock`."""
-    given: dict[str, Any] = {}
-    if recipe.agent:
-        base = recipes.import_agent(recipe.agent, recipe.directory or str(Path.cwd()))
-        if not isinstance(base, Agent):
-            raise InputError(f"{recipe.agent} is {type(base).__name__}, not an Agent.")
-        given = dict(base._launcher.arguments)
-    place = {name: value for name, value in place.items() if value is not None}
-    return Launcher(given | recipe.arguments | place, recipe)
-
-
-def remembered(ledger: Ledger, changes: Recipe) -> Launcher:
-    """The launcher that last ran this run, with `changes` overriding its arguments."""
-    before = ledger.state.plan.setup.recipe
-    if before is None and not changes.agent:
-        raise InputError(
-            f"Run {ledger.run_id} was started by an agent with code of its own. Go on with that "
-            "agent in Python, or name it with --agent MODULE:NAME."
-        )
-    base = changes if changes.agent or before is None else before
-    arguments = (before.arguments if before else {}) | changes.arguments
-    recipe = base.model_copy(update={"arguments": arguments})
-    return from_recipe(recipe, home=ledger.store.address, clock=ledger.clock)
+def _with_agents_wrapped(executors: Any) -> Any:
+    if not isinstance(executors, Mapping):
+        return executors
+    return {
+        name: AgentExecutor(each._launcher.arguments) if isinstance(each, Agent) else each
+        for name, each in executors.items()
+    }

@@ -7,6 +7,7 @@ from typing import Any
 
 from langgraph.graph import StateGraph
 from langgraph.pregel import Pregel
+from pydantic import BaseModel, PydanticUserError, RootModel
 
 from oncourse.agent.toolset import Toolset
 from oncourse.executors.executor import Executor, FunctionExecutor
@@ -32,10 +33,11 @@ from oncourse.planner.planners import (
     as_subgoals,
     offline_plan,
 )
-from oncourse.records.artifact import Artifact
+from oncourse.prompts import prompt
+from oncourse.records.artifact import MAX_TEXT, Artifact
 from oncourse.records.brief import Brief
 from oncourse.records.errors import InputError
-from oncourse.records.setup import OPTIONAL_CALLS, OWN_CODE
+from oncourse.records.setup import OPTIONAL_CALLS, OWN_CODE, Abilities, Setup
 from oncourse.text.questions import subject
 from oncourse.tools import read, search, search_new
 from oncourse.tools.sources.retrievers import Retrievers
@@ -47,6 +49,8 @@ DEFAULTS = {
     "judge": "anthropic:claude-opus-5-6",
     "executor": "anthropic:claude-sonnet-5-6",
 }
+
+_ROLES = ("planner", "executor", "judge", "writer")
 
 ModelChoice = str | Chat
 
@@ -110,16 +114,37 @@ class RoleResolver:
         named = executors or {"default": ModelExecutor()}
         chosen = {name: self._executor(name, each) for name, each in named.items()}
         judges = self.judges(judge, checks)
-        # The planner's model writes the report; failing that, the one that fills the other roles.
-        writer = planner if _is_model(planner) else self.model
-        if writer is None and any(role is None for role in (planner, executors, judge)):
-            writer = DEFAULTS["planner"]
-        writes = self._model(writer, "writer") if writer is not None else None
+        writer = arguments.get("writer")
+        own_writer = writer if callable(writer) and not _is_model(writer) else None
+        writes = self._writer(None if own_writer else writer, arguments)
         usual = "default" if "default" in chosen else next(iter(chosen))
         steps = _steps(arguments.get("steps", ()))
-        sources = Retrievers.of(arguments.get("sources", ()))
-        plans = self._planner(planner, usual)
-        return Roles(plans, chosen, judges, writes, self._tools(tools), steps, sources)
+        plans, instructions = self._planner(planner, usual), _instructions(arguments)
+        # An executor of any kind gets them in its brief.
+        for_executors = instructions.pop("executor", "")
+        for model in self.models:
+            model.instructions = instructions.get(model.role, "")
+        return Roles(
+            plans,
+            chosen,
+            judges,
+            writes,
+            self._tools(tools),
+            steps,
+            Retrievers.of(arguments.get("sources", ())),
+            own_writer=own_writer,
+            output=_output(arguments.get("output"), writes),
+            executor_instructions=for_executors,
+        )
+
+    def _writer(self, given: Any, arguments: Mapping[str, Any]) -> Model | None:
+        """The model given; failing that, the planner's, or the one that fills the other roles."""
+        roles = [arguments.get(role) for role in ("planner", "executors", "judge")]
+        if given is None:
+            given = roles[0] if _is_model(roles[0]) else self.model
+        if given is None and any(role is None for role in roles):
+            given = DEFAULTS["planner"]
+        return None if given is None else self._model(given, "writer")
 
     def _tools(self, given: Any) -> Toolset:
         self.toolsets.append(toolset := Toolset(given))
@@ -130,11 +155,20 @@ class RoleResolver:
             raise InputError("`checks` is a list of functions of a case, as in checks=[is_recent].")
         return JudgeChain(self._judge(judge), [FunctionJudge(check) for check in checks])
 
-    def connect(self) -> dict[str, int]:
+    def connect(self, before: Setup | None = None) -> dict[str, int]:
         """Connect each role's model and return its context size, so a missing key fails early."""
         if self.names["judge"] == EMBEDDING:
             embedder(download=True)
+        for model in (each for first in self.models for each in first.in_order):
+            known = before.abilities.get(model.role, []) if before else []
+            model.last_known = next((each for each in known if each.model == model.name), None)
         return {model.role: model.profile.window for model in self.models}
+
+    def abilities(self) -> dict[str, list[Abilities]]:
+        by_role: dict[str, list[Abilities]] = {}
+        for model in self.models:
+            by_role.setdefault(model.role, []).extend(each.abilities for each in model.in_order)
+        return by_role
 
     def optional_calls(self) -> list[str]:
         models = {model.role: model for model in self.models}
@@ -220,6 +254,43 @@ def _steps(given: Any) -> dict[str, Step]:
             raise InputError(f"The step name {step.name} is taken. Choose another.")
         taken.append(step.name)
     return {step.name: step for step in given}
+
+
+def _instructions(arguments: Mapping[str, Any]) -> dict[str, str]:
+    """Each role's instructions, as a prompt has them."""
+    given = arguments.get("instructions", {})
+    if not (isinstance(given, Mapping) and given.keys() <= set(_ROLES)):
+        raise InputError(
+            f"`instructions` maps any of {', '.join(_ROLES)} to text, as in "
+            '{"writer": "Be brief."}.'
+        )
+    for role, text in given.items():
+        if not (isinstance(text, str) and len(text) <= MAX_TEXT):
+            raise InputError(
+                f"The {role}'s instructions are text of up to {MAX_TEXT:,} characters."
+            )
+    return {
+        role: prompt("instructions", instructions=text.strip())
+        for role, text in given.items()
+        if text.strip()
+    }
+
+
+def _output(given: Any, writer: Model | None) -> type[BaseModel] | None:
+    if given is None:
+        return None
+    if not (isinstance(given, type) and issubclass(given, BaseModel)):
+        raise InputError("`output` is a subclass of pydantic's BaseModel, as in output=Ranking.")
+    try:
+        schema = given.model_json_schema()
+    except PydanticUserError as error:
+        why = error.message.partition("\n")[0]
+        raise InputError(f"The output {given.__name__} cannot be given as JSON: {why}") from None
+    if issubclass(given, RootModel) and schema.get("type") != "object":
+        raise InputError(f"The output {given.__name__} needs fields. Put its value in one.")
+    if writer is None:
+        raise InputError("Only a model can fill `output`. Give one as `model` or as `writer`.")
+    return given
 
 
 def _is_model(given: Any) -> bool:

@@ -53,12 +53,22 @@ AgentName = Annotated[
     str | None,
     Option("--agent", metavar="MODULE:NAME", help="Your own Agent. Other flags are laid over it."),
 ]
+ContextWindow = Annotated[
+    str | None,
+    Option("--context", metavar="TOKENS", help="The models' context: 200k, or executor=32768."),
+]
+Effort = Annotated[
+    str | None,
+    Option("--effort", metavar="LEVEL", help="How much models reason: high, or judge=low."),
+]
 # Keyed by parameter name. Each defaults to None, which means "not given".
 _AGENT_FLAGS = {
     "model": _flag(str, "--model", "M", "provider:name or offline, for each role not given."),
     "planner": _flag(str, "--planner", "M", "The model that plans and writes."),
     "executor": _flag(str, "--executor", "M", "The model that works on subgoals."),
     "judge": _flag(str, "--judge", "M", "The model that judges."),
+    "context_window": ContextWindow,
+    "effort": Effort,
     "agent": AgentName,
     "budget": _flag(
         str,

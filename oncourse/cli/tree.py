@@ -77,6 +77,8 @@ class LiveTree:
     def _take(self, event: ev.Event) -> None:
         name = event.subgoal or ""
         match event:
+            case ev.Opened() if event.setup.abilities:
+                self._console.print(Text(inert(headline(event)), "dim"))
             case ev.Indexing():
                 self._indexing = headline(event)
             case ev.Indexed() | ev.Stepped():

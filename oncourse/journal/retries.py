@@ -39,7 +39,9 @@ async def with_retries(
 
     def is_retried(error: BaseException) -> bool:
         asked = retry_after(error, clock.now()) or 0
-        return (is_model or _from_provider(error)) and is_transient(error) and asked <= LONGEST_SLEEP
+        return (
+            (is_model or _from_provider(error)) and is_transient(error) and asked <= LONGEST_SLEEP
+        )
 
     def wait(state: RetryCallState) -> float:
         error = state.outcome and state.outcome.exception()

@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
@@ -21,14 +21,14 @@ from oncourse.ledger.database import retry_transaction
 from oncourse.models import prices, providers, sending
 from oncourse.models.conversation import Conversation, schema_of
 from oncourse.models.profiles import Profile, profile_for
-from oncourse.models.wrapped import Bindings, Candidate, Chat, Errors, candidates
+from oncourse.models.wrapped import Bindings, Chat, Errors, ModelCandidate, candidates
 from oncourse.records.errors import OncourseError, describe
 from oncourse.records.events import ModelCalled, ModelFailed, Reserved
 from oncourse.records.record import digest
 from oncourse.records.setup import Abilities
-from oncourse.records.usage import Usage
+from oncourse.records.usage import Price, Usage
 from oncourse.system.threads import on_calls_loop
-from oncourse.text.bounded import line, size
+from oncourse.text.bounded import line, paragraphs, size
 from oncourse.text.json_reply import json_in
 
 Shape = TypeVar("Shape", bound=BaseModel)
@@ -80,8 +80,10 @@ class Model:
     effort: str | None = None
     # What a run last knew of it, in case its server is down when it connects.
     last_known: Abilities | None = None
+    # What the user adds to the system prompt of each `structured` call.
+    instructions = ""
 
-    def __init__(self, model: str | Chat | Candidate, role: str) -> None:
+    def __init__(self, model: str | Chat | ModelCandidate, role: str) -> None:
         self.role = role
         self._given: str | BaseChatModel
         self._bindings, self._fallbacks = Bindings(), []
@@ -89,16 +91,15 @@ class Model:
         if isinstance(model, str):
             self.name = self._given = providers.full_name(model)
         else:
-            first, *rest = [model] if isinstance(model, Candidate) else candidates(model)
+            first, *rest = [model] if isinstance(model, ModelCandidate) else candidates(model)
             self._given, self._bindings, self._after = first.chat, first.bindings, first.after
             self._fallbacks = [Model(each, role) for each in rest]
             self.name = model_name(first.chat, **first.bindings.arguments)
         self._dearest = Usage()
         self._connected: tuple[dict[str, str], providers.Connected] | None = None
 
-    @property
-    def connected(self) -> providers.Connected:
-        """It reconnects when the key in the environment has changed."""
+    def connect(self) -> providers.Connected:
+        """Connect, unless it has. It reconnects when the key in the environment has changed."""
         keys = providers.keys_for(self._given) if isinstance(self._given, str) else {}
         if self._connected is None or self._connected[0] != keys:
             made = providers.connect(self._given, self.context_window, self.effort, self.last_known)
@@ -107,11 +108,11 @@ class Model:
 
     @property
     def chat(self) -> BaseChatModel:
-        return self.connected.chat
+        return self.connect().chat
 
     @property
     def abilities(self) -> Abilities:
-        known = self.connected.abilities
+        known = self.connect().abilities
         native = known.native_tools if self.native_tools is None else self.native_tools
         return known.model_copy(update={"model": self.name, "native_tools": native})
 
@@ -123,7 +124,7 @@ class Model:
     @property
     def profile(self) -> Profile:
         """What all of them can do, since any may be sent the same request."""
-        able, stated = [each.connected.abilities for each in self.in_order], self.native_tools
+        able, stated = [each.connect().abilities for each in self.in_order], self.native_tools
         native = all(each.native_tools for each in able) if stated is None else stated
         return profile_for(min(each.context for each in able), native)
 
@@ -131,7 +132,8 @@ class Model:
     def room(self) -> int:
         """The most bytes that a request may have."""
         window = self.profile.window
-        return min((window - providers.reply_tokens(window)) * BYTES_PER_TOKEN, LARGEST_PROMPT)
+        most = min((window - providers.reply_tokens(window)) * BYTES_PER_TOKEN, LARGEST_PROMPT)
+        return most - size(self.instructions)
 
     def can_be_asked(self, call: str) -> bool:
         """Whether this model should be asked an optional kind of call."""
@@ -147,8 +149,9 @@ class Model:
         """The bytes that `structured` has left for its message."""
         fixed = size(system) + size(json.dumps(schema_of(shape))) + TRIES * _CORRECTION
         if (left := self.room - fixed) < 2_000:
+            what = "the goal, with the instructions," if self.instructions else "the goal"
             raise StuckError(
-                f"the goal is too long for the {self.profile.window:,}-token context of "
+                f"{what} is too long for the {self.profile.window:,}-token context of "
                 f"{self.name}. Shorten it, or use a larger model"
             )
         return left
@@ -175,6 +178,7 @@ class Model:
         check: Callable[[Shape], object] | None = None,
     ) -> Shape:
         """A reply of this shape, in a fresh context. `check` may refuse it with a ValueError."""
+        system = paragraphs(self.instructions, system)
         conversation = Conversation(name, system, message, schema=schema_of(shape))
         for _ in range(TRIES):
             reply = await self.call(journal, conversation)
@@ -254,7 +258,7 @@ class Model:
         about: dict[str, Any] = {"model": self.name, "reservation": reservation}
         with traces.model_call(journal, self.name, self.role) as span:
             try:
-                chat = self.connected.limited_to(limit)
+                chat = self.connect().limited_to(limit)
                 message, status = await sending.send(chat, conversation, self._bindings, self.role)
             except BaseException as error:
                 billed = may_be_billed(error)
@@ -262,7 +266,8 @@ class Model:
                 raise
             # An unfinished reply may have been longer than what came back of it.
             longest = None if status == "ok" else limit
-            usage = usage_of(journal, self.name, message, conversation.size, longest)
+            known = journal.ledger.state.plan.setup.prices
+            usage = usage_of(known, self.name, message, conversation.size, longest)
             self._dearest = max(self._dearest, usage, key=lambda u: (u.dollars, u.tokens))
             about |= {"key": key, "role": self.role, "status": status, "usage": usage}
             span.replied(called := _record(journal, conversation, message, about))
@@ -276,11 +281,11 @@ class Model:
         """More than the usual limit after a reply was cut off, as far as the budget allows."""
         sent = conversation.size // BYTES_PER_TOKEN
         for cut_offs in range(conversation.cut_offs, 0, -1):
-            limit = self.connected.reply_limit(self._bindings, cut_offs, sent)
+            limit = self.connect().reply_limit(self._bindings, cut_offs, sent)
             worst = self._worst_case(journal, conversation, limit)
             if not journal.meter.shortfall(worst, self._closing):
                 return limit
-        return self.connected.reply_limit(self._bindings)
+        return self.connect().reply_limit(self._bindings)
 
     def _worst_case(self, journal: Journal, conversation: Conversation, limit: int) -> Usage:
         # No tokenizer makes more than one token per byte.
@@ -317,14 +322,18 @@ def admit(journal: Journal, model: str, worst: Usage, closing: bool) -> None:
 
 
 def usage_of(
-    journal: Journal, model: str, reply: BaseMessage, sent: int, written: int | None = None
+    known: Mapping[str, Price],
+    model: str,
+    reply: BaseMessage,
+    sent: int,
+    written: int | None = None,
 ) -> Usage:
     """A call's usage as the provider reports it, or estimated from `sent` and `written`."""
     tokens = getattr(reply, "usage_metadata", None) or {
         "input_tokens": sent // BYTES_PER_TOKEN,
         "output_tokens": size(encode(reply)) // BYTES_PER_TOKEN if written is None else written,
     }
-    return prices.settled(model, journal.ledger.state.plan.setup.prices, tokens)
+    return prices.settled(model, known, tokens)
 
 
 @retry_transaction
@@ -344,7 +353,7 @@ def _record(
 def _reservation(journal: Journal, worst: Usage, closing: bool) -> int | None:
     """The id of a new reservation, unless the calls in flight hold what it needs."""
     with journal.ledger.transaction() as state:
-        if journal.meter.shortfall(state.in_flight + worst, closing):
+        if journal.meter.must_wait(worst, closing):
             return None
         journal.record(Reserved, worst=worst)
         return state.position + 1

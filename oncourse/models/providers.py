@@ -58,7 +58,7 @@ class Connected:
     limit_field: str | None
 
     def reply_limit(self, bindings: Bindings, cut_offs: int = 0, prompt_tokens: int = 0) -> int:
-        """The most tokens for one reply. Thinking counts, so a limit set here grows if it is hit."""
+        """The most tokens for a reply. Thinking counts, so a limit set here grows when hit."""
         able = self.abilities
         bound = map(bindings.arguments.get, (*_REPLY_LIMITS, "max_completion_tokens"))
         if limit := next(filter(_is_limit, bound), None):

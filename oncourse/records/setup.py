@@ -7,6 +7,7 @@ from oncourse.records.record import Record
 from oncourse.records.usage import Price
 
 OWN_CODE = "code"
+ROLE_NAMES = ("planner", "executor", "judge", "writer")
 # Kinds of call that a run can do without, each with the role whose model makes it. A small model
 # is asked none, and a scripted one only those that it has a script for.
 OPTIONAL_CALLS = {
@@ -65,6 +66,8 @@ class Setup(Record):
     calls: list[str] = []
     # The judge's replies are a list in a script, which counts on the first release's calls.
     listed_judge: bool = False
+    # A function writes the report, so a writer's model makes no outline and no sections.
+    own_writer: bool = False
     # A hash of the prompts of this version of oncourse. The first release recorded none.
     prompts: str = ""
     # The class of each of the agent's own `sources`.

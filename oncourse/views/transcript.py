@@ -11,8 +11,8 @@ from oncourse.records.artifact import Accepted, Quote, Rejected, stated
 from oncourse.records.errors import InputError
 from oncourse.records.record import canonical
 from oncourse.records.result import Result, tally_of
-from oncourse.records.setup import OWN_CODE
 from oncourse.text.bounded import count, line
+from oncourse.views.model_summary import roles_line
 
 _COMMON = set(ev.Event.model_fields)
 _NEXT = {"done": "done", "retry": "will retry", "failed": "failed"}
@@ -37,7 +37,8 @@ def log_line(event: ev.Event) -> str:
 
 def headline(event: ev.Event) -> str:
     """What happened, in one short line."""
-    return line(_planned(event) or _called(event) or _lived(event) or _fields(event), 300)
+    longest = 1_000 if isinstance(event, ev.Opened | ev.Paused) else 300
+    return line(_planned(event) or _called(event) or _lived(event) or _fields(event), longest)
 
 
 def _planned(event: ev.Event) -> str | None:
@@ -127,7 +128,7 @@ def _lived(event: ev.Event) -> str | None:
         case ev.Started():
             return event.goal.objective
         case ev.Opened():
-            return _cast(event.setup.roles)
+            return roles_line(event.setup)
         case ev.Indexing():
             return f"indexing, {event.done:,} of {count(event.total, 'file')}"
         case ev.Indexed():
@@ -169,15 +170,6 @@ def _lived(event: ev.Event) -> str | None:
         case ev.Closed():
             return f"closed as {event.status}: {event.why}".rstrip(": ")
     return None
-
-
-def _cast(roles: dict[str, str]) -> str:
-    """Who fills each role, such as "offline as planner, judge; your code as executor"."""
-    played: dict[str, list[str]] = {}
-    for role in ("planner", "executor", "judge", "writer"):
-        if name := roles.get(role):
-            played.setdefault("your code" if name == OWN_CODE else name, []).append(role)
-    return "; ".join(f"{name} as {', '.join(each)}" for name, each in played.items())
 
 
 def call_of(event: ev.ToolCalled | ev.Intended) -> str:

@@ -25,7 +25,14 @@ from oncourse.journal.attempt import Attempt
 from oncourse.journal.journal import StuckError
 from oncourse.journal.tool import Tool
 from oncourse.journal.tool_calls import ToolOutcome, call_tool
-from oncourse.models.chat_model import TRIES, UNUSABLE, DeclinedError, Model, correction, problem_with
+from oncourse.models.chat_model import (
+    TRIES,
+    UNUSABLE,
+    DeclinedError,
+    Model,
+    correction,
+    problem_with,
+)
 from oncourse.models.conversation import Conversation
 from oncourse.models.profiles import Profile
 from oncourse.prompts import prompt

@@ -32,7 +32,7 @@ class ArgumentNames:
             return [self.shown(each) for each in node]
         if not (self._shown and isinstance(node, dict)):
             return node
-        made = {}
+        made: Json = {}
         for key, value in node.items():
             if key == "properties" and isinstance(value, dict):
                 made[key] = {self._shown.get(n, n): self._field(n, v) for n, v in value.items()}
