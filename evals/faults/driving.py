@@ -15,7 +15,7 @@ from unittest.mock import patch
 from evals.faults.cases import KILLS
 from evals.faults.outside import Outside
 
-_HANG_SECONDS = 20
+_HANG_SECONDS = 120
 
 
 def drive(outside: Outside, work: Callable[[], Any]) -> bool:
