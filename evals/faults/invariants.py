@@ -54,6 +54,8 @@ def accounts(outside: Outside, run: Run) -> Iterator[str]:
     """For a run whose process has stopped in good order."""
     if (charged := run.usage.calls + run.usage.lost_calls) < outside.calls:
         yield f"overspent: {outside.calls} calls were made, and {charged} counted"
+    if run.usage.time > outside.seconds_driven + 1:
+        yield f"rest counted as work: {run.usage.time} s, of {outside.seconds_driven} s driven"
     if (shown := shown_limits(run)) != outside.limits:
         yield f"wrong limits: {shown} are in force, and {outside.limits} were set"
 

@@ -23,7 +23,6 @@ from evals.faults.services import TIMEOUT, Services
 from oncourse import Agent, Budget, Event, Goal, Pause, Run
 
 _MOST_RESUMES = 25
-_MEMORY = "/dev/shm" if Path("/dev/shm").is_dir() else None
 _SERVICES = Services()
 # `return` leaves at any pause, `sleep` waits out timers, and `attend` answers in the live run too.
 _manners = st.sampled_from(["return", "return", "sleep", "attend"])
@@ -61,7 +60,7 @@ class FaultMachine(RuleBasedStateMachine):
     @initialize(program=cases.programs, faults=cases.faults.filter(bool), sleeps=st.booleans())
     def start(self, program: Program, faults: Sequence[Fault], sleeps: bool) -> None:
         os.environ["SERVICE_PASSWORD"] = program.secret
-        folder = Path(tempfile.mkdtemp(prefix="faults-", dir=_MEMORY))
+        folder = Path(tempfile.mkdtemp(prefix="faults-"))
         self._outside = _SERVICES.outside = outside = Outside(folder, program)
         budgets = (Budget.parse(each or {}) for each in (program.goal_budget, program.agent_budget))
         outside.limits = Budget.updated(*budgets)
@@ -244,16 +243,16 @@ class FaultMachine(RuleBasedStateMachine):
         if any(each.kind in cases.KILLS for each in outside.faults):
             self._opened = None  # A SQLite connection must not be carried across a fork.
         hook = None if manner == "return" else on_pause
+        began = outside.clock.ticks()
         survived = drive(outside, lambda: work(agent(on_pause=hook, **settings)))
+        outside.seconds_driven += outside.clock.ticks() - began
         outside.count("drives")
         outside.faults = [each for each in outside.faults if each.kind != "timeout"]
         if survived and not outside.problems:
             self._file_edited = False
             if outside.limits is None:
-                outside.limits, self._calls_before = (
-                    invariants.shown_limits(self.run),
-                    outside.calls,
-                )
+                outside.limits = invariants.shown_limits(self.run)
+                self._calls_before = outside.calls
             outside.problems += [
                 *invariants.standing(self.run),
                 *invariants.accounts(outside, self.run),

@@ -35,6 +35,8 @@ class Outside:
     done: dict[str, set[str]] = field(default_factory=dict)
     # The model calls that may be billed to this run, with those before its fork.
     calls: int = 0
+    # How far the clock has moved while some process drove this run or its parent.
+    seconds_driven: float = 0
     # The limits that the person has set. After a fork they are not known until it shows them.
     limits: Budget | None = None
     # When each edition of the source was written.
