@@ -8,6 +8,7 @@ from typing import Any, Literal
 from oncourse.journal.attempt import Attempt
 from oncourse.journal.journal import Parked, pause_id
 from oncourse.ledger.database import retry_transaction
+from oncourse.ledger.state import RunState
 from oncourse.records.case import Verdict
 from oncourse.records.events import Intended, Reopened, ToolCalled
 from oncourse.records.record import canonical, digest
@@ -135,11 +136,8 @@ async def _checked(attempt: Attempt, effect: str, action: str) -> Verdict:
 
 def _needs_approval(attempt: Attempt, tool: ToolSpec, arguments: dict[str, Any]) -> str | None:
     state = attempt.ledger.state
-    if tool.name in state.guarded_tools:
-        who = "The run that this was forked from"
-        if any(isinstance(event, Reopened) for event in state.changes):
-            who += ", or another retry of it,"
-        return f"{who} went on to call {tool.name}. Call it here too?"
+    if question := _begun_by_parent(state, tool, arguments):
+        return question
     mine = receipt_key(attempt, "")
     if any(_match(attempt, key) != "matched" for key in attempt.older_effects):
         return (
@@ -155,6 +153,23 @@ def _needs_approval(attempt: Attempt, tool: ToolSpec, arguments: dict[str, Any])
             f"have happened. May this one call {tool.name} too?"
         )
     return f"May it call {tool.name}?" if tool.approval else None
+
+
+def _begun_by_parent(state: RunState, tool: ToolSpec, arguments: dict[str, Any]) -> str | None:
+    """The question to ask if a fork's parent went on to make this effect, under any name."""
+    if tool.name in state.guarded_tools:
+        what = f"{tool.name}. Call it here too?"
+    elif other := state.guarded_arguments.get(canonical(arguments)):
+        what = (
+            f"{other} with these arguments. If the tool was renamed, this would repeat it. "
+            f"May it call {tool.name}?"
+        )
+    else:
+        return None
+    who = "The run that this was forked from"
+    if any(isinstance(event, Reopened) for event in state.changes):
+        who += ", or another retry of it,"
+    return f"{who} went on to call {what}"
 
 
 def _left_uncertain(attempt: Attempt, tool: ToolSpec, arguments: dict[str, Any]) -> str | None:

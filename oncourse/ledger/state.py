@@ -72,7 +72,9 @@ class RunState:
         self.unsettled: dict[str, ev.Intended] = {}
         # The events that the re-entry brief lists as changes.
         self.changes: list[ev.Event] = []
+        # The tools that a fork's parent went on to call, and for each call's arguments, its tool.
         self.guarded_tools: set[str] = set()
+        self.guarded_arguments: dict[str, str] = {}
         self.fork: ev.Forked | None = None
         self.closed: ev.Closed | None = None
         self.archived = False
@@ -161,7 +163,9 @@ class RunState:
                 self.idle, self._idled = isinstance(event, ev.Idled), event.id
             case ev.Forked():
                 self.fork, self.closed, self.archived = event, None, False
-                self.guarded_tools |= {tool for tool, _ in event.later_effects}
+                for tool, arguments in event.later_effects:
+                    self.guarded_tools.add(tool)
+                    self.guarded_arguments[canonical(arguments)] = tool
                 # Calls in flight at the cut are the parent's to pay for.
                 self.reserved.clear()
                 self.notified.clear()
