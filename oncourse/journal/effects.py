@@ -1,6 +1,7 @@
 """Whether an effect may run: the action check, approvals, and intents with no receipt."""
 
 import asyncio
+import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -12,6 +13,7 @@ from oncourse.ledger.state import RunState
 from oncourse.records.case import Verdict
 from oncourse.records.events import Intended, Reopened, ToolCalled
 from oncourse.records.record import canonical, digest
+from oncourse.system.secrets import scrub_json
 
 _Match = Literal["matched", "dropped", "failed", "unmatched"]
 _NOT_MADE = ("failed", "unmatched")
@@ -136,6 +138,8 @@ async def _checked(attempt: Attempt, effect: str, action: str) -> Verdict:
 
 def _needs_approval(attempt: Attempt, tool: ToolSpec, arguments: dict[str, Any]) -> str | None:
     state = attempt.ledger.state
+    # They are compared with those of stored calls, which have had their keys removed.
+    arguments = json.loads(scrub_json(canonical(arguments)))
     if question := _begun_by_parent(state, tool, arguments):
         return question
     mine = receipt_key(attempt, "")
