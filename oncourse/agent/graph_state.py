@@ -35,12 +35,17 @@ class NodeState(NodeInput, total=False):
 
 
 class NodeOutput(TypedDict):
-    """An ended run. `messages` has its report, if it was asked by a message."""
+    """An ended run. `messages` has its report, if it was asked by a message.
+
+    `output` is its typed result as JSON, if the agent has an `output`.
+    """
 
     run_id: str | None
     status: str
     report: str
     findings: list[dict[str, Any]]
+    output: NotRequired[dict[str, Any] | None]
+    output_evidence: NotRequired[dict[str, list[str]]]
     messages: NotRequired[_Messages]
 
 
@@ -69,6 +74,10 @@ def output_of(run: Run, state: NodeState) -> NodeOutput:
         report=run.report,
         findings=[finding.model_dump(mode="json") for finding in run.findings],
     )
+    # Only then, since a parent graph may have an `output` of its own.
+    if run._output:
+        filled = run._filled()
+        output["output"], output["output_evidence"] = filled.value, filled.evidence
     if question_in(state) is not None:
         output["messages"] = [AIMessage(run.report or f"The run was {run.status}, with no report.")]
     return output

@@ -20,13 +20,13 @@ from oncourse.ledger.database import retry_transaction
 from oncourse.models import prices, providers
 from oncourse.models.conversation import Conversation, schema_of
 from oncourse.models.profiles import Profile, profile_for
-from oncourse.models.wrapped import Bindings, Candidate, Chat, Errors, candidates
+from oncourse.models.wrapped import Bindings, Chat, Errors, ModelCandidate, candidates
 from oncourse.records.errors import OncourseError, describe
 from oncourse.records.events import ModelCalled, ModelFailed, Reserved
 from oncourse.records.record import digest
 from oncourse.records.usage import Usage
 from oncourse.system.threads import on_calls_loop
-from oncourse.text.bounded import line, size
+from oncourse.text.bounded import line, paragraphs, size
 
 Shape = TypeVar("Shape", bound=BaseModel)
 
@@ -70,8 +70,10 @@ class Model:
 
     # Whether it makes native tool calls, if the user knows better than its provider.
     native_tools: bool | None = None
+    # What the user adds to the system prompt of each `structured` call.
+    instructions = ""
 
-    def __init__(self, model: str | Chat | Candidate, role: str) -> None:
+    def __init__(self, model: str | Chat | ModelCandidate, role: str) -> None:
         self.role = role
         self._given: str | BaseChatModel
         self._bindings, self._fallbacks = Bindings(), []
@@ -79,7 +81,7 @@ class Model:
         if isinstance(model, str):
             self.name = self._given = providers.full_name(model)
         else:
-            first, *rest = [model] if isinstance(model, Candidate) else candidates(model)
+            first, *rest = [model] if isinstance(model, ModelCandidate) else candidates(model)
             self._given, self._bindings, self._after = first.chat, first.bindings, first.after
             self._fallbacks = [Model(each, role) for each in rest]
             self.name = model_name(first.chat, **first.bindings.arguments)
@@ -110,7 +112,8 @@ class Model:
     def room(self) -> int:
         """The most bytes that a request may have."""
         window = self.profile.window
-        return min((window - providers.reply_tokens(window)) * BYTES_PER_TOKEN, LARGEST_PROMPT)
+        most = min((window - providers.reply_tokens(window)) * BYTES_PER_TOKEN, LARGEST_PROMPT)
+        return most - size(self.instructions)
 
     @property
     def _longest_reply(self) -> int:
@@ -130,8 +133,9 @@ class Model:
         """The bytes that `structured` has left for its message."""
         fixed = size(system) + size(json.dumps(schema_of(shape))) + TRIES * _CORRECTION
         if (left := self.room - fixed) < 2_000:
+            what = "the goal, with the instructions," if self.instructions else "the goal"
             raise StuckError(
-                f"the goal is too long for the {self.profile.window:,}-token context of "
+                f"{what} is too long for the {self.profile.window:,}-token context of "
                 f"{self.name}. Shorten it, or use a larger model"
             )
         return left
@@ -156,6 +160,7 @@ class Model:
         check: Callable[[Shape], object] | None = None,
     ) -> Shape:
         """A reply of this shape, in a fresh context. `check` may refuse it with a ValueError."""
+        system = paragraphs(self.instructions, system)
         conversation = Conversation(name, system, message, schema=schema_of(shape))
         for _ in range(TRIES):
             reply = await self.call(journal, conversation)
@@ -277,7 +282,7 @@ def _record(
 def _reservation(journal: Journal, worst: Usage, closing: bool) -> int | None:
     """The id of a new reservation, unless the calls in flight hold what it needs."""
     with journal.ledger.transaction() as state:
-        if journal.meter.shortfall(state.in_flight + worst, closing):
+        if journal.meter.must_wait(worst, closing):
             return None
         journal.record(Reserved, worst=worst)
         return state.position + 1
