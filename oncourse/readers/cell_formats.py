@@ -36,6 +36,15 @@ def shown(value: object, code: str) -> str:
     return str(value)
 
 
+def is_rounded(value: object, code: str) -> bool:
+    """Whether the format hides some of a number's digits."""
+    if not (isinstance(value, int | float) and (style := _style(code)) and style.digits):
+        return False
+    digits = _digits(abs(Decimal(f"{value:.15g}")) * (100 if style.percent else 1), style.digits)
+    kept = re.sub(r"\D", "", digits.partition("E")[0])
+    return kept.strip("0") != re.sub(r"\D", "", f"{value:.14e}".partition("e")[0]).strip("0")
+
+
 def _moment(value: date | time, code: str) -> str:
     letters = set("".join(token for token in _TOKEN.findall(code.lower()) if len(token) == 1))
     clock = "%H:%M:%S" if "s" in letters else "%H:%M"

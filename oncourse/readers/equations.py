@@ -118,7 +118,8 @@ def _joined(parts: Iterable[str]) -> str:
     for part in filter(None, parts):
         last = pieces[-1]
         digits_meet = last[-1:].isdigit() and part[0].isdigit()
-        is_open = re.search(r"[\^_/√][-−]?[\w.]+\Z", last[-40:]) and part[0].isalnum()
+        is_factor = part[0].isalnum() or part[0] == "√"
+        is_open = is_factor and re.search(r"[\^_/√][-−]?[\w.]+\Z", last[-40:])
         pieces.append(f" {part}" if digits_meet or is_open else part)
     return "".join(pieces)
 

@@ -43,6 +43,12 @@ _FORMATS = {
     ".ipynb": FileFormat("notebook:read_notebook", (*_HTML_LIBRARIES, "nbformat")),
     ".ris": FileFormat("references:read_references", ("rispy",)),
 }
+_SAVE_AS = {
+    **dict.fromkeys([".doc", ".odt", ".rtf", ".pages"], ".docx"),
+    **dict.fromkeys([".xls", ".xlsb", ".ods", ".numbers"], ".xlsx"),
+    **dict.fromkeys([".ppt", ".odp"], ".pptx"),
+    ".msg": ".eml",
+}
 # The lines of their text are not the lines of the file.
 CONVERTED = tuple(end for end, kind in _FORMATS.items() if not kind.reader.startswith("plain_text"))
 
@@ -52,6 +58,12 @@ def is_supported(path: Path) -> bool:
     return path.suffix.lower() in _FORMATS
 
 
+def unsupported(path: Path) -> str:
+    """Why a file with no reader is skipped, and what to do about it if it is a document."""
+    kind = _SAVE_AS.get(path.suffix.lower())
+    return "unsupported kind of file" + (f"; save it as {kind}" if kind else "")
+
+
 def read_document(path: Path) -> Document:
     """The text of the file at `path`. Raises `UnreadableError`."""
     try:
@@ -59,7 +71,7 @@ def read_document(path: Path) -> Document:
         if not stat.S_ISREG(status.st_mode):
             raise UnreadableError("not a regular file")
         if not is_supported(path):
-            raise UnreadableError("unsupported kind of file")
+            raise UnreadableError(unsupported(path))
         if status.st_size > MAX_BYTES:
             raise UnreadableError(f"past the size limit of {MAX_BYTES // 10**6} MB; split it")
         data = path.read_bytes()

@@ -13,6 +13,9 @@ from oncourse.readers.symbol_font import as_shown
 
 NUMBERED = "data-numbered"
 _BLOCKS = frozenset(["p", "div", "td", "th", "li", "br", "dd", "dt", "h1", "h2", "h3", "h4"])
+_NOTE_LINK = re.compile(r"(?i)note[-_]?ref")
+# A word, a number or the end of a sentence, with no space after it.
+_JOINS = re.compile(r"(?:[a-z\d%)]|[a-z][.,])\Z")
 _LIST_STYLES = {
     "decimal": "1",
     "decimal-leading-zero": "01",
@@ -31,6 +34,7 @@ def spell_out(page: HtmlElement) -> None:
     _drop_unseen(page)
     _symbols(page)
     _styles_as_tags(page)
+    _note_links(page)
     _scripts(page)
     for each in page.iter("ol"):
         _number(each)
@@ -87,6 +91,17 @@ def _styles_as_tags(page: HtmlElement) -> None:
             span.tag = height
         elif "line-through" in style_of(span, "text-decoration(?:-line)?"):
             span.tag = "s"
+
+
+def _note_links(page: HtmlElement) -> None:
+    """A footnote's mark may be a bare link, which a style sheet raises."""
+    for link in page.xpath("//a[contains(@href, '#')][not(.//sup or ancestor::sup)]"):
+        kind = " ".join(link.get(name, "") for name in ("epub:type", "role", "class", "rel"))
+        previous = link.getprevious()
+        before = link.getparent().text if previous is None else previous.tail
+        mark = link.text_content()
+        if mark.isdigit() and (_NOTE_LINK.search(kind) or _JOINS.search((before or "")[-2:])):
+            set_text(link, "span", f"[^{mark}]")
 
 
 def _scripts(page: HtmlElement) -> None:

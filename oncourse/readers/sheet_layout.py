@@ -1,12 +1,45 @@
 """Finds the tables on a sheet, and the titles and notes around them."""
 
-from collections.abc import Iterator
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from oncourse.readers.grids import Grid
+from oncourse.readers.grids import Grid, GridCell
 from oncourse.text.markdown import as_line
 from oncourse.text.pipe_tables import pipe_row, pipe_table
 from oncourse.text.table_shape import SAMPLE, Row, extent, header_index, is_figure, is_missing
+
+
+def side_by_side(cells: Sequence[GridCell]) -> list[list[GridCell]]:
+    """The cells of each table that blank columns part from the one on its left."""
+    bands: list[list[GridCell]] = []
+    reach = -1
+    for cell in sorted(cells, key=lambda cell: cell.column):
+        if cell.column > reach:
+            bands.append([])
+        bands[-1].append(cell)
+        reach = max(reach, cell.column + cell.columns)
+    starts = [right[0].column for left, right in pairwise(bands) if _is_other_table(left, right)]
+    tables: list[list[GridCell]] = [[] for _ in range(len(starts) + 1)]
+    for cell in cells:
+        tables[bisect_right(starts, cell.column)].append(cell)
+    return tables
+
+
+def _is_other_table(left: Sequence[GridCell], right: Sequence[GridCell]) -> bool:
+    """A blank column may only be a spacer. Another table has labels and rows of its own."""
+    labels = [cell.text for cell in right if cell.column == right[0].column]
+    has_labels = 2 * sum(any(map(str.isalpha, text)) for text in labels) > len(labels) > 2
+    has_figures = any(is_figure(cell.text) for cell in right)
+    spans = [_row_span(left), _row_span(right)]
+    return has_labels and has_figures and all(spans) and spans[0] != spans[1]
+
+
+def _row_span(cells: Sequence[GridCell]) -> tuple[int, ...]:
+    """The first and the last of the rows that have several cells."""
+    rows = [row for row, filled in Counter(cell.row for cell in cells).items() if filled > 1]
+    return (min(rows), max(rows)) if rows[1:] else ()
 
 
 def sheet_blocks(grid: Grid) -> Iterator[str]:

@@ -13,14 +13,14 @@ from openpyxl.utils.escape import unescape
 from openpyxl.worksheet._reader import FORMULA_TAG, WorkSheetParser
 
 from oncourse.readers.archives import open_office_file
-from oncourse.readers.cell_formats import shown
+from oncourse.readers.cell_formats import is_rounded, shown
 from oncourse.readers.document import Document, UnreadableError
 from oncourse.readers.grids import GridBuilder, GridCell
-from oncourse.readers.sheet_layout import sheet_blocks
+from oncourse.readers.sheet_layout import sheet_blocks, side_by_side
 from oncourse.readers.superscripts import lowered, raised
 from oncourse.readers.symbol_font import as_shown
 from oncourse.text.bounded import count
-from oncourse.text.table_shape import NOT_CALCULATED
+from oncourse.text.table_shape import NOT_CALCULATED, ROUNDED
 
 _RECALCULATES = re.compile(rb'fullCalcOnLoad="(?:1|true)"')
 _ON = ("1", "true")
@@ -43,7 +43,10 @@ def read_workbook(data: bytes) -> Document:
         if cells:
             hidden = "" if sheet.sheet_state == "visible" else " (hidden)"
             blocks += [f"## {sheet.title}{hidden}", *parser.notes(cells)]
-            blocks += sheet_blocks(grids.build(cells))
+            for table in side_by_side(cells):
+                blocks += sheet_blocks(grids.build(table))
+            if parser.has_rounded:
+                blocks.append(ROUNDED)
     if not blocks:
         raise UnreadableError("empty")
     return Document("\n\n".join(blocks), unread=tuple(unread))
@@ -67,7 +70,7 @@ class _SheetParser(WorkSheetParser):  # type: ignore[misc]
             rich_text=True,
         )
         self._sheet, self._unset = sheet, (None, 0) if zero_is_unset else (None,)
-        self.uncalculated = 0
+        self.uncalculated, self.has_rounded = 0, False
 
     def parse_cell(self, element: Any) -> Any:
         cell = super().parse_cell(element)
@@ -84,6 +87,9 @@ class _SheetParser(WorkSheetParser):  # type: ignore[misc]
             for cell in (ReadOnlyCell(self._sheet, **each) for each in row):
                 if cell.value is not None and (text := _text(cell).strip()):
                     cells[cell.row, cell.column] = GridCell(cell.row, cell.column, text)
+                    self.has_rounded = self.has_rounded or is_rounded(
+                        cell.value, cell.number_format
+                    )
         for merged in self.merged_cells.mergeCell if self.merged_cells else ():
             left, top, right, bottom = range_boundaries(merged.ref)
             if first := cells.pop((top, left), None):

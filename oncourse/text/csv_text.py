@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 
-from oncourse.text.table_shape import SAMPLE, header_index
+from oncourse.text.table_shape import MOST_NOTES, SAMPLE, extent, header_index
 
 CSV_ENDINGS = (".csv", ".tsv")
 # Of those that fit equally well the first wins, since a comma may be a decimal one.
@@ -61,9 +61,21 @@ class CsvText:
         return cells
 
     def rows(self) -> Iterator[list[str]]:
-        """The header row, then each row that is not blank."""
-        matches = self._row.finditer(self.text, self.header[0])
-        return filter(any, (self.cells(*match.span(1)) for match in matches))
+        """The header row, then each row that is not blank or a note below the table."""
+        is_wide = extent(self.cells(*self.header)) > 1
+        notes: list[list[str]] = []
+        follows_blank = False
+        for match in self._row.finditer(self.text, self.header[0]):
+            row = self.cells(*match.span(1))
+            is_apart = bool(notes) or follows_blank or len(row) == 1
+            follows_blank = not any(row)
+            if follows_blank:
+                continue
+            if is_wide and is_apart and not any(row[1:]) and len(notes) < MOST_NOTES:
+                notes.append(row)
+            else:
+                yield from (*notes, row)
+                notes = []
 
     def row_start(self, offset: int) -> int:
         """Where the row that holds this offset starts. A quoted cell may run over lines."""

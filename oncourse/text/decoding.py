@@ -8,8 +8,6 @@ _ENCODINGS = """
     cp1250 cp1251 cp1252 cp1253 cp1254 cp1255 cp1256 koi8-r cp932 euc-jp gb18030 big5 cp949
 """
 _CERTAIN = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32")
-# A log's colours and a stray bell do not make a file binary. A NUL does.
-_CONTROLS_AS_SPACES = bytes.maketrans(bytes(range(1, 32)), b" " * 8 + b"\t\n  \r" + b" " * 18)
 
 
 class Decoded(NamedTuple):
@@ -24,12 +22,14 @@ def decode(data: bytes) -> Decoded | None:
     import chardet
 
     encoding = chardet.detect(
-        data.translate(_CONTROLS_AS_SPACES),
+        data,
         include_encodings=_ENCODINGS.split(),
         max_bytes=len(data) + 1,
         compat_names=False,
         prefer_superset=False,
     )["encoding"]
+    # chardet calls a log with colour codes binary.
+    encoding = encoding or ("ascii" if data.isascii() else None)
     if encoding is None or "\0" in (text := data.decode(encoding, "replace")):
         return None
     text = text.replace("\r\n", "\n").replace("\r", "\n")

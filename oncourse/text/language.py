@@ -13,7 +13,7 @@ _SURE_OF_ENGLISH, _SURE = 0.6, 0.8
 _TIMES_ENGLISH, _FEW_WORDS = 20, 3
 _GUESSES = 8
 # Addresses, names in code, figures and markup.
-_NOT_PROSE = re.compile(r"(?<![!-~])[!-~]*?(?:://|[@_\\])[!-~]*|[\d|#*`=]+")
+_NOT_PROSE = re.compile(r"(?<![!-~])[!-~]*?(?:://|[@_\\])[!-~]*|[\d|#*`=;]+")
 _WORD = re.compile(r"[^\W\d]{2,}")
 
 

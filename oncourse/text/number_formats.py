@@ -7,7 +7,15 @@ _DECIMAL_COMMA = """
     af az be bg bs ca cs da de el eo es et eu fi fr gl hr hu hy id is it ka kk lt lv mk nl nn no pl
     pt ro ru sk sl sq sr sv tr uk uz vi
 """
-DECIMAL_COMMA = frozenset(_DECIMAL_COMMA.split())
+# Stands for a language that is known only by its decimal commas.
+WITH_COMMAS = "und"
+DECIMAL_COMMA = frozenset([*_DECIMAL_COMMA.split(), WITH_COMMAS])
+# A whole cell that can be read in only one way: 2,5 and 1.200,50, but not 1,250.
+_PLAIN_CELL = re.compile(
+    r'(?m)(?:^|(?<=[;|"]))[^\w;|"\n]{0,3}'
+    r"(?:\d[\d. ]{0,20}(?P<comma>,)|\d[\d, ]{0,20}\.)(?:\d\d?|\d{4,15})"
+    r'[^\w;|"\n]{0,3}(?=[;|"]|$)'
+)
 # Not a part of a date, a version or a list such as "1,2,3".
 _COMMA_NUMBER = re.compile(
     r"(?<!\d)(?<!\w[.,])"
@@ -66,6 +74,11 @@ def as_english(text: str, language: str) -> str:
         text = _BILLION.sub(" trillion", text)
     text = _SCALE.sub(lambda match: f" {match.lastgroup}", text)
     return text if text.isascii() else _EAST_ASIAN.sub(_in_millions, text)
+
+
+def decimal_marks(table: str) -> set[str]:
+    """The decimal marks of those cells of a table that can be read in only one way."""
+    return {cell["comma"] or "." for cell in _PLAIN_CELL.finditer(table)}
 
 
 def _with_point(match: re.Match[str]) -> str:

@@ -8,8 +8,9 @@ Row = Sequence[str]
 
 # The rows of a table that are enough to tell its shape.
 SAMPLE = 100
-_MOST_NOTES = 12
+MOST_NOTES = 12
 NOT_CALCULATED = "(not calculated)"
+ROUNDED = "Some numbers are rounded, as the sheet shows them."
 _MISSING = frozenset(["", "-", "–", "—", "na", "n/a", "nan", "null", "none"])
 _ERRORS = {NOT_CALCULATED, "#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"}
 _FIGURE = re.compile(r"[^\w]{0,3}\d[\d\s.,:/'’-]*[^\w]{0,3}")
@@ -43,10 +44,11 @@ def header_index(rows: Sequence[Row]) -> int:
     wide = Counter(each for each in extents if each > 1)
     usual = max(wide, key=lambda each: (wide[each], each), default=1)
     full = next((n for n, each in enumerate(extents) if each >= usual), 0)
-    for at in reversed(range(full + 1, min(len(extents) - 1, _MOST_NOTES))):
+    for at in reversed(range(full + 1, min(len(extents) - 1, MOST_NOTES))):
         # Notes such as "Exported,2024" may be as wide as most rows, whose last cells are blank.
         is_widest = extents[at] > max(extents[:at]) and all(rows[at][: extents[at]])
-        if is_widest and not any(map(str.isdigit, "".join(rows[at]))) and _has_figure(rows[at + 1]):
+        is_header = is_widest or _is_below_notes(rows[full:at], rows[at][:usual])
+        if is_header and not any(map(str.isdigit, "".join(rows[at]))) and _has_figure(rows[at + 1]):
             return at
     # A header may stop short of the data's last columns, but no blank row follows it.
     above = full - 1
@@ -57,6 +59,15 @@ def header_index(rows: Sequence[Row]) -> int:
         and not any(is_figure(cell) or cell.endswith(":") for cell in rows[above])
     )
     return above if is_short_header else full
+
+
+def _is_below_notes(above: Sequence[Row], row: Row) -> bool:
+    """Whether a row names every column, below several lines of words that have gaps."""
+
+    def is_full(cells: Row) -> bool:
+        return len(set(cells[: len(row)]) - {""}) == len(row)
+
+    return len(above) > 1 and is_full(row) and not any(is_full(r) or _has_figure(r) for r in above)
 
 
 def _has_figure(row: Row) -> bool:

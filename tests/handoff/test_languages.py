@@ -76,10 +76,11 @@ def test_a_translated_number_is_doubted_only_if_it_is_wrong(right, wrong, text):
 def test_a_program_writes_a_decimal_point_in_any_language():
     text = '{"Beschreibung": "Das Gewicht der trockenen Probe", "Gewicht": 2.125}'
     evidence = [Quote(text=text, uri="a.json")]
-    findings = [Finding(claim=f"Die Probe wog {n}.", evidence=evidence) for n in ("2,125", "2125")]
+    claims = [f"Das Gewicht der trockenen Probe ist {n}." for n in ("2,125", "2125")]
+    findings = [Finding(claim=claim, evidence=evidence) for claim in claims]
     goal = Goal(objective="Was wog die Probe?")
     gated = gate(goal, Artifact(findings=findings), {"a.json": text}, judge=lambda c: not c.note)
-    assert [each.claim for each in gated.accepted] == ["Die Probe wog 2,125."]
+    assert [each.claim for each in gated.accepted] == claims[:1]
 
 
 @pytest.mark.parametrize(("cell", "kept"), [("1,250 kg", 1), ("1.25 kg", 1), ("1250 kg", 0)])

@@ -91,3 +91,16 @@ def test_a_pages_own_charset_is_read_as_browsers_read_it(label, encoding, text):
 def test_a_charset_that_was_guessed_is_named():
     page = read_bytes(".html", "<p>Die Gebühr für Lübeck".encode("cp1252"))
     assert (page.text, page.encoding) == ("Die Gebühr für Lübeck", "cp1252")
+
+
+@pytest.mark.parametrize(
+    ("markup", "text"),
+    [
+        ('8,412<a href="n.xhtml#a" epub:type="noteref">1</a> people', "8,412[^1] people"),
+        ('It fell.<a href="#n2"><span>2</span></a> Then', "It fell.[^2] Then"),
+        ('See table <a href="#t3">3</a> and 2.<a href="#s1">1</a>', "See table 3 and 2.1"),
+        ("<math><mfrac><mi>a</mi><mn>2</mn></mfrac><msqrt><mi>x</mi></msqrt></math>", "a/2 √x"),
+    ],
+)
+def test_a_bare_link_to_a_note_or_a_root_does_not_join_a_number(markup, text):
+    assert page_text(markup) == text

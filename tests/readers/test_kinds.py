@@ -5,7 +5,7 @@ import pytest
 from pptx.chart.data import CategoryChartData
 from pptx.enum.chart import XL_CHART_TYPE
 
-from oncourse import Agent, Artifact, Finding, Goal, Quote
+from oncourse import Agent, Artifact, Finding, Goal, InputError, Quote
 from oncourse.readers.document import UnreadableError
 from oncourse.readers.formats import read_bytes
 from oncourse.tools import read, web_tools
@@ -131,6 +131,7 @@ def test_each_reference_is_a_section_and_one_that_is_cut_off_is_named():
         ("福岡の在庫は来月に補充します。", "cp932", "cp932"),
         ("这种涂层的寿命是八百次。", "gbk", "gb18030"),
         ("Which valve opened first?", "utf-16-le", "utf-16-le"),
+        ("Цена билета в Москве выросла.", "utf-16-be", "utf-16-be"),
         ("Which café opened first?", "utf-16", ""),
         ("Which café opened first?", "utf-8-sig", ""),
     ],
@@ -156,3 +157,10 @@ def test_a_converted_file_is_cited_by_its_sheet(home, tmp_path):
     assert run.findings[0].claim == "Elm | 412"
     assert "(a.xlsx, b Stock)" in evidence_of(run)
     assert "line" not in evidence_of(run).partition("## Findings")[0].rpartition("a.xlsx")[2]
+
+
+def test_an_old_format_is_told_what_to_be_saved_as(tmp_path):
+    with pytest.raises(InputError, match=r"a\.xls: unsupported kind of file; save it as \.xlsx"):
+        Agent("offline", home=tmp_path / "home").run(
+            Goal(objective="How many?", sources=[write(tmp_path / "in", {"a.xls": "x"})])
+        )

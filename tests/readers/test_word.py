@@ -107,3 +107,12 @@ def test_merged_cells_are_repeated_and_a_short_row_keeps_its_columns():
 
     text = read_word(edited(saved(document), "word/document.xml", indented)).text
     assert text.split("\n")[2:] == ["| Oak | 5 | 4 |", "| Oak | shut | shut |", "| | 7 | 6 |"]
+
+
+def test_page_headers_footers_and_comments_follow_the_text():
+    document = docx.Document()
+    document.add_comment(document.add_paragraph("It cost 40.").runs, "Surely <45>?")
+    section = document.sections[0]
+    section.header.paragraphs[0].text, section.footer.paragraphs[0].text = "Draft\t17", "3"
+    text = read_word(saved(document)).text
+    assert text == "It cost 40.\n\n[Comment] Surely <45>?\n\n[Page header] Draft 17"

@@ -37,7 +37,20 @@ def test_values_read_as_they_are_shown():
     for row, (_, code, _) in enumerate(SHOWN, 2):
         book["A"].cell(row, 1).number_format = code
     rows = read_workbook(saved(book)).text.split("\n")[4:]
-    assert rows == [f"| {text} |" for _, _, text in SHOWN]
+    rounded = "Some numbers are rounded, as the sheet shows them."
+    assert rows == [*(f"| {text} |" for _, _, text in SHOWN), "", rounded]
+
+
+def test_a_table_beside_another_is_apart_from_it_and_a_spacer_parts_nothing():
+    rows = [["Site", "In", None, "Out", "Left", None, "Year", "Sum"]]
+    rows += [["Oak", 5, None, 4, 1, None, "Last", 7], ["Elm", 3, None, 1, 2, None, "This", 8]]
+    assert read_workbook(saved(workbook(A=[*rows, ["Ash", 2, None, 0, 2]]))).text.split("\n\n")[
+        1:
+    ] == [
+        "| Site | In | Out | Left |\n| --- | --- | --- | --- |\n"
+        "| Oak | 5 | 4 | 1 |\n| Elm | 3 | 1 | 2 |\n| Ash | 2 | 0 | 2 |",
+        "| Year | Sum |\n| --- | --- |\n| Last | 7 |\n| This | 8 |",
+    ]
 
 
 def test_a_sheet_has_its_title_its_merged_cells_a_second_table_and_its_notes():

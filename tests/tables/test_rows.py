@@ -56,6 +56,24 @@ def test_a_comma_within_a_cell_stays_in_its_number(text):
     assert not gated(text, "1,650", "Zirconia lasted 650 cycles.").accepted
 
 
+@pytest.mark.parametrize(
+    ("text", "is_decimal"),
+    [
+        ("Probe;Gewicht\nEisen;1,250", True),
+        ("coating;cycles\ntin;2,5\nzirconia;1,250", True),
+        ("coating\tcycles\ntin\t1.200,50 €\nzirconia\t1,250", True),
+        ('coating,cycles\ntin,"2,5"\nzirconia,"1,250"', True),
+        ("Probe;Gewicht\nZinn;2.5\nEisen;1,250", False),
+        ('coating,batch,cycles\ntin,2,5\nzirconia,3,"1,250"', False),
+    ],
+)
+def test_a_cells_comma_is_read_as_the_rest_of_its_table_shows(text, is_decimal):
+    row = text.rpartition("\n")[2]
+    for value, holds in {"1,250": True, "1250": not is_decimal}.items():
+        result = gated(text, row, row, cycles=value)
+        assert any(each.fields for each in result.accepted) == holds
+
+
 def test_a_claim_that_copies_a_row_has_its_cells_apart():
     (accepted,) = gated(FILES["a.csv"], "zirconia,17,650", "zirconia,17,650").accepted
     assert accepted.claim == "zirconia, 17, 650"
@@ -152,6 +170,7 @@ def tables_of(tmp_path, files):
         'item,price\na,"1200,5"\nb,"-0,25"\n',
         "item,price\n,(EUR)\na,１２００．５\nb,-0.25\nTotal,1200.25\n",
         "item,price\na,1300.5\nTotal,-100.25\n",
+        "a,,note\n,of,sorts\nitem,kind,price\na,x,1200.5\nb,y,-0.25\n",
         "price\n1200,5\n-0,25\n",
         'item, price\n"a, 5"" disk\nof two", 1200.5\n3" disk, -0.25\n',
     ],
@@ -159,6 +178,13 @@ def tables_of(tmp_path, files):
 def test_a_csv_file_adds_up_however_it_was_saved(tmp_path, text):
     tables = tables_of(tmp_path, {"a.csv": text})
     assert run_query(tables, "SELECT sum(price) FROM a").text.endswith("sum(price): 1200.25")
+
+
+@pytest.mark.parametrize("end", ["c,\nSource: the books\n", "c,\n,\nNotes:,\nProvisional,\n"])
+def test_notes_below_a_csv_table_are_not_rows(tmp_path, end):
+    text = f"item,n\na,1\n\nlone\nb,2\n{end}"
+    result = run_query(tables_of(tmp_path, {"a.csv": text}), "SELECT count(*) FROM a")
+    assert result.text == "count(*): 4"
 
 
 def test_a_columns_unit_and_a_guess_at_its_decimal_mark_are_told(tmp_path):
@@ -189,3 +215,13 @@ def test_each_sheet_is_a_table(tmp_path):
     for name, total in {"one": 412, "two_north": 412, "two_south": 400}.items():
         sql = f"SELECT min(depot), sum(pallets) FROM {name}"
         assert run_query(tables, sql).text == f"min(depot): a|b | sum(pallets): {total}"
+
+
+@pytest.mark.slow
+def test_a_sum_of_numbers_that_a_sheet_rounds_says_so(tmp_path):
+    book = workbook(Round=[["n"], [0.44]], Exact=[["n"], [1200.5]])
+    for sheet in book:
+        sheet["A2"].number_format = "#,##0.0"
+    tables = tables_of(tmp_path, {"a.xlsx": saved(book)})
+    assert "rounded" in run_query(tables, "SELECT sum(n) FROM a_round").text
+    assert run_query(tables, "SELECT sum(n) FROM a_exact").text == "sum(n): 1200.5"

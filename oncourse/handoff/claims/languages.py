@@ -5,8 +5,10 @@ import unicodedata
 from collections.abc import Sequence
 
 from oncourse.records.case import Case, Evidence
+from oncourse.text.csv_text import CSV_ENDINGS
 from oncourse.text.language import ENGLISH, language_of
-from oncourse.text.number_formats import as_english
+from oncourse.text.number_formats import DECIMAL_COMMA, WITH_COMMAS, as_english, decimal_marks
+from oncourse.text.table_context import table_header_in
 
 _BY_PROGRAMS = (".xlsx", ".xlsm", ".json", ".jsonl", ".ipynb", ".yaml", ".yml", ".toml")
 _LABEL = re.compile(r"\A[^\n:]{1,60}: ")
@@ -45,10 +47,24 @@ def as_claimed(text: str, evidence: Sequence[Evidence]) -> str:
 def _number_language(item: Evidence) -> str:
     """A program writes numbers with a decimal point, whatever the language of its words."""
     text, name = item.context or item.text, item.uri.lower()
-    has_comma_cells = name.endswith(".csv") and ";" not in text and '"' not in text
-    if item.call or has_comma_cells or name.endswith(_BY_PROGRAMS):
+    if item.call or name.endswith(_BY_PROGRAMS):
         return ENGLISH
+    header = table_header_in(item.header)
+    if header or name.endswith(CSV_ENDINGS):
+        return _table_language(text, header, name.endswith(".csv"))
     return language_of(text)
+
+
+def _table_language(rows: str, header: str, is_csv: bool) -> str:
+    """Rows have few words to tell by, so other cells show how 1,250 is meant."""
+    language = language_of(f"{header}\n{rows}")
+    marks = decimal_marks(rows)
+    if marks == {","}:
+        return language if language in DECIMAL_COMMA else WITH_COMMAS
+    if marks == {"."} or (is_csv and ";" not in rows and '"' not in rows):
+        return ENGLISH
+    # Programs part cells with semicolons where the comma is taken.
+    return language or (WITH_COMMAS if is_csv and ";" in rows else "")
 
 
 def _in_english(text: str, language: str) -> str:

@@ -8,6 +8,7 @@ from oncourse.readers.formats import WORKBOOKS
 from oncourse.records.artifact import Source
 from oncourse.text.csv_text import CSV_ENDINGS, CsvText
 from oncourse.text.pipe_tables import find_pipe_tables
+from oncourse.text.table_shape import ROUNDED
 
 _SHEET = "\n## "
 
@@ -19,6 +20,7 @@ class FileTable(NamedTuple):
     rows: Callable[[], Iterator[list[str]]]
     sheet: str = ""
     separator: str = ""
+    is_rounded: bool = False
 
 
 def has_tables(uri: str) -> bool:
@@ -31,7 +33,9 @@ def tables_in(document: Source) -> list[FileTable]:
         layout = CsvText(text)
         return [FileTable(uri, layout.rows, separator=layout.separator)]
     return [
-        FileTable(uri, partial(table.rows, sheet), sheet.partition("\n")[0])
+        FileTable(
+            uri, partial(table.rows, sheet), sheet.partition("\n")[0], is_rounded=ROUNDED in sheet
+        )
         for sheet in f"\n{text}".split(_SHEET)
         for table in find_pipe_tables(sheet)
     ]

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from oncourse.readers.formats import is_supported
+from oncourse.readers.formats import is_supported, unsupported
 from oncourse.records.artifact import Source
 from oncourse.records.awake import suspensions
 from oncourse.records.errors import InputError, StorageError, ToolError
@@ -57,11 +57,11 @@ class Library:
             for entry in scan([root], self._ignored, self._roots):
                 if is_supported(entry.path) and not entry.problem:
                     break
-                problem = f" ({entry.uri}: {entry.problem or 'unsupported kind of file'})"
+                problem = f" ({entry.uri}: {entry.problem or unsupported(entry.path)})"
             else:
                 raise InputError(
                     f"The source {shown} has no file that can be read{problem}. "
-                    "Name a folder of text, Markdown, PDF, Word, HTML, CSV or source files."
+                    "Name a folder of text, Markdown, PDF, Office, HTML, CSV or source files."
                 )
 
     def check_paths(self) -> None:

@@ -40,7 +40,8 @@ class TableData:
             self.kinds = [
                 kind.with_unit(unit) for kind, unit in zip(self.kinds, units, strict=True)
             ]
-        self.note = self._set_totals_aside()
+        rounded = "some numbers are rounded, as the sheet shows them" if table.is_rounded else ""
+        self.note = "; ".join(filter(None, [self._set_totals_aside(), rounded]))
 
     def values(self) -> Iterator[list[str | None]]:
         """Each row, as SQLite is to read it."""
