@@ -66,9 +66,11 @@ async def run_for(caller: Caller, run_id: str, work: Callable[[], Awaitable[None
     """Do a run's work with its caller's config, as one chain that all its calls are under."""
     config = caller.config.copy()
     name, trace = config.pop("run_name", None) or "oncourse", config.pop("run_id", None)
-    # A run that is started within another's attempt is not part of that attempt's events.
-    kept = {n: v for n, v in config.get("metadata", {}).items() if not n.startswith("oncourse_")}
-    config["metadata"] = kept | {"oncourse_run": run_id}
+    if not caller.nested:
+        # A run that is started within another's attempt is not part of that attempt's events.
+        given = config.get("metadata", {})
+        kept = {n: v for n, v in given.items() if not n.startswith("oncourse_")}
+        config["metadata"] = kept | {"oncourse_run": run_id}
     callbacks = get_async_callback_manager_for_config(config)
     chain = await callbacks.on_chain_start(None, {"run_id": run_id}, trace, name=name)
     config["callbacks"] = chain.get_child()

@@ -289,7 +289,7 @@ class Launcher:
                 lifted = pause.kind == "user" and not unattended
                 if lifted or ledger.state.raised[pause.id].subject in dropped:
                     pause_watch.answer(ledger, pause, "resume")
-        if self.caller.listener:
+        if self.caller.listener and not self.caller.nested:
             self.caller.listener.opened(ledger)
         return can_go_on
 

@@ -1,20 +1,26 @@
 """An `Agent` as another's executor: a run of its own for each subgoal, inside the outer run."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
+from oncourse.agent.compatibility import checked_retry
 from oncourse.agent.goal_input import ready
 from oncourse.agent.launcher import Launcher
 from oncourse.agent.nested_pauses import OuterRun
 from oncourse.agent.roles import OFFLINE
 from oncourse.executors.executor import Executor
+from oncourse.graphs.context import Roles
 from oncourse.journal.attempt import Attempt, attempt_name
 from oncourse.journal.authorship import quotable
+from oncourse.journal.caller import current_caller
 from oncourse.ledger.database import retry_transaction
 from oncourse.ledger.ledger import Ledger
 from oncourse.ledger.nested import NestedLedger, NestedStore
 from oncourse.ledger.plan_state import PlanState
+from oncourse.ledger.subgoal_record import SubgoalRecord
+from oncourse.planner.retrying import open_failures
 from oncourse.prompts import prompt
 from oncourse.records import events as ev
 from oncourse.records.artifact import Accepted, Artifact, Finding, Quote
@@ -29,7 +35,7 @@ from oncourse.runtime import pause_watch
 from oncourse.runtime.folder import RunFolder
 from oncourse.runtime.fork import copy_files
 from oncourse.runtime.limits import goal_edit
-from oncourse.text.bounded import line
+from oncourse.text.bounded import line, paragraphs
 
 # The outer run tells of pauses and writes the report.
 _LEFT_TO_OUTER = ("on_pause", "output")
@@ -60,15 +66,26 @@ class AgentExecutor(Executor):
         ledger, outer = attempt.ledger, OuterRun(attempt, brief.subgoal.executor)
         prices, address = ledger.state.plan.setup.prices, ledger.store.address
         launcher = self._launcher(prices, home=address, clock=ledger.clock)
+        launcher = launcher.serving(replace(current_caller(), metadata={}, nested=True))
         launcher.home.store = ledger.store
+        launcher.roles = _within(attempt.need(Roles), launcher.roles)
         inner = _open(launcher, brief, attempt, outer)
         while True:
-            _follow_goal(inner, _goal_for(brief, outer.latest_goal()))
+            _catch_up(inner, _goal_for(brief, outer.latest_goal()), launcher.roles)
             outer.pass_answers(inner)
             await launcher.resume(inner, wait=False, unattended=True)
             if inner.refresh().ending:
                 return _artifact(inner, brief, attempt)
             outer.raise_pauses(inner)
+
+
+def _within(outer: Roles, inner: Roles) -> Roles:
+    """It gets the outer agent's instructions for executors, and its sources if it has none."""
+    return replace(
+        inner,
+        retrievers=inner.retrievers if inner.retrievers.given else outer.retrievers,
+        executor_instructions=paragraphs(outer.executor_instructions, inner.executor_instructions),
+    )
 
 
 def _run_id(outer: str, attempt: Attempt) -> str:
@@ -90,19 +107,7 @@ def _open(launcher: Launcher, brief: Brief, attempt: Attempt, outer: OuterRun) -
     inner = NestedLedger(store, run_id, outer)
     if store.is_forked and (fork := ledger.state.fork):
         copy_files(inner, RunFolder(store.home, _run_id(fork.parent, attempt)), folder)
-        _reopen(inner, fork.later_effects)
     return inner
-
-
-@retry_transaction
-def _reopen(inner: Ledger, later_effects: list[tuple[str, dict[str, Any]]]) -> None:
-    """Go on as a fork does: past any ending, and asking again about each effect."""
-    with inner.transaction() as state:
-        step = str(state.step)
-        inner.append(ev.Forked(parent=inner.run_id, checkpoint=step, later_effects=later_effects))
-        for pause in pause_watch.open_pauses(inner):
-            if pause.tool:
-                pause_watch.answer(inner, pause, "fork")
 
 
 def _goal_for(brief: Brief, outer: Goal) -> Goal:
@@ -117,13 +122,25 @@ def _goal_for(brief: Brief, outer: Goal) -> Goal:
     )
 
 
-def _follow_goal(inner: Ledger, goal: Goal) -> None:
-    """A new outer goal is a new version of the nested run's, and so is a retry's brief."""
-    state, goal = inner.refresh(), ready(goal, inner.store.home)
-    if goal != state.latest_goal:
-        if state.ending:
-            _reopen(inner, [])
-        inner.append(goal_edit(state, goal, "the outer run's goal or brief changed", None))
+@retry_transaction
+def _catch_up(inner: NestedLedger, goal: Goal, roles: Roles) -> None:
+    """Take in the outer run's fork, and its new goal or brief, which retries what had failed."""
+    goal = ready(goal, inner.store.home)
+    with inner.transaction() as state:
+        fork = inner.store.ledger.state.fork if inner.store.is_forked else None
+        changes: list[ev.Event] = []
+        if goal != state.latest_goal:
+            if state.ending and open_failures(state.plan):
+                changes.append(checked_retry(inner, None, roles))
+            changes.append(goal_edit(state, goal, "the outer run's goal or brief changed", None))
+        if fork or (changes and state.ending):
+            # As a fork does, it goes on past any ending, and asks again about each effect.
+            later, step = fork.later_effects if fork else [], str(state.step)
+            inner.append(ev.Forked(parent=inner.run_id, checkpoint=step, later_effects=later))
+            for pause in pause_watch.open_pauses(inner):
+                if pause.tool:
+                    pause_watch.answer(inner, pause, "fork")
+        inner.append(*changes)
 
 
 def _artifact(inner: Ledger, brief: Brief, attempt: Attempt) -> Artifact:
@@ -140,11 +157,23 @@ def _artifact(inner: Ledger, brief: Brief, attempt: Attempt) -> Artifact:
         (path := brief.directory / name).parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(inner.store.data(stored))
     findings = [_with_quotes(plan, each) for each in plan.findings_for()]
-    if plan.failed and not (findings or files or plan.gaps):
-        reasons = {e.id: e.results[-1].why if e.results else e.why for e in plan.failed}
+    failed = open_failures(plan)
+    if failed and not (findings or files or plan.gaps):
+        reasons = {e.id: e.results[-1].why if e.results else e.why for e in failed}
         failures = "; ".join(f"{name} ({why})" for name, why in reasons.items())
         raise OncourseError(f"The nested agent's subgoals failed: {line(failures, 1_000)}")
-    return Artifact(findings=findings, files=list(files), gaps=list(plan.gaps)[:_MOST_GAPS])
+    return Artifact(findings=findings, files=list(files), gaps=_gaps(plan, failed))
+
+
+def _gaps(plan: PlanState, failed: Sequence[SubgoalRecord]) -> list[str]:
+    """Work that failed is a gap too, or the outer report would not tell of it."""
+    gaps = [
+        *(f"This could not be done: {line(each.spec.task, 300)}" for each in failed),
+        *plan.gaps,
+    ]
+    if len(gaps) > _MOST_GAPS:
+        gaps[_MOST_GAPS - 1 :] = [f"{len(gaps) - _MOST_GAPS + 1:,} more gaps are not listed."]
+    return gaps
 
 
 def _with_quotes(plan: PlanState, finding: Accepted) -> Finding:

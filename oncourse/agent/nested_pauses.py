@@ -4,6 +4,7 @@ from contextlib import suppress
 from itertools import count
 from typing import Any
 
+from oncourse.handoff.inheritance import inherited, with_outer
 from oncourse.journal.attempt import Attempt
 from oncourse.journal.journal import Parked, Stopped, pause_id
 from oncourse.ledger.ledger import Ledger
@@ -24,6 +25,9 @@ class OuterRun:
     def __init__(self, attempt: Attempt, name: str) -> None:
         self._attempt, self._name = attempt, name
         self._edit = attempt.ledger.state.latest_edit
+        plan = attempt.ledger.state.plan
+        entry = plan.entries[str(attempt.subgoal)]
+        self.files = with_outer(attempt.ledger, inherited(plan, entry))
 
     def latest_goal(self) -> Goal:
         """Its goal, even if its planner has yet to take it in. A later edit is a `hold`."""

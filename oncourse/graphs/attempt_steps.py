@@ -181,13 +181,18 @@ async def _deliver(
     attempt.older_effects = start.effects
     if plan.version != version:
         raise GoalChanged
-    files = upstream(plan, entry).files
+    files = inheritance.with_outer(ledger, upstream(plan, entry).files)
     inheritance.lay_out(ledger, files, directory)
     brief = write_brief(attempt, entry, start, folder, context.executor.brief_bytes, memory)
     brief = inheritance.mention(brief, files, directory)
     charter = paragraphs(context.roles.executor_instructions, brief.charter)
     brief = brief.model_copy(update={"charter": charter})
-    attempt.deps = {Brief: brief, Workplace: place, **context.deps(brief.goal)}
+    attempt.deps = {
+        Brief: brief,
+        Workplace: place,
+        Roles: context.roles,
+        **context.deps(brief.goal),
+    }
     caller = current_caller()
     with overriding_runtime(context=caller.context, stream_writer=caller.stream_writer()):
         artifact = await context.executor.run(brief, attempt)

@@ -35,6 +35,11 @@ def inherited(plan: PlanState, entry: SubgoalRecord) -> dict[str, str]:
     return {name: stored for name, (_, stored) in handed(plan, entry).items()}
 
 
+def with_outer(ledger: Ledger, files: Mapping[str, str]) -> Mapping[str, str]:
+    """In a nested run, each subgoal also gets the files that the outer subgoal got."""
+    return {**ledger.outer.files, **files} if ledger.outer else files
+
+
 def lay_out(ledger: Ledger, files: Mapping[str, str], directory: Path) -> None:
     """Copy the files in, except where an earlier pass of this attempt has left its own."""
     with storing(directory):

@@ -12,6 +12,7 @@ from urllib.parse import unquote
 from oncourse.journal.attempt import Attempt
 from oncourse.journal.outputs import MAX_RESULT, Reading, load, may_quote
 from oncourse.ledger.ledger import Ledger
+from oncourse.ledger.nested import WROTE
 from oncourse.ledger.store import PreparedText
 from oncourse.records.artifact import OWN_WORK
 from oncourse.records.brief import Brief
@@ -25,7 +26,7 @@ _SAMPLE = 20_000
 _LAG = timedelta(milliseconds=10)
 _ENDS = ("attempt_parked", "attempt_ended")
 _UNDONE = ":undone"
-_SHELL = "wrote:shell"
+_SHELL = f"{WROTE}shell"
 
 
 @dataclass(frozen=True)
@@ -75,12 +76,12 @@ def undo_write(attempt: Attempt, path: str, call: str) -> None:
 
 
 def was_written(ledger: Ledger, path: str) -> bool:
-    keys = {str(event.key) for event in ledger.under(_writes_to(path), Recorded)}
+    keys = {str(event.key) for event in ledger.outermost.under(_writes_to(path), Recorded)}
     return any(not key.endswith(_UNDONE) and key + _UNDONE not in keys for key in keys)
 
 
 def _writes_to(path: str) -> str:
-    return f"wrote:{digest(path.casefold())}:"  # Many file systems ignore case.
+    return f"{WROTE}{digest(path.casefold())}:"  # Many file systems ignore case.
 
 
 def note_shell(attempt: Attempt) -> None:
@@ -90,7 +91,7 @@ def note_shell(attempt: Attempt) -> None:
 
 def shell_may_have_written(attempt: Attempt, path: str, text: str) -> bool:
     """After a command, only a file of the goal's sources can be told from the graph's own."""
-    if not (attempt.ledger.get(_SHELL, Recorded) and (brief := attempt.deps.get(Brief))):
+    if not (attempt.ledger.outermost.get(_SHELL, Recorded) and (brief := attempt.deps.get(Brief))):
         return False
     roots = [Path(root).resolve() for root in brief.goal.sources]
     files = (file for file in _files(brief, [path]) if any(map(file.is_relative_to, roots)))
@@ -118,7 +119,7 @@ def _files(brief: Brief, names: Iterable[str]) -> set[Path]:
 
 
 def _is_own(attempt: Attempt, brief: Brief, path: Path, reading: Reading) -> bool:
-    ledger = attempt.ledger
+    ledger = attempt.ledger.outermost
     with suppress(OSError):  # The file has since been deleted.
         if path.is_relative_to((ledger.store.home / "runs" / ledger.run_id).resolve()):
             return _came_from(path, reading.source.text)

@@ -28,16 +28,20 @@ class Caller:
     """What one `run`, `resume` or `fork` was given. Of these, only `metadata` is stored.
 
     `config` has no part of a parent graph but its callbacks, tags, metadata and `configurable`.
+    A `nested` run's calls and events go by the outer run's id and subgoal, which its reader knows.
     """
 
     context: Any = None
     config: RunnableConfig = field(default_factory=RunnableConfig)
     metadata: Json = field(default_factory=dict)
     listener: Listener | None = None
+    nested: bool = False
 
     def in_attempt(self, subgoal: str, attempt: int) -> "Caller":
         """The same, with the attempt named in the metadata that callbacks get."""
         names = {"oncourse_subgoal": subgoal, "oncourse_attempt": attempt}
+        if self.nested:
+            names = {"oncourse_nested_subgoal": subgoal}
         metadata = self.config.get("metadata", {}) | names
         return replace(self, config=self.config | {"metadata": metadata})
 

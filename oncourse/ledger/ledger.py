@@ -1,6 +1,6 @@
 """One run's ledger: appending to it, looking up by key, and keeping its state up to date."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from copy import copy
 from itertools import takewhile
@@ -21,6 +21,9 @@ E = TypeVar("E", bound=Event)
 
 class Outer(Protocol):
     """The run that a nested run works for, whose limits hold for it too."""
+
+    # The stored files that the outer subgoal builds on, by name.
+    files: Mapping[str, str]
 
     def hold(self) -> dict[str, Any] | None:
         """The details of a pause, if the nested run may start no new work."""
@@ -64,6 +67,11 @@ class Ledger:
         # A snapshot stands in for the events that have these ids.
         spare(name for name in self.state.plan.entries if "[" not in name)
         self._snapshot.save_if_due(self.refresh())
+
+    @property
+    def outermost(self) -> "Ledger":
+        """This run or, if it is nested, the one that a caller started."""
+        return self
 
     def fenced(self, fence: int | None) -> "Ledger":
         """A copy that shares this state, and whose writes fail once the fence's lease is lost."""

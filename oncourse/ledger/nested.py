@@ -19,6 +19,9 @@ from oncourse.ledger.store import PreparedText, Store
 from oncourse.records import events as ev
 from oncourse.system.secrets import spare
 
+# The start of each key that says what an executor wrote, which all the runs must know.
+WROTE = "wrote:"
+
 
 class _NoLease:
     """The outer attempt is run by one process, so a nested run needs no lease of its own."""
@@ -99,6 +102,8 @@ class NestedStore(Store):
                 changes |= {"worked": 0.0} if isinstance(event, ev.ModelCalled) else {}
             case ev.Intended():
                 changes["effect"] = self._copy_key(event.effect)
+            case ev.Recorded(key=str(key)) if key.startswith(WROTE):
+                changes["key"] = key
             case ev.Reserved() | ev.ToolCalled(effect=True):
                 pass
             case _:
@@ -159,6 +164,10 @@ class NestedLedger(Ledger):
         self._snapshot.position = sys.maxsize  # It is folded afresh each time, so none is ever due.
         self.state = RunState(started)
         self.refresh()
+
+    @property
+    def outermost(self) -> Ledger:
+        return self.store.ledger.outermost
 
     def check_lease(self) -> None:
         self.store.ledger.check_lease()

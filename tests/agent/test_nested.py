@@ -1,11 +1,25 @@
 """An agent as another's executor."""
 
 from datetime import timedelta
+from pathlib import Path
 
 import pytest
 
-from oncourse import Agent, Artifact, Finding, InputError, Subgoal, Verdict, ask, tool, wait_until
+from oncourse import (
+    Agent,
+    Artifact,
+    Finding,
+    InputError,
+    Quote,
+    Subgoal,
+    Verdict,
+    ask,
+    tool,
+    wait_until,
+)
 from oncourse.testing import ManualClock, ScriptedModel, accept_all, call, finish
+from tests.agent.product import Recorder, Tenant, talker
+from tests.ledger.test_deletion import SECRET, traces
 from tests.processes import Diary, crash, die
 from tests.world import GOAL, agent, fact, found, judge, read_page, reader, subgoals
 
@@ -274,3 +288,110 @@ def test_when_all_its_subgoals_fail_the_outer_attempt_says_so(home):
     run = agent(home, executor=inner_of(broken, ["x"], max_attempts=1), max_attempts=1).run(GOAL)
 
     assert "no such page" in run.events(kind="merged")[0].result.why
+
+
+def broken_y(brief):
+    if brief.subgoal.id == "y":
+        raise ValueError("a bug")
+    return reader(brief)
+
+
+def test_a_subgoal_of_its_that_failed_is_a_gap_in_the_outer_report(home):
+    run = agent(home, executor=inner_of(broken_y, max_attempts=1)).run(GOAL)
+
+    assert (claims(run), run.gaps) == ([fact("x")], ["This could not be done: y"])
+    assert "This could not be done: y" in run.report
+
+
+def test_a_retry_of_the_outer_run_redoes_only_what_failed_in_it(home):
+    def wants_both(case):
+        return Verdict(case.kind != "subgoal_done" or fact("y") in str(case.evidence))
+
+    def fixed(brief):
+        redone.append(brief.subgoal.id)
+        return reader(brief)
+
+    def outer(work):
+        inner = inner_of(work, max_attempts=1)
+        return agent(home, executor=inner, judge=wants_both, max_attempts=1)
+
+    redone, run = [], outer(broken_y).run(GOAL)
+    again = outer(fixed).retry(run.id)
+
+    assert (run.status, again.status, redone) == ("incomplete", "completed", ["y"])
+    assert (claims(again), again.gaps) == ([fact("x"), fact("y")], [])
+
+
+def test_context_and_config_reach_it_and_its_live_events_go_by_the_outer_subgoal(home):
+    recorder = Recorder()
+    config = {"callbacks": [recorder], "tags": ["q3"], "configurable": {"user": "u"}}
+    outer = agent(home, executor=inner_of(talker(), ["x"]))
+
+    events = list(outer.stream(GOAL, "r", tokens=True, context=Tenant("t"), config=config))
+
+    live = [each for each in events if each.kind in ("token", "custom")]
+    assert [each for each in events if each not in live] == outer.get("r").events()
+    assert {each.subgoal for each in live} == {"a"}
+    assert live[0].data == {"tenant": "t", "user": "u"}
+    assert "".join(each.text for each in live[1:]) == fact("a")
+    assert (recorder.roots, recorder.names("tool")) == (["oncourse"], ["read_page"])
+    for _, _, tags, metadata in recorder.calls:
+        assert "q3" in tags
+        assert (metadata["oncourse_run"], metadata["oncourse_nested_subgoal"]) == ("r", "x")
+
+
+def test_after_a_pause_it_gets_the_context_of_the_resume(home):
+    def work(brief):
+        seen.append(brief.context)
+        return Artifact(findings=[found(ask("Which coating?"))])
+
+    seen, outer = [], agent(home, executor=inner_of(work, ["x"]))
+    run = outer.run(GOAL, context="first")
+    run.answer(run.pauses[0].id, "tin")
+
+    assert outer.resume(run.id, context="second").status == "completed"
+    assert seen == ["first", "second"]
+
+
+def test_it_gets_the_outer_runs_files_and_instructions_and_cannot_cite_the_files(home):
+    @tool
+    def open_file(path: str) -> str:
+        """Read a file."""
+        return Path(path).read_text()
+
+    def first(brief):
+        (brief.directory / "notes.md").write_text(fact("z"))
+        return Artifact(files=["notes.md"])
+
+    def work(brief):
+        texts.extend([brief.text, (brief.directory / "notes.md").read_text()])
+        said = open_file(str(home / "runs/r/workspace/notes.md"))
+        own = Finding(claim=said, evidence=[Quote(text=said, uri="tool:open_file")])
+        return Artifact(findings=[own, found("x")])
+
+    plan = [Subgoal(id="a", task="a", executor="first"), Subgoal(id="b", task="b", after=["a"])]
+    texts, executors = [], {"default": inner_of(work, ["x"]), "first": first}
+    told = {"executor": "Be quick."}
+    outer = Agent(planner=plan, executors=executors, judge=judge, instructions=told, home=home)
+
+    assert claims(outer.run(GOAL, "r")) == [fact("x")]
+    assert "Be quick." in texts[0] and texts[1] == fact("z")
+
+
+def test_deleting_the_outer_run_leaves_none_of_its_text_and_a_fork_stays_whole(place):
+    def work(brief):
+        name = ask("Which coating?")
+        (brief.directory / "out.txt").write_text(name)
+        return Artifact(findings=[found(name)], files=["out.txt"])
+
+    outer = agent(place, executor=inner_of(work, ["x"]))
+    run = outer.run(GOAL)
+    fork = outer.fork(run.id)
+    run.answer(run.pauses[0].id, SECRET)
+    assert claims(outer.resume(run.id)) == [fact(SECRET)] and traces(place)
+
+    run.delete()
+
+    assert traces(place) == set()
+    fork.answer(fork.pauses[0].id, "tin")
+    assert claims(outer.resume(fork.id)) == [fact("tin")]

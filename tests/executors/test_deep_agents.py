@@ -239,3 +239,20 @@ def test_after_a_command_only_unchanged_files_of_the_goals_sources_are_evidence(
     run = run_of(home, graph, GOAL.model_copy(update={"sources": [str(papers)]}))
 
     assert claims(run) == [fact("a")]
+
+
+@pytest.mark.parametrize("nested", ["a", "b"])
+def test_what_was_written_is_known_inside_a_nested_agent_and_outside_it(home, disk, nested):
+    def answer(request):
+        read.append(results(request)[-1])
+        return MADE_UP
+
+    read = []
+    graphs = {"a": deep(WRITE, "Done:", backend=disk), "b": deep(READ, answer, backend=disk)}
+    graphs[nested] = agent(None, executor=graphs[nested], max_attempts=1)
+    plan = [Subgoal(id=name, task=name, executor=name) for name in graphs]
+    settings = {"judge": lambda case: True, "max_attempts": 1, "concurrency": 1}
+
+    run = Agent(planner=plan, executors=graphs, home=home, **settings).run(GOAL)
+
+    assert MADE_UP in read[0] and claims(run) == []
