@@ -1,7 +1,7 @@
 """An `Agent` as another's executor: a run of its own for each subgoal, inside the outer run."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -19,7 +19,6 @@ from oncourse.ledger.database import retry_transaction
 from oncourse.ledger.ledger import Ledger
 from oncourse.ledger.nested import NestedLedger, NestedStore
 from oncourse.ledger.plan_state import PlanState
-from oncourse.ledger.subgoal_record import SubgoalRecord
 from oncourse.planner.retrying import open_failures
 from oncourse.prompts import prompt
 from oncourse.records import events as ev
@@ -157,20 +156,21 @@ def _artifact(inner: Ledger, brief: Brief, attempt: Attempt) -> Artifact:
         (path := brief.directory / name).parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(inner.store.data(stored))
     findings = [_with_quotes(plan, each) for each in plan.findings_for()]
-    failed = open_failures(plan)
-    if failed and not (findings or files or plan.gaps):
-        reasons = {e.id: e.results[-1].why if e.results else e.why for e in failed}
-        failures = "; ".join(f"{name} ({why})" for name, why in reasons.items())
-        raise OncourseError(f"The nested agent's subgoals failed: {line(failures, 1_000)}")
-    return Artifact(findings=findings, files=list(files), gaps=_gaps(plan, failed))
+    blocker = _failures(plan)
+    if blocker and not (findings or files or plan.gaps):
+        raise OncourseError(blocker)
+    return Artifact(findings=findings, files=list(files), gaps=_gaps(plan), blocker=blocker)
 
 
-def _gaps(plan: PlanState, failed: Sequence[SubgoalRecord]) -> list[str]:
-    """Work that failed is a gap too, or the outer report would not tell of it."""
-    gaps = [
-        *(f"This could not be done: {line(each.spec.task, 300)}" for each in failed),
-        *plan.gaps,
-    ]
+def _failures(plan: PlanState) -> str | None:
+    """Work that failed fails the outer subgoal too, so that a retry is offered for it."""
+    failed = open_failures(plan) if plan.ending and plan.ending.status != "completed" else []
+    reasons = (f"{line(each.spec.task, 200)} ({each.results[-1].why})" for each in failed)
+    return f"The nested agent could not do: {line('; '.join(reasons), 1_000)}" if failed else None
+
+
+def _gaps(plan: PlanState) -> list[str]:
+    gaps = list(plan.gaps)
     if len(gaps) > _MOST_GAPS:
         gaps[_MOST_GAPS - 1 :] = [f"{len(gaps) - _MOST_GAPS + 1:,} more gaps are not listed."]
     return gaps

@@ -20,7 +20,7 @@ from oncourse.ledger.database import retry_transaction
 from oncourse.models import prices, providers
 from oncourse.models.conversation import Conversation, schema_of
 from oncourse.models.profiles import Profile, profile_for
-from oncourse.models.wrapped import Bindings, Candidate, Chat, Errors, candidates
+from oncourse.models.wrapped import Bindings, Chat, Errors, ModelCandidate, candidates
 from oncourse.records.errors import OncourseError, describe
 from oncourse.records.events import ModelCalled, ModelFailed, Reserved
 from oncourse.records.record import digest
@@ -73,7 +73,7 @@ class Model:
     # What the user adds to the system prompt of each `structured` call.
     instructions = ""
 
-    def __init__(self, model: str | Chat | Candidate, role: str) -> None:
+    def __init__(self, model: str | Chat | ModelCandidate, role: str) -> None:
         self.role = role
         self._given: str | BaseChatModel
         self._bindings, self._fallbacks = Bindings(), []
@@ -81,7 +81,7 @@ class Model:
         if isinstance(model, str):
             self.name = self._given = providers.full_name(model)
         else:
-            first, *rest = [model] if isinstance(model, Candidate) else candidates(model)
+            first, *rest = [model] if isinstance(model, ModelCandidate) else candidates(model)
             self._given, self._bindings, self._after = first.chat, first.bindings, first.after
             self._fallbacks = [Model(each, role) for each in rest]
             self.name = model_name(first.chat, **first.bindings.arguments)

@@ -21,7 +21,18 @@ from oncourse.testing import ManualClock, ScriptedModel, accept_all, call, finis
 from tests.agent.product import Recorder, Tenant, talker
 from tests.ledger.test_deletion import SECRET, traces
 from tests.processes import Diary, crash, die
-from tests.world import GOAL, agent, fact, found, judge, read_page, reader, subgoals
+from tests.world import (
+    GOAL,
+    agent,
+    evidence_of,
+    fact,
+    found,
+    judge,
+    read_page,
+    reader,
+    statuses,
+    subgoals,
+)
 
 pytestmark = pytest.mark.slow
 
@@ -296,30 +307,19 @@ def broken_y(brief):
     return reader(brief)
 
 
-def test_a_subgoal_of_its_that_failed_is_a_gap_in_the_outer_report(home):
-    run = agent(home, executor=inner_of(broken_y, max_attempts=1)).run(GOAL)
-
-    assert (claims(run), run.gaps) == ([fact("x")], ["This could not be done: y"])
-    assert "This could not be done: y" in run.report
-
-
-def test_a_retry_of_the_outer_run_redoes_only_what_failed_in_it(home):
-    def wants_both(case):
-        return Verdict(case.kind != "subgoal_done" or fact("y") in str(case.evidence))
-
+def test_what_fails_in_it_fails_the_outer_subgoal_and_a_retry_redoes_only_that(home):
     def fixed(brief):
         redone.append(brief.subgoal.id)
         return reader(brief)
 
-    def outer(work):
-        inner = inner_of(work, max_attempts=1)
-        return agent(home, executor=inner, judge=wants_both, max_attempts=1)
+    redone, run = [], agent(home, executor=inner_of(broken_y, max_attempts=1)).run(GOAL)
+    assert (run.status, claims(run), statuses(run)) == ("incomplete", [fact("x")], {"a": "failed"})
+    assert "could not do: y (ValueError: a bug" in evidence_of(run)
 
-    redone, run = [], outer(broken_y).run(GOAL)
-    again = outer(fixed).retry(run.id)
+    again = agent(home, executor=inner_of(fixed)).retry(run.id)
 
-    assert (run.status, again.status, redone) == ("incomplete", "completed", ["y"])
-    assert (claims(again), again.gaps) == ([fact("x"), fact("y")], [])
+    assert (again.status, claims(again), redone) == ("completed", [fact("x"), fact("y")], ["y"])
+    assert again.gaps == []
 
 
 def test_context_and_config_reach_it_and_its_live_events_go_by_the_outer_subgoal(home):
