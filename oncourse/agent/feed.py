@@ -11,7 +11,7 @@ from oncourse.ledger.lease import server_lease
 from oncourse.ledger.ledger import Ledger
 from oncourse.records.events import Event
 from oncourse.records.live_events import LiveEvent, Skipped
-from oncourse.runtime.pause_watch import can_go_on
+from oncourse.runtime.pause_watch import can_be_served
 
 # How many tokens and custom events are kept for a reader that is behind.
 BACKLOG = 10_000
@@ -81,7 +81,7 @@ def is_going(ledger: Ledger) -> bool:
     store, lease = ledger.store, ledger.store.lease(ledger.run_id)
     if lease.holder():
         return True
-    if not can_go_on(ledger):
+    if not can_be_served(ledger):
         return False
     needs_code = ledger.state.plan.setup.recipe is None
     return bool(server_lease(store.home).holder() or store.db.has_workers(needs_code))

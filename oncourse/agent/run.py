@@ -108,11 +108,17 @@ class Run:
 
     @property
     def status(self) -> RunStatus:
-        # Read the lease first: a process records why it stops before it releases the lease.
         """One of running, interrupted, paused, completed, incomplete, abandoned and superseded."""
+        # Read the lease first: a process records why it stops before it releases the lease.
         driven = self._ledger.store.lease(self.id).holder() is not None
         with self._now() as state:
             return status_of(state, driven)
+
+    @property
+    def is_due(self) -> bool:
+        """Whether it lacks only a `resume`: it was interrupted, or its wait is over."""
+        driven = self._ledger.store.lease(self.id).holder() is not None
+        return not driven and pause_watch.can_go_on(self._ledger)
 
     @property
     def goal(self) -> Goal:

@@ -5,9 +5,6 @@ from oncourse.journal.journal import Journal
 from oncourse.journal.meter import Meter
 from oncourse.ledger.ledger import Ledger
 
-# The `subject` of that pause.
-NO_CONTEXT = "the run's context"
-
 
 def pause_if_missing(ledger: Ledger, caller: Caller) -> bool:
     """Pause the run if it needs a context and the caller gave none. Returns whether it did."""
@@ -17,5 +14,5 @@ def pause_if_missing(ledger: Ledger, caller: Caller) -> bool:
         "This run was given a context, which is not stored, and was resumed without one. "
         f"Go on with it from Python: agent.resume({ledger.run_id!r}, context=...)."
     )
-    Journal(ledger, Meter(ledger), "caller").hold_run("user", message, "run", NO_CONTEXT)
+    Journal(ledger, Meter(ledger), "caller").hold_run("user", message, "run")
     return True

@@ -40,6 +40,11 @@ def can_go_on(ledger: Ledger) -> bool:
         return not state.idle or state.has_new_input or any(t and t <= now for t in timers)
 
 
+def can_be_served(ledger: Ledger) -> bool:
+    """Whether a server or a worker should go on with it. Only its caller has a run's context."""
+    return can_go_on(ledger) and not ledger.state.plan.setup.needs_context
+
+
 def end_due_pauses(ledger: Ledger) -> None:
     """End the timers that have run out, and a budget pause whose budget has been changed."""
     now = ledger.clock.now()

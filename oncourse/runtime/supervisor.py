@@ -13,7 +13,7 @@ from oncourse.records.errors import InputError, OncourseError, blame
 from oncourse.records.setup import Recipe
 from oncourse.runtime.goal_file import GoalFile
 from oncourse.runtime.home import Home
-from oncourse.runtime.pause_watch import can_go_on, open_pauses
+from oncourse.runtime.pause_watch import can_be_served, open_pauses
 from oncourse.runtime.run_cache import RunCache
 from oncourse.runtime.run_process import GRACE_SECONDS, Job, RunProcess
 from oncourse.runtime.scheduled_runs import start_due
@@ -130,7 +130,7 @@ class Supervisor:
         ledger = self.cache.ledger(run)
         file = self._goal_files.setdefault(run, GoalFile(ledger))
         edited = file.is_edited() and not file.problem()
-        if not (edited or can_go_on(ledger)):
+        if not (edited or can_be_served(ledger)):
             timers = (pause.until for pause in open_pauses(ledger) if pause.until)
             self._idle[run] = _Idle(head, stamp, min(timers, default=None))
             return
@@ -141,7 +141,7 @@ class Supervisor:
         if not self._has_room(ledger, driven):
             return
         # Check again, since the last lease holder may have just finished the work.
-        if can_go_on(ledger) and not self._in_backoff(run, ledger.state.last_input):
+        if can_be_served(ledger) and not self._in_backoff(run, ledger.state.last_input):
             self.processes[run] = self._start(self._job(run))
             self._tell(f"{run}: going on")
 
@@ -149,8 +149,6 @@ class Supervisor:
         """Whether the run needs a process here, and may have one."""
         if not self._slots:
             return not (driven or self.is_full)
-        if driven and ledger.state.plan.setup.needs_context:
-            return False
         if driven:
             from oncourse.runtime.queues import Queue
 

@@ -9,7 +9,7 @@ from oncourse.records.errors import RunBusyError
 from oncourse.records.setup import Recipe
 from oncourse.runtime.attempt_runner import AttemptRunner
 from oncourse.runtime.consumer import POLL_SECONDS, QueueConsumer
-from oncourse.runtime.pause_watch import can_go_on
+from oncourse.runtime.pause_watch import can_be_served
 from oncourse.runtime.queues import Claim, Queue
 
 # After this long with no job, the process exits to make room for another run.
@@ -56,7 +56,7 @@ async def work_on(
         tasks, needed_at = {asyncio.create_task(consumer.run())}, time.monotonic()
         try:
             while True:
-                wanted = can_go_on(ledger) and is_current()
+                wanted = can_be_served(ledger) and is_current()
                 if wanted and len(tasks) == 1 and not lease.holder():
                     planners.offer({"": 0})
                     if claim := planners.take():

@@ -14,7 +14,6 @@ from oncourse.records.errors import InputError
 from oncourse.records.pause import Pause
 from oncourse.records.record import canonical
 from oncourse.report.tally import only_finds_passages, tally
-from oncourse.runtime.missing_context import NO_CONTEXT
 from oncourse.runtime.pause_watch import open_pauses
 from oncourse.text.bounded import clip, count, line, size, when
 from oncourse.views.status import status_of
@@ -68,8 +67,15 @@ def retry_offer(ledger: Ledger) -> str:
     """How to redo an ended run's failed work, if it has any."""
     if not (ledger.state.ending and (failed := open_failures(ledger.state.plan))):
         return ""
-    retry = command(ledger.store.address, "retry", ledger.run_id)
+    retry = _driving(ledger, "retry")
     return f"{count(len(failed), 'subgoal')} failed. Fix the cause, then redo only that: {retry}"
+
+
+def _driving(ledger: Ledger, verb: str) -> str:
+    """How to resume or retry the run. The command line cannot give it a context."""
+    if ledger.state.plan.setup.needs_context:
+        return f"agent.{verb}({ledger.run_id!r}, context=...)"
+    return command(ledger.store.address, verb, ledger.run_id)
 
 
 def _status_and_step(ledger: Ledger, holder: str | None) -> tuple[str, str]:
@@ -91,7 +97,10 @@ def _status_and_step(ledger: Ledger, holder: str | None) -> tuple[str, str]:
     waker = "`oncourse serve`" if served else holder
     if not waker and ledger.store.db.has_workers(state.plan.setup.recipe is None):
         served = waker = "`oncourse worker`"
-    go_on = do("log", "--since", "10m") if waker else do("resume")
+    if state.plan.setup.needs_context:
+        served, waker = None, holder
+    resume = _driving(ledger, "resume")
+    go_on = do("log", "--since", "10m") if waker else resume
     by_itself = f" {waker} will go on with it, or say in its log why it cannot." if served else ""
     status = status_of(state, holder is not None)
     if status == "running":
@@ -103,10 +112,8 @@ def _status_and_step(ledger: Ledger, holder: str | None) -> tuple[str, str]:
     if status == "interrupted":
         stopped = f"Its process stopped; the last record was made on {when(state.updated)}."
         return f"{stopped}\nA resume repeats nothing that was recorded.{by_itself}", go_on
-    if lacking := next((each for each in state.holds() if each.subject == NO_CONTEXT), None):
-        return lacking.pause.message, f"agent.resume({run!r}, context=...)"
     if stuck := next((pause for pause in pauses if pause.kind == "user"), None):
-        return line(stuck.message, 2_000), do("answer", stuck.id, "go") if holder else do("resume")
+        return line(stuck.message, 2_000), do("answer", stuck.id, "go") if holder else resume
     now = ledger.clock.now()
     timer = min((pause for pause in pauses if pause.until), key=_until, default=None)
     untaken = state.has_new_input

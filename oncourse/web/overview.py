@@ -10,7 +10,7 @@ from oncourse.records.errors import StorageError
 from oncourse.records.record import Json, canonical
 from oncourse.report.drift_summary import streak
 from oncourse.runtime.goal_file import GoalFile
-from oncourse.runtime.pause_watch import can_go_on
+from oncourse.runtime.pause_watch import can_be_served
 from oncourse.runtime.scheduled_runs import schedules
 from oncourse.runtime.supervisor import Supervisor
 from oncourse.text.bounded import clip, line, size
@@ -70,7 +70,7 @@ class Overviews:
 
     def _row(self, ledger: Ledger, holder: str | None) -> Json:
         with ledger.store.lock:
-            due = not holder and can_go_on(ledger)
+            due = not holder and can_be_served(ledger)
             state, plan = ledger.refresh(), ledger.state.plan
             trouble = self._supervisor.troubles.get(ledger.run_id) if due else None
             asking = not state.ending and any(not p.pause.until for p in state.pauses.values())

@@ -57,7 +57,9 @@ def client(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     paths = filter(None, [str(Path(__file__).parents[2]), os.environ.get("PYTHONPATH")])
-    env = {n: v for n, v in os.environ.items() if not n.startswith(("LANGSMITH", "LANGCHAIN"))}
+    # With a key from any of these, the server would report to its maker.
+    theirs = ("LANGSMITH", "LANGCHAIN", "LANGGRAPH")
+    env = {name: value for name, value in os.environ.items() if not name.startswith(theirs)}
     with (tmp_path / "log").open("wb") as log:
         server = subprocess.Popen(
             [sys.executable, "-m", "langgraph_cli", "dev", "--no-browser", "--port", str(port)],

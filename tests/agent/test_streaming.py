@@ -142,6 +142,19 @@ def test_a_stream_ends_at_a_pause_and_one_with_no_goal_goes_on_from_there(home):
     assert (ours.get("r").status, list(ours.stream(None, "r"))) == ("completed", [])
 
 
+def test_a_run_is_due_only_while_a_resume_would_take_it_further(home):
+    def executor(brief):
+        seen.append(ours.get("r").is_due)
+        return asker(brief)
+
+    seen, ours = [], agent(home, executor=executor)
+    run = ours.run(GOAL, "r")
+    assert not run.is_due
+    run.answer(run.pauses[0].id, "yes")
+    assert (run.status, run.is_due) == ("paused", True)
+    assert not ours.resume("r").is_due and seen == [False, False]
+
+
 def test_an_error_reaches_whoever_reads_or_waits(home, caplog):
     def planner(view):
         raise KeyError("mine")

@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 
 from oncourse import ask
-from oncourse.runtime.home import Home
 from tests import world
 from tests.postgres.test_workers import until
 
@@ -17,7 +16,7 @@ pytestmark = pytest.mark.slow
 
 
 def executor(brief):
-    assert brief.context == "mine"
+    assert brief.context == ("mine" if brief.run_id == "r" else None)
     if brief.subgoal.id == "f":
         ask("Go on?")
     return world.reader(brief)
@@ -31,7 +30,7 @@ agent = agent_in(None)
 
 
 @pytest.mark.parametrize("words", [["worker"], ["serve", "--port", "0"]], ids=lambda w: w[0])
-def test_it_leaves_the_attempts_alone_and_pauses_the_run_that_it_wakes(url, words):
+def test_it_leaves_the_run_and_its_attempts_to_their_caller(url, words):
     ours, code = agent_in(url), "tests.postgres.test_context_runs:agent"
     command = [sys.executable, "-m", "oncourse", *words, "--agent", code, "--home", url]
     options = {"stdout": subprocess.PIPE, "start_new_session": True}
@@ -43,9 +42,12 @@ def test_it_leaves_the_attempts_alone_and_pauses_the_run_that_it_wakes(url, word
             assert seen == run.events()
             run.answer(run.pauses[0].id, "yes")
 
-            until(lambda: run.pauses and not Home(url).store.lease("r").holder())
+            # It looks at runs in order, so once it has woken a later one it has passed this one.
+            later = ours.run(world.GOAL, "later")
+            later.answer(later.pauses[0].id, "yes")
+            until(lambda: later.status == "completed")
 
-            assert run.wait().status == "paused" and "context=" in run.pauses[0].message
+            assert (run.wait().is_due, run.pauses) == (True, [])
             run = ours.start(None, "r", context="mine").wait()
         finally:
             os.killpg(other.pid, signal.SIGKILL)
