@@ -24,7 +24,7 @@ class FileFormat(NamedTuple):
 _PROSE = ".txt .text .md .markdown .mdx .rst .adoc .org .tex"
 _HTML_LIBRARIES = ("bs4", "lxml", "markdownify")
 _FORMATS = {
-    ".pdf": FileFormat("pdf:read_pdf", ("pdfminer",), compressed=True),
+    ".pdf": FileFormat("pdf.pdf_file:read_pdf", ("pypdfium2",), compressed=True),
     **dict.fromkeys(["", *_PROSE.split()], FileFormat("plain_text:read_prose")),
     **dict.fromkeys(DATA_AND_CODE, FileFormat("plain_text:read_plain")),
     **dict.fromkeys([".html", ".htm", ".xhtml"], FileFormat("html:read_html", _HTML_LIBRARIES)),
