@@ -6,13 +6,12 @@ equations, or labels with their values.
 """
 
 import re
-from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import pairwise
 
 from oncourse.readers.pdf.geometry import Box, Phrase, Table, by_line, is_number
-from oncourse.readers.pdf.table_rows import Entry, table_rows
+from oncourse.readers.pdf.table_columns import Entry, entries_of, find_columns, widen_headings
+from oncourse.readers.pdf.table_rows import table_rows
 
 # In ems, from one baseline to the next.
 _MAX_PITCH = 3.6
@@ -23,29 +22,21 @@ _MARKER = re.compile(
     r"[^\w\s]|\[\^?[\w+]{1,8}\]|\(?(?:\d{1,3}[a-z]?|[A-Za-z]|[ivx]+)[.)]|\([\w.]{1,5}\)"
 )
 
+_CAPTION = re.compile(r"(?:Tab|TAB|Fig|FIG)\w*\.? ?[\dIVX]+[.:]|\[\^|(?:Notes?|Source):")
+
 _Line = list[Phrase]
-
-
-@dataclass
-class _Extent:
-    """Where a column's text starts and ends."""
-
-    left: float
-    right: float
 
 
 def aligned_tables(phrases: list[Phrase], across: list[Box]) -> Iterator[Table]:
     for lines in _candidates(by_line(phrases)):
-        columns = _columns(lines)
+        columns = find_columns(lines)
         if not 1 < len(columns) <= _MAX_COLUMNS:
             continue
-        entries = [
-            [each for phrase in line for each in _entries(phrase, columns)] for line in lines
-        ]
+        entries = [entries_of(line, columns) for line in lines]
         if not _is_table(entries, len(columns)):
             continue
         rules = [rule for rule in across if lines[0][0].base < rule.top < lines[-1][0].base]
-        _widen_headings(entries, columns, rules)
+        widen_headings(entries, columns, rules)
         rows = table_rows(entries, len(columns), rules)
         if len(rows) > 1:
             yield Table(rows, [phrase for line in lines for phrase in line])
@@ -55,7 +46,7 @@ def _candidates(lines: list[_Line]) -> Iterator[list[_Line]]:
     """Runs of lines with gaps, and the lines among and around them that keep to one column."""
     at = floor = 0
     while at < len(lines):
-        if len(lines[at]) < 2:
+        if len(lines[at]) < 2 or _CAPTION.match(lines[at][0].text):
             at += 1
             continue
         start, last, end = at, at, at + 1
@@ -81,11 +72,16 @@ def _follows(lines: list[_Line], full: int, at: int) -> bool:
         return False
     if not 0.75 < line[0].size / lines[full][0].size < 1.33:
         return False
-    covered = max(sum(_overlap(phrase, cell) for cell in lines[full]) for phrase in line)
+    if _CAPTION.match(line[0].text):
+        return False
+    covered = [sum(_overlap(phrase, cell) for cell in lines[full]) for phrase in line]
     if len(line) == 1:
-        return covered < 2
-    # A line of prose with one loose space covers the columns, as a caption does.
-    return covered < 2 or not any(phrase.long for phrase in line) or len(line) > 2
+        is_outside = line[0].long and line[0].right < lines[full][0].left
+        return covered[0] < 2 and not (is_outside and line[0].base - above[0].base > line[0].size)
+    if max(covered) < 2 or len(line) > 2 or not any(phrase.long for phrase in line):
+        return True
+    # It is either prose with one loose space, or has two cells that nearly touch.
+    return any(abs(line[1].left - cell.left) < 0.5 for cell in lines[full])
 
 
 def _is_wrapped(phrase: Phrase, above: _Line, full: _Line) -> bool:
@@ -97,69 +93,19 @@ def _is_wrapped(phrase: Phrase, above: _Line, full: _Line) -> bool:
 def _heads(phrase: Phrase, first: _Line) -> bool:
     """Whether it is the top of a tall cell in the `first` line, or a heading over later columns."""
     pitch = (first[0].base - phrase.base) / phrase.size
-    is_caption = phrase.long or re.match(r"(?i)tab\w*\.? ?[\dIVX]", phrase.text)
+    is_caption = phrase.long or _CAPTION.match(phrase.text)
     return pitch < 0.9 or (pitch < 2 and phrase.left > first[0].right and not is_caption)
 
 
-def _overlap(one: Phrase | _Extent, other: Phrase | _Extent) -> bool:
+def _overlap(one: Phrase, other: Phrase) -> bool:
     return one.left < other.right and other.left < one.right
-
-
-def _under(phrase: Phrase, columns: list[_Extent]) -> range:
-    """The columns that it overlaps."""
-    first = bisect_right(columns, phrase.left, key=lambda column: column.right)
-    return range(first, bisect_left(columns, phrase.right, key=lambda column: column.left))
-
-
-def _columns(lines: list[_Line]) -> list[_Extent]:
-    """The fullest lines set the columns. The top line adds none, unless it is as full as any."""
-    columns: list[_Extent] = []
-    for line in sorted(reversed(lines), key=len, reverse=True):
-        if len(line) == len(columns) and all(len(_under(each, columns)) < 2 for each in line):
-            # A heading may be set left over figures that are set right.
-            places = [range(at, at + 1) for at in range(len(line))]
-            if all(
-                _under(each, columns) in (range(0), at)
-                for each, at in zip(line, places, strict=True)
-            ):
-                for phrase, column in zip(line, columns, strict=True):
-                    _widen(column, phrase)
-                if all(one.right <= other.left for one, other in pairwise(columns)):
-                    continue
-                return []
-        for phrase in line:
-            under = _under(phrase, columns)
-            is_heading = line is lines[0] and len(line) < len(columns)
-            if len(under) == 1 and not is_heading:
-                _widen(columns[under[0]], phrase)
-            elif not under and not (is_heading and 0 < under.start < len(columns)):
-                columns.insert(under.start, _Extent(phrase.left, phrase.right))
-    return columns
-
-
-def _widen(column: _Extent, phrase: Phrase) -> None:
-    column.left, column.right = min(column.left, phrase.left), max(column.right, phrase.right)
-
-
-def _entries(phrase: Phrase, columns: list[_Extent]) -> list[Entry]:
-    """The phrase in its columns. It is cut if it is neighbouring cells that nearly touch."""
-    under = _under(phrase, columns)
-    if not under:
-        return [Entry(phrase, range(max(under.start - 1, 0), min(under.start + 1, len(columns))))]
-    if len(under) > 1:
-        edge = columns[under[1]]
-        head = [word for word in phrase.words if word.right < edge.left]
-        tail = [word for word in phrase.words if word.left > columns[under[0]].right]
-        if head and tail and len(head) + len(tail) == len(phrase.words):
-            rest = Phrase(tail)
-            if abs(rest.left - edge.left) < 0.5 or is_number(tail[0].text):
-                return [Entry(Phrase(head), under[:1]), *_entries(rest, columns)]
-    return [Entry(phrase, under)]
 
 
 def _is_table(lines: list[list[Entry]], width: int) -> bool:
     body = [entry for line in lines[1:] for entry in line]
     if sum(len(entry.columns) > 1 for entry in body) > len(body) / 6:
+        return False
+    if len(lines) == 2 and any(len(entry.columns) > 1 for entry in lines[0]):
         return False
     columns: list[list[Phrase]] = [[] for _ in range(width)]
     for line in lines:
@@ -171,7 +117,7 @@ def _is_table(lines: list[list[Entry]], width: int) -> bool:
     if any(len({each.columns[0] for each in line}) < len(line) - 1 for line in lines):
         return False
     columns = [column for column in columns if column and not _is_margin(column, columns)]
-    if len(columns) < 2 or all(map(_is_prose, columns)):
+    if all(map(_is_prose, columns)) or (len(columns) < 2 and width < 3):
         return False
     if len(columns) == 2 and all(phrase.text.endswith(":") for phrase in columns[0]):
         return False
@@ -194,9 +140,7 @@ def _lines_up(column: list[Phrase]) -> bool:
 
 def _is_margin(column: list[Phrase], columns: list[list[Phrase]]) -> bool:
     """Whether it has the bullets or numbers of a list, of equations, or of the lines of prose."""
-    if column is not columns[0] and column is not columns[-1]:
-        return False
-    if all(_MARKER.fullmatch(phrase.text) for phrase in column):
+    if sum(bool(_MARKER.fullmatch(phrase.text)) for phrase in column) > 0.6 * len(column):
         return True
     others = [other for other in columns if other is not column]
     return all(phrase.text.isdigit() for phrase in column) and all(map(_is_prose, others))
@@ -205,41 +149,3 @@ def _is_margin(column: list[Phrase], columns: list[list[Phrase]]) -> bool:
 def _is_prose(column: list[Phrase]) -> bool:
     running = [each.long or (len(each.words) > 2 and each.text[0].islower()) for each in column]
     return sum(running) > len(column) / 2
-
-
-def _widen_headings(lines: list[list[Entry]], columns: list[_Extent], rules: list[Box]) -> None:
-    """Let a heading over a second line of headings span the columns that it is ruled or centred on."""
-    top, below = lines[:2]
-    if len(top) >= len(below) or len(lines) < 3:
-        return
-    has_figures = any(is_number(each.phrase.text) and len(each.phrase.text) != 4 for each in below)
-    for at, (phrase, under) in enumerate(top):
-        first = top[at - 1].columns.stop if at else min(1, under.start)
-        stop = top[at + 1].columns.start if at + 1 < len(top) else len(columns)
-        spans = [
-            range(start, end)
-            for start in range(first, under.start + 1)
-            for end in range(under.stop, stop + 1)
-        ]
-        ruled = [
-            rule
-            for rule in rules
-            if rule.top < below[0].phrase.base and rule.left < phrase.centre < rule.right
-        ]
-        if ruled and ruled[0].left > columns[0].right:
-            within = [
-                n
-                for n, each in enumerate(columns)
-                if ruled[0].left < (each.left + each.right) / 2 < ruled[0].right
-            ]
-            fitting = [span for span in spans if list(span) == within]
-        else:
-            fitting = []
-        if not fitting and not has_figures and under.start:
-            fitting = [
-                span
-                for span in spans
-                if abs((columns[span[0]].left + columns[span[-1]].right) / 2 - phrase.centre)
-                < phrase.size
-            ]
-        top[at] = Entry(phrase, max(fitting, key=len, default=under))

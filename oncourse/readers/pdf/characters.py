@@ -9,7 +9,9 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterator
-from itertools import groupby, pairwise, repeat
+from dataclasses import replace
+from functools import partial
+from itertools import groupby, repeat
 from typing import Any, NamedTuple
 
 import pypdfium2
@@ -21,8 +23,6 @@ from oncourse.readers.pdf.right_to_left import RIGHT_TO_LEFT
 
 _TOKEN = re.compile(r"[^ \n]+")
 _LINE = re.compile(r"[^\n]+")
-_ALEFS = "اأإآ"
-_LAM = "ل"
 
 
 def _quick(function: Any, result: Any, *more: Any) -> Any:
@@ -34,6 +34,7 @@ def _quick(function: Any, result: Any, *more: Any) -> Any:
 _unicode = _quick(pdfium.FPDFText_GetUnicode, ctypes.c_uint)
 _text_object = _quick(pdfium.FPDFText_GetTextObject, ctypes.c_void_p)
 _unmapped = _quick(pdfium.FPDFText_HasUnicodeMapError, ctypes.c_int)
+_generated = _quick(pdfium.FPDFText_IsGenerated, ctypes.c_int)
 _loose_box = _quick(pdfium.FPDFText_GetLooseCharBox, ctypes.c_int, ctypes.c_void_p)
 
 
@@ -63,6 +64,7 @@ class TextLayer:
 
     def words(self) -> list[Word]:
         words: list[Word] = []
+        jumps = self._jumps()
         for line in _LINE.finditer(self._text):
             if RIGHT_TO_LEFT.search(line[0]):
                 words += self._from_the_left(*line.span())
@@ -71,12 +73,14 @@ class TextLayer:
                 start, end = token.span()
                 # PDFium also ends a line at a superscript, so there only the gap tells.
                 reach = 0.15 if start == line.start() else 0
-                for word in self._pieces(start, end):
+                pieces = self._pieces(start, end)
+                pieces[0].apart = start - 1 in jumps
+                for word in pieces:
                     if reach and words:
                         word.attached = _within(words[-1], word, reach)
                     words.append(word)
                     reach = 0.5
-        return words
+        return [word for word in words if word.text]
 
     def is_invisible(self) -> bool:
         """Whether its text is not shown, as is that which a scanner lays over its picture."""
@@ -84,6 +88,15 @@ class TextLayer:
         drawn = middle and pdfium.FPDFText_GetTextObject(self._page, middle.start())
         mode = pdfium.FPDFTextObj_GetTextRenderMode(drawn) if drawn else None
         return bool(mode == pdfium.FPDF_TEXTRENDERMODE_INVISIBLE)
+
+    def _jumps(self) -> set[int]:
+        """The spaces that PDFium put in between text objects, unless most spaces are such."""
+        spaces = [found.start() for found in re.finditer(" ", self._text)]
+        put_in = [at for at in spaces if _generated(self._address, at)]
+        if len(put_in) > 0.75 * len(spaces):
+            return set()
+        drawn = partial(_text_object, self._address)
+        return {at for at in put_in if drawn(at - 1) != drawn(at + 1)}
 
     def _pieces(self, start: int, end: int) -> list[Word]:
         first = _text_object(self._address, start)
@@ -125,9 +138,7 @@ class TextLayer:
 
     def _setting(self, at: int) -> _Setting:
         page, matrix = self._page.raw, pdfium.FS_MATRIX()
-        x, y = ctypes.c_double(), ctypes.c_double()
         pdfium.FPDFText_GetMatrix(page, at, matrix)
-        pdfium.FPDFText_GetCharOrigin(page, at, x, y)
         size = pdfium.FPDFText_GetFontSize(page, at)
         degrees = math.degrees(math.atan2(matrix.b * size, matrix.a * size))
         # A scanner's text follows the slight slope of its lines.
@@ -138,28 +149,42 @@ class TextLayer:
             # A bitmap font has a scale of its own.
             left, right = self._extent(at, angle)
             size = max(2 * (right - left), 1)
-        base = turn(x.value, -y.value, angle)[1] if angle else -y.value
+        x, y = self._origin(at)
+        base = turn(x, -y, angle)[1] if angle else -y
         return _Setting(base, size, angle)
 
     def _from_the_left(self, start: int, end: int) -> Iterator[Word]:
-        """The characters of a line as they stand, since PDFium's order for these is often wrong."""
+        """The glyphs of a line as they stand, since PDFium's order for these is often wrong."""
         lines: list[list[Word]] = []
-        for at in range(start, end):
-            if self._text[at] == " " and pdfium.FPDFText_IsGenerated(self._page, at):
+        for origin, run in groupby(range(start, end), self._origin):
+            characters = [each for each in map(self._drawn, run) if each]
+            if not characters:
                 continue
-            character = self._character(at)
-            if character.text == " " and character.left == character.right:
-                continue
-            if not lines or abs(lines[-1][0].base - character.base) > 0.8 * character.size:
+            glyph = _glyph(characters)
+            if not glyph.angle:
+                glyph.left = min(glyph.left, origin[0])
+            if not lines or abs(lines[-1][0].base - glyph.base) > 0.8 * glyph.size:
                 lines.append([])
-            lines[-1].append(character)
+            lines[-1].append(glyph)
         for line in lines:
             before = None
-            for character in _as_seen(line):
-                if character.text != " ":
-                    character.attached = before is not None and _within(before, character, 0.2)
-                    yield character
-                before = None if character.text == " " else character
+            for glyph in _as_seen(line):
+                if glyph.text != " ":
+                    glyph.attached = before is not None and _within(before, glyph, 0.2)
+                    yield glyph
+                before = None if glyph.text == " " else glyph
+
+    def _drawn(self, at: int) -> Word | None:
+        """The character, unless it is a space that PDFium put in or gives no place."""
+        if _generated(self._address, at):
+            return None
+        character = self._character(at)
+        return character if character.text.strip() or character.left < character.right else None
+
+    def _origin(self, at: int) -> tuple[float, float]:
+        x, y = ctypes.c_double(), ctypes.c_double()
+        pdfium.FPDFText_GetCharOrigin(self._page.raw, at, x, y)
+        return x.value, y.value
 
     def _hyphen(self, found: re.Match[str]) -> str:
         return "-" if pdfium.FPDFText_IsHyphen(self._page, found.start()) else found[0]
@@ -175,17 +200,28 @@ def _within(before: Word, word: Word, ems: float) -> bool:
     return before.left - size < word.left < before.right + ems * size
 
 
+def _glyph(characters: list[Word]) -> Word:
+    """The characters of one glyph, such as a ligature or a letter with its vowel, as one."""
+    marks = [each.text for each in characters if _is_mark(each)]
+    letters = sorted(
+        (each for each in characters if not _is_mark(each)), key=lambda each: each.left
+    )
+    # Lam-alef comes in either order. It is read backwards, like the rest of the line.
+    text = re.sub("(ل)([اأإآ])", r"\2\1", "".join([*marks, *(each.text for each in letters)]))
+    left, right = min(each.left for each in characters), max(each.right for each in characters)
+    return replace(characters[0], text=text.strip() or " ", left=left, right=right)
+
+
+def _is_mark(glyph: Word) -> bool:
+    return all(map(unicodedata.combining, glyph.text))
+
+
 def _as_seen(line: list[Word]) -> list[Word]:
-    """The letters from left to right, each with its vowel marks, to be read backwards."""
-    letters = [each for each in line if not unicodedata.combining(each.text[0])] or line
-    letters.sort(key=lambda each: each.left + each.right)
-    for one, other in pairwise(letters):
-        # The two letters of this ligature have one place, and come in either order.
-        if one.text == _LAM and other.text in _ALEFS and one.left == other.left:
-            one.text, other.text = other.text, one.text
-    if letters is not line:
-        for mark in [each for each in line if unicodedata.combining(each.text[0])]:
-            centre = mark.left + mark.right
-            letter = min(letters, key=lambda each: abs(each.left + each.right - centre))
-            letter.text = mark.text + letter.text
+    """The glyphs from left to right. A vowel mark goes with the nearest letter."""
+    letters = [glyph for glyph in line if not _is_mark(glyph)]
+    letters.sort(key=lambda glyph: glyph.left + glyph.right)
+    for mark in filter(_is_mark, line if letters else []):
+        centre = mark.left + mark.right
+        letter = min(letters, key=lambda glyph: abs(glyph.left + glyph.right - centre))
+        letter.text = mark.text + letter.text
     return letters

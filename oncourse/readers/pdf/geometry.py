@@ -31,6 +31,8 @@ class Word:
     attached: bool = False
     # In degrees, anticlockwise.
     angle: int = 0
+    # Whether the writer moved to it with no space, on a page where it draws its spaces.
+    apart: bool = False
 
 
 class Phrase:

@@ -11,11 +11,12 @@ from dataclasses import replace
 from itertools import pairwise
 
 from oncourse.readers.pdf.aligned_tables import aligned_tables
-from oncourse.readers.pdf.geometry import Box, Phrase, Rules, Table, Word, by_line, level
+from oncourse.readers.pdf.geometry import Box, Phrase, Rules, Word, by_line, level
 from oncourse.readers.pdf.graphics import rules_at
 from oncourse.readers.pdf.right_to_left import is_right_to_left
 from oncourse.readers.pdf.ruled_tables import ruled_tables
 from oncourse.readers.pdf.text_columns import flows, gutters
+from oncourse.text.pipe_tables import pipe_table
 
 # In ems. A space is narrower, even in a fixed-width font.
 _WIDE_GAP = 0.7
@@ -46,7 +47,7 @@ def _phrases(words: list[Word], down: list[Box]) -> list[Phrase]:
         if near and xs:
             between = down[bisect_left(xs, before.right - 1) : bisect_left(xs, word.left + 1)]
             near = not any(rule.top < word.base < rule.bottom for rule in between)
-        if near and level(before, word):
+        if near and level(before, word) and not word.apart:
             runs[-1].append(word)
         else:
             runs.append([word])
@@ -80,7 +81,7 @@ def _blocks(phrases: list[Phrase], rules: Rules) -> Iterator[str]:
                 prose.append(phrase)
             elif phrase is table_of[phrase].phrases[0]:
                 yield from _paragraphs(prose)
-                yield _pipe_table(table_of[phrase])
+                yield pipe_table(table_of[phrase].rows)
                 prose = []
         yield from _paragraphs(prose)
 
@@ -111,9 +112,3 @@ def _with_values_after_labels(phrases: list[Phrase]) -> list[Phrase]:
                 if not (value.long and following and following[0].long):
                     order[value] = order[label] + 0.5
     return sorted(phrases, key=order.__getitem__)
-
-
-def _pipe_table(table: Table) -> str:
-    rows = [[cell.replace("|", r"\|") for cell in row] for row in table.rows]
-    rows.insert(1, ["---"] * len(rows[0]))
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)

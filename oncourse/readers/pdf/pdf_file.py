@@ -20,8 +20,8 @@ from oncourse.readers.pdf.form_fields import with_fields
 from oncourse.readers.pdf.geometry import UNKNOWN, Box, Word, level
 from oncourse.readers.pdf.graphics import Graphics, read_graphics
 from oncourse.readers.pdf.page_layout import page_text
+from oncourse.readers.pdf.raised_text import whole_words
 from oncourse.readers.pdf.scanned_pages import scanned_text
-from oncourse.readers.pdf.superscripts import whole_words
 
 MAX_PAGES = 10_000
 MAX_PAGE_CHARACTERS = 500_000

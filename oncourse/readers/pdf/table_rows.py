@@ -6,22 +6,16 @@ new row. A label that is given once for several rows is repeated in each.
 """
 
 from collections import Counter, defaultdict
-from itertools import pairwise
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from oncourse.readers.pdf.geometry import Box, Phrase, cell_text, is_number
+from oncourse.readers.pdf.table_columns import Entry
 
 # How much wider than the closest lines the gap between two rows must be to show.
 _WIDER = 1.12
 # In ems. Wrapped lines are never further apart.
 _MAX_LEADING = 1.7
-
-
-class Entry(NamedTuple):
-    """A line of a cell, and the columns that it spans."""
-
-    phrase: Phrase
-    columns: range
 
 
 # The phrases in each column that has any.
@@ -108,80 +102,76 @@ def _goes_on(row: _Row, line: _Row, spacing: _Spacing) -> bool:
         needed = above.right - above.left + next_word.right - next_word.left + size / 2
         if needed < spacing.widths[column] and not below.text.startswith("("):
             return False
-    mid_sentence = all(
-        below.text[0].islower() or below.text[0] == "(" for _, below in pairs.values()
-    )
+    return _reads_on(row, line, pairs, spacing.parts_rows)
+
+
+def _reads_on(row: _Row, line: _Row, pairs: dict[int, tuple[Phrase, Phrase]], spaced: bool) -> bool:
+    """Whether a line that may be wrapped is so. If rows are `spaced` apart, less need show it."""
+    lowers = [below for _, below in pairs.values()]
+    mid_sentence = all(below.text[0].islower() or below.text[0] == "(" for below in lowers)
+    several_words = any(above.long or len(above.words) > 1 for above, _ in pairs.values())
     wordy = all(above.long or len(above.words) > 2 for above, _ in pairs.values())
-    if row.keys() == line.keys():
-        return (
-            spacing.parts_rows
-            and mid_sentence
-            and any(len(above.words) > 1 for above, _ in pairs.values())
-        )
-    if any(is_number(below.text) for _, below in pairs.values()):
+    if any(is_number(below.text) for below in lowers):
         return False
+    if row.keys() == line.keys():
+        return spaced and mid_sentence and several_words
+    if 0 in pairs:
+        label, rest = pairs[0]
+        if label.long or len(label.words) > 1:
+            return spaced or mid_sentence
+        return spaced and (len(line) == 1 or rest.text[0].islower())
     if row.keys() - line.keys() == {0} and len(line) > 1:
         # It may be another row under the same label.
-        return wordy or (spacing.parts_rows and mid_sentence)
-    if spacing.parts_rows:
-        return True
-    if 0 in pairs:
-        return mid_sentence and len(pairs[0][0].words) > 1
-    return wordy or mid_sentence
+        return wordy or (spaced and mid_sentence)
+    return spaced or wordy or mid_sentence
 
 
 def _repeat_labels(rows: list[_Row]) -> None:
     """Give a label to each row of its group, whether it is at the group's top or in its middle."""
+    if all(0 in row for row in rows[1:]):
+        return
     seen = Counter(cell_text(row.get(1, [])) for row in rows)
 
-    def is_member(row: _Row) -> bool:
-        # A total has no label of either kind, and a blank among figures is only a blank.
+    def has_inner_label(row: _Row) -> bool:
+        # A total has none, and a blank among figures is only a blank.
         inner = cell_text(row.get(1, []))
-        return bool(inner) and (not is_number(inner) or seen[inner] > 1)
+        return bool(inner) and max(row) > 1 and (not is_number(inner) or seen[inner] > 1)
 
+    for is_grouped, run in groupby(rows, has_inner_label):
+        if is_grouped:
+            for group in _groups(list(run)):
+                label = next(row[0] for row in group if 0 in row)
+                for row in group:
+                    row[0] = label
+
+
+def _groups(rows: list[_Row]) -> list[list[_Row]]:
+    """The rows of each label. The first row may be a header, which is in no group."""
+    if centred := _centred_groups(rows) or _centred_groups(rows[1:]):
+        return centred
     labelled = [at for at, row in enumerate(rows) if 0 in row]
-    if len(labelled) == len(rows):
-        return
-    start = 1 if labelled[:1] == [0] and not _is_between(rows[0]) else 0
-    groups = _centred_groups(rows, [at for at in labelled if at >= start], start)
-    if groups is None:
-        ends = pairwise([*labelled, len(rows)])
-        at_top = 1 in labelled
-        groups = {at: range(at, end) for at, end in ends if at and at_top}
-    for at, members in groups.items():
-        if all(is_member(rows[member]) for member in members if member != at):
-            for member in members:
-                rows[member][0] = rows[at][0]
+    # With its label at the top, the first group starts on the first row of figures or the second row.
+    starts_at_once = 0 in rows[0] and any(is_number(cell_text(cell)) for cell in rows[0].values())
+    if not starts_at_once and 1 not in labelled:
+        return []
+    return [rows[at:end] for at, end in pairwise([*labelled, len(rows)])]
+
+
+def _centred_groups(rows: list[_Row]) -> list[list[_Row]]:
+    """The rows of each label, if each is in the middle of them and no row is left over."""
+    labelled = [at for at, row in enumerate(rows) if 0 in row]
+    heights = [_height(row[1]) for row in rows]
+    groups, first = [], 0
+    for at, stop in pairwise([*labelled, len(rows)]):
+        label = rows[at][0]
+        last = 2 * _height(label) - heights[first]
+        ends = [end for end in range(at, stop) if abs(heights[end] - last) < 0.6 * label[0].size]
+        if not ends:
+            return []
+        groups.append(rows[first : ends[0] + 1])
+        first = ends[0] + 1
+    return groups if first == len(rows) else []
 
 
 def _height(phrases: list[Phrase]) -> float:
     return (phrases[0].base + phrases[-1].base) / 2
-
-
-def _is_between(row: _Row) -> bool:
-    """Whether its label is lower than the cell beside it."""
-    label, inner = row[0], row.get(1)
-    return inner is not None and _height(label) - _height(inner) > 0.4 * label[0].size
-
-
-def _centred_groups(rows: list[_Row], labelled: list[int], start: int) -> dict[int, range] | None:
-    """The rows of each label, if each is in the middle of them and no row is left over."""
-    if not all(1 in row for row in rows[start:]):
-        return None
-    heights = {at: _height(rows[at][1]) for at in range(start, len(rows))}
-    # Under a header with no label, the first group starts on the second row.
-    for first in [start] if start else [0, 1]:
-        groups = {}
-        for at, stop in pairwise([*labelled, len(rows)]):
-            label = rows[at][0]
-            last = 2 * _height(label) - heights.get(first, 0)
-            ends = [
-                end for end in range(at, stop) if abs(heights[end] - last) < 0.6 * label[0].size
-            ]
-            if not ends:
-                break
-            groups[at] = range(first, ends[0] + 1)
-            first = ends[0] + 1
-        if first == len(rows) and len(groups) == len(labelled):
-            return groups
-    return None

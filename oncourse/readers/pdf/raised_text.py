@@ -19,7 +19,11 @@ _SIGN = re.compile(r"[*∗†‡§¶]+")
 _PLAIN = re.compile(r"[◦°′″'’®™©]+|TM|\[[\d,–-]+\]")
 _ORDINAL = re.compile(r"st|nd|rd|th|er|re|ème|e")
 _TEN_OR_UNIT = re.compile(r"(?:(?<![\d.,])10|(?<![^\W\d])(?:[kcdmµμn]?m|ft))\Z")
-_SHORT_BASE = re.compile(r"(?:(?<![\d.,])\d{1,2}|(?<![^\W\d])[^\W\d]|\b(?:sin|cos|tan)|[)\]])\Z")
+# What a number may be the exponent of, and what a letter may.
+_SHORT_BASE = re.compile(
+    r"(?:(?<![\d.,])\d{1,2}|(?<![^\W\d])[^\W\d]{1,2}|\b(?:sin|cos|tan)|(?<![a-z]{3})[)\]|])\Z"
+)
+_LETTER_BASE = re.compile(r"(?:(?<![\d.,])(?:10|2)|(?<![^\W\d])[^\W\d]|(?<![a-z]{3})\))\Z")
 _ONE_TERM = re.compile(r"[-−–+]?[\w.]*[-−+]?")
 _LONGEST = 24
 # TeX draws an accent as a character before its letter, and a degree sign as a raised circle.
@@ -49,7 +53,8 @@ def whole_words(pieces: list[Word]) -> list[Word]:
             words.append(replace(following, text=text, base=middle, size=piece.size / 0.7))
             at += 1
         elif before and piece.attached and _is_raised(piece, before):
-            _extend(before, piece, _after(before.text, piece.text, notes))
+            in_formula = any("=" in word.text for word in words[-2:])
+            _extend(before, piece, _after(before.text, piece.text, set() if in_formula else notes))
         elif before and piece.attached and _is_lowered(piece, before):
             digits_meet = before.text[-1].isdigit() and piece.text[0].isdigit()
             _extend(before, piece, f"_{piece.text}" if digits_meet else piece.text)
@@ -130,7 +135,7 @@ def _note_marks(pieces: list[Word]) -> set[str]:
 
 def _after(base: str, raised: str, notes: set[str]) -> str:
     """How to write `raised` after `base`."""
-    if _PLAIN.fullmatch(raised):
+    if _PLAIN.fullmatch(raised) or (base[-1], raised) == ("L", "A"):  # As in LaTeX's logo.
         return raised
     if base[-1].isdigit() and _ORDINAL.fullmatch(raised) and raised not in notes:
         return raised
@@ -139,7 +144,8 @@ def _after(base: str, raised: str, notes: set[str]) -> str:
     elif not _MARK.fullmatch(raised) or (raised.isdigit() and _TEN_OR_UNIT.search(base)):
         is_mark = False
     else:
-        is_mark = raised in notes or not _SHORT_BASE.search(base)
+        can_be_raised = _SHORT_BASE if raised.isdigit() else _LETTER_BASE
+        is_mark = raised in notes or not can_be_raised.search(base)
     if is_mark:
         return f"[^{raised.rstrip('),')}]"
     return f"^{raised}" if _ONE_TERM.fullmatch(raised) else f"^({raised})"
