@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from langchain_core.language_models import BaseChatModel
 from langgraph.graph import StateGraph
 from langgraph.pregel import Pregel
 
@@ -24,6 +23,7 @@ from oncourse.handoff.judges.lexical_judge import lexical_judge
 from oncourse.handoff.judges.model_judge import ModelJudge
 from oncourse.models.chat_model import Model
 from oncourse.models.embedding import embedder
+from oncourse.models.wrapped import Chat, is_chat_model
 from oncourse.planner.planners import (
     FixedPlanner,
     FunctionPlanner,
@@ -38,6 +38,7 @@ from oncourse.records.errors import InputError
 from oncourse.records.setup import OPTIONAL_CALLS, OWN_CODE
 from oncourse.text.questions import subject
 from oncourse.tools import read, search, search_new
+from oncourse.tools.sources.retrievers import Retrievers
 
 OFFLINE = "offline"
 EMBEDDING = "embedding"
@@ -47,7 +48,7 @@ DEFAULTS = {
     "executor": "anthropic:claude-sonnet-5-6",
 }
 
-ModelChoice = str | BaseChatModel
+ModelChoice = str | Chat
 
 
 @dataclass(frozen=True)
@@ -116,9 +117,9 @@ class RoleResolver:
         writes = self._model(writer, "writer") if writer is not None else None
         usual = "default" if "default" in chosen else next(iter(chosen))
         steps = _steps(arguments.get("steps", ()))
-        return Roles(
-            self._planner(planner, usual), chosen, judges, writes, self._tools(tools), steps
-        )
+        sources = Retrievers.of(arguments.get("sources", ()))
+        plans = self._planner(planner, usual)
+        return Roles(plans, chosen, judges, writes, self._tools(tools), steps, sources)
 
     def _tools(self, given: Any) -> Toolset:
         self.toolsets.append(toolset := Toolset(given))
@@ -222,4 +223,4 @@ def _steps(given: Any) -> dict[str, Step]:
 
 
 def _is_model(given: Any) -> bool:
-    return isinstance(given, str | BaseChatModel)
+    return isinstance(given, str) or is_chat_model(given)

@@ -7,9 +7,13 @@ from typing import NamedTuple
 
 from oncourse.records.artifact import MAX_TEXT, Artifact, Finding, Quote, Source
 from oncourse.text.cells import labelled, unbroken
+from oncourse.text.csv_text import CSV_ENDINGS
+from oncourse.text.language import language_of
 from oncourse.text.passages import SENTENCE_END, Span, headings, paragraphs, sentences
 from oncourse.text.questions import lacks_figure, subject, topic
 from oncourse.text.scorer import Scorer
+from oncourse.text.stemming import in_language
+from oncourse.text.table_context import TableContext
 from oncourse.text.words import words
 
 _FINDINGS = 3
@@ -43,14 +47,8 @@ def best_passages(task: str, search: Callable[[str], list[Source]], attempt: int
 
 def _best_of(task: str, passages: Sequence[Source], attempt: int) -> Artifact:
     query = subject(task)
-    sources = [source for source in passages if _is_about(topic(task), source)]
-    scorer = _scorer(query, sources)
-    excerpts = []
-    for place, source in enumerate(sources):
-        options = (_adjusted_for(task, excerpt) for excerpt in _excerpts(source, scorer))
-        if found := max(options, key=lambda one: one.score, default=None):
-            excerpts.append(found._replace(score=found.score**0.4 * _RANK_DECAY**place))
-    excerpts.sort(key=lambda excerpt: -excerpt.score)
+    with in_language(language_of(task) or language_of("\n".join(p.text for p in passages))):
+        excerpts = sorted(_best_of_each(task, passages), key=lambda excerpt: -excerpt.score)
     findings: dict[str, Finding] = {}
     for excerpt in excerpts:
         if excerpt.score >= excerpts[0].score * _WEAKEST**attempt:
@@ -61,6 +59,15 @@ def _best_of(task: str, passages: Sequence[Source], attempt: int) -> Artifact:
         return Artifact(nothing_found=f"A search of the sources found nothing for: {query[:1000]}")
     skip = (attempt - 1) * _FINDINGS
     return Artifact(findings=ranked[skip : skip + _FINDINGS] or ranked[:_FINDINGS])
+
+
+def _best_of_each(task: str, passages: Sequence[Source]) -> Iterator[_Excerpt]:
+    sources = [source for source in passages if _is_about(topic(task), source)]
+    scorer = _scorer(subject(task), sources)
+    for place, source in enumerate(sources):
+        options = (_adjusted_for(task, excerpt) for excerpt in _excerpts(source, scorer))
+        if found := max(options, key=lambda one: one.score, default=None):
+            yield found._replace(score=found.score**0.4 * _RANK_DECAY**place)
 
 
 def with_news(found: Artifact, task: str, news: Sequence[Source]) -> Artifact:
@@ -107,7 +114,8 @@ def _adjusted_for(task: str, excerpt: _Excerpt) -> _Excerpt:
 
 def _is_about(wanted: set[str], source: Source) -> bool:
     """Whether a passage shares enough words with the task to be about it."""
-    shared = wanted.intersection(words(f"{source.title} {source.uri} {source.text}"))
+    said = f"{source.title} {source.uri} {source.table_head} {source.text}"
+    shared = wanted.intersection(words(said))
     return len(shared) >= min(3, 0.4 * len(wanted))
 
 
@@ -127,7 +135,8 @@ def _excerpts(source: Source, scorer: Scorer) -> Iterator[_Excerpt]:
     whole = weigh(around.union(words(text)))
     titles = {heading.start for heading in marked}
     blocks = paragraphs(text)
-    for units, is_field in _runs(text, [one for one in blocks if one[0] not in titles] or blocks):
+    body = [one for one in blocks if one[0] not in titles] or blocks
+    for units, is_field in _csv_rows(source) or _runs(text, body):
         for first in range(len(units)):
             for last in range(first, min(first + _SENTENCES, len(units))):
                 span = units[first][0], units[last][1]
@@ -145,6 +154,15 @@ def _excerpts(source: Source, scorer: Scorer) -> Iterator[_Excerpt]:
                     score *= 0.88 ** (len(paragraphs(text[slice(*span)])) - 1)
                 if found and score:
                     yield _Excerpt(score + 0.3 * whole, source, span)
+
+
+def _csv_rows(source: Source) -> list[tuple[list[Span], bool]]:
+    """Each line below a CSV file's header, to stand alone."""
+    if not source.uri.lower().endswith(CSV_ENDINGS):
+        return []
+    tables = TableContext(source.text, source.uri, source.table_head, source.line)
+    lines = re.finditer(r"\S.*", source.text)
+    return [([each.span()], False) for each in lines if tables.at(each.start())]
 
 
 def _runs(text: str, blocks: list[Span]) -> Iterator[tuple[list[Span], bool]]:

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,6 +24,7 @@ from oncourse.records.case import Case, Verdict
 from oncourse.records.events import Event
 from oncourse.records.goal import Goal
 from oncourse.records.memory import Review
+from oncourse.tools.sources.retrievers import Retrievers
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,7 @@ class Roles:
     writer: Model | None
     tools: Sequence[Tool[..., Any]]
     steps: Mapping[str, Step]
+    retrievers: Retrievers
 
 
 @dataclass(frozen=True)
@@ -78,6 +81,10 @@ class RunContext(ABC):
     @abstractmethod
     def deps(self, goal: Goal) -> dict[type, Any]:
         """The dependencies that the tools of a user's step look up by type."""
+
+    def guard(self, node: str, journal: Journal) -> AbstractContextManager[None]:
+        """Entered around each step's work."""
+        return nullcontext()
 
     def due(self) -> str:
         """The name of the step that is due."""

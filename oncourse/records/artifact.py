@@ -1,12 +1,14 @@
 """Records for sources, an executor's findings, and the gate's accepted and rejected work."""
 
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from pathlib import PurePath
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, PlainSerializer
 
 from oncourse.records.record import Record
+from oncourse.text.table_context import cells_apart
 
 Reason = Literal["no_evidence", "unsupported", "off_goal", "constraint", "not_done"]
 
@@ -38,6 +40,11 @@ class Source(Record):
         fetched: For a web page, when it was downloaded.
         section: The headings that `text` starts under, such as "Method > Samples".
         fields: The document's header fields, such as `{"Status": "Draft"}`.
+        unread: The parts of the document that gave no text, such as "page 2 is a scan". A table
+            cannot say "not reported" of a document that has any.
+        ocr_pages: The pages whose text is from OCR, and so may be misread.
+        encoding: The encoding that was assumed, if the file names none and is not UTF-8.
+        table_head: If `text` starts inside a table, its header row and the start of that row.
 
     Example:
         ```python
@@ -57,6 +64,10 @@ class Source(Record):
     fetched: Moment | None = None
     section: Scraped = ""
     fields: dict[Scraped, Scraped] = {}
+    unread: list[Scraped] = []
+    ocr_pages: list[int] = []
+    encoding: Scraped = ""
+    table_head: Scraped = ""
 
 
 class Quote(Record):
@@ -100,6 +111,16 @@ class Finding(Record):
     evidence: list[Quote | str] = Field(default=[], max_length=1_000)
     fields: dict[str, Text] = {}
 
+    if TYPE_CHECKING:  # What the validators take, which is more than the fields hold.
+
+        def __init__(
+            self,
+            *,
+            claim: str,
+            evidence: Sequence[Quote | str] = ...,
+            fields: Mapping[str, str | float] = ...,
+        ) -> None: ...
+
 
 class Artifact(Record):
     """Everything that an attempt returns.
@@ -127,6 +148,19 @@ class Artifact(Record):
     nothing_found: Text | None = None
     gaps: list[Text] = Field(default=[], max_length=100)
 
+    if TYPE_CHECKING:  # What the validators take, which is more than the fields hold.
+
+        def __init__(
+            self,
+            *,
+            findings: Sequence[Finding] = ...,
+            files: Sequence[str | PurePath] = ...,
+            follow_ups: Sequence[str] = ...,
+            blocker: str | None = ...,
+            nothing_found: str | None = ...,
+            gaps: Sequence[str] = ...,
+        ) -> None: ...
+
 
 class Citation(Quote):
     """A `Quote` that the gate found, with `title`, `link`, `line`, `page` and `fetched`.
@@ -135,8 +169,10 @@ class Citation(Quote):
         stored: The hash of the source's text in the ledger.
         start: Where the quote starts in that text.
         section: The headings that it is under.
-        header: Its source's header fields, on one line.
+        header: Its source's header fields, and its table's header row, on one line.
         call: The tool call whose result it is, if it is no document's own text.
+        ocr: Whether any of it is on a page that was read by OCR.
+        cell_breaks: In a CSV text, the offsets of the separators that could be misread.
     """
 
     stored: str
@@ -149,6 +185,13 @@ class Citation(Quote):
     section: str = ""
     header: str = ""
     call: str = ""
+    ocr: bool = False
+    cell_breaks: tuple[int, ...] = ()
+
+    @property
+    def cells_apart(self) -> str:
+        """Its words as they are checked: the CSV row `a,17,650` is `a, 17, 650`."""
+        return cells_apart(self.text, (at - self.start for at in self.cell_breaks))
 
 
 class Accepted(Record):
@@ -165,6 +208,11 @@ class Accepted(Record):
     claim: str
     evidence: list[Citation | str]
     fields: dict[str, str] = {}
+
+    @property
+    def quotes(self) -> list[Citation]:
+        """Each `Citation` of its evidence, without the ids of the findings that it builds on."""
+        return [each for each in self.evidence if isinstance(each, Citation)]
 
 
 class Rejected(Record):

@@ -1,9 +1,11 @@
 """The report's citations: numbering its quotes, and the references that lead to them."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import UTC
 
 from oncourse.ledger.plan_state import PlanState
+from oncourse.readers.formats import CONVERTED
 from oncourse.records.artifact import Citation
 from oncourse.records.draft import Element, Mark, Sentence
 from oncourse.report.labels import Labels
@@ -11,22 +13,27 @@ from oncourse.report.narrowing import best_quotes, narrowed, nearest_quotes
 from oncourse.report.parsing import MOST_MARKS
 from oncourse.report.rendering import markdown_of
 from oncourse.text.bounded import line
+from oncourse.text.caveats import BY_OCR
 from oncourse.text.markdown import code_span, inline, link
 from oncourse.text.passages import headings
 from oncourse.text.sections import UNDER
 
-_CONVERTED = (".html", ".htm", ".xhtml", ".docx")
 _OPENING = 50
 _CALL_BYTES = 1_000
 # A quote is compared with so many of its document's, and may be so many characters shorter.
 _COMPARED, _SPARE = 100, 200
 
 
-def place(quote: Citation) -> str:
-    """Such as ", page 3", to follow a source's name."""
+def place(quote: Citation, *, by_line: bool = False) -> str:
+    """Such as ", page 3", to follow a source's name. It is safe in Markdown and in HTML."""
     where = f", page {quote.page}" if quote.page else f", line {quote.line}" if quote.line else ""
+    if quote.line and quote.uri.lower().endswith(CONVERTED) and not by_line:
+        heading = line(
+            re.sub(r"[^\w.,:()%\u0300-\u1fff-]|_", " ", quote.section.rpartition(UNDER)[2]), 80
+        )
+        where = heading and f", {heading}"
     when = quote.fetched and f", fetched {quote.fetched.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
-    return where + (when or "")
+    return where + (when or "") + (f", {BY_OCR}" if quote.ocr else "")
 
 
 class Citations:
@@ -68,7 +75,13 @@ class Citations:
         for number, quote in enumerate(self.quotes, 1):
             documents.setdefault((quote.uri, quote.call), {})[number] = quote
         for quotes in documents.values():
-            yield f"- {name_of(next(iter(quotes.values())))}: {'; '.join(self._places(quotes))}"
+            yield f"- {self._name(next(iter(quotes.values())))}: {'; '.join(self._places(quotes))}"
+
+    def _name(self, quote: Citation) -> str:
+        """A copy is named as one, so that nobody takes it for a second source."""
+        original = self._plan.copies.get(quote.uri)
+        copy = f", {self._say('a copy of')} {inline(original)}" if original else ""
+        return name_of(quote) + copy
 
     def _quote(self, mark: Mark, said: str) -> Citation:
         """A quote that the writer chose was narrowed before it was judged."""
@@ -107,17 +120,18 @@ class Citations:
             else:
                 section = inline(line(quote.section.rpartition(UNDER)[2], 80))
                 part = f"{self._say('page')} {quote.page}" if quote.page else section
+                part += f" ({self._say(BY_OCR)})" if quote.ocr else ""
                 parts.setdefault(part, []).append(f"[{number}] “{inline(_opening(quote))}”")
         for part, openings in parts.items():
             yield ", ".join(filter(None, [part, *openings]))
 
 
-def quoted(quote: Citation) -> str:
-    """A quote under its source and place. Reports of format 1 are read back by this form."""
+def quoted(quote: Citation, *, by_line: bool = False) -> str:
+    """A quote under its source and place. Reports of format 1 are read back by it, `by_line`."""
     if quote.call:
         return f"{code_span(quote.call)}\n> {inline(quote.text)}"
     name = link(quote.uri, quote.link or quote.uri)
-    return f"{name}{place(quote)}{_title(quote)}\n> {inline(quote.text)}"
+    return f"{name}{place(quote, by_line=by_line)}{_title(quote)}\n> {inline(quote.text)}"
 
 
 def _has(whole: Citation, part: Citation) -> bool:
@@ -137,7 +151,7 @@ def _opening(quote: Citation) -> str:
 
 def lines_of(quote: Citation) -> range:
     """Empty for a converted file, since the lines of its text are not those of the file."""
-    if not quote.line or quote.call or quote.fetched or quote.uri.lower().endswith(_CONVERTED):
+    if not quote.line or quote.call or quote.fetched or quote.uri.lower().endswith(CONVERTED):
         return range(0)
     return range(quote.line, quote.line + quote.text.count("\n") + 1)
 
