@@ -15,7 +15,7 @@ _MIN_CONFIDENCE = 0.8
 
 
 class SeenLine(NamedTuple):
-    """A line, and its corners in pixels, clockwise from the top left. OCR may not be `sure` of it."""
+    """A line, and its corners in pixels, clockwise from the top left. OCR may not be `sure`."""
 
     text: str
     corners: list[list[float]]

@@ -15,6 +15,8 @@ _BREAK = rf"[{_HYPHENS}{_SOFT_HYPHEN}]{_LINE_END}"
 _PIECE = re.compile(rf"(?<=[^\W\d])({_BREAK})(?=[^\W\d])|(\s+)|(.)", re.DOTALL)
 # Scripts with no spaces wrap between any two characters.
 _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3000-\u30ff\u3400-\u9fff]")
+# Korean has spaces, but also wraps within a word, with no hyphen.
+_HANGUL = re.compile("[\uac00-\ud7a3]")
 _LONGEST_WORD = 60
 # A search holds the interpreter's lock and may copy its text, so it takes a window at a time.
 _WINDOW = 200_000
@@ -84,7 +86,9 @@ def _pattern(quote: str) -> str:
         elif character == _SOFT_HYPHEN:
             continue
         else:
-            if previous.isalpha() and character.isalpha():
+            if previous.strip() and _HANGUL.search(previous + character):
+                parts.append(f"(?:{_LINE_END})?")
+            elif previous.isalpha() and character.isalpha():
                 wrap = rf"\s+|{_BREAK}" if _UNSPACED.match(character) else _BREAK
                 parts.append(f"(?:{wrap}|{_SOFT_HYPHEN})?")
             elif previous.strip() and _UNSPACED.search(previous + character):

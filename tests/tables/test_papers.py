@@ -73,9 +73,11 @@ def test_quotes_typed_from_a_typeset_paper_are_accepted_and_altered_ones_are_not
         ALTERED, "no_evidence"
     )
     kept = [each.evidence[0].text for each in run.findings]
-    assert kept[0] == "The ﬁrst diﬃculty in ﬂattening a ﬂuo-\nride ﬁlm is insuﬃcient diﬀusion"
+    assert kept[0] == (
+        "The first difficulty in flattening a fluo-\nride film is insufficient diffusion"
+    )
     assert kept[6].startswith("An-\n\n\fother")
-    assert "page 3, [10] “Suﬃciently ﬁne ﬁlms" in section(run, "Sources")
+    assert "page 3, [10] “Sufficiently fine films" in section(run, "Sources")
 
 
 def test_search_finds_a_word_that_was_set_with_a_ligature_and_broken(home, tmp_path):

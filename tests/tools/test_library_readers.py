@@ -141,7 +141,7 @@ def test_documents_that_give_no_text_are_listed_with_the_reason(docs, library):
 def test_a_file_is_read_once_its_library_is_installed(docs, library, monkeypatch):
     pdf_of("Zinc.").output(docs / "a.pdf")
     with monkeypatch.context() as patch:
-        patch.setitem(sys.modules, "pdfminer", None)
+        patch.setitem(sys.modules, "pypdfium2", None)
         hint = "needs a reader: pip install 'oncourse[documents]'"
         assert library.refresh() == (0, {"a.pdf": hint})
     assert library.refresh() == (1, {})

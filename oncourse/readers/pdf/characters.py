@@ -1,7 +1,8 @@
 """A page's text layer as words, in the order in which they are drawn.
 
-PDFium gives the characters and the spaces. A word is also cut where its font or baseline may change,
-and at a wide gap. Each call into PDFium costs, so most words are measured only at their ends.
+PDFium gives the characters and the spaces. A word is also cut where its font or baseline may
+change, and at a wide gap. Each call into PDFium costs, so most words are measured only at their
+ends.
 """
 
 import ctypes

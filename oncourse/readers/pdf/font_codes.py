@@ -1,8 +1,8 @@
 """Characters for which a font gives no Unicode.
 
 PDFium then gives the font's own code. In TeX's bitmap fonts that is ASCII, and in most others it is
-any number. So a font's codes are believed only if they read as words. Otherwise they are
-unknown, unless the font is one of the usual ones for symbols.
+any number. So a font's codes are believed only if they read as words. Otherwise they are unknown,
+unless the font is one of the usual ones for symbols.
 """
 
 import re

@@ -1,7 +1,7 @@
 """What was filled in on a page: its form's fields, and text typed over it.
 
-A value is read where it stands, so it follows its label. A check box or radio button is `[x]` or
-`[ ]`. Hidden fields, passwords and push buttons are left out.
+A value is read where it stands, so it follows its label. A check box or radio button is `[x]` or `[
+]`. Hidden fields, passwords and push buttons are left out.
 """
 
 import ctypes

@@ -120,7 +120,7 @@ def is_number(text: str) -> bool:
 
 
 def cell_text(phrases: Iterable[Phrase]) -> str:
-    """The lines of a cell as one. A hyphen at a line's end stays, since it may be the word's own."""
+    """The lines of a cell as one. A hyphen at a line's end stays, as it may be the word's own."""
     text = ""
     for line in by_line(phrases):
         more = " ".join(phrase.text for phrase in line)

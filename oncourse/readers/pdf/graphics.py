@@ -19,7 +19,7 @@ _MAX_DEPTH = 15
 
 @dataclass
 class Graphics:
-    """The `lines` of a page, how many `shapes` it has besides, and its pictures' area and pixels."""
+    """A page's `lines`, how many `shapes` it has besides, and its pictures' area and pixels."""
 
     lines: list[Box] = field(default_factory=list)
     shapes: int = 0

@@ -1,7 +1,7 @@
 """Turns a page's words into text: paragraphs in reading order, and each table where it is drawn.
 
-Text at each angle is laid out by itself, as if the page were turned. A page that is mostly Arabic or
-Hebrew is laid out in a mirror, so its columns are read from the right.
+Text at each angle is laid out by itself, as if the page were turned. A page that is mostly Arabic
+or Hebrew is laid out in a mirror, so its columns are read from the right.
 """
 
 from bisect import bisect_left

@@ -1,8 +1,9 @@
 """Joins the pieces of each word, and spells out what is raised.
 
-Smaller type above the baseline is an exponent, `10^6`, or a footnote mark, `8,412[^3]`. It is a mark
-if it looks like one and follows a word, punctuation or a long number. After a short number, a unit
-or a variable it is a mark only if a note on the page starts with it, and after 10 a number never is.
+Smaller type above the baseline is an exponent, `10^6`, or a footnote mark, `8,412[^3]`. It is a
+mark if it looks like one and follows a word, punctuation or a long number. After a short number, a
+unit or a variable it is a mark only if a note on the page starts with it, and after 10 a number
+never is.
 """
 
 import re

@@ -1,7 +1,7 @@
 """Reads a page by OCR, and lays its lines out as a text layer's words are.
 
-The page is turned until its lines are level and legible. A line of which OCR is unsure is written as
-one unknown character, since a guess at a figure would be quoted as a fact.
+The page is turned until its lines are level and legible. A line of which OCR is unsure is written
+as one unknown character, since a guess at a figure would be quoted as a fact.
 """
 
 import math

@@ -1,7 +1,7 @@
 """Finds the columns of a table that does not rule each cell, and the columns of each phrase.
 
-The fullest lines set the columns, and a phrase over several spans them. A heading over a second line
-of headings also spans the columns that it is ruled off with, or else centred on.
+The fullest lines set the columns, and a phrase over several spans them. A heading over a second
+line of headings also spans the columns that it is ruled off with, or else centred on.
 """
 
 from bisect import bisect_left, bisect_right
@@ -36,7 +36,7 @@ class Extent:
 
 def find_columns(lines: list[list[Phrase]]) -> list[Extent]:
     columns: list[Extent] = []
-    for line in sorted(reversed(lines), key=len, reverse=True):
+    for line in sorted(lines, key=lambda line: (-len(line), -line[0].base)):
         spans_others = line is lines[0] and len(line) < len(columns)
         for phrase in line:
             under = _under(phrase, columns)
@@ -104,14 +104,19 @@ def widen_headings(lines: list[list[Entry]], columns: list[Extent], rules: list[
         return
     # A year may be a heading too.
     over_figures = any(is_number(phrase.text) and len(phrase.text) != 4 for phrase, _ in below)
-    rules = [rule for rule in rules if columns[0].right < rule.left and rule.top < below[0].phrase.base]
+    rules = [
+        rule for rule in rules if columns[0].right < rule.left and rule.top < below[0].phrase.base
+    ]
     for at, (phrase, under) in enumerate(top):
         first = top[at - 1].columns.stop if at else min(1, under.start)
         stop = top[at + 1].columns.start if at + 1 < len(top) else len(columns)
         free = range(first, stop)
         if rule := next((each for each in rules if each.left < phrase.centre < each.right), None):
             ruled = [n for n in free if rule.left < columns[n].centre < rule.right]
-            if set(under) <= set(ruled) and sum(rule.left < each.phrase.centre < rule.right for each in top) == 1:
+            if (
+                set(under) <= set(ruled)
+                and sum(rule.left < each.phrase.centre < rule.right for each in top) == 1
+            ):
                 top[at] = Entry(phrase, range(ruled[0], ruled[-1] + 1))
                 continue
         if under.start and not over_figures:

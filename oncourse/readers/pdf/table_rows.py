@@ -1,8 +1,8 @@
 """Makes rows of the lines of a table that does not rule each cell.
 
 A line goes on with the row above if it is the rest of wrapped cells: it is set as close as any, and
-its first words would not have fitted on the line above. A figure under a figure, or a rule, starts a
-new row. A label that is given once for several rows is repeated in each.
+its first words would not have fitted on the line above. A figure under a figure, or a rule, starts
+a new row. A label that is given once for several rows is repeated in each.
 """
 
 from collections import Counter, defaultdict
@@ -150,7 +150,7 @@ def _groups(rows: list[_Row]) -> list[list[_Row]]:
     if centred := _centred_groups(rows) or _centred_groups(rows[1:]):
         return centred
     labelled = [at for at, row in enumerate(rows) if 0 in row]
-    # With its label at the top, the first group starts on the first row of figures or the second row.
+    # With its label at the top, the first group starts on a row of figures or the second row.
     starts_at_once = 0 in rows[0] and any(is_number(cell_text(cell)) for cell in rows[0].values())
     if not starts_at_once and 1 not in labelled:
         return []

@@ -1,8 +1,8 @@
 """The reading order of a page's columns of prose.
 
-It is the order of drawing, which follows columns better than position does. But a scan has none, and
-some writers draw across the page, line by line. Then long lines follow each other over a gutter, and
-all that is left of it is read first.
+It is the order of drawing, which follows columns better than position does. But a scan has none,
+and some writers draw across the page, line by line. Then long lines follow each other over a
+gutter, and all that is left of it is read first.
 """
 
 from collections import Counter
