@@ -7,8 +7,8 @@ from bisect import bisect_left
 _HYPHENS = "-\u2010"
 # Typographic variants of dashes and quotation marks.
 _DASHES = "-\u2010\u2012\u2013\u2014\u2212"
-_FORMS = {form: forms for forms in (_DASHES, "'‘’", '"“”') for form in forms}
 _SOFT_HYPHEN = "\u00ad"
+_FORMS = {form: forms for forms in (_DASHES + _SOFT_HYPHEN, "'‘’", '"“”') for form in forms}
 _LINE_END = r"[^\S\n\f]*[\n\f]\s*"
 # A word broken at the end of a line, in the source or in a quote copied from one.
 _BREAK = rf"[{_HYPHENS}{_SOFT_HYPHEN}]{_LINE_END}"
@@ -17,6 +17,8 @@ _PIECE = re.compile(rf"(?<=[^\W\d])({_BREAK})(?=[^\W\d])|(\s+)|(.)", re.DOTALL)
 _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3000-\u30ff\u3400-\u9fff]")
 # Korean has spaces, but also wraps within a word, with no hyphen.
 _HANGUL = re.compile("[\uac00-\ud7a3]")
+# A space may stand for the border of two cells of a table, but not for a blank cell.
+_GAP = r"\s*(?:(?<= )\| )?"
 _LONGEST_WORD = 60
 # A search holds the interpreter's lock and may copy its text, so it takes a window at a time.
 _WINDOW = 200_000
@@ -82,7 +84,7 @@ def _pattern(quote: str) -> str:
         if broken:
             parts.append(rf"(?:[{_HYPHENS}{_SOFT_HYPHEN}]\s*)?")
         elif space:
-            parts.append(r"\s*" if _UNSPACED.search(previous + following) else r"\s+")
+            parts.append(_GAP if _UNSPACED.search(previous + following) else rf"(?=\s){_GAP}")
         elif character == _SOFT_HYPHEN:
             continue
         else:

@@ -8,6 +8,7 @@ equations, or labels with their values.
 import re
 from collections.abc import Iterator
 from itertools import pairwise
+from statistics import median
 
 from oncourse.readers.pdf.geometry import Box, Phrase, Table, by_line, is_number
 from oncourse.readers.pdf.table_columns import Entry, entries_of, find_columns, widen_headings
@@ -18,28 +19,57 @@ _MAX_PITCH = 3.6
 # A table has a line with several cells at least this often.
 _MAX_WRAPPED_LINES = 8
 _MAX_COLUMNS = 100
+_MAX_CUTS = 4
 _MARKER = re.compile(
     r"[^\w\s]|\[\^?[\w+]{1,8}\]|\(?(?:\d{1,3}[a-z]?|[A-Za-z]|[ivx]+)[.)]|\([\w.]{1,5}\)"
 )
-
-_CAPTION = re.compile(r"(?:Tab|TAB|Fig|FIG)\w*\.? ?[\dIVX]+[.:]|\[\^|(?:Notes?|Source):")
+_EQUATION_NUMBER = re.compile(r"\([A-Z]?[\d.]+[a-z]?\)")
+_OPERATOR = re.compile(r"[∑∏∫]|[()\[\]{}][\ufe00-\ufe0f]?$")
+_CAPTION = re.compile(
+    r"(?:Tab|TAB|Fig|FIG)\w*\.? ?[\dIVX]+(?:[.:]|$| [A-Z])|\[\^|(?:Notes?|Source):"
+)
 
 _Line = list[Phrase]
 
 
 def aligned_tables(phrases: list[Phrase], across: list[Box]) -> Iterator[Table]:
-    for lines in _candidates(by_line(phrases)):
-        columns = find_columns(lines)
-        if not 1 < len(columns) <= _MAX_COLUMNS:
-            continue
-        entries = [entries_of(line, columns) for line in lines]
-        if not _is_table(entries, len(columns)):
-            continue
-        rules = [rule for rule in across if lines[0][0].base < rule.top < lines[-1][0].base]
-        widen_headings(entries, columns, rules)
-        rows = table_rows(entries, len(columns), rules)
-        if len(rows) > 1:
-            yield Table(rows, [phrase for line in lines for phrase in line])
+    lines = by_line(phrases)
+    yield from _tables(lines[1:] if _has_running_head(lines) else lines, across, _MAX_CUTS)
+
+
+def _tables(lines: list[_Line], across: list[Box], cuts: int) -> Iterator[Table]:
+    for run in _candidates(lines):
+        if table := _table(run, across):
+            yield table
+        elif cuts and (at := _widest_gap(run)):
+            # It may be tables with different columns, one straight under another.
+            yield from _tables(run[:at], across, cuts - 1)
+            yield from _tables(run[at:], across, cuts - 1)
+
+
+def _table(lines: list[_Line], across: list[Box]) -> Table | None:
+    columns = find_columns(lines)
+    if not 1 < len(columns) <= _MAX_COLUMNS:
+        return None
+    entries = [entries_of(line, columns) for line in lines]
+    if not _is_table(entries, len(columns)) or _is_formula(entries, len(columns)):
+        return None
+    # What follows a wide gap and does not keep to the columns is a heading, or another table.
+    after_gap = _widest_gap(lines)
+    if after_gap > 1 and any(len(entry.columns) > 1 for entry in entries[after_gap]):
+        pitch = lines[after_gap][0].base - lines[after_gap - 1][0].base
+        if pitch > 2.2 * lines[0][0].size and len(entries[after_gap]) > 1:
+            return None
+    rules = [rule for rule in across if lines[0][0].base < rule.top < lines[-1][0].base]
+    widen_headings(entries, columns, rules)
+    rows = table_rows(entries, len(columns), rules)
+    return Table(rows, [phrase for line in lines for phrase in line]) if len(rows) > 1 else None
+
+
+def _widest_gap(lines: list[_Line]) -> int:
+    """The line under it, or 0 if no gap is clearly wider than most."""
+    gaps = [line[0].base - above[0].base for above, line in pairwise(lines)]
+    return gaps.index(max(gaps)) + 1 if max(gaps) > 1.15 * median(gaps) else 0
 
 
 def _candidates(lines: list[_Line]) -> Iterator[list[_Line]]:
@@ -65,6 +95,15 @@ def _candidates(lines: list[_Line]) -> Iterator[list[_Line]]:
         floor = at
 
 
+def _has_running_head(lines: list[_Line]) -> bool:
+    """Whether the first line is a title and a page's number, set apart from what follows."""
+    if len(lines) < 3 or len(lines[0]) != 2:
+        return False
+    head, first, second = (line[0] for line in lines[:3])
+    is_apart = first.base - head.base > max(2 * head.size, 1.3 * (second.base - first.base))
+    return is_apart and any(len(each.text) < 4 and each.text.isdigit() for each in lines[0])
+
+
 def _follows(lines: list[_Line], full: int, at: int) -> bool:
     """Whether the line `at` may be in a table with the line `full`, the last with several cells."""
     line, above = lines[at], lines[at - 1]
@@ -76,12 +115,20 @@ def _follows(lines: list[_Line], full: int, at: int) -> bool:
         return False
     covered = [sum(_overlap(phrase, cell) for cell in lines[full]) for phrase in line]
     if len(line) == 1:
-        is_outside = line[0].long and line[0].right < lines[full][0].left
-        return covered[0] < 2 and not (is_outside and line[0].base - above[0].base > line[0].size)
+        return covered[0] < 2 and not _is_text_between(line[0], above[0], lines[full][0])
     if max(covered) < 2 or len(line) > 2 or not any(phrase.long for phrase in line):
         return True
     # It is either prose with one loose space, or has two cells that nearly touch.
     return any(abs(line[1].left - cell.left) < 0.5 for cell in lines[full])
+
+
+def _is_text_between(phrase: Phrase, above: Phrase, first_cell: Phrase) -> bool:
+    """Whether a phrase alone on its line is prose, and no cell or label of a group of rows."""
+    pitch = (phrase.base - above.base) / phrase.size
+    if phrase.text.endswith(".") and phrase.left < first_cell.left + 1 and pitch > 1.6:
+        return True
+    is_outside = phrase.long and phrase.left < first_cell.left - 4 * phrase.size
+    return is_outside and pitch > 1 and not phrase.text.endswith(":")
 
 
 def _is_wrapped(phrase: Phrase, above: _Line, full: _Line) -> bool:
@@ -105,6 +152,9 @@ def _is_table(lines: list[list[Entry]], width: int) -> bool:
     body = [entry for line in lines[1:] for entry in line]
     if sum(len(entry.columns) > 1 for entry in body) > len(body) / 6:
         return False
+    across_columns = sum(each.long and len(spanned) > 1 for line in lines for each, spanned in line)
+    if across_columns > max(1, len(lines) / 4):
+        return False
     if len(lines) == 2 and any(len(entry.columns) > 1 for entry in lines[0]):
         return False
     columns: list[list[Phrase]] = [[] for _ in range(width)]
@@ -123,6 +173,16 @@ def _is_table(lines: list[list[Entry]], width: int) -> bool:
         return False
     has_figures = any(is_number(entry.phrase.text) for entry in body)
     return len(lines) > 2 or len(columns) > 2 or has_figures
+
+
+def _is_formula(lines: list[list[Entry]], width: int) -> bool:
+    """Whether it has tall brackets or operators, or an equation's number by itself on the right."""
+    entries = [entry for line in lines for entry in line]
+    last = [phrase.text for phrase, columns in entries if columns[0] == width - 1]
+    is_numbered = bool(last) and all(map(_EQUATION_NUMBER.fullmatch, last))
+    operators = sum(bool(_OPERATOR.match(phrase.text)) for phrase, _ in entries)
+    has_equals = any("=" in phrase.text for phrase, _ in entries)
+    return (is_numbered and has_equals) or operators > max(1, len(entries) / 8)
 
 
 def _lines_up(column: list[Phrase]) -> bool:

@@ -12,7 +12,7 @@ import unicodedata
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import groupby, repeat
+from itertools import groupby, pairwise, repeat
 from typing import Any, NamedTuple
 
 import pypdfium2
@@ -27,7 +27,7 @@ _LINE = re.compile(r"[^\n]+")
 
 
 def _quick(function: Any, result: Any, *more: Any) -> Any:
-    """A function of a text page and an index, with plain addresses, which ctypes passes faster."""
+    """A function of an object and an index, with plain addresses, which ctypes passes faster."""
     prototype = ctypes.CFUNCTYPE(result, ctypes.c_void_p, ctypes.c_int, *more)
     return ctypes.cast(function, prototype)
 
@@ -37,6 +37,11 @@ _text_object = _quick(pdfium.FPDFText_GetTextObject, ctypes.c_void_p)
 _unmapped = _quick(pdfium.FPDFText_HasUnicodeMapError, ctypes.c_int)
 _generated = _quick(pdfium.FPDFText_IsGenerated, ctypes.c_int)
 _loose_box = _quick(pdfium.FPDFText_GetLooseCharBox, ctypes.c_int, ctypes.c_void_p)
+_page_object = _quick(pdfium.FPDFPage_GetObject, ctypes.c_void_p)
+_form_object = _quick(pdfium.FPDFFormObj_GetObject, ctypes.c_void_p)
+_of_object = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p)
+_kind: Any = ctypes.cast(pdfium.FPDFPageObj_GetType, _of_object)
+_form_size: Any = ctypes.cast(pdfium.FPDFFormObj_CountObjects, _of_object)
 
 
 class _Setting(NamedTuple):
@@ -91,13 +96,27 @@ class TextLayer:
         return bool(mode == pdfium.FPDF_TEXTRENDERMODE_INVISIBLE)
 
     def _jumps(self) -> set[int]:
-        """The spaces that PDFium put in between text objects, unless most spaces are such."""
+        """The spaces that PDFium put in where the writer drew none, and that may part two cells."""
         spaces = [found.start() for found in re.finditer(" ", self._text)]
         put_in = [at for at in spaces if _generated(self._address, at)]
-        if len(put_in) > 0.75 * len(spaces):
-            return set()
         drawn = partial(_text_object, self._address)
-        return {at for at in put_in if drawn(at - 1) != drawn(at + 1)}
+        # TeX draws no space at all, and parts words within one object.
+        sample = put_in[:: len(put_in) // 20 + 1]
+        within = sum(drawn(at - 1) == drawn(at + 1) for at in sample)
+        if not put_in or (len(put_in) > 0.75 * len(spaces) and within > len(sample) / 4):
+            return set()
+        # PDFium drops a space that is an object of its own, and then puts one in.
+        following = dict(pairwise(self._text_objects()))
+        jumps = [at for at in put_in if following.get(drawn(at - 1)) == drawn(at + 1)]
+        if len(jumps) > 0.75 * len(spaces):
+            # It is all cells, or each word is placed by itself.
+            return {at for at in jumps if self._text[at + 1 : at + 2].isdigit()}
+        return set(jumps)
+
+    def _text_objects(self) -> list[int]:
+        page = ctypes.cast(self._page.page.raw, ctypes.c_void_p).value
+        count = pdfium.FPDFPage_CountObjects(self._page.page)
+        return _texts_among([_page_object(page, at) for at in range(count)])
 
     def _pieces(self, start: int, end: int) -> list[Word]:
         first = _text_object(self._address, start)
@@ -194,6 +213,17 @@ class TextLayer:
         name = ctypes.create_string_buffer(128)
         pdfium.FPDFText_GetFontInfo(self._page, at, name, len(name), None)
         return name.value.decode("latin-1")
+
+
+def _texts_among(objects: list[int]) -> list[int]:
+    texts = []
+    for drawn in objects:
+        kind = _kind(drawn)
+        if kind == pdfium.FPDF_PAGEOBJ_TEXT:
+            texts.append(drawn)
+        elif kind == pdfium.FPDF_PAGEOBJ_FORM:
+            texts += _texts_among([_form_object(drawn, at) for at in range(_form_size(drawn))])
+    return texts
 
 
 def _within(before: Word, word: Word, ems: float) -> bool:

@@ -120,12 +120,14 @@ def is_number(text: str) -> bool:
 
 
 def cell_text(phrases: Iterable[Phrase]) -> str:
-    """The lines of a cell as one. A hyphen at a line's end stays, as it may be the word's own."""
+    """The lines of a cell as one. A hyphen that may only break a word becomes a soft one."""
     text = ""
     for line in by_line(phrases):
         more = " ".join(phrase.text for phrase in line)
         broken = text.endswith("-") and text[-2:-1].isalpha()
-        if text and not broken and not _UNSPACED.match(text[-1] + more[0]):
+        if broken and text[-3:-1].islower() and text[-3:-1].isalpha() and more[0].islower():
+            text = text[:-1] + "\u00ad"
+        elif text and not broken and not _UNSPACED.match(text[-1] + more[0]):
             text += " "
         text += more
     return text

@@ -8,34 +8,51 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 from oncourse.readers.pdf.aligned_tables import aligned_tables
 from oncourse.readers.pdf.geometry import Box, Phrase, Rules, Word, by_line, level
 from oncourse.readers.pdf.graphics import rules_at
 from oncourse.readers.pdf.right_to_left import is_right_to_left
 from oncourse.readers.pdf.ruled_tables import ruled_tables
+from oncourse.readers.pdf.struck_text import mark_struck
 from oncourse.readers.pdf.text_columns import flows, gutters
+from oncourse.readers.pdf.turned_headings import upright_headings
 from oncourse.text.pipe_tables import pipe_table
 
 # In ems. A space is narrower, even in a fixed-width font.
 _WIDE_GAP = 0.7
 _PARAGRAPH_GAP = 1.55
+_DOUBLE_SPACING = 2.5
+_LEADER_DOTS = 6
 
 
 def page_text(words: list[Word], lines: list[Box]) -> str:
     """The text of these words, among those drawn `lines`. A blank line ends each paragraph."""
     by_angle = defaultdict(list)
-    for word in words:
+    for word in _without_leaders(words):
         by_angle[word.angle].append(word)
+    for angle in by_angle.keys() & {90, 270}:
+        if headings := upright_headings(_phrases(by_angle[angle], []), by_angle.get(0, [])):
+            by_angle[0] += headings
+            del by_angle[angle]
     blocks: list[str] = []
     for angle, upright in by_angle.items():
         rules = rules_at(lines, angle)
+        mark_struck(upright, rules.across)
         phrases = _phrases(upright, rules.down)
         if is_right_to_left("".join([phrase.text for phrase in phrases])):
             phrases, rules = _mirrored(phrases, rules)
         blocks += _blocks(phrases, rules)
     return "".join(f"{block}\n\n" for block in blocks)
+
+
+def _without_leaders(words: list[Word]) -> Iterator[Word]:
+    """Rows of dots only lead the eye from a label to its figure, and would join the two."""
+    for is_dots, group in groupby(words, lambda word: not word.text.strip(".")):
+        run = list(group)
+        if not is_dots or sum(len(word.text) for word in run) < _LEADER_DOTS:
+            yield from run
 
 
 def _phrases(words: list[Word], down: list[Box]) -> list[Phrase]:
@@ -92,10 +109,12 @@ def _paragraphs(phrases: list[Phrase]) -> list[str]:
     paragraphs = [[phrase.text] for phrase in phrases[:1]]
     for before, phrase in pairwise(phrases):
         size = min(before.size, phrase.size)
+        mid_sentence = before.long and phrase.text[0].islower()
+        gap = _DOUBLE_SPACING if mid_sentence else _PARAGRAPH_GAP
         if level(before, phrase) and before.left <= phrase.left:
             over_gutter = any(before.right < x <= phrase.left + 1 for x in starts)
             paragraphs[-1] += ["\n\n" if over_gutter else " ", phrase.text]
-        elif -size < phrase.base - before.base < _PARAGRAPH_GAP * size:
+        elif -size < phrase.base - before.base < gap * size:
             paragraphs[-1] += ["\n", phrase.text]
         else:
             paragraphs.append([phrase.text])

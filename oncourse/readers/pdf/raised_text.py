@@ -1,9 +1,8 @@
 """Joins the pieces of each word, and spells out what is raised.
 
-Smaller type above the baseline is an exponent, `10^6`, or a footnote mark, `8,412[^3]`. It is a
-mark if it looks like one and follows a word, punctuation or a long number. After a short number, a
-unit or a variable it is a mark only if a note on the page starts with it, and after 10 a number
-never is.
+Smaller type above the baseline is an exponent, `10^6`, or a footnote mark, `8,412[^3]`, as in any
+other file. A PDF has no link to a note, so a note on the page that starts with the mark counts as
+one.
 """
 
 import re
@@ -13,19 +12,11 @@ from itertools import pairwise
 from statistics import median
 
 from oncourse.readers.pdf.geometry import Word, level
+from oncourse.readers.superscripts import lowered, raised
 
 _MARK = re.compile(r"(?:\d{1,3}|[a-z]|[*∗†‡§¶]{1,3})(?:[,–-] ?(?:\d{1,3}|[a-z]|[*∗†‡§¶]))*[),]?")
-_SIGN = re.compile(r"[*∗†‡§¶]+")
-# What is raised only by custom, or is already a raised character.
-_PLAIN = re.compile(r"[◦°′″'’®™©]+|TM|\[[\d,–-]+\]")
-_ORDINAL = re.compile(r"st|nd|rd|th|er|re|ème|e")
-_TEN_OR_UNIT = re.compile(r"(?:(?<![\d.,])10|(?<![^\W\d])(?:[kcdmµμn]?m|ft))\Z")
-# What a number may be the exponent of, and what a letter may.
-_SHORT_BASE = re.compile(
-    r"(?:(?<![\d.,])\d{1,2}|(?<![^\W\d])[^\W\d]{1,2}|\b(?:sin|cos|tan)|(?<![a-z]{3})[)\]|])\Z"
-)
-_LETTER_BASE = re.compile(r"(?:(?<![\d.,])(?:10|2)|(?<![^\W\d])[^\W\d]|(?<![a-z]{3})\))\Z")
-_ONE_TERM = re.compile(r"[-−–+]?[\w.]*[-−+]?")
+# After these, a raised figure is an exponent even if a note has the same number.
+_NEVER_MARKED = re.compile(r"(?:(?<![\d.,])10|(?<![^\W\d])(?:[kcdmµμn]m|ft|[^\W\d]))\Z")
 _LONGEST = 24
 # TeX draws an accent as a character before its letter, and a degree sign as a raised circle.
 _ACCENTS = dict(
@@ -57,8 +48,7 @@ def whole_words(pieces: list[Word]) -> list[Word]:
             in_formula = any("=" in word.text for word in words[-2:])
             _extend(before, piece, _after(before.text, piece.text, set() if in_formula else notes))
         elif before and piece.attached and _is_lowered(piece, before):
-            digits_meet = before.text[-1].isdigit() and piece.text[0].isdigit()
-            _extend(before, piece, f"_{piece.text}" if digits_meet else piece.text)
+            _extend(before, piece, lowered(before.text, piece.text))
         elif before and piece.attached and level(before, piece):
             _extend(before, piece, piece.text)
         elif following and _is_raised(piece, following) and _MARK.fullmatch(piece.text):
@@ -134,22 +124,12 @@ def _note_marks(pieces: list[Word]) -> set[str]:
     }
 
 
-def _after(base: str, raised: str, notes: set[str]) -> str:
-    """How to write `raised` after `base`."""
-    if _PLAIN.fullmatch(raised) or (base[-1], raised) == ("L", "A"):  # As in LaTeX's logo.
-        return raised
-    if base[-1].isdigit() and _ORDINAL.fullmatch(raised) and raised not in notes:
-        return raised
-    if _SIGN.fullmatch(raised):
-        is_mark = True
-    elif not _MARK.fullmatch(raised) or (raised.isdigit() and _TEN_OR_UNIT.search(base)):
-        is_mark = False
-    else:
-        can_be_raised = _SHORT_BASE if raised.isdigit() else _LETTER_BASE
-        is_mark = raised in notes or not can_be_raised.search(base)
-    if is_mark:
-        return f"[^{raised.rstrip('),')}]"
-    return f"^{raised}" if _ONE_TERM.fullmatch(raised) else f"^({raised})"
+def _after(base: str, text: str, notes: set[str]) -> str:
+    """How to write the raised `text` after `base`."""
+    if (base[-1], text) == ("L", "A"):  # As in LaTeX's logo.
+        return text
+    is_noted = text in notes and not (text.isdigit() and _NEVER_MARKED.search(base))
+    return raised(base, text, is_link=is_noted)
 
 
 def _composed(match: re.Match[str]) -> str:

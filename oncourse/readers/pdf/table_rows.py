@@ -77,7 +77,8 @@ def _spacing(lines: list[_Row], ruled: list[bool]) -> _Spacing:
             if column in last:
                 pitches.append(phrase.base - last[column].base)
             last[column] = phrase
-            widths[column] = max(widths[column], phrase.right - phrase.left)
+            if phrase not in (*line.get(column - 1, ()), *line.get(column + 1, ())):
+                widths[column] = max(widths[column], phrase.right - phrase.left)
     leading = min(pitches, default=0)
     gaps = [_base(line) - _base(above) for above, line in pairwise(lines)]
     # The header is often set apart, whatever the other rows are.
@@ -154,7 +155,9 @@ def _groups(rows: list[_Row]) -> list[list[_Row]]:
     starts_at_once = 0 in rows[0] and any(is_number(cell_text(cell)) for cell in rows[0].values())
     if not starts_at_once and 1 not in labelled:
         return []
-    return [rows[at:end] for at, end in pairwise([*labelled, len(rows)])]
+    groups = [rows[at:end] for at, end in pairwise([*labelled, len(rows)])]
+    # Where most rows have a label of their own, a blank is only a blank.
+    return groups if len(labelled) - 1 <= 0.6 * (len(rows) - 1) else []
 
 
 def _centred_groups(rows: list[_Row]) -> list[list[_Row]]:

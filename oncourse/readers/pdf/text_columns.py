@@ -33,7 +33,9 @@ def flows(phrases: list[Phrase]) -> list[list[Phrase]]:
         found.append([*descents[0]])
         for before, descent in pairwise(descents):
             top, bottom = descent[0].base, before[-1].base
-            if _is_prose(before, top, bottom) or _is_prose(descent, top, bottom):
+            fewer, more = sorted(_prose_lines(each, top, bottom) for each in (before, descent))
+            is_tall = bottom - top > _COLUMN_LINES * 1.2 * descent[0].size
+            if more >= _COLUMN_LINES - 1 or (is_tall and fewer > 0):
                 found.append([*descent])
             else:
                 found[-1] += descent
@@ -50,16 +52,15 @@ def _descents(phrases: list[Phrase]) -> list[list[Phrase]]:
     return descents
 
 
-def _is_prose(phrases: list[Phrase], top: float, bottom: float) -> bool:
-    """Whether they have a column of prose, of which some is between those heights."""
+def _prose_lines(phrases: list[Phrase], top: float, bottom: float) -> int:
+    """How many long lines between those heights come straight under another."""
     lines = [
         line.base
         for above, line in pairwise(phrases)
         if above.long and line.long and 0 < line.base - above.base < 2.1 * line.size
         if abs(line.left - above.left) < 3 * line.size
     ]
-    beside = sum(top <= base <= bottom for base in lines)
-    return beside >= _COLUMN_LINES - 1
+    return sum(top <= base <= bottom for base in lines)
 
 
 def _goes_across(left: Phrase, right: Phrase) -> bool:
