@@ -9,6 +9,7 @@ import re
 import subprocess
 import sys
 from pkgutil import resolve_name
+from signal import Signals
 
 from oncourse.readers.document import Document, UnreadableError
 
@@ -16,6 +17,8 @@ MAX_UNPACKED = 100_000_000
 MAX_MEMORY = 2_000_000_000
 MAX_SECONDS = 600
 TOO_DEEP = "past the limit of nesting: hundreds of levels deep"
+_TOO_LARGE = f"past the limit of {MAX_MEMORY // 10**9} GB of memory"
+_CRASHES = {each for each in Signals if each.name in ("SIGABRT", "SIGILL", "SIGSEGV", "SIGTRAP")}
 
 
 def read_isolated(reader: str, ending: str, data: bytes) -> Document:
@@ -28,6 +31,9 @@ def read_isolated(reader: str, ending: str, data: bytes) -> Document:
     except subprocess.TimeoutExpired as error:
         raise UnreadableError(f"past the limit of {MAX_SECONDS} s to read; split it") from error
     except (subprocess.CalledProcessError, OSError) as error:
+        # A native library ends its own process when it is refused memory.
+        if isinstance(error, subprocess.CalledProcessError) and -error.returncode in _CRASHES:
+            raise UnreadableError(f"corrupt, or {_TOO_LARGE}") from error
         raise UnreadableError("unreadable: its reader stopped", lasting=False) from error
     reply = json.loads(done.stdout)
     if isinstance(reply, str):
@@ -43,7 +49,7 @@ def read_here(reader: str, ending: str, data: bytes) -> Document:
     except UnreadableError:
         raise
     except MemoryError as error:
-        raise UnreadableError(f"past the limit of {MAX_MEMORY // 10**9} GB of memory") from error
+        raise UnreadableError(_TOO_LARGE) from error
     except RecursionError as error:
         raise UnreadableError(TOO_DEEP) from error
     except Exception as error:  # Parsers raise anything on a damaged file, and may quote it.

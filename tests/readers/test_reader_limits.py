@@ -3,10 +3,12 @@
 import resource
 import subprocess
 import sys
+import zlib
 
 import pytest
 
 from tests.readers.made_files import ebook, edited, saved, word, workbook, zipped
+from tests.readers.made_pdfs import pdf, text
 from tests.tools.test_library import write
 
 pytestmark = pytest.mark.slow
@@ -42,10 +44,33 @@ def merged_text():
     )
 
 
+def pdf_cases():
+    packer = zlib.compressobj(1)
+    spaces = b"".join(packer.compress(b" " * 10**7) for _ in range(CAP // 10**7)) + packer.flush()
+    huge = "/Subtype/Image/Width 60000/Height 60000/BitsPerComponent 8/ColorSpace/DeviceGray"
+    return {
+        "bomb.pdf": (pdf(spaces), "corrupt, or past the limit of 2 GB of memory"),
+        "pages.pdf": (pdf(*[""] * 10_001), "past the limit of 10,000 pages; split it"),
+        "letters.pdf": (
+            pdf("".join(text(9, n, f"{n:03} word " * 100, size=1) for n in range(700))),
+            "past the limit of 500,000 characters a page",
+        ),
+        "comments.pdf": (
+            pdf("", annotations=["<</Subtype/FreeText/Rect[0 0 9 9]>>"] * 5_001),
+            "past the limit of 5,000 fields, links and comments a page",
+        ),
+        "picture.pdf": (
+            pdf("600 0 0 800 0 0 cm /I Do", picture=huge),
+            "a scan, past the limit of 150 million pixels a page",
+        ),
+    }
+
+
 def test_each_is_refused_with_its_cause(tmp_path):
     bomb = zipped({"part.xml": bytes(100_000_001)})
     cases = {
         **{f"bomb{ending}": (bomb, UNPACKED) for ending in (".xlsx", ".pptx", ".epub")},
+        **pdf_cases(),
         "sparse.xlsx": (diagonal(), CELLS),
         "merged.xlsx": (merged_text(), UNPACKED),
         "spans.html": ("<table><tr>" + "<td rowspan=0>x" * 3_000 + "<tr><td>y" * 3_000, CELLS),

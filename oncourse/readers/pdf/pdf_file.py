@@ -25,6 +25,7 @@ from oncourse.readers.pdf.scanned_pages import scanned_text
 
 MAX_PAGES = 10_000
 MAX_PAGE_CHARACTERS = 500_000
+MAX_PAGE_ANNOTATIONS = 5_000
 # An A3 page at 600 dots an inch has 70 million.
 MAX_PAGE_PIXELS = 150_000_000
 # OCR starts on no page after this, so that a long scan gives what was read by then.
@@ -96,6 +97,9 @@ def _reading(page: pypdfium2.PdfPage, number: int, deadline: float) -> _PageRead
         return _PageReading(
             "", unread=f"past the limit of {MAX_PAGE_CHARACTERS:,} characters a page"
         )
+    if pdfium.FPDFPage_GetAnnotCount(page) > MAX_PAGE_ANNOTATIONS:
+        limit = f"{MAX_PAGE_ANNOTATIONS:,} fields, links and comments a page"
+        return _PageReading("", unread=f"past the limit of {limit}")
     layer, graphics = TextLayer(characters), read_graphics(page)
     left, bottom, right, top = page.get_bbox()
     paper = Box(left, -top, right, -bottom)

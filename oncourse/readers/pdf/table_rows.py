@@ -148,8 +148,21 @@ def _repeat_labels(rows: list[_Row]) -> None:
 
 def _groups(rows: list[_Row]) -> list[list[_Row]]:
     """The rows of each label. The first row may be a header, which is in no group."""
-    if centred := _centred_groups(rows) or _centred_groups(rows[1:]):
-        return centred
+    centred, from_top = _centred_groups(rows) or _centred_groups(rows[1:]), _top_groups(rows)
+    differ = from_top and any(group not in from_top for group in centred)
+    if differ and _repeats(centred) >= _repeats(from_top):
+        # Both fit. If what the groups hold does not decide, a blank is better than a wrong label.
+        return from_top if _repeats(centred) > _repeats(from_top) else []
+    return centred or from_top
+
+
+def _repeats(groups: list[list[_Row]]) -> int:
+    """How many rows have the inner label of another in their group."""
+    return sum(len(group) - len({cell_text(row[1]) for row in group}) for group in groups)
+
+
+def _top_groups(rows: list[_Row]) -> list[list[_Row]]:
+    """The rows of each label, if each is at the top of them."""
     labelled = [at for at, row in enumerate(rows) if 0 in row]
     # With its label at the top, the first group starts on a row of figures or the second row.
     starts_at_once = 0 in rows[0] and any(is_number(cell_text(cell)) for cell in rows[0].values())
