@@ -23,7 +23,7 @@ def _fixed_plan(roles: Roles) -> Sequence[Subgoal]:
 
 
 def check_agent(run_id: str, plan: PlanState, roles: Roles) -> None:
-    """Raise if the agent lacks a retriever or an executor. Warn if its fixed plan differs."""
+    """Raise if the agent lacks a retriever or an executor. Warn of other differences."""
     if len(roles.retrievers.given) < len(had := plan.setup.retrievers):
         raise InputError(
             f"Run {run_id} searches {', '.join(had)}, which a home cannot store. Give this agent "
@@ -36,6 +36,12 @@ def check_agent(run_id: str, plan: PlanState, roles: Roles) -> None:
                 f"has only {', '.join(map(repr, roles.executors))}. Add it to `executors` under "
                 "that name. No attempt was used."
             )
+    if plan.setup.output and not roles.output:
+        _log.warning(
+            "Run %s was to give a typed result, and will not: this agent has no `output=%s`.",
+            run_id,
+            plan.setup.output,
+        )
     if plan.has_planned and (differences := _differences(plan, _fixed_plan(roles))):
         _log.warning(
             "Run %s goes on with the plan that it recorded, which differs from this agent's (%s). "

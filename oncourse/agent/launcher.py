@@ -199,6 +199,7 @@ class Launcher:
             calls=self.resolver.optional_calls(),
             listed_judge=self.resolver.listed_judge(),
             own_writer=self.roles.own_writer is not None,
+            output=self.roles.output.__name__ if self.roles.output else "",
             prompts=prompts_hash(),
             retrievers=self.roles.retrievers.names,
             needs_context=self.caller.context is not None,

@@ -35,6 +35,7 @@ from oncourse.runtime.folder import RunFolder
 from oncourse.runtime.fork import copy_files
 from oncourse.runtime.limits import goal_edit
 from oncourse.text.bounded import line, paragraphs
+from oncourse.views.transcript import with_subgoal
 
 # The outer run tells of pauses and writes the report.
 _LEFT_TO_OUTER = ("on_pause", "output")
@@ -95,7 +96,8 @@ def _run_id(outer: str, attempt: Attempt) -> str:
 def _open(launcher: Launcher, brief: Brief, attempt: Attempt, outer: OuterRun) -> NestedLedger:
     """The subgoal's nested run. A retry goes on with it, and so gets its receipts."""
     ledger, run_id = attempt.ledger, _run_id(attempt.ledger.run_id, attempt)
-    store = NestedStore(ledger, brief.subgoal.id, brief.attempt, f"nested:{attempt.owner}:")
+    prefix = f"nested:{attempt.owner}:"
+    store = NestedStore(ledger, brief.subgoal.id, brief.attempt, prefix, with_subgoal)
     folder = RunFolder(store.home, run_id)
     folder.make()
     if not store.event(run_id, 1):

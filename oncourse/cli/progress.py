@@ -22,8 +22,9 @@ _TOLD = (
     *(ev.Opened, ev.Indexing, ev.Indexed, ev.Planned, ev.Dispatched, ev.Merged, ev.Cancelled),
     *(ev.Paused, ev.Answered, ev.Idled, ev.GoalVersioned, ev.GoalFileRefused, ev.NoteTaken),
     *(ev.Withdrawn, ev.GapWithdrawn, ev.ModelFailed, ev.Assessed, ev.Closed, ev.StepRan),
-    *(ev.Scoped, ev.Outlined, ev.OutlineReviewed, ev.SectionWritten),
+    *(ev.Scoped, ev.Outlined, ev.OutlineReviewed, ev.SectionWritten, ev.Nested),
 )
+_TOLD_OF_NESTED = ("dispatched", "merged")
 
 
 class Display(Protocol):
@@ -43,6 +44,8 @@ class Lines:
             if isinstance(event, ev.Scoped) and not event.questions:
                 continue
             if isinstance(event, ev.StepRan) and not (event.add or event.note):
+                continue
+            if isinstance(event, ev.Nested) and event.inner not in _TOLD_OF_NESTED:
                 continue
             if isinstance(event, _TOLD) or (isinstance(event, ev.Notified) and event.error):
                 who = f"run {ledger.run_id}" if isinstance(event, ev.Opened) else event.subgoal

@@ -5,12 +5,10 @@ So the two are one record: a fork, a backup or another machine has both as of th
 
 import sys
 from bisect import bisect_left, bisect_right, insort
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import datetime
 from typing import Any
-
-from pydantic_core import from_json
 
 from oncourse.ledger.ids import ids_in
 from oncourse.ledger.ledger import Ledger, Outer
@@ -36,15 +34,23 @@ class _NoLease:
 class NestedStore(Store):
     """The events of the one run that is nested in a subgoal, for one of the subgoal's attempts.
 
-    Each is stored as a `recorded` event of the `outer` ledger. Calls and effects are also copied
+    Each is stored as a `nested` event of the `outer` ledger. Calls and effects are also copied
     there as events of their own kinds, so that its budget, forks and report take them in.
+    `summarise` tells of an event in a line.
     """
 
-    def __init__(self, outer: Ledger, subgoal: str, attempt: int, prefix: str) -> None:
+    def __init__(
+        self,
+        outer: Ledger,
+        subgoal: str,
+        attempt: int,
+        prefix: str,
+        summarise: Callable[[ev.Event], str],
+    ) -> None:
         vars(self).update(vars(outer.store))
         self.shared = False
         self.transaction, self.lease = self._transaction, lambda run: _NoLease()
-        self.ledger, self._prefix = outer, prefix
+        self.ledger, self._prefix, self._summarise = outer, prefix, summarise
         self._about: dict[str, Any] = {"subgoal": subgoal, "attempt": attempt}
         self._events: list[ev.Event] = []
         self._keys: list[tuple[str, int]] = []
@@ -55,15 +61,14 @@ class NestedStore(Store):
         fork, last = self.ledger.state.fork, self._stored(len(self._all()))
         return bool(fork and last and fork.id > last.id)
 
-    def _stored(self, number: int) -> ev.Recorded | None:
-        return self.ledger.get(f"{self._prefix}{number}", ev.Recorded)
+    def _stored(self, number: int) -> ev.Nested | None:
+        return self.ledger.get(f"{self._prefix}{number}", ev.Nested)
 
     def _all(self) -> list[ev.Event]:
         """Its events, with any that were stored since: an earlier pass may add a late receipt."""
         with self.lock:
             while stored := self._stored(len(self._events) + 1):
-                text = self.ledger.text(stored.output)
-                event = ev.KINDS[from_json(text)["kind"]].model_validate_json(text)
+                event = ev.KINDS[stored.inner].model_validate_json(self.ledger.text(stored.output))
                 spare(ids_in(event))
                 self._events.append(event)
                 if event.key:
@@ -89,8 +94,13 @@ class NestedStore(Store):
                 if event.key and self.keyed(run, event.key, event.key):
                     continue
                 event = event.model_copy(update={"id": len(self._all()) + 1, "at": at})
-                output = self.put_json(event.model_dump_json())
-                stored = ev.Recorded(key=f"{self._prefix}{event.id}", output=output, **self._about)
+                stored = ev.Nested(
+                    key=f"{self._prefix}{event.id}",
+                    inner=event.kind,
+                    summary=self._summarise(event),
+                    output=self.put_json(event.model_dump_json()),
+                    **self._about,
+                )
                 self.ledger.append(stored, *self._copies(event))
 
     def _copies(self, event: ev.Event) -> list[ev.Event]:

@@ -257,6 +257,18 @@ class Recorded(Event):
     output: str
 
 
+class Nested(Event):
+    """An event of the run that an `Agent` makes as this subgoal's executor.
+
+    `inner` is its kind, `summary` tells of it in a line, and `output` has it as JSON.
+    """
+
+    kind: Literal["nested"] = "nested"
+    inner: str
+    summary: str
+    output: str
+
+
 class Reanchored(Event):
     """An executor started a fresh conversation from its brief and these notes."""
 

@@ -53,6 +53,8 @@ class Setup(Record):
     listed_judge: bool = False
     # A function writes the report, so a writer's model makes no outline and no sections.
     own_writer: bool = False
+    # The name of the agent's `output` model.
+    output: str = ""
     # A hash of the prompts of this version of oncourse. The first release recorded none.
     prompts: str = ""
     # The class of each of the agent's own `sources`.

@@ -30,9 +30,13 @@ def event_at(ledger: Ledger, number: str) -> ev.Event:
 
 
 def log_line(event: ev.Event) -> str:
-    who = f"{line(event.subgoal, 200)}: " if event.subgoal else ""
     when = f"{event.at.astimezone():%Y-%m-%d %H:%M:%S}"
-    return f"{event.id:>5}  {when}  {event.kind:<14}  {who}{headline(event)}"
+    return f"{event.id:>5}  {when}  {event.kind:<14}  {with_subgoal(event)}"
+
+
+def with_subgoal(event: ev.Event) -> str:
+    """The headline, after the id of any subgoal that the event is about."""
+    return f"{line(event.subgoal, 200)}: {headline(event)}" if event.subgoal else headline(event)
 
 
 def headline(event: ev.Event) -> str:
@@ -109,6 +113,8 @@ def _called(event: ev.Event) -> str | None:
             return f"{call_of(event)} {event.status}{' (an effect)' * event.effect}{failure}"
         case ev.Intended():
             return f"about to call {call_of(event)}"
+        case ev.Nested():
+            return event.summary
         case ev.Recorded():
             return event.key or "a value"
         case ev.Reanchored():
@@ -199,7 +205,7 @@ def parts_of(ledger: Ledger, event: ev.Event) -> dict[str, str]:
             parts = _verdict(event.result)
         case ev.Withdrawn() | ev.GapWithdrawn():
             parts = {"withdrawn": _refused([event.rejected])}
-        case ev.Delivered() | ev.Recorded() | ev.SectionWritten():
+        case ev.Delivered() | ev.Recorded() | ev.Nested() | ev.SectionWritten():
             parts = {"value": _pretty(json.loads(ledger.text(event.output)))}
         case ev.Started() | ev.GoalEdited() | ev.GoalVersioned():
             parts = {"goal": event.goal.markdown, "why": getattr(event, "why", "")}

@@ -332,6 +332,8 @@ def test_context_and_config_reach_it_and_its_live_events_go_by_the_outer_subgoal
     live = [each for each in events if each.kind in ("token", "custom")]
     assert [each for each in events if each not in live] == outer.get("r").events()
     assert {each.subgoal for each in live} == {"a"}
+    (merged,) = (each for each in events if each.kind == "nested" and each.inner == "merged")
+    assert merged.subgoal == "a" and merged.summary.startswith("x: ") and "kept 1" in merged.summary
     assert live[0].data == {"tenant": "t", "user": "u"}
     assert "".join(each.text for each in live[1:]) == fact("a")
     assert (recorder.roots, recorder.names("tool")) == (["oncourse"], ["read_page"])

@@ -1,6 +1,7 @@
 """A typed result: filled from accepted findings, with each value checked."""
 
 import json
+from datetime import datetime
 from enum import Enum
 from typing import Annotated, Literal
 
@@ -11,7 +12,7 @@ from oncourse import Agent, Artifact, InputError, Verdict
 from oncourse.testing import ScriptedModel
 from tests.calls.research import claude
 from tests.claude_api import Reply
-from tests.report.writing import asked, writing
+from tests.report.writing import asked, quoting, writing
 from tests.world import GOAL, agent, reader, subgoals
 
 
@@ -225,3 +226,27 @@ def test_a_retry_fills_it_again_with_what_had_failed(home):
     again = filling(home, given, names="abc", outline=())[0].retry(run.id)
 
     assert (again.status, again.output.best, refusals(again)) == ("completed", Life(**C), [])
+
+
+def test_an_agent_without_the_model_warns_that_there_will_be_no_result(home, caplog):
+    run = filling(home, reply({"best": C}, best=[3]))[0].run(GOAL)
+
+    assert writing(home)[0].fork(run.id).output is None
+    assert "no `output=Ranking`" in caplog.text
+
+
+def test_a_figure_stands_in_the_form_that_its_type_has(home):
+    class Trial(BaseModel):
+        when: datetime
+        right: list[float]
+        wrong: list[float] = []
+
+    text = "On 3 May 2021 it held 120 kg at −40 °C, and lost 0.00001 g, or 35%, for $1.2 million."
+    right = [120.0, -40.0, 0.00001, 0.35, 1_200_000.0]
+    value = {"when": "2021-05-03T00:00:00", "right": right, "wrong": [40.0, -41.0, 0.36]}
+    given = reply(value, when=[1], right=[1], wrong=[1])
+    scripts = {"names": "a", "executor": quoting(text), "outline": ()}
+
+    run = filling(home, given, given, model=Trial, **scripts)[0].run(GOAL)
+
+    assert run.output == Trial(when="2021-05-03", right=right)

@@ -1,8 +1,10 @@
 """Has the writer fill the output, checks each value as a statement, and repairs once."""
 
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Annotated, Any
 
 from pydantic import BaseModel, WithJsonSchema, field_validator
@@ -19,12 +21,14 @@ from oncourse.report.output import values
 from oncourse.report.output.values import Leaf, Node, Place, path_of
 from oncourse.report.writer import Writer
 from oncourse.text.bounded import clip, line, paragraphs
+from oncourse.text.figures import numbers
 
 # A whole number up to this may be a rank or a count that no source states. The judge rules on it.
 _LARGEST_RANK = 20
 # A value that is left out causes these errors. To send them back would ask for a made-up one.
 _ABSENCES = ("missing", "too_short")
 _BESIDE_BYTES = 400
+_MIDNIGHT = re.compile(r"(?<=\d)T00:00:00Z?$")
 
 
 class PathSupport(BaseModel):
@@ -154,11 +158,23 @@ def _refusal_by_code(case: Case, leaf: Leaf) -> Verdict | None:
         return Verdict(False, "no_evidence", "it cites no finding")
     if isinstance(leaf.value, int) and 0 <= leaf.value <= _LARGEST_RANK:
         return None
-    alone = case.model_copy(update={"text": str(leaf.value)})
+    # It may be a rounding of a figure that is in a quote, and not in the claim.
+    whole = [e.model_copy(update={"text": f"{e.text}\n{e.context}"}) for e in case.evidence]
+    alone = case.model_copy(update={"text": _figure(leaf.value), "evidence": whole})
     for statement in statements(alone):
+        # Code reads a minus sign only before degrees, which a bare figure lacks.
+        if any(each.written == alone.text for each in numbers(statement.evidence.quotes)):
+            continue
         for doubt in Figures(statement.evidence, alone.text).doubts(statement):
             return Verdict(False, "unsupported", doubt.why)
     return None
+
+
+def _figure(value: Any) -> str:
+    """The value as a source would write it: 20 for 20.0, and a day without its midnight."""
+    if isinstance(value, float):
+        return f"{Decimal(str(value)).normalize():f}"
+    return _MIDNIGHT.sub("", str(value))
 
 
 def _statement(place: Place, leaf: Leaf) -> str:
