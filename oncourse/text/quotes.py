@@ -19,6 +19,8 @@ _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3000-\u30ff\u3
 _HANGUL = re.compile("[\uac00-\ud7a3]")
 # A space may stand for the border of two cells of a table, but not for a blank cell.
 _GAP = r"\s*(?:(?<= )\| )?"
+# A quote may leave out a footnote's mark, but not an exponent.
+_NOTE_MARKS = r"(?:\[\^[^\]\s]{1,20}\])*"
 _LONGEST_WORD = 60
 # A search holds the interpreter's lock and may copy its text, so it takes a window at a time.
 _WINDOW = 200_000
@@ -81,6 +83,8 @@ def _pattern(quote: str) -> str:
     for piece in _PIECE.finditer(quote):
         broken, space, character = piece.groups()
         following = quote[piece.end() : piece.end() + 1]
+        if previous.strip() and not (character or "").isalnum():
+            parts.append(_NOTE_MARKS)
         if broken:
             parts.append(rf"(?:[{_HYPHENS}{_SOFT_HYPHEN}]\s*)?")
         elif space:

@@ -25,6 +25,12 @@ def test_a_note_on_the_page_decides_a_doubtful_mark(base, read):
     assert f"We saw {read} in all" in page(*lines, text(50, 700, "2 By our count.", size=7))
 
 
+def test_a_quote_may_leave_out_a_footnote_mark_but_not_an_exponent():
+    read = page(raised(100, "It has 5,120", "7", " homes"), raised(130, "and 10", "9", " cells"))
+    assert read[slice(*find("has 5,120 homes", read))] == "has 5,120[^7] homes"
+    assert not any(find(quote, read) for quote in ("5,1207 homes", "10 cells", "109 cells"))
+
+
 def test_maths_fonts_give_the_signs_that_they_show():
     minus = text(50, 100, "At"), text(64, 100, "\0", font="M"), text(68, 100, "7 degrees")
     assert page(*minus) == "At −7 degrees"

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from statistics import median
 
-from oncourse.readers.pdf.geometry import Box, Phrase, Table, by_line, is_number
+from oncourse.readers.pdf.geometry import Box, PageTable, Phrase, by_line, is_number
 from oncourse.readers.pdf.table_columns import Entry, entries_of, find_columns, widen_headings
 from oncourse.readers.pdf.table_rows import table_rows
 
@@ -32,12 +32,12 @@ _CAPTION = re.compile(
 _Line = list[Phrase]
 
 
-def aligned_tables(phrases: list[Phrase], across: list[Box]) -> Iterator[Table]:
+def aligned_tables(phrases: list[Phrase], across: list[Box]) -> Iterator[PageTable]:
     lines = by_line(phrases)
     yield from _tables(lines[1:] if _has_running_head(lines) else lines, across, _MAX_CUTS)
 
 
-def _tables(lines: list[_Line], across: list[Box], cuts: int) -> Iterator[Table]:
+def _tables(lines: list[_Line], across: list[Box], cuts: int) -> Iterator[PageTable]:
     for run in _candidates(lines):
         if table := _table(run, across):
             yield table
@@ -47,7 +47,7 @@ def _tables(lines: list[_Line], across: list[Box], cuts: int) -> Iterator[Table]
             yield from _tables(run[at:], across, cuts - 1)
 
 
-def _table(lines: list[_Line], across: list[Box]) -> Table | None:
+def _table(lines: list[_Line], across: list[Box]) -> PageTable | None:
     columns = find_columns(lines)
     if not 1 < len(columns) <= _MAX_COLUMNS:
         return None
@@ -63,7 +63,7 @@ def _table(lines: list[_Line], across: list[Box]) -> Table | None:
     rules = [rule for rule in across if lines[0][0].base < rule.top < lines[-1][0].base]
     widen_headings(entries, columns, rules)
     rows = table_rows(entries, len(columns), rules)
-    return Table(rows, [phrase for line in lines for phrase in line]) if len(rows) > 1 else None
+    return PageTable(rows, [phrase for line in lines for phrase in line]) if len(rows) > 1 else None
 
 
 def _widest_gap(lines: list[_Line]) -> int:

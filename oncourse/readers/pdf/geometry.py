@@ -86,7 +86,7 @@ class Rules(NamedTuple):
     down: list[Box]
 
 
-class Table(NamedTuple):
+class PageTable(NamedTuple):
     """The text of each cell, row by row, and the phrases that it was made from."""
 
     rows: list[list[str]]

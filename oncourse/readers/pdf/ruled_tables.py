@@ -10,7 +10,15 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import pairwise, product
 
-from oncourse.readers.pdf.geometry import Box, Phrase, Rules, Table, by_line, cell_text, is_number
+from oncourse.readers.pdf.geometry import (
+    Box,
+    PageTable,
+    Phrase,
+    Rules,
+    by_line,
+    cell_text,
+    is_number,
+)
 from oncourse.readers.pdf.graphics import THIN
 
 # A page with more is a map or a chart.
@@ -21,7 +29,7 @@ _MAX_CELL_LINES = 25
 _Place = tuple[int, int]
 
 
-def ruled_tables(phrases: list[Phrase], rules: Rules) -> Iterator[Table]:
+def ruled_tables(phrases: list[Phrase], rules: Rules) -> Iterator[PageTable]:
     if max(len(rules.across), len(rules.down)) > _MAX_RULES:
         return
     for grid in _grids(rules):
@@ -48,7 +56,7 @@ def _grids(rules: Rules) -> list[Rules]:
     return [Rules(sorted(across), down) for across, down in groups if across]
 
 
-def _table(phrases: list[Phrase], grid: Rules) -> Table | None:
+def _table(phrases: list[Phrase], grid: Rules) -> PageTable | None:
     every = [*grid.across, *grid.down]
     ends = min(rule.left for rule in every), max(rule.right for rule in every)
     xs = _edges([*ends, *(rule.left for rule in grid.down)])
@@ -74,7 +82,7 @@ def _table(phrases: list[Phrase], grid: Rules) -> Table | None:
         return None
     texts = {cell: cell_text(parts) for cell, parts in held.items()}
     cells = [[texts.get(cell_at[r, c], "") for c in sorted(columns)] for r in sorted(rows)]
-    return Table(cells, inside)
+    return PageTable(cells, inside)
 
 
 def _edges(places: list[float]) -> list[float]:

@@ -20,7 +20,7 @@ class Entry(NamedTuple):
 
 
 @dataclass
-class Extent:
+class ColumnExtent:
     """Where a column's text starts and ends."""
 
     left: float
@@ -30,12 +30,12 @@ class Extent:
     def centre(self) -> float:
         return (self.left + self.right) / 2
 
-    def widen(self, other: "Phrase | Extent") -> None:
+    def widen(self, other: "Phrase | ColumnExtent") -> None:
         self.left, self.right = min(self.left, other.left), max(self.right, other.right)
 
 
-def find_columns(lines: list[list[Phrase]]) -> list[Extent]:
-    columns: list[Extent] = []
+def find_columns(lines: list[list[Phrase]]) -> list[ColumnExtent]:
+    columns: list[ColumnExtent] = []
     for line in sorted(lines, key=lambda line: (-len(line), -line[0].base)):
         spans_others = line is lines[0] and len(line) < len(columns)
         for phrase in line:
@@ -43,11 +43,13 @@ def find_columns(lines: list[list[Phrase]]) -> list[Extent]:
             if len(under) == 1 and not spans_others:
                 columns[under[0]].widen(phrase)
             elif not under and not (spans_others and 0 < under.start < len(columns)):
-                columns.insert(under.start, Extent(phrase.left, phrase.right))
+                columns.insert(under.start, ColumnExtent(phrase.left, phrase.right))
     return _with_headings_joined(columns, lines)
 
 
-def _with_headings_joined(columns: list[Extent], lines: list[list[Phrase]]) -> list[Extent]:
+def _with_headings_joined(
+    columns: list[ColumnExtent], lines: list[list[Phrase]]
+) -> list[ColumnExtent]:
     """A heading may not be over its cells, as when it is set left and they are set right."""
     used: list[set[int]] = [set() for _ in columns]
     for number, line in enumerate(lines):
@@ -65,17 +67,17 @@ def _with_headings_joined(columns: list[Extent], lines: list[list[Phrase]]) -> l
     return columns
 
 
-def _under(phrase: Phrase, columns: list[Extent]) -> range:
+def _under(phrase: Phrase, columns: list[ColumnExtent]) -> range:
     """The columns that it overlaps."""
     first = bisect_right(columns, phrase.left, key=lambda column: column.right)
     return range(first, bisect_left(columns, phrase.right, key=lambda column: column.left))
 
 
-def entries_of(line: list[Phrase], columns: list[Extent]) -> list[Entry]:
+def entries_of(line: list[Phrase], columns: list[ColumnExtent]) -> list[Entry]:
     return [entry for phrase in line for entry in _entries(phrase, columns)]
 
 
-def _entries(phrase: Phrase, columns: list[Extent]) -> Iterator[Entry]:
+def _entries(phrase: Phrase, columns: list[ColumnExtent]) -> Iterator[Entry]:
     """The phrase in its columns. It is cut if it is neighbouring cells that nearly touch."""
     under = _under(phrase, columns)
     while len(under) > 1 and (parts := _cut(phrase, *columns[under[0] : under[0] + 2])):
@@ -85,7 +87,7 @@ def _entries(phrase: Phrase, columns: list[Extent]) -> Iterator[Entry]:
     yield Entry(phrase, under or either_side)
 
 
-def _cut(phrase: Phrase, first: Extent, second: Extent) -> tuple[Phrase, Phrase] | None:
+def _cut(phrase: Phrase, first: ColumnExtent, second: ColumnExtent) -> tuple[Phrase, Phrase] | None:
     head = [word for word in phrase.words if word.right < second.left]
     tail = [word for word in phrase.words if word.right >= second.left]
     if not (head and tail):
@@ -95,7 +97,7 @@ def _cut(phrase: Phrase, first: Extent, second: Extent) -> tuple[Phrase, Phrase]
     return (Phrase(head), rest) if is_figure or abs(rest.left - second.left) < 0.5 else None
 
 
-def widen_headings(lines: list[list[Entry]], columns: list[Extent], rules: list[Box]) -> None:
+def widen_headings(lines: list[list[Entry]], columns: list[ColumnExtent], rules: list[Box]) -> None:
     """Let each heading of the top line span its columns, if a fuller line follows."""
     top, below = lines[0], max(lines[1:3], key=len)
     if len(lines[1]) > 1:
@@ -123,7 +125,7 @@ def widen_headings(lines: list[list[Entry]], columns: list[Extent], rules: list[
             top[at] = Entry(phrase, _centred_on(phrase, under, free, columns))
 
 
-def _centred_on(phrase: Phrase, under: range, free: range, columns: list[Extent]) -> range:
+def _centred_on(phrase: Phrase, under: range, free: range, columns: list[ColumnExtent]) -> range:
     """The most of the `free` columns that have the phrase at their centre."""
     spans = [
         range(first, last + 1)

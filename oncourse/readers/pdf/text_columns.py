@@ -86,8 +86,8 @@ def _untangled(phrases: list[Phrase]) -> list[list[Phrase]]:
     for line in lines:
         whole, left, right = bands[-1]
         if not _crosses(line, gutter):
-            left += [phrase for phrase in line if phrase.left < gutter]
-            right += [phrase for phrase in line if phrase.left >= gutter]
+            left += [phrase for phrase in line if phrase.centre < gutter]
+            right += [phrase for phrase in line if phrase.centre >= gutter]
         elif left or right:
             bands.append((line, [], []))
         else:
@@ -100,7 +100,8 @@ def _untangled(phrases: list[Phrase]) -> list[list[Phrase]]:
 
 def _crosses(line: list[Phrase], gutter: float) -> bool:
     """Whether it is a line over both columns, or a row of a table that is."""
-    if any(phrase.left < gutter < phrase.right for phrase in line):
+    # OCR may start a column's heading a little to the left of its other lines.
+    if any(phrase.left + phrase.size < gutter < phrase.right for phrase in line):
         return True
     is_row = len(line) > 3 and not any(phrase.long for phrase in line)
     return is_row and line[0].left < gutter < line[-1].left
