@@ -44,8 +44,8 @@ class Reply:
 
     `calls` are (name, arguments) pairs; arguments given as a string are streamed as they are.
     `fault` ends the stream after the content: "cut" ends it cleanly, "drop" breaks the connection,
-    and a `Failure` is sent as an event. `output_tokens` counts its thinking, and with more than
-    the request allows, only the thinking comes back. `why` is a refusal's explanation.
+    and a `Failure` is sent as an event. If a request allows fewer tokens than it `needs`, only the
+    thinking comes back. `why` is a refusal's explanation.
     """
 
     text: object = ""
@@ -54,6 +54,7 @@ class Reply:
     thinking: str = "Let me see."
     output_tokens: int | None = None
     fault: str | Failure | None = None
+    needs: int = 0
     why: str | None = None
 
 
@@ -154,7 +155,7 @@ class ClaudeAPI(Loopback):
         reply = request.answer = self.respond(request)
         if isinstance(reply, Failure):
             return reply
-        if (reply.output_tokens or 0) > body["max_tokens"]:
+        if reply.needs > body["max_tokens"]:
             reply = replace(reply, text="", calls=(), stop="max_tokens")
         content = self._content(reply, prefixes[-1].name)
         written = min(reply.output_tokens or _tokens(content), body["max_tokens"])

@@ -31,6 +31,10 @@ def worker(
     Start one on each machine. Ctrl-C returns its work to the queue.
     """
 
+    if not hasattr(signal, "SIGHUP"):
+        raise InputError(
+            "A worker needs the processes and signals of Linux or macOS. On Windows, run it in WSL."
+        )
     place, recipe = hosted(home, agent)
     if not place.address.is_postgres:
         raise InputError(

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from langchain_core.exceptions import IncompleteStreamError
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import BaseMessage, SystemMessage
+from langchain_core.messages import AIMessage, BaseMessage, SystemMessage
 
 from oncourse.adapters.private_names import model_name, model_type
 from oncourse.models.conversation import Conversation
@@ -23,7 +24,7 @@ _RESPONSES_FROM = (5, 4)
 
 
 @dataclass
-class Request:
+class ChatRequest:
     """What to invoke, with which messages and which further arguments."""
 
     runnable: Chat
@@ -60,8 +61,8 @@ class ProviderAPI:
         """The fields that tell its server how much context to allow."""
         return {}
 
-    def request(self, conversation: Conversation, bindings: Bindings) -> Request:
-        request = Request(self.chat, list(conversation.messages))
+    def request(self, conversation: Conversation, bindings: Bindings) -> ChatRequest:
+        request = ChatRequest(self.chat, list(conversation.messages))
         if conversation.tools:
             request.runnable = self.chat.bind_tools(conversation.tools)
         elif conversation.schema:
@@ -69,7 +70,10 @@ class ProviderAPI:
         self._cache(request, multi_turn=bool(conversation.tools))
         return request
 
-    def _ask_for(self, schema: Json, request: Request, bindings: Bindings) -> None:
+    def check_whole(self, reply: AIMessage) -> None:
+        """Raise if the connection ended in the middle of a reply, and LangChain did not notice."""
+
+    def _ask_for(self, schema: Json, request: ChatRequest, bindings: Bindings) -> None:
         chat = self.chat
         if self.takes_schema:
             form = {"name": schema["title"], "schema": schema}
@@ -90,7 +94,7 @@ class ProviderAPI:
             chat = chat.model_copy(update=bound)
             request.runnable = chat.with_structured_output(schema, include_raw=True)
 
-    def _cache(self, request: Request, multi_turn: bool) -> None:
+    def _cache(self, request: ChatRequest, multi_turn: bool) -> None:
         """Claude caches only what is marked. Every route to it takes a mark on a block."""
         if self.is_claude:
             text = request.messages[0].text
@@ -123,7 +127,7 @@ class AnthropicAPI(ProviderAPI):
                 vars(chat).pop(name, None)
         return chat
 
-    def _cache(self, request: Request, multi_turn: bool) -> None:
+    def _cache(self, request: ChatRequest, multi_turn: bool) -> None:
         super()._cache(request, multi_turn)
         # Only a multi-turn conversation will read back what is cached for it.
         if multi_turn:
@@ -139,14 +143,14 @@ class AnthropicOnBedrockAPI(AnthropicAPI):
 class BedrockAPI(ProviderAPI):
     """Bedrock's Converse."""
 
-    def request(self, conversation: Conversation, bindings: Bindings) -> Request:
+    def request(self, conversation: Conversation, bindings: Bindings) -> ChatRequest:
         request = super().request(conversation, bindings)
         # LangChain reads the field only when the model is made, and an argument at any time.
         if effort := self.fields["reasoning_effort"]:
             request.options["reasoning_effort"] = effort
         return request
 
-    def _cache(self, request: Request, multi_turn: bool) -> None:
+    def _cache(self, request: ChatRequest, multi_turn: bool) -> None:
         if not self.is_claude:
             return
         if multi_turn:
@@ -197,7 +201,7 @@ class OpenAIAPI(ProviderAPI):
             return {"reasoning": reasoning | {"effort": effort}}
         return super().effort_settings(effort)
 
-    def _ask_for(self, schema: Json, request: Request, bindings: Bindings) -> None:
+    def _ask_for(self, schema: Json, request: ChatRequest, bindings: Bindings) -> None:
         super()._ask_for(schema, request, bindings)
         # Without this the schema is only advice. With it, one that is not closed is refused.
         if _is_closed(schema):
@@ -216,8 +220,10 @@ class GeminiAPI(ProviderAPI):
 class OllamaAPI(ProviderAPI):
     takes_schema = True
 
-    def configured(self) -> BaseChatModel:
-        return self.chat.model_copy(update={"require_finish_signal": True})
+    def check_whole(self, reply: AIMessage) -> None:
+        # LangChain joins Ollama's stream without looking for its end.
+        if not reply.response_metadata.get("done"):
+            raise IncompleteStreamError("Ollama's reply ended before it was done.")
 
     def effort_settings(self, effort: str) -> dict[str, Any]:
         return {"reasoning": False if effort == "none" else effort}

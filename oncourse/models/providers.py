@@ -25,7 +25,12 @@ LOCAL_TEMPERATURE = 0.2
 
 _HERE = ("127.0.0.1", "localhost", "::1")
 _REPLY_LIMITS = ("max_tokens", "max_output_tokens", "num_predict")
-_AWS_KEYS = ("AWS_BEARER_TOKEN_BEDROCK", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
+_AWS_KEYS = (
+    "AWS_ACCESS_KEY_ID",
+    "AWS_SECRET_ACCESS_KEY",
+    "AWS_SESSION_TOKEN",
+    "AWS_BEARER_TOKEN_BEDROCK",
+)
 
 
 @dataclass(frozen=True)

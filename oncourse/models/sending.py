@@ -38,8 +38,9 @@ async def send(
     chat: BaseChatModel, conversation: Conversation, bindings: Bindings = _UNBOUND, role: str = ""
 ) -> tuple[AIMessage, Status]:
     """One request, and how its reply ended. Callbacks are told the `role` that makes it."""
+    api = api_of(chat)
     try:
-        request = api_of(chat).request(conversation, bindings)
+        request = api.request(conversation, bindings)
         metadata = ensure_config()["metadata"] | {"oncourse_role": role}
         given = await bindings.around(request.runnable).ainvoke(
             request.messages, {"metadata": metadata}, **request.options
@@ -55,7 +56,9 @@ async def send(
         if status := _RAISED.get(type(error).__name__):
             return AIMessage(""), status
         raise
-    return ending_of(given["raw"] if isinstance(given, dict) else given)
+    reply: AIMessage = given["raw"] if isinstance(given, dict) else given
+    api.check_whole(reply)
+    return ending_of(reply)
 
 
 def ending_of(reply: AIMessage) -> tuple[AIMessage, Status]:

@@ -67,7 +67,7 @@ class Bedrock(StandIn):
         )
 
     def reply(self, asked, reply):
-        if (reply.output_tokens or 0) > asked.limit:
+        if reply.needs > asked.limit:
             reply = Reply(stop="max_tokens")
         if asked.schema and not isinstance(reply.text, str):
             reply = Reply(calls=[(asked.schema["title"], reply.text)])

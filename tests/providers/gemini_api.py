@@ -63,7 +63,7 @@ class Gemini(StandIn):
         return Asked(path, body, route[1], system, said, tools, schema, limit, effort or None)
 
     def reply(self, asked, reply):
-        if (reply.output_tokens or 0) > asked.limit:
+        if reply.needs > asked.limit:
             reply = Reply(stop="max_tokens")
         usage = {"promptTokenCount": tokens_in(asked.body), "candidatesTokenCount": 100}
         if reply.stop == "refusal":

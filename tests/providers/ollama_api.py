@@ -43,7 +43,7 @@ class Ollama(StandIn):
         return Asked(path, body, name, system["content"], said, tools, schema, limit, effort)
 
     def reply(self, asked, reply):
-        if (reply.output_tokens or 0) > asked.limit:
+        if reply.needs > asked.limit:
             reply = Reply(stop="max_tokens")
         calls = [{"function": {"name": name, "arguments": given}} for name, given in reply.calls]
         message = {"role": "assistant", "content": text_of(reply), "tool_calls": calls}

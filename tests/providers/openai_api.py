@@ -71,7 +71,7 @@ class OpenAI(StandIn):
         return Asked(path, body, body["model"], system, said, tools, _schema(form), limit, effort)
 
     def reply(self, asked, reply):
-        if (reply.output_tokens or 0) > asked.limit:
+        if reply.needs > asked.limit:
             reply = Reply(stop="max_tokens")
         calls = [(f"call_{next(self.ids)}", name, json.dumps(given)) for name, given in reply.calls]
         write = self._response if asked.path.endswith("/responses") else _completion

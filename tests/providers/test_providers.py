@@ -177,7 +177,7 @@ def test_a_filtered_reply_is_asked_for_in_other_words(home, name):
 @pytest.mark.parametrize("name", ["anthropic", "bedrock", "responses", "gemini", "ollama"])
 def test_a_reply_that_thinks_past_its_limit_is_given_more_room(home, name):
     thought = 10_000 if name == "ollama" else 40_000
-    server, model = route(name, lambda request: replace(diligent(request), output_tokens=thought))
+    server, model = route(name, lambda request: replace(diligent(request), needs=thought))
     with server as api:
         run = executing(model, home, "alumina").run(GOAL)
     assert (run.status, attempts(run), len(api.requests)) == ("completed", {1}, 1 + 2)
