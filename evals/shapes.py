@@ -1,6 +1,6 @@
 """The CPU time of shapes of work whose cost could grow faster than their size.
 
-Each size is measured in a process of its own, with functions in every role.
+Each size is measured in a process of its own, with functions or scripted models in every role.
 """
 
 import argparse
@@ -16,13 +16,29 @@ from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import redirect_stdout, suppress
 from datetime import timedelta
+from itertools import pairwise
 from typing import Any
 
-from oncourse import Agent, Artifact, Brief, Case, Finding, Quote, Run, Source, Subgoal, poll, tool
+from oncourse import (
+    Agent,
+    Artifact,
+    Brief,
+    Case,
+    Finding,
+    Goal,
+    Quote,
+    Run,
+    Source,
+    Subgoal,
+    Verdict,
+    ask,
+    poll,
+    tool,
+)
 from oncourse.cli import main as command_line
 from oncourse.ledger.store import Store
 from oncourse.runtime.home import Home
-from oncourse.testing import ManualClock
+from oncourse.testing import ManualClock, ScriptedModel
 
 _GOAL = "Which coating lasts longest?"
 # A wake's cost is the mean of this many, up to the one named.
@@ -167,6 +183,49 @@ def polling(home: str, size: int) -> str:
     )
 
 
+def judging(home: str, size: int) -> str:
+    """Model calls on `size` findings of 250 characters: at the gate, after edits, at the end."""
+    remark = " It held its capacity, and showed no cracks under the microscope at the end." * 3
+
+    @tool
+    def study(part: int) -> Source:
+        """Read a part of the study."""
+        names = (f"c{number}x" for number in range(part, size, 10))
+        return Source(uri=f"p{part}", text="\n".join(f"Coating {n} lasted.{remark}" for n in names))
+
+    def executor(brief: Brief) -> Artifact:
+        if not brief.subgoal.item:
+            ask("Go on?")
+            return Artifact(findings=[_found("a")])
+        page = study(int(brief.subgoal.item))
+        quotes = [Quote(text=line, uri=page.uri) for line in page.text.splitlines()]
+        return Artifact(findings=[Finding(claim=each.text, evidence=[each]) for each in quotes])
+
+    model = ScriptedModel(
+        judge=lambda request: [Verdict(True) for _ in request.cases],
+        shortlist=lambda request: {"keep": list(range(1, 100))},
+        writer=lambda request: {"sentences": []},
+    )
+    plan = [
+        Subgoal(id="read", task="Read part {item}", each=[str(part) for part in range(10)]),
+        Subgoal(id="wait", task="Ask", after=["read"]),
+    ]
+    agent = Agent(model, planner=plan, executors={"default": executor}, home=home)
+    run = agent.run(goal := Goal(objective=_GOAL, background="For the bord."))
+    totals = [run.usage.calls]
+    criteria = [_GOAL, *(f"Aspect {number} is covered." for number in range(9))]
+    for edit in ({"background": "For the board."}, {"done_when": criteria}):
+        run.amend(goal := goal.model_copy(update=edit))
+        totals.append(agent.resume(run.id).usage.calls)
+    run.answer(run.pauses[0].id, "yes")
+    _check(agent.resume(run.id), size + 1)
+    gate, letter, added, end = (b - a for a, b in pairwise([0, *totals, run.usage.calls]))
+    return (
+        f"{gate} calls at the gate; {letter} after a letter of the background changed; {added} "
+        f"after nine criteria were added; {end} to assess the ten and report"
+    )
+
+
 def listing(home: str, size: int) -> str:
     """`oncourse list`, on copies of an ended run of three subgoals."""
     plan = [Subgoal(id=name, task=name) for name in "abc"]
@@ -189,6 +248,7 @@ SHAPES: dict[str, tuple[Callable[[str, int], str], list[int]]] = {
     "fan_in": (fan_in, [50, 500]),
     "big_text": (big_text, [5, 50]),
     "poll": (polling, [10_000]),
+    "judging": (judging, [2_000]),
     "list": (listing, [300, 3_000]),
 }
 
@@ -203,8 +263,8 @@ def main() -> None:
     parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=list(SHAPES))
     parser.add_argument("--sizes", nargs="+", type=int, help="in place of each shape's own")
     given = parser.parse_args()
-    if given.sizes and min(given.sizes) < (10 if "poll" in given.shapes else 1):
-        parser.error("a size must be 1 or more, and for poll 10 or more")
+    if given.sizes and min(given.sizes) < (10 if {"poll", "judging"} & {*given.shapes} else 1):
+        parser.error("a size must be 1 or more, and for poll and judging 10 or more")
     context = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(1, context, max_tasks_per_child=1) as pool:
         for shape in given.shapes:
