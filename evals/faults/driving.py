@@ -18,6 +18,10 @@ from evals.faults.outside import Outside
 _HANG_SECONDS = 120
 
 
+class _Hung(KeyboardInterrupt):
+    """Stops a run from outside. An ordinary exception would only fail one of its calls."""
+
+
 def drive(outside: Outside, work: Callable[[], Any]) -> bool:
     """Do the work, and return whether it came to its end. Whatever it raises is a problem."""
     if not any(fault.kind in KILLS for fault in outside.faults):
@@ -41,20 +45,24 @@ def drive(outside: Outside, work: Callable[[], Any]) -> bool:
 def _guarded(outside: Outside, work: Callable[[], Any]) -> None:
     def hung(*_: Any) -> None:
         faulthandler.dump_traceback()
-        raise TimeoutError(f"the run hung for {_HANG_SECONDS} s")
+        outside.problems.append(f"stuck: the run hung for {_HANG_SECONDS} s")
+        raise _Hung
 
     before = set(threading.enumerate())
     handler = signal.signal(signal.SIGALRM, hung)
-    timer = signal.setitimer(signal.ITIMER_REAL, _HANG_SECONDS)
+    # It repeats, since Python drops an exception that is raised in the midst of a finalizer.
+    timer = signal.setitimer(signal.ITIMER_REAL, _HANG_SECONDS, 10)
     try:
         work()
         # A person looks at the world only once the calls that were left behind are over.
         while left := [t for t in set(threading.enumerate()) - before if t.name.endswith("(work)")]:
             for thread in left:
                 thread.join()
-    except BaseException as error:
-        if isinstance(error, KeyboardInterrupt):
-            raise
+    except _Hung:
+        pass
+    except KeyboardInterrupt:
+        raise
+    except BaseException:
         outside.problems.append(f"exception escaped: {traceback.format_exc()}")
     finally:
         signal.signal(signal.SIGALRM, handler)

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ from evals.faults.services import TIMEOUT, Services
 from oncourse import Agent, Budget, Event, Goal, Pause, Run
 
 _MOST_RESUMES = 25
+_MOST_PAUSES = 200
 _SERVICES = Services()
 # `return` leaves at any pause, `sleep` waits out timers, and `attend` answers in the live run too.
 _manners = st.sampled_from(["return", "return", "sleep", "attend"])
@@ -228,12 +230,14 @@ class FaultMachine(RuleBasedStateMachine):
         outside = self.outside
         outside.faults += map(replace, faults)
         hangs = any(each.kind == "timeout" for each in outside.faults)
-
-        opened = cache(outside.run)
+        opened, told = cache(outside.run), count(1)
 
         def on_pause(pause: Pause) -> None:
+            if next(told) > _MOST_PAUSES:
+                outside.problems.append(f"stuck: {_MOST_PAUSES} pauses in one drive")
+                opened().close()
             # While a call that timed out may still be running, nobody can say what has happened.
-            if manner == "attend" and pause.kind != "budget" and not hangs:
+            elif manner == "attend" and pause.kind != "budget" and not hangs:
                 person.answer(outside, opened(), pause)
             else:
                 person.sleep_until(outside, pause)

@@ -26,6 +26,8 @@ CURRENT: ContextVar["Attempt"] = ContextVar("attempt")
 # The tool call that the current code runs inside. Nested calls are keyed under it, because
 # once that call has a result its inner calls are not made, or counted, again.
 WITHIN: ContextVar[str] = ContextVar("within", default="")
+# As `WITHIN`, for the innermost call that is an effect.
+WITHIN_EFFECT: ContextVar[str] = ContextVar("within_effect", default="")
 # For each tool call around the current code, a flag that is set once that try of it has failed.
 _FAILED: ContextVar[tuple[threading.Event, ...]] = ContextVar("failed", default=())
 
@@ -60,6 +62,8 @@ class Attempt(Journal):
         self._met: set[str] = set()
         # The names claimed directly inside each tool call.
         self._inner: dict[str, list[str]] = {}
+        # The `WITHIN` of each place where this pass has paused.
+        self._paused_within: list[str] = []
         self._lock = threading.Lock()
 
     @property
@@ -87,6 +91,20 @@ class Attempt(Journal):
         while self.calling:
             await asyncio.sleep(0.01)
         raise Parked
+
+    def _park(self, pause: str) -> Parked:
+        self._paused_within.append(WITHIN.get())
+        return super()._park(pause)
+
+    def may_lack_an_answer(self) -> bool:
+        """Whether the current code may have gone on past a pause, without its answer.
+
+        Inside an effect only its own pauses count. To stop it for a parallel call's would leave
+        it uncertain, and two such effects would stop each other for ever.
+        """
+        if effect := WITHIN_EFFECT.get():
+            return any(place.startswith(effect) for place in self._paused_within)
+        return bool(self.awaited)
 
     def call_key(self, name: str) -> str:
         """The journal key of the tool call with this name."""

@@ -78,7 +78,7 @@ async def clear(
     shown: dict[str, Any] = {"tool": tool.name, "arguments": arguments}
     # A person's answer about an effect before a fork applies only to the parent run.
     asked = f"{ledger.state.fork.id if ledger.state.fork else 0}:{receipt}"
-    after_a_pause = bool(attempt.awaited)
+    after_a_pause = attempt.may_lack_an_answer()
     intents = ledger.under(f"intent:{receipt}:", Intended)
     if intents and not tool.keyed:
         message = f"{tool.name} was started, but no result was recorded. Did it happen?"

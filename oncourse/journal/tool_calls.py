@@ -10,7 +10,7 @@ from operator import attrgetter
 from typing import Any
 
 from oncourse.journal import authorship, effects, outputs, traces
-from oncourse.journal.attempt import WITHIN, Attempt
+from oncourse.journal.attempt import WITHIN, WITHIN_EFFECT, Attempt
 from oncourse.journal.effects import ToolSpec
 from oncourse.journal.retries import TRIES, with_retries
 from oncourse.journal.tool_callbacks import reported
@@ -117,6 +117,7 @@ async def _perform(
         arguments = {**arguments, KEY_PARAMETER: idempotency_key}
     # Between tries too, since a cooldown is counted for the call that it is in.
     within = WITHIN.set(f"{effect or name}/")
+    within_effect = WITHIN_EFFECT.set(f"{effect}/" if effect else WITHIN_EFFECT.get())
     with traces.tool_call(attempt, tool.name) as span:
         try:
             # Without a key, calling an effect again might do it twice.
@@ -130,6 +131,7 @@ async def _perform(
             kind = f"{type(error).__module__}:{type(error).__qualname__}"
             used = fail(error, status="failed", failure=str(error)[:2_000], error_type=kind)
         finally:
+            WITHIN_EFFECT.reset(within_effect)
             WITHIN.reset(within)
         span.returned(used.call)
     return used
