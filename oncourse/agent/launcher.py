@@ -20,7 +20,7 @@ from oncourse.graphs.context import Roles
 from oncourse.journal.caller import Caller
 from oncourse.ledger.ledger import Ledger
 from oncourse.models.chat_model import Model
-from oncourse.models.prices import cost, unpriced
+from oncourse.models.prices import check_priced
 from oncourse.models.profiles import SMALL_WINDOW
 from oncourse.planner import plan_checks
 from oncourse.planner.planners import FixedPlanner
@@ -184,15 +184,15 @@ class Launcher:
         """Connect each model, which fails now rather than hours in if a key is missing."""
         guard()
         windows = self.resolver.connect()
+        models = sorted({each.name for model in self.resolver.models for each in model.in_order})
         if any(each and each.dollars for each in (budget, self.settings.budget)):
-            for name in (each.name for model in self.resolver.models for each in model.in_order):
-                if cost(name, self.settings.prices) is None:
-                    raise InputError(unpriced(name))
+            check_priced(models, self.settings.prices)
         for executor in self.roles.executors.values():
             executor.connect(self.settings.prices, budget, self.settings.budget)
         return Setup(
             roles=self.resolver.names,
             windows=windows,
+            models=models,
             executors={name: each.description for name, each in self.roles.executors.items()},
             recipe=self.recipe,
             steps=self.steps,

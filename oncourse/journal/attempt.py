@@ -92,9 +92,9 @@ class Attempt(Journal):
             await asyncio.sleep(0.01)
         raise Parked
 
-    def _park(self, pause: str) -> Parked:
+    def park(self, pause: str) -> Parked:
         self._paused_within.append(WITHIN.get())
-        return super()._park(pause)
+        return super().park(pause)
 
     def may_lack_an_answer(self) -> bool:
         """Whether the current code may have gone on past a pause, without its answer.

@@ -101,7 +101,7 @@ class Journal:
         self.record(
             Paused, key=f"pause:{name}", pause=pause, holds=holds, step=self.step, subject=subject
         )
-        return self._park(name)
+        return self.park(name)
 
     def hold_run(
         self,
@@ -117,7 +117,7 @@ class Journal:
             name = pause_id(f"{kind}:{subject}:{number}")
             pause = Pause(id=name, kind=kind, message=message, **details)
             self.record(Paused, key=f"pause:{name}", pause=pause, holds=holds, subject=subject)
-        return self._park(name)
+        return self.park(name)
 
     def proceed(self, subject: str | None = None, closing: bool = False) -> None:
         """Raise unless new work may start. `subject` is the model or tool about to be called."""
@@ -128,7 +128,7 @@ class Journal:
             self.ledger.check_lease()
             for paused in state.holds():
                 if paused.holds == "run" or (subject and paused.subject == subject):
-                    raise self._park(paused.pause.id)
+                    raise self.park(paused.pause.id)
             if self.ledger.outer and (held := self.ledger.outer.hold()):
                 raise self.hold_run("user", holds="run", **held)
             if not closing and (shortfall := self.meter.out_of_time()):
@@ -158,7 +158,8 @@ class Journal:
                     self.pause(key, "user", message)
             number += 1
 
-    def _park(self, pause: str) -> Parked:
+    def park(self, pause: str) -> Parked:
+        """The exception to raise in order to wait for a pause that is already recorded."""
         self.awaited[pause] = None
         return Parked(pause)
 

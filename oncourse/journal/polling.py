@@ -7,7 +7,6 @@ from datetime import timedelta
 from typing import Any, TypeVar, cast
 
 from oncourse.journal.attempt import WITHIN, current
-from oncourse.journal.journal import Parked
 from oncourse.records.errors import InputError
 
 T = TypeVar("T")
@@ -59,8 +58,7 @@ def poll(check: Callable[[], T], every: timedelta) -> T:
         until = attempt.ledger.clock.now() + every
         ended = attempt.pause(f"{subject}:{number}", "until", _WAITING, subject, until=until)
         # This round's timer ended during the check. Parking on it starts the next round at once.
-        attempt.awaited[ended.pause] = None
-        raise Parked
+        raise attempt.park(ended.pause)
 
     async def awaited(result: Awaitable[Any]) -> Any:
         with _within(scope):

@@ -1,8 +1,9 @@
 """Computes the cost of a model call. An unknown price is never treated as free."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
+from oncourse.records.errors import InputError
 from oncourse.records.usage import Price, Usage
 
 # genai-prices 0.4 lacks these two. Input and output are a third party's figures; the cache prices
@@ -20,6 +21,13 @@ def unpriced(model: str) -> str:
         f"A dollar budget needs a price for {model}. Give one with "
         f"Agent(prices={{{model!r}: Price(input=…, output=…)}}), or budget in tokens or calls."
     )
+
+
+def check_priced(models: Iterable[str], prices: Mapping[str, Price]) -> None:
+    """Raise unless each of these models has a price, as a dollar budget needs."""
+    for model in models:
+        if cost(model, prices) is None:
+            raise InputError(unpriced(model))
 
 
 def cost(

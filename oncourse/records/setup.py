@@ -57,6 +57,8 @@ class Setup(Record):
     prompts: str = ""
     # The class of each of the agent's own `sources`.
     retrievers: list[str] = []
+    # The name of every model that it may call, with those of named executors and fallbacks.
+    models: list[str] = []
     # The run has been given a context, so only a process that has one may work on it.
     needs_context: bool = False
     # All that its callers have given as `metadata`.

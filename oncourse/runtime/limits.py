@@ -1,7 +1,7 @@
 """Works out what an edit changes in a run's limits, and refuses one that would stop the run."""
 
 from oncourse.ledger.state import DEFAULT_BUDGET, RunState
-from oncourse.models.prices import cost, unpriced
+from oncourse.models.prices import check_priced
 from oncourse.records.budget import Budget, LimitChanges, changed, changes_between
 from oncourse.records.errors import InputError
 from oncourse.records.events import GoalEdited
@@ -30,9 +30,7 @@ def check_limits(state: RunState, changes: LimitChanges) -> None:
     """Raise if the run could not go on after these changes."""
     setup, spent = state.plan.setup, state.spent
     if changes.get("dollars"):
-        for role, model in setup.roles.items():
-            if role in setup.windows and cost(model, setup.prices) is None:
-                raise InputError(unpriced(model))
+        check_priced(setup.models, setup.prices)
     calls = spent.calls + spent.lost_calls
     used = {"dollars": spent.dollars, "tokens": spent.tokens, "calls": calls, "time": state.worked}
     for unit, limit in changes.items():

@@ -2,7 +2,7 @@
 
 import pytest
 
-from oncourse import Budget, Goal, InputError, Subgoal, ask
+from oncourse import Agent, Budget, Goal, InputError, Subgoal, ask
 from oncourse.runtime.home import Home
 from oncourse.testing import ScriptedModel, accept_all
 from oncourse.web import actions, lists
@@ -98,6 +98,21 @@ def test_a_change_that_would_stop_the_run_is_refused(agent, run, budget, why):
     assert [pause.budget for pause in agent.resume("r").pauses] == [Budget.parse("4 calls, 8h")]
     (refused,) = run.events(kind="goal_file_refused")
     assert why in refused.error
+
+
+@pytest.mark.parametrize("is_priced", [True, False])
+def test_a_new_dollar_limit_needs_a_price_for_a_named_executors_model(home, is_priced):
+    executors = {"default": executor, "model": ScriptedModel(executor=[])}
+    prices = {"scripted": {"input": 1, "output": 1}} if is_priced else {}
+    agent = Agent(planner=PLAN, executors=executors, judge=world.judge, prices=prices, home=home)
+    run, dearer = agent.run(GOAL), Goal(objective=GOAL.objective, budget="$5")
+
+    if is_priced:
+        run.amend(dearer)
+        assert run.budget.dollars == 5
+    else:
+        with pytest.raises(InputError, match="needs a price for scripted"):
+            run.amend(dearer)
 
 
 def test_a_dollar_limit_can_be_dropped_for_an_agent_that_has_no_price(home):

@@ -50,4 +50,6 @@ def test_an_effect_that_is_done_twice_is_a_miss_and_so_is_a_fault_that_never_str
 @pytest.mark.parametrize("shape", shapes.SHAPES)
 def test_each_shape_can_be_measured(shape):
     """Each raises unless its run ends as it should."""
-    assert re.search(r"\d\.\d+ m?s\b|\d calls", shapes.measure(shape, 1 if shape == "big_text" else 10))
+    assert re.search(
+        r"\d\.\d+ m?s\b|\d calls", shapes.measure(shape, 1 if shape == "big_text" else 10)
+    )
