@@ -3,7 +3,8 @@
 import email
 from collections.abc import Iterator
 from email.message import MIMEPart
-from email.policy import default
+from email.policy import EmailPolicy
+from typing import Any
 
 from oncourse.readers.document import Document
 from oncourse.readers.html import check_size, decode_page, from_markup
@@ -11,10 +12,18 @@ from oncourse.readers.plain_text import read_plain
 from oncourse.text.bounded import count
 
 _FIELDS = ("Subject", "From", "To", "Cc", "Date")
+_LONGEST_FIELD = 20_000
+
+
+class _Policy(EmailPolicy):  # type: ignore[type-arg]
+    def header_fetch_parse(self, name: str, value: str) -> Any:
+        """Cut short, since the parser's time and memory grow with the square of its length."""
+        cut = "…" if len(value) > _LONGEST_FIELD else ""
+        return super().header_fetch_parse(name, value[:_LONGEST_FIELD] + cut)
 
 
 def read_mail(data: bytes) -> Document:
-    message = email.message_from_bytes(data.removeprefix(b"\xef\xbb\xbf"), policy=default)
+    message = email.message_from_bytes(data.removeprefix(b"\xef\xbb\xbf"), policy=_Policy())
     parts = list(_parts(message))
     read = [part for part in parts if part]
     left = len(parts) - len(read)

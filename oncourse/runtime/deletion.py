@@ -1,6 +1,5 @@
 """Deletes a run for good, with the texts and source indexes that no other run or series uses."""
 
-import re
 import shutil
 from pathlib import Path
 
@@ -11,9 +10,8 @@ from oncourse.ledger.text_references import TextReferences
 from oncourse.memory.membership import expel, schedules_of
 from oncourse.records.errors import InputError, StorageError
 from oncourse.runtime.folder import RunFolder
+from oncourse.tools.sources.fingerprint import index_files
 from oncourse.tools.sources.library import Library
-
-_INDEX_FILE = re.compile(r"([0-9a-f]{32}(?:-[0-9a-f]+)?)\.")
 
 
 def delete_run(ledger: Ledger) -> None:
@@ -72,9 +70,9 @@ def _delete_rows(store: Store, run: str, references: TextReferences) -> None:
 
 def _remove_unused_indexes(folder: Path, sources: set[tuple[str, ...]]) -> None:
     used = {Library([*map(Path, each)], folder).name for each in sources}
-    for path in folder.glob("*"):
-        if (named := _INDEX_FILE.match(path.name)) and named[1] not in used:
-            _remove(path)
+    for name, paths in index_files(folder).items():
+        if name not in used:
+            _remove(*paths)
 
 
 def _remove(*paths: Path) -> None:

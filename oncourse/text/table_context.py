@@ -1,5 +1,6 @@
 """What a piece of a table needs to be read rightly: its header row, and where its cells end."""
 
+import re
 from bisect import bisect_right
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -12,6 +13,8 @@ _LABEL = "Table header: "
 _HEADER_BYTES = 2_000
 _CELL_BYTES = 80
 _LONGEST_ROW = 20_000
+# A row as LangChain's CSV loader gives it: a line for each column.
+_FIELDS = re.compile(r"(?:[^\n:,]*+: [^\n]*+\n?)++")
 
 
 class TablePlace(NamedTuple):
@@ -41,6 +44,7 @@ class TableContext:
         self._has_header = bool(head) or line == 1
         self._text, self._shift = head + text, len(head)
         is_csv = uri.lower().endswith(CSV_ENDINGS) or NAMED_SEPARATOR.match(head)
+        is_csv = is_csv and (self._has_header or not _FIELDS.fullmatch(text))
         self._csv = CsvText(self._text) if is_csv else None
         self._pipes = [] if is_csv else find_pipe_tables(self._text)
 

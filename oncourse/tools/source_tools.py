@@ -115,6 +115,6 @@ def outline(uri: str) -> list[Source]:
 @tool
 def query(sql: str) -> list[Source]:
     """Run one SQLite SELECT, to filter, count or add up. `documents` has a row for each source: \
-uri, title, text and its header fields. Each CSV file is a table. REGEXP and iso_date(text) work. \
-Select the tables' values: labels of your own are hidden in the result."""
+uri, title, text and its header fields. Each CSV file and sheet is a table. REGEXP and \
+iso_date(text) work. Select the tables' values: labels of your own are hidden in the result."""
     return [run_query(current("query").need(Library).tables(), sql)]

@@ -67,6 +67,10 @@ def test_each_is_refused_with_its_cause(tmp_path):
         "cut.ipynb": ('{"cells": [', "corrupt, or not a .ipynb file"),
     }
     folder = write(tmp_path / "in", {name: data for name, (data, _) in cases.items()})
+    write(folder, {"read.eml": f"Subject: {'=?utf-8?q?x?= ' * 20_000}\n\nIt is not refused."})
+    with (folder / "huge.csv").open("wb") as file:
+        file.truncate(10 * CAP)
+    cases["huge.csv"] = (b"", "past the size limit of 100 MB; split it")
     done = subprocess.run(
         [sys.executable, "-c", READ_EACH, str(folder)],
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (CAP, CAP)),

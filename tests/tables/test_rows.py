@@ -74,6 +74,15 @@ def test_a_cells_comma_is_read_as_the_rest_of_its_table_shows(text, is_decimal):
         assert any(each.fields for each in result.accepted) == holds
 
 
+def test_a_loaders_row_is_not_csv_whatever_its_name():
+    text = "coating: zirconia\ncycles: 1,650"
+    claims = [f"Zirconia lasted {n} cycles." for n in ("1,650", "650")]
+    findings = [Finding(claim=each, evidence=[Quote(text=text, uri="a.csv")]) for each in claims]
+    sources = [Source(uri="a.csv", text=text)]
+    result = gate(Goal(objective=ASKED), Artifact(findings=findings), sources, judge="offline")
+    assert [each.claim for each in result.accepted] == claims[:1]
+
+
 def test_a_claim_that_copies_a_row_has_its_cells_apart():
     (accepted,) = gated(FILES["a.csv"], "zirconia,17,650", "zirconia,17,650").accepted
     assert accepted.claim == "zirconia, 17, 650"

@@ -16,7 +16,7 @@ _CODE = ("readers/**/*.py", "text/*.py", "tools/sources/*.py")
 # The libraries that count are those of these extras, and any other that the code above names.
 _EXTRAS = re.compile(r"""extra == ['"](?:documents|ocr)['"]""")
 _NAME = re.compile(r"[\w.-]+")
-_INDEX_FILE = re.compile(r"(?P<name>[0-9a-f]{32}(?:-(?P<fingerprint>[0-9a-f]{12}))?)\..+")
+_INDEX_FILE = re.compile(r"([0-9a-f]{32}(?:-[0-9a-f]{12})?)\.")
 
 
 def index_name(roots: Sequence[Path]) -> str:
@@ -40,14 +40,20 @@ def _libraries(code: str) -> Iterator[str]:
             yield f"{name} {installed.version if installed else 'missing'}"
 
 
+def index_files(index_dir: Path) -> dict[str, list[Path]]:
+    """The files of each index, by its name."""
+    files: dict[str, list[Path]] = {}
+    for path in index_dir.glob("*"):
+        if match := _INDEX_FILE.match(path.name):
+            files.setdefault(match[1], []).append(path)
+    return files
+
+
 def remove_stale(index_dir: Path) -> None:
     """Delete the indexes that other readers made, with their tables, unless they are in use."""
-    stale: dict[str, list[Path]] = {}
-    for path in index_dir.iterdir():
-        match = _INDEX_FILE.fullmatch(path.name)
-        if match and match["fingerprint"] != fingerprint():
-            stale.setdefault(match["name"], []).append(path)
-    for name, paths in stale.items():
+    for name, paths in index_files(index_dir).items():
+        if name.endswith(f"-{fingerprint()}"):
+            continue
         lock = index_dir / f"{name}.lock"
         # Another process has the lock, or on Windows a file open. A later refresh tries again.
         with suppress(TimeoutError, PermissionError):

@@ -87,7 +87,8 @@ class _Seen:
             return ColumnKind("", ("text, so its dates do not sort by time",))
         if self.others:
             why = f"text, since it has {line(self.other, 30)!r}"
-            return ColumnKind("", (why,) if self.numbers > self.others else ())
+            is_stray = self.numbers > self.others and not self.other.isdigit()  # 007 is a code.
+            return ColumnKind("", (why,) if is_stray else ())
         # Dollars and euros do not add up, and nor do 5% and 0.05.
         if len(self.units - {""}) > 1 or self.units == {"%", ""}:
             return ColumnKind("", ("text, since its units differ",))
