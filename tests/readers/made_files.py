@@ -5,6 +5,7 @@ import zipfile
 from email.message import EmailMessage
 
 import docx
+import fpdf
 import nbformat
 import openpyxl
 import pptx
@@ -107,3 +108,60 @@ def of_each_kind(text):
         ".ipynb": notebook(nbformat.v4.new_markdown_cell(text)),
         ".ris": f"TY  - JOUR\nTI  - Notes\nAB  - {text}\nER  - \n".encode(),
     }
+
+
+def _lines(rows, separator):
+    return "\n".join(map(separator.join, rows))
+
+
+def _html(rows):
+    return "<table>" + "".join("<tr><td>" + "<td>".join(row) for row in rows) + "</table>"
+
+
+def _filled(document, table, rows):
+    for down, row in enumerate(rows):
+        for across, text in enumerate(row):
+            table.cell(down, across).text = text
+    return saved(document)
+
+
+def _word_table(rows):
+    document = docx.Document()
+    return _filled(document, document.add_table(len(rows), len(rows[0])), rows)
+
+
+def _slide_table(rows):
+    slides = deck("Trial", "")
+    shape = slides.slides[0].shapes.add_table(len(rows), len(rows[0]), 0, 0, 10**6, 10**6)
+    return _filled(slides, shape.table, rows)
+
+
+def _pdf_table(rows):
+    pdf = fpdf.FPDF()
+    pdf.add_page()
+    pdf.set_font("helvetica")
+    with pdf.table(rows):
+        pass
+    return bytes(pdf.output())
+
+
+def _notebook_table(rows):
+    output = nbformat.v4.new_output("display_data", {"text/html": _html(rows)})
+    return notebook(nbformat.v4.new_code_cell("trial", outputs=[output]))
+
+
+# For each ending, what makes a file that has some rows as a table.
+TABLE_MAKERS = {
+    ".txt": lambda rows: _lines(rows, " | ").encode("utf-16"),
+    ".csv": lambda rows: f"Café trial\n{_lines(rows, ',')}".encode("cp1252"),
+    ".tsv": lambda rows: _lines(rows, "\t"),
+    ".html": _html,
+    ".pdf": _pdf_table,
+    ".docx": _word_table,
+    ".xlsx": lambda rows: saved(workbook(Trial=rows)),
+    ".pptx": _slide_table,
+    ".epub": lambda rows: ebook({"a": _html(rows)}),
+    ".eml": lambda rows: bytes(mail(_html(rows), subtype="html")),
+    ".ipynb": _notebook_table,
+    ".ris": lambda rows: f"TY  - JOUR\nTI  - Trial\nN1  - {' | '.join(rows[-1])}\nER  - \n",
+}

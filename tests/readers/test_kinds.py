@@ -1,5 +1,7 @@
 """Slides, books, mail, notebooks, references and encodings, in a folder and on the web."""
 
+import re
+
 import nbformat.v4 as cells
 import pytest
 from pptx.chart.data import CategoryChartData
@@ -9,7 +11,16 @@ from oncourse import Agent, Artifact, Finding, Goal, InputError, Quote
 from oncourse.readers.document import UnreadableError
 from oncourse.readers.formats import read_bytes
 from oncourse.tools import read, web_tools
-from tests.readers.made_files import deck, ebook, mail, notebook, of_each_kind, saved, workbook
+from tests.readers.made_files import (
+    TABLE_MAKERS,
+    deck,
+    ebook,
+    mail,
+    notebook,
+    of_each_kind,
+    saved,
+    workbook,
+)
 from tests.tables.reviews import EACH, goal_for, table
 from tests.tools.test_library import write
 from tests.websites import article, open_site, outcomes, site
@@ -24,13 +35,20 @@ _, fetch = web_tools(allow_private=["127.0.0.1"])
 
 def test_a_table_run_over_every_kind_of_file_has_each_cell(home, tmp_path):
     def executor(brief):
-        quote = Quote(text=FACT, uri=read(brief.subgoal.item).uri)
-        return Artifact(findings=[Finding(claim=FACT, evidence=[quote], fields={"cycles": "650"})])
+        """Offers the last cell of the row, and that cell joined to the one before it."""
+        source = read(brief.subgoal.item)
+        row = re.search(r"zirconia\W+(\d+)\W+(\d+)", source.text)
+        quote = Quote(text=row[0], uri=source.uri)
+        cells = ({"cycles": value} for value in (f"{row[1]},{row[2]}", row[1] + row[2], row[2]))
+        return Artifact(findings=[Finding(claim=row[0], evidence=[quote], fields=c) for c in cells])
 
-    files = {f"a{ending}": data for ending, data in of_each_kind(FACT).items()}
+    files, expected = {}, {}
+    for cycles, (ending, make) in enumerate(TABLE_MAKERS.items(), 650):
+        rows = [["coating", "batch", "cycles"], ["tin", "", "90"], ["zirconia", "17", str(cycles)]]
+        files[f"a{ending}"], expected[f"a{ending}"] = make(rows), str(cycles)
     goal = goal_for(write(tmp_path / "in", files), ["cycles"])
-    run = agent(home, [EACH.model_copy(update={"each": "*"})], executor).run(goal)
-    assert {row[0]: row[1] for row in table(run)} == dict.fromkeys(files, "650")
+    run = agent(home, [EACH], executor, judge="offline").run(goal)
+    assert {row[0]: row[1] for row in table(run)} == expected
 
 
 def test_fetch_reads_what_a_folder_can_by_its_name_its_type_or_its_content(home, site):
