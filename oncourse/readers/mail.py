@@ -1,8 +1,8 @@
 """Reads an e-mail message: its header fields, then its text."""
 
-import email
 from collections.abc import Iterator
-from email.message import MIMEPart
+from email.message import EmailMessage, MIMEPart
+from email.parser import BytesParser
 from email.policy import EmailPolicy
 from typing import Any
 
@@ -15,7 +15,7 @@ _FIELDS = ("Subject", "From", "To", "Cc", "Date")
 _LONGEST_FIELD = 20_000
 
 
-class _Policy(EmailPolicy):  # type: ignore[type-arg]
+class _Policy(EmailPolicy):
     def header_fetch_parse(self, name: str, value: str) -> Any:
         """Cut short, since the parser's time and memory grow with the square of its length."""
         cut = "…" if len(value) > _LONGEST_FIELD else ""
@@ -23,7 +23,8 @@ class _Policy(EmailPolicy):  # type: ignore[type-arg]
 
 
 def read_mail(data: bytes) -> Document:
-    message = email.message_from_bytes(data.removeprefix(b"\xef\xbb\xbf"), policy=_Policy())
+    parser = BytesParser(EmailMessage, policy=_Policy())
+    message = parser.parsebytes(data.removeprefix(b"\xef\xbb\xbf"))
     parts = list(_parts(message))
     read = [part for part in parts if part]
     left = len(parts) - len(read)

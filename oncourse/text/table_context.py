@@ -43,7 +43,7 @@ class TableContext:
     def __init__(self, text: str, uri: str, head: str = "", line: int | None = 1) -> None:
         self._has_header = bool(head) or line == 1
         self._text, self._shift = head + text, len(head)
-        is_csv = uri.lower().endswith(CSV_ENDINGS) or NAMED_SEPARATOR.match(head)
+        is_csv = uri.lower().endswith(CSV_ENDINGS) or bool(NAMED_SEPARATOR.match(head))
         is_csv = is_csv and (self._has_header or not _FIELDS.fullmatch(text))
         self._csv = CsvText(self._text) if is_csv else None
         self._pipes = [] if is_csv else find_pipe_tables(self._text)
