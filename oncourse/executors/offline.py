@@ -136,12 +136,16 @@ def _excerpts(source: Source, scorer: Scorer) -> Iterator[_Excerpt]:
     titles = {heading.start for heading in marked}
     blocks = paragraphs(text)
     body = [one for one in blocks if one[0] not in titles] or blocks
-    for units, is_field in _csv_rows(source) or _runs(text, body):
+    tables = TableContext(text, source.uri, source.table_head, source.line)
+    for units, is_field in _csv_rows(source, tables) or _runs(text, body):
         for first in range(len(units)):
             for last in range(first, min(first + _SENTENCES, len(units))):
                 span = units[first][0], units[last][1]
                 claim = " ".join(text[slice(*span)].split())
                 found = set(words(_URL.sub("", claim)))
+                # A row that the query names also says what its header does.
+                if weigh(found) and (place := tables.at(span[0])):
+                    found.update(words(" ".join(place.header)))
                 # The title already says its words; the claim is worth more for saying the rest.
                 score = weigh(found - titled) + 0.5 * weigh(around) + 0.5 * weigh(found & titled)
                 if is_field:
@@ -156,11 +160,10 @@ def _excerpts(source: Source, scorer: Scorer) -> Iterator[_Excerpt]:
                     yield _Excerpt(score + 0.3 * whole, source, span)
 
 
-def _csv_rows(source: Source) -> list[tuple[list[Span], bool]]:
+def _csv_rows(source: Source, tables: TableContext) -> list[tuple[list[Span], bool]]:
     """Each line below a CSV file's header, to stand alone."""
     if not source.uri.lower().endswith(CSV_ENDINGS):
         return []
-    tables = TableContext(source.text, source.uri, source.table_head, source.line)
     lines = re.finditer(r"\S.*", source.text)
     return [([each.span()], False) for each in lines if tables.at(each.start())]
 

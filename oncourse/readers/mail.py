@@ -1,8 +1,8 @@
 """Reads an e-mail message: its header fields, then its text."""
 
+import email
 from collections.abc import Iterator
-from email.message import EmailMessage, MIMEPart
-from email.parser import BytesParser
+from email.message import MIMEPart
 from email.policy import EmailPolicy
 from typing import Any
 
@@ -23,8 +23,8 @@ class _Policy(EmailPolicy):
 
 
 def read_mail(data: bytes) -> Document:
-    parser = BytesParser(EmailMessage, policy=_Policy())
-    message = parser.parsebytes(data.removeprefix(b"\xef\xbb\xbf"))
+    message = email.message_from_bytes(data.removeprefix(b"\xef\xbb\xbf"), policy=_Policy())
+    assert isinstance(message, MIMEPart)
     parts = list(_parts(message))
     read = [part for part in parts if part]
     left = len(parts) - len(read)

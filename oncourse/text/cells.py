@@ -6,17 +6,21 @@ from collections.abc import Iterator, Sequence
 
 import regex
 
+from oncourse.text.raised_marks import without_notes
+
 NOT_REPORTED = "not reported"
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _TOKEN = regex.compile(
     # A dash is a minus sign unless it joins two things, as in a range or a date.
-    r"(?V1)(?:(?<![\w%)-])-)?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?<![\w.])(?=\.\d))(?:\.\d+)*"
+    r"(?V1)(?:(?<![\w%)-])-)?"
+    r"(?:10\^-?\d+|\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?<![\w.])(?=\.\d))(?:\.\d+)*"
     rf"|[{_UNSPACED}]|\p{{L}}[[\p{{L}}\p{{M}}\d]--[{_UNSPACED}]]*|[[\p{{S}}%#@]--[`|]]"
 )
 _RAISED = re.compile("[\u00b2\u00b3\u00b9\u2070-\u207e]+")
 _BROKEN_WORD = re.compile(r"(?<=[^\W\d])[-\u2010][^\S\n\f]*[\n\f]\s*(?=[^\W\d])")
 _LIST = re.compile(r"[,;]\s+(?:and\s+)?|\s+and\s+")
+_SPACED_THOUSANDS = re.compile(r"(?<![\w.,])(\d{1,3})\s(?=(\d{3})(?!\d))")
 _ASIDE = re.compile(r"\([^()]*\)|\[[^\[\]]*\]|<[^<>]*>")
 _REMARK = re.compile(r"(?<=\w\w\w)\.\s|\s[-–—|]\s")
 # A part with more words than this is prose, from which a cell may pick.
@@ -39,7 +43,7 @@ def _key(name: str) -> list[str]:
 def spelling(text: str) -> str:
     """The words, numbers and symbols of `text`, without its case, spacing and punctuation."""
     # NFKC alone would turn 10² into 102.
-    text = unicodedata.normalize("NFKC", _RAISED.sub(r"^\g<0>", text)).casefold()
+    text = unicodedata.normalize("NFKC", _RAISED.sub(r"^\g<0>", without_notes(text))).casefold()
     text = re.sub("[\u2010-\u2013\u2212]", "-", text.replace("\u00ad", ""))
     return " ".join(_TOKEN.findall(text)).replace(",", "")
 
@@ -51,6 +55,10 @@ def unbroken(text: str) -> str:
 
 def states(texts: Sequence[str], value: str) -> bool:
     """Whether one of `texts` has `value`, or they have each part of a list, not after a "not"."""
+    # A space between thousands must be one in the text too, and not the border of two cells.
+    groups = _SPACED_THOUSANDS.findall(value)
+    if not all(re.search(rf"{a}\s+{b}", "\0".join(texts)) for a, b in groups):
+        return False
     forms = {form for text in texts for form in (text, unbroken(text))}
     known = "\n".join(f" {spelling(form)} " for form in forms)
 

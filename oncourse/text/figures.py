@@ -44,6 +44,8 @@ _MEASURES = """
     % percent per_cent pct|$ dollar usd|€ euro eur|°c celsius|°f fahrenheit
     ms millisecond|sec second|min minute|h hr hour|day|week|month|yr year
     mg milligram|g gram|kg kilogram|tonne ton|nm nanometre nanometer|mm millimetre millimeter
+    μg microgram mcg|ng nanogram|μm micrometre micrometer micron|μs microsecond
+    l litre liter|ml millilitre milliliter|μl microlitre microliter
     cm centimetre centimeter|m metre meter|km kilometre kilometer|mi mile|ft foot feet
     kb kilobyte|mb megabyte|gb gigabyte|tb terabyte|kw kilowatt|mw megawatt|gw gigawatt
 """

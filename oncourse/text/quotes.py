@@ -4,6 +4,8 @@ import re
 import unicodedata
 from bisect import bisect_left
 
+from oncourse.text.raised_marks import NOTE_MARK
+
 _HYPHENS = "-\u2010"
 # Typographic variants of dashes and quotation marks.
 _DASHES = "-\u2010\u2012\u2013\u2014\u2212"
@@ -81,6 +83,9 @@ def _pattern(quote: str) -> str:
     for piece in _PIECE.finditer(quote):
         broken, space, character = piece.groups()
         following = quote[piece.end() : piece.end() + 1]
+        if previous.strip() and not piece[0][0].isalnum():
+            # A quote may leave out a footnote's mark.
+            parts.append(f"(?:{NOTE_MARK})?")
         if broken:
             parts.append(rf"(?:[{_HYPHENS}{_SOFT_HYPHEN}]\s*)?")
         elif space:

@@ -163,6 +163,15 @@ def test_with_no_model_one_row_answers(home, tmp_path):
     assert (run.status, run.findings[0].claim) == ("completed", "zirconia, 17, 650")
 
 
+def test_with_no_model_a_row_is_preferred_to_its_tables_caption(home, tmp_path):
+    text = (
+        "Hardness of each alloy.\n\n| Alloy | Hardness |\n|---|---|\n| Bronze | 170 |\n| Tin | 5 |"
+    )
+    folder = write(tmp_path / "in", {"a.md": text})
+    run = Agent("offline", home=home).run(Goal(objective="Hardness of bronze?", sources=[folder]))
+    assert run.findings[0].claim == "Bronze | 170"
+
+
 def tables_of(tmp_path, files):
     return Library([write(tmp_path / "in", files)], tmp_path / "home" / "index").tables()
 

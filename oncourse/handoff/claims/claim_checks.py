@@ -33,7 +33,7 @@ def doubts(case: Case) -> list[Doubt]:
 def _doubts(case: Case) -> Iterator[Doubt]:
     figures = None
     for statement in statements(case):
-        if statement.said and statement.text in statement.evidence.sentences:
+        if statement.said and statement.is_whole_sentence:
             continue
         if _only_asks(statement, case):
             yield Doubt(Grade.UNFOUND, "it repeats the question, and gives no answer")

@@ -45,7 +45,7 @@ def _is_foreign(statement: Statement) -> bool:
 
 def _is_copied(statement: Statement) -> bool:
     evidence = statement.evidence
-    if statement.text in evidence.sentences:
+    if statement.is_whole_sentence:
         return True
     for text in (evidence.context, evidence.quotes):
         if span := find(statement.text.rstrip(".。"), text):

@@ -8,6 +8,7 @@ from oncourse.records.case import Case, Evidence
 from oncourse.text.csv_text import CSV_ENDINGS
 from oncourse.text.language import ENGLISH, language_of
 from oncourse.text.number_formats import DECIMAL_COMMA, WITH_COMMAS, as_english, decimal_marks
+from oncourse.text.raised_marks import powers_written_out, with_carets, without_notes
 from oncourse.text.table_context import table_header_in
 
 _BY_PROGRAMS = (".xlsx", ".xlsm", ".json", ".jsonl", ".ipynb", ".yaml", ".yml", ".toml")
@@ -69,4 +70,5 @@ def _table_language(rows: str, header: str, is_csv: bool) -> str:
 
 def _in_english(text: str, language: str) -> str:
     # Normalising makes a full-width digit plain, and a narrow space between thousands a space.
-    return as_english(unicodedata.normalize("NFKC", text), language)
+    plain = unicodedata.normalize("NFKC", with_carets(without_notes(text)))
+    return powers_written_out(as_english(plain, language))

@@ -20,6 +20,7 @@ _CLOSEST = 4
 # A task that has this share of a sentence's words states it, rather than naming its subject.
 _RESTATED = 0.9
 _LIST_MARK = re.compile(r"(?m)^[ \t]*\(?\d{1,2}[.)]\s")
+_HANGUL_SPACE = re.compile("(?<=[\uac00-\ud7a3]) | (?=[\uac00-\ud7a3])")
 _FINDING_ID = re.compile(r"#\d+$")
 _CELL_START = re.compile(r"\n(?=[^\n:]{1,60}: )")
 _EMPTY_CELL = re.compile(rf"(?i)(?:\b\w{{1,30}}[ -]?){{0,3}}[:=] ?{NOT_REPORTED}\b")
@@ -95,6 +96,14 @@ class Statement:
     @cached_property
     def said(self) -> set[str]:
         return set(words(self.text))
+
+    @cached_property
+    def is_whole_sentence(self) -> bool:
+        """Whether the evidence has this very sentence. Korean may wrap within a word."""
+        if self.text.isascii():
+            return self.text in self.evidence.sentences
+        unspaced = (_HANGUL_SPACE.sub("", each) for each in self.evidence.sentences)
+        return _HANGUL_SPACE.sub("", self.text) in unspaced
 
     @cached_property
     def closest(self) -> list[str]:
