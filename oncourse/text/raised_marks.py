@@ -4,9 +4,7 @@ import re
 from decimal import Decimal
 
 # As the readers write one: [^3], or [^1,4].
-NOTE_MARK = r"\[\^[1-9][\d,– -]{0,20}\]"
-
-_NOTE = re.compile(NOTE_MARK)
+_NOTE = re.compile(r"\[\^[1-9][\d,– -]{0,20}\]")
 _RAISED = re.compile("(?<=\\d)[\u00b2\u00b3\u00b9\u2070-\u207b]{1,4}")
 _ON_THE_LINE = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻−–", "0123456789+---")
 _POWER = re.compile(
