@@ -4,6 +4,7 @@ from datetime import timedelta
 from pathlib import Path
 
 import pytest
+from langchain_core.callbacks import BaseCallbackHandler
 
 from oncourse import (
     Agent,
@@ -397,3 +398,37 @@ def test_deleting_the_outer_run_leaves_none_of_its_text_and_a_fork_stays_whole(p
     assert traces(place) == set()
     fork.answer(fork.pauses[0].id, "tin")
     assert claims(outer.resume(fork.id)) == [fact("tin")]
+
+
+def dies_in_a_read(home):
+    @tool
+    def read_page(name: str) -> str:
+        """Read the page about one coating."""
+        Diary(home, "reads").note(name)
+        if Diary(home, "reads").read() == ["x", "y"]:
+            die()
+        return fact(name)
+
+    class Counter(BaseCallbackHandler):
+        def on_chat_model_start(self, *args, **about):
+            Diary(home, "calls").note(1)
+
+    inner = Agent(scripted("x", "y"), tools=[read_page], concurrency=1)
+    return agent(home, executor=inner), {"callbacks": [Counter()]}
+
+
+def run_until_a_read(home):
+    outer, config = dies_in_a_read(home)
+    outer.run(GOAL, "r", config=config)
+
+
+def test_after_a_kill_it_repeats_no_model_call_and_only_the_read_in_flight(home):
+    whole = scripted("x", "y")
+    agent(home, executor=Agent(whole, tools=[read_page], concurrency=1)).run(GOAL)
+    crash(run_until_a_read, home)
+
+    outer, config = dies_in_a_read(home)
+    run = outer.resume("r", config=config)
+
+    assert (claims(run), Diary(home, "reads").read()) == ([fact("x"), fact("y")], ["x", "y", "y"])
+    assert len(Diary(home, "calls").read()) == run.usage.calls == len(whole.requests)

@@ -156,6 +156,12 @@ def test_a_name_that_it_gave_a_file_is_no_evidence(home):
     assert claims(run) == []
 
 
+def test_a_line_break_in_a_name_cannot_pass_its_note_off_as_another_file(home):
+    write = call("write_file", file_path="/x\n/real.md", content=MADE_UP)
+
+    assert claims(run_of(home, deep(write, GREP, seen_then(MADE_UP)))) == []
+
+
 def test_a_subagents_reading_is_evidence_and_its_reply_and_notes_are_not(home, disk):
     subagents = helper(call("read_file", file_path="/a.md"), WRITE, MADE_UP)
     graph = deep(TASK, READ, seen_then(f"{fact('a')} {MADE_UP}"), subagents=subagents, backend=disk)

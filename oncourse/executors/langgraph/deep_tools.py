@@ -29,6 +29,9 @@ _WINDOW = re.compile(r"(?:\[.*\]\n+)*@@ lines (\d+)-.* @@\n")
 _MATCH = re.compile(r"  (\d+)[:-] (.*)")
 _PATH = re.compile(r"""'(/[^'\n]+)'|"(/[^"\n]+)"|^(/.+?)(?:: \d+)?$""", re.MULTILINE)
 _LONGEST_PATH = 1_000
+_LISTERS = ("ls", "glob", "grep")
+# Stands for any written path with a line break, whose lines could pass for another file's.
+_BROKEN_NAME = "\n"
 
 
 def is_deep(metadata: Mapping[str, Any] | None) -> bool:
@@ -64,7 +67,7 @@ class DeepTools:
         """Note a write before it happens, so that no kill and no parallel read comes between."""
         if _is_among(call.name, call.arguments, _WRITERS):
             path = normal_path(str(call.arguments["file_path"]))
-            authorship.note_write(self._attempt, path, name)
+            self._note(path, name)
             call.disown()
         elif _is_among(call.name, call.arguments, _ECHOES):
             call.disown()
@@ -83,14 +86,22 @@ class DeepTools:
         if isinstance(files, Mapping) and not call.quotable:
             before = call.files or {}
             for path in (path for path in files if files[path] != before.get(path)):
-                authorship.note_write(self._attempt, normal_path(str(path)), name)
+                self._note(normal_path(str(path)), name)
+
+    def _note(self, path: str, name: str) -> None:
+        authorship.note_write(self._attempt, path, name)
+        if _BROKEN_NAME in path:
+            authorship.note_write(self._attempt, _BROKEN_NAME, name)
 
     def result(self, call: EnclosingCall, value: Any) -> Any:
         """What to record of a result: a source for each file in it, or else the value itself."""
+        if call.name in _LISTERS and self._wrote(_BROKEN_NAME):
+            call.disown()
+            return value
         if isinstance(value, str) and (parts := list(_parts_of_files(call, value))):
             return [self._source(*part) for part in parts]
         names = [each for each in strings_in(call.arguments) if len(each) < _LONGEST_PATH]
-        if isinstance(value, str) and call.name in ("ls", "glob", "grep"):
+        if isinstance(value, str) and call.name in _LISTERS:
             names += map("".join, _PATH.findall(value))  # A file's name can state something too.
         if not isinstance(value, list) and any(map(self._wrote, map(normal_path, names))):
             call.disown()
