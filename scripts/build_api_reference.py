@@ -36,6 +36,10 @@ def is_tool(thing: Any) -> bool:
     return isinstance(thing, Tool) or thing in (ask, wait_for, wait_until)
 
 
+def is_async(thing: Any) -> bool:
+    return inspect.iscoroutinefunction(thing) or inspect.isasyncgenfunction(thing)
+
+
 def is_error(thing: Any) -> bool:
     return inspect.isclass(thing) and issubclass(thing, BaseException)
 
@@ -135,7 +139,7 @@ def member_lines(owner: type, name: str, member: Any) -> list[str]:
     elif isinstance(member, classmethod):
         title = usage(f"{owner.__name__}.{name}", getattr(owner, name))
     else:
-        title = name if inspect.iscoroutinefunction(member) else usage(name, member)
+        title = name if is_async(member) else usage(name, member)
     said = " ".join(unwrapped(docstring.description).split())
     return [f"- **`{title}`**: {said}", *arguments(docstring, "  ")]
 

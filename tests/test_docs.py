@@ -164,7 +164,7 @@ def test_each_supplied_tool_is_in_the_page_on_tools():
 
 
 def is_async_twin(thing):
-    return inspect.iscoroutinefunction(thing) and "for async code" in thing.__doc__
+    return reference.is_async(thing) and "for async code" in thing.__doc__
 
 
 @pytest.mark.parametrize("thing", DOCUMENTED, ids=lambda thing: thing.__name__)

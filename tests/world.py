@@ -25,6 +25,11 @@ def reader(brief):
     return Artifact(findings=[found(brief.subgoal.task)])
 
 
+def made_up():
+    """Work that the gate refuses, even from an attempt that has receipts."""
+    return Artifact(findings=[Finding(claim=fact("z"), evidence=[Quote(text="z", uri="z.txt")])])
+
+
 def judge(case):
     return Verdict(ok="lottery" not in case.text)
 

@@ -32,7 +32,7 @@ class Result(Record):
     `why` can hold executor and tool text: it goes to people and to the retry, nowhere else.
     `nothing_found` is set only if there was nothing else. Beside other work it is one of `gaps`.
     `moved` is set by the merge: the path in the workspace of each file that is not at its name.
-    `effects` counts receipts by tool, if they were all its work. `traceback` is for people alone.
+    `effects` counts receipts by tool, if the judge was shown them. `traceback` is for people alone.
     """
 
     goal_version: int

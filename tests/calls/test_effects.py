@@ -9,12 +9,12 @@ import pytest
 from oncourse import ActionRefusedError, Artifact, Goal, InputError, Verdict, ask, tool
 from tests.calls.steps import mailer, sending
 from tests.processes import PATIENCE, Diary, beside, crash, die, until
-from tests.world import GOAL, agent, fact, found, reader, subgoals
+from tests.world import GOAL, agent, fact, found, made_up, reader, subgoals
 
 
 def refused_once(brief):
     """A first attempt that the gate refuses."""
-    return Artifact() if brief.attempt == 1 else reader(brief)
+    return made_up() if brief.attempt == 1 else reader(brief)
 
 
 def killed_in_the_effect(home, keyed):
@@ -274,7 +274,7 @@ def test_an_effect_that_was_renamed_during_a_pause_needs_approval(home, retried)
         def executor(brief):
             send("board")
             if retried and brief.attempt == 1:
-                return Artifact()
+                return made_up()
             return ask("Go on?")
 
         return agent(home, executor=executor)

@@ -13,9 +13,9 @@ from itertools import count
 
 import pytest
 
-from oncourse import Artifact, StorageError, ask, tool
+from oncourse import StorageError, ask, tool
 from oncourse.ledger.store import Store
-from tests.world import GOAL, agent, reader, subgoals
+from tests.world import GOAL, agent, made_up, reader, subgoals
 
 pytestmark = pytest.mark.slow
 
@@ -85,7 +85,7 @@ class World:
                     if outcome:
                         raise outcome
             refused = (brief.subgoal.id, brief.attempt) == (self.retried, 1)
-            return Artifact() if refused else await asyncio.to_thread(reader, brief)
+            return made_up() if refused else await asyncio.to_thread(reader, brief)
 
         return agent(self.home, subgoals(*NAMES), executor, concurrency=2, review_plan=True)
 

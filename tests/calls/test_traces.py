@@ -18,7 +18,7 @@ from tests.claude_api import KEY, OVERLOADED
 from tests.claude_rules import Failure
 from tests.executors.graphs import theirs
 from tests.processes import PATIENCE
-from tests.world import GOAL, agent, fact, found, read_page, reader, subgoals
+from tests.world import GOAL, agent, fact, found, made_up, read_page, reader, subgoals
 
 CAPTURE = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
 RUN, ATTEMPT, CHAT = "invoke_workflow oncourse", "invoke_agent default", "chat"
@@ -176,7 +176,7 @@ def test_an_effects_receipt_is_not_traced_as_a_second_effect(spans, home):
 
     def executor(brief):
         order()
-        return reader(brief) if brief.attempt == 2 else Artifact()
+        return reader(brief) if brief.attempt == 2 else made_up()
 
     studying = agent(home, executor=executor)
     run = studying.run(GOAL)

@@ -143,7 +143,7 @@ def test_a_subgoal_that_keeps_killing_its_process_fails_and_its_neighbours_do_no
     assert statuses(run) == {"b": "failed", "c": "done", "d": "done"}
     assert [each.attempts for each in run.subgoals] == [1, 1, 1]
     assert "crashed: 5 processes" in run.subgoals[0].failure
-    assert "`oncourse fork r --checkpoint N`" in (run.folder / "progress.md").read_text()
+    assert "`oncourse retry r`" in (run.folder / "progress.md").read_text()
     assert poisoned(home).replay("r").identical
 
 

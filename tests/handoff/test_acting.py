@@ -8,7 +8,7 @@ from langchain_core.documents import Document
 from oncourse import Agent, Artifact, Finding, InputError, Quote, Subgoal, Verdict, tool
 from oncourse.testing import ScriptedModel, accept_all, call, finish
 from oncourse.text.shell_words import fill_item
-from tests.world import GOAL, agent, read_page
+from tests.world import GOAL, agent, fact, read_page, reader
 
 PLAN = [Subgoal(id="tell", task="Send the notice to {item}", each=["ann", "bob"])]
 
@@ -59,6 +59,19 @@ def test_a_model_that_reads_then_acts_and_says_so_completes_the_run(home):
     assert (run.status, run.findings) == ("completed", [])
     assert "It made 1 call of send." in run.report
     assert [each.text for each in model.requests if each.role == "judge"][-1].count("T-77") == 0
+
+
+def test_a_model_judge_sees_the_receipts_of_a_subgoal_that_both_finds_and_acts(home):
+    def executor(brief):
+        send("ann")
+        return reader(brief)
+
+    model = ScriptedModel(judge=accept_all)
+    agent(home, executor=executor, judge=model).run(GOAL)
+
+    shown = {case["kind"]: case.get("evidence") for each in model.requests for case in each.cases}
+    assert shown["subgoal_done"] == [fact("a"), 'It called send(to="ann"), which gave: ticket T-77']
+    assert "1 call of send" in str(shown["criterion"]) and "T-77" not in str(shown["criterion"])
 
 
 def test_an_effect_does_not_pass_research_that_failed(home):

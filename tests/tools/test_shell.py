@@ -8,7 +8,7 @@ from oncourse import Artifact, Verdict
 from oncourse.testing import ScriptedModel, call, finish
 from oncourse.tools import shell
 from tests.executors.coding import alive, wait_for
-from tests.world import GOAL, agent
+from tests.world import GOAL, agent, made_up
 
 
 def answer(runner, value):
@@ -63,7 +63,7 @@ def test_a_command_that_the_judge_refuses_is_never_put_to_a_person(home, tmp_pat
 def test_a_retry_runs_its_command_again_in_its_own_directory(home):
     def executor(brief):
         shell("echo made > out")
-        return Artifact(files=["out"] if brief.attempt == 2 else [])
+        return Artifact(files=["out"]) if brief.attempt == 2 else made_up()
 
     runner = agent(home, executor=executor)
     runner.run(GOAL, run_id="r")

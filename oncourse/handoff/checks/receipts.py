@@ -27,10 +27,22 @@ def only_acted(state: GateState) -> bool:
     has_read = any(not each.call.effect for each in state.readings)
     if not any(finding.evidence or has_read for finding in artifact.findings):
         return True
-    # Its findings were all refused. Only a model can tell failed research from "I sent it". A
-    # scripted list of verdicts has no entry for this case.
-    is_listed = state.journal.ledger.state.plan.setup.listed_judge
-    return isinstance(state.judges.judge, ModelJudge | BatchedJudge) and not is_listed
+    # Its findings were all refused. Only a model can tell failed research from "I sent it", and
+    # research gets a second attempt first. A scripted list of verdicts has no entry for this case.
+    setup = state.journal.ledger.state.plan.setup
+    may_retry = (state.journal.attempt or 1) < min(2, setup.max_attempts)
+    return _has_model_judge(state) and not (may_retry or setup.listed_judge)
+
+
+def also_acted(state: GateState) -> bool:
+    """Whether a model judge should see receipts beside findings or files, as for "find and order"."""
+    delivery = state.delivery
+    has_work = (state.accepted or delivery.files) and not delivery.changes
+    return bool(state.receipts and has_work) and _has_model_judge(state)
+
+
+def _has_model_judge(state: GateState) -> bool:
+    return isinstance(state.judges.judge, ModelJudge | BatchedJudge)
 
 
 def receipt_evidence(state: GateState) -> Iterator[Evidence]:

@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 from oncourse.handoff.checks.cell_checker import unfilled
 from oncourse.handoff.checks.gap_checks import found_nothing, search_made
 from oncourse.handoff.checks.gate_state import GateState
-from oncourse.handoff.checks.receipts import RECEIPTS_NOTE, only_acted, receipt_evidence
+from oncourse.handoff.checks.receipts import RECEIPTS_NOTE, also_acted, only_acted, receipt_evidence
 from oncourse.records.case import Case, Evidence, Verdict
 from oncourse.text.bounded import clip
 from oncourse.text.cells import NOT_REPORTED
@@ -113,14 +113,14 @@ async def subgoal_is_done(state: GateState) -> None:
     if verdict.ok:
         verified = bool(delivery.verified)
         state.update(files=delivery.files, verified=verified, nothing_found=nothing or None)
-        if acted:
+        if acted or also_acted(state):
             state.update(effects=dict(Counter(receipt.tool for receipt in state.receipts)))
     else:
         _fail(state, verdict)
 
 
 def done_case(state: GateState) -> Case:
-    """Whether the subgoal is done, given its findings, its gaps, and its changes or files."""
+    """Whether the subgoal is done, given its findings, its gaps, and its changes, files or acts."""
     delivery, subgoal = state.delivery, state.subgoal
     work = [Evidence.of(finding) for finding in state.accepted]
     work += [Evidence(text=text, uri="changes") for text in delivery.changes]
@@ -128,6 +128,8 @@ def done_case(state: GateState) -> Case:
         data = state.journal.ledger.store.data(stored)[: 4 * _FILE_EXCERPT]
         excerpt = clip(data.decode(errors="replace"), _FILE_EXCERPT)
         work.append(Evidence(text=f"The file {name}:\n{excerpt}", uri=name))
+    if also_acted(state):
+        work += receipt_evidence(state)
     note = _PASSED if delivery.verified else ""
     case = state.case("subgoal_done", subgoal.done_when or subgoal.task, work, note)
     return case.model_copy(update={"gaps": state.gaps})
