@@ -129,7 +129,7 @@ def start(question: Annotated[str, Body(embed=True, pattern=r"\S")], user: Signe
 
 @app.get("/runs")
 def list_runs(user: SignedIn) -> list[str]:
-    return [run.id for run in agent.runs() if run.metadata["user"] == user.name]
+    return [run.id for run in agent.runs(metadata={"user": user.name})]
 
 
 @app.get("/runs/{run_id}")

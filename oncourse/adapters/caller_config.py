@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import AbstractContextManager
 from contextvars import Context
 from dataclasses import replace
 from typing import Any
@@ -10,8 +11,8 @@ from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import ensure_config, get_async_callback_manager_for_config
 
 from oncourse.adapters.langchain_tools import isolated
-from oncourse.adapters.private_names import is_graphs_own
-from oncourse.journal.caller import Caller, called_by
+from oncourse.adapters.private_names import is_graphs_own, overriding_runtime
+from oncourse.journal.caller import Caller, called_by, current_caller
 from oncourse.records.errors import InputError
 from oncourse.records.record import Json
 
@@ -20,7 +21,7 @@ MAX_METADATA = 100_000
 
 def caller_of(context: Any, config: RunnableConfig | None, metadata: Json | None) -> Caller:
     """The `Caller` for these arguments of `Agent.run`."""
-    return Caller(context, _passed_on(config), _checked(metadata))
+    return Caller(context, _passed_on(config), checked_metadata(metadata))
 
 
 def _passed_on(given: RunnableConfig | None) -> RunnableConfig:
@@ -47,7 +48,7 @@ def _passed_on(given: RunnableConfig | None) -> RunnableConfig:
     return config
 
 
-def _checked(metadata: Json | None) -> Json:
+def checked_metadata(metadata: Json | None) -> Json:
     if not isinstance(metadata, Mapping | None):
         raise InputError(f'`metadata` cannot be {type(metadata).__name__}. Give {{"user": "u1"}}.')
     try:
@@ -60,6 +61,18 @@ def _checked(metadata: Json | None) -> Json:
         raise InputError(f"`metadata` may have {MAX_METADATA:,} characters as JSON. Store less.")
     copied: Json = json.loads(text)
     return copied
+
+
+def callers_runtime() -> AbstractContextManager[None]:
+    """Give a user's code the caller's context and stream, in place of those of our own graphs."""
+    caller = current_caller()
+    return overriding_runtime(context=caller.context, stream_writer=caller.stream_writer())
+
+
+def traced_under_node() -> AbstractContextManager[None]:
+    """Put a user's graph, which inherits only the caller's config, under this node in a trace."""
+    caller, callbacks = current_caller(), ensure_config()["callbacks"]
+    return called_by(replace(caller, config=caller.config | {"callbacks": callbacks}))
 
 
 async def run_for(caller: Caller, run_id: str, work: Callable[[], Awaitable[None]]) -> None:

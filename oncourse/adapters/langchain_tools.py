@@ -14,7 +14,7 @@ from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_function
 from pydantic import WithJsonSchema
 
-from oncourse.adapters.private_names import is_from_mcp, runtime_parameter
+from oncourse.adapters.private_names import current_runtime, is_from_mcp, runtime_parameter
 from oncourse.journal.caller import current_caller
 from oncourse.journal.tool_callbacks import REPORTS_ITSELF
 from oncourse.records.artifact import Source
@@ -99,17 +99,17 @@ def as_function(tool: BaseTool) -> Callable[..., Any]:
 
 
 def _tool_runtime() -> Any:
-    """A `ToolRuntime` for a tool that no graph calls, so it has no state and no store."""
+    """A `ToolRuntime` with no state, since a journaled call depends only on its arguments."""
     from langgraph.prebuilt import ToolRuntime
 
-    caller = current_caller()
+    runtime = current_runtime()
     return ToolRuntime(
         state={},
-        context=caller.context,
+        context=runtime.context,
         config=ensure_config(),
-        stream_writer=caller.stream_writer(),
+        stream_writer=runtime.stream_writer,
         tool_call_id=None,
-        store=None,
+        store=runtime.store,
     )
 
 

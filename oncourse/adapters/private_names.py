@@ -13,6 +13,7 @@ from langchain_core.runnables import Runnable, RunnableConfig, ensure_config
 from langchain_core.tools import BaseTool
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.pregel import Pregel
+from langgraph.runtime import Runtime
 
 from oncourse.records.errors import OncourseError, describe
 
@@ -112,16 +113,24 @@ def streams_messages(handler: object) -> bool:
     return type(handler) is StreamMessagesHandler
 
 
+@_needed_by("A run")
+def current_runtime() -> Runtime[Any]:
+    """What `get_runtime()` gives, or an empty one outside a graph."""
+    from langgraph._internal._constants import CONFIG_KEY_RUNTIME
+
+    runtime: Runtime[Any] = ensure_config()["configurable"].get(CONFIG_KEY_RUNTIME, Runtime())
+    return runtime
+
+
 @contextmanager
 def overriding_runtime(**fields: Any) -> Iterator[None]:
-    """In a node, change what `get_runtime()` gives, and what graphs called from there inherit."""
-    with _needed_by("An executor"):
+    """Change what `get_runtime()` gives, and what graphs that are called meanwhile inherit."""
+    with _needed_by("A run"):
         from langchain_core.runnables.config import var_child_runnable_config
         from langgraph._internal._constants import CONFIG_KEY_RUNTIME
 
     config = ensure_config()
-    values = config["configurable"]
-    values[CONFIG_KEY_RUNTIME] = values[CONFIG_KEY_RUNTIME].override(**fields)
+    config["configurable"][CONFIG_KEY_RUNTIME] = current_runtime().override(**fields)
     token = var_child_runnable_config.set(config)
     try:
         yield

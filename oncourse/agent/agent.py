@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Mapping, Sequence
+from contextlib import suppress
 from datetime import timedelta
 from functools import cached_property, partial
 from typing import Any
@@ -11,7 +12,7 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph.state import CompiledStateGraph
 from pydantic import BaseModel
 
-from oncourse.adapters.caller_config import caller_of
+from oncourse.adapters.caller_config import caller_of, checked_metadata
 from oncourse.agent import recipes
 from oncourse.agent.background_drive import Drive
 from oncourse.agent.goal_input import GoalLike
@@ -27,7 +28,7 @@ from oncourse.graphs.attempt_graph import attempt_graph
 from oncourse.graphs.planner_graph import planner_graph
 from oncourse.graphs.step import Step
 from oncourse.journal.caller import Caller
-from oncourse.ledger.ledger import Ledger
+from oncourse.ledger.ledger import Ledger, NoSuchRunError
 from oncourse.records.brief import View
 from oncourse.records.budget import Budget
 from oncourse.records.case import Case
@@ -355,9 +356,18 @@ class Agent:
         """The `Run` with the id `run_id`, without driving it."""
         return self._run(self._home.ledger(run_id))
 
-    def runs(self) -> list[Run]:
-        """Every `Run` of the home, oldest first."""
-        return [self.get(run_id) for run_id in self._home.ids()]
+    def runs(self, *, metadata: Json | None = None) -> list[Run]:
+        """Every `Run` of the home, oldest first.
+
+        Args:
+            metadata: Only those whose metadata has each of these keys with this value.
+        """
+        wanted, found = checked_metadata(metadata).items(), []
+        for run_id in self._home.ids():
+            with suppress(NoSuchRunError):  # It was deleted meanwhile.
+                if wanted <= (run := self.get(run_id)).metadata.items():
+                    found.append(run)
+        return found
 
     def series(self, name: str) -> Series:
         """The `Series` called `name`: its memory and its schedule."""

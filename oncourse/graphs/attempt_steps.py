@@ -10,7 +10,7 @@ from langgraph.graph import END
 from langgraph.runtime import Runtime
 from langgraph.types import Command, interrupt
 
-from oncourse.adapters.private_names import overriding_runtime
+from oncourse.adapters.caller_config import callers_runtime, traced_under_node
 from oncourse.executors.executor import Executor, GoalChanged
 from oncourse.executors.workplace import Workplace
 from oncourse.graphs.context import Roles
@@ -25,7 +25,6 @@ from oncourse.handoff.upstream import upstream
 from oncourse.journal import traces
 from oncourse.journal.attempt import Attempt, attempt_journal, attempt_name
 from oncourse.journal.authorship import quotable
-from oncourse.journal.caller import current_caller
 from oncourse.journal.journal import Journal, Parked
 from oncourse.journal.meter import Meter
 from oncourse.ledger.database import raise_if_disk_full
@@ -96,7 +95,7 @@ async def execute(state: Any, runtime: Runtime[AttemptContext]) -> Command[str]:
     context = runtime.context
     outcome = "delivered" if context.has_delivered() else "again"
     while outcome == "again":
-        with suppress(GoalChanged):
+        with callers_runtime(), traced_under_node(), suppress(GoalChanged):
             outcome = await _one_pass(context)
     return Command(goto="gate" if outcome == "delivered" else END)
 
@@ -106,7 +105,7 @@ async def gate(state: Any, runtime: Runtime[AttemptContext]) -> None:
     context = runtime.context
     journal = context.journal()
     try:
-        with traces.gate(journal) as span:
+        with callers_runtime(), traces.gate(journal) as span:
             result, ruling = await _ruled(context, journal)
             merges = ruling and ruling.delivery.changes and not result.failure
             if merges and (why := await _accept(context, journal)):
@@ -193,9 +192,7 @@ async def _deliver(
         Roles: context.roles,
         **context.deps(brief.goal),
     }
-    caller = current_caller()
-    with overriding_runtime(context=caller.context, stream_writer=caller.stream_writer()):
-        artifact = await context.executor.run(brief, attempt)
+    artifact = await context.executor.run(brief, attempt)
     if attempt.awaited:
         raise Parked
     delivery = take_files(ledger, artifact, folder, files)

@@ -9,6 +9,7 @@ from langgraph.graph import END, START, StateGraph
 from langgraph.runtime import Runtime
 from langgraph.types import Command
 
+from oncourse.adapters.caller_config import callers_runtime
 from oncourse.graphs.context import Decision, RunContext, StepContext, scope_of
 from oncourse.journal.journal import Journal, Parked, Stopped
 from oncourse.planner.scheduler import next_step
@@ -91,7 +92,7 @@ async def _take_if_due(node: Node, run: RunContext) -> None:
     user_step = node.name if node.name in state.plan.setup.steps else None
     journal = Journal(run.ledger, run.meter, scope_of(node.name, state.plan), step=user_step)
     try:
-        with run.guard(node.name, journal):
+        with callers_runtime(), run.guard(node.name, journal):
             decision = await node.work(StepContext(run, state.plan, pending, journal))
         if decision:
             await run.commit(node.name, pending, decision)

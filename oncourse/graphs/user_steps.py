@@ -6,6 +6,7 @@ from langchain_core.messages import AIMessage, convert_to_messages
 from langgraph.pregel import Pregel
 from pydantic import TypeAdapter
 
+from oncourse.adapters.caller_config import callers_runtime
 from oncourse.adapters.langchain_tools import isolated
 from oncourse.executors.langgraph.graph_executor import Threads, UserGraph
 from oncourse.graphs.context import Decision, StepContext
@@ -134,8 +135,13 @@ class _StepAsPlanner(Planner):
         if isinstance(work, Pregel):
             self._threads = attempt.need(Threads)
             return _answer_of(await UserGraph(self.title, work).run(view.text, attempt))
-        call = interruptible(attempt, isolated(call_user(work, view)))
+        call = interruptible(attempt, isolated(_call_function(work, view)))
         return await pause_on_outage(attempt, f"The {self.title}", call)
+
+
+async def _call_function(work: Any, view: View) -> Any:
+    with callers_runtime():
+        return await call_user(work, view)
 
 
 def _answer_of(values: dict[str, Any]) -> Plan | str | None:

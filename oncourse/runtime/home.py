@@ -9,7 +9,7 @@ from pathlib import Path
 from oncourse.ledger.address import Address
 from oncourse.ledger.backends import exists
 from oncourse.ledger.database import retry_transaction
-from oncourse.ledger.ledger import Ledger
+from oncourse.ledger.ledger import Ledger, NoSuchRunError
 from oncourse.ledger.store import Store
 from oncourse.memory.membership import enrol
 from oncourse.records.clock import Clock
@@ -48,7 +48,9 @@ class Home:
     def ledger(self, run_id: str | None) -> Ledger:
         """A run's ledger; with no id, the latest run's."""
         if not (self.exists() and (latest := self.store.latest())):
-            raise InputError(f"There are no runs in {self.address}. Start one with `oncourse run`.")
+            raise NoSuchRunError(
+                f"There are no runs in {self.address}. Start one with `oncourse run`."
+            )
         if run_id is not None:
             _check_is_text(run_id)
         return Ledger(self.store, latest if run_id is None else run_id, self.clock)

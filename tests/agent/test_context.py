@@ -2,12 +2,15 @@
 
 import pytest
 from langchain.tools import ToolRuntime, tool as langchain_tool
+from langchain_core.tracers.run_collector import RunCollectorCallbackHandler
 from langgraph.runtime import get_runtime
+from langgraph.store.memory import InMemoryStore
 
-from oncourse import Agent, InputError, Step, ask, tool
+from oncourse import Agent, InputError, Step, Verdict, ask, tool
 from oncourse.cli import main
 from oncourse.testing import ScriptedModel, accept_all, call, finish
 from tests.agent.product import Recorder, Tenant, talker
+from tests.executors.graphs import theirs
 from tests.world import GOAL, agent, fact, read_page, reader, subgoals
 
 
@@ -63,6 +66,31 @@ def test_runs_at_once_keep_their_own_and_a_run_with_none_has_none(home):
     assert sorted(seen) == [("a", "a", "a"), ("b", "b", "b"), ("c", None, None)]
 
 
+def test_a_function_in_any_role_and_its_tools_get_the_context_and_the_stream(home):
+    def say(role, value=None):
+        get_runtime().stream_writer((role, get_runtime().context))
+        return value
+
+    @tool
+    def peek() -> str:
+        """Look."""
+        return say("a step's tool", "")
+
+    ours = agent(
+        home,
+        lambda view: say("planner", [] if view.subgoals else subgoals("a")),
+        judge=lambda case: say(case.kind, Verdict(True)),
+        steps=[Step("peek", lambda view: say("step", peek()), before="report")],
+        writer=lambda view: say("writer", f"{fact('a')} [a#1]"),
+    )
+
+    said = {each.data for each in ours.stream(GOAL, context="mine") if each.kind == "custom"}
+
+    assert {context for _, context in said} == {"mine"}
+    roles = {"planner", "finding", "criterion", "step", "a step's tool", "writer"}
+    assert roles <= {role for role, _ in said}
+
+
 def test_a_graph_executor_and_a_graph_step_get_context_and_configurable(home):
     ours = agent(home, executor=talker(), steps=[Step("talk", talker(), before="report")])
 
@@ -99,8 +127,8 @@ def test_a_langchain_tool_gets_a_runtime_that_no_model_sees(home, is_async):
 
 
 def test_callbacks_and_tags_see_each_call_of_each_role_once_in_one_trace(home):
-    @langchain_tool
-    def theirs(name: str) -> str:
+    @langchain_tool("theirs")
+    def look(name: str) -> str:
         """Look a coating up."""
         return fact(name)
 
@@ -113,7 +141,7 @@ def test_callbacks_and_tags_see_each_call_of_each_role_once_in_one_trace(home):
     recorder = Recorder()
     config = {"callbacks": [recorder], "tags": ["q3"], "metadata": {"user": "u"}, "run_name": "job"}
 
-    run = Agent(model, tools=[read_page, theirs], home=home).run(GOAL, "r", config=config)
+    run = Agent(model, tools=[read_page, look], home=home).run(GOAL, "r", config=config)
 
     roles = [each.role for each in run.events(kind="model_call")]
     assert recorder.names("model") == roles and len({*roles}) == 4
@@ -140,6 +168,34 @@ def test_callbacks_see_a_graphs_calls_and_its_actions_judge_which_is_billed_once
     assert (run.status, recorder.names("tool")) == ("completed", ["read_page", "send"])
     assert len(recorder.names("model")) == run.usage.calls > len(script)
     assert recorder.roots == ["oncourse"]
+
+
+def test_in_a_trace_a_graph_is_under_its_attempt_and_every_call_has_ended(home):
+    def paths(run):
+        assert run.end_time
+        return [(run.name,), *((run.name, *path) for k in run.child_runs for path in paths(k))]
+
+    collector = RunCollectorCallbackHandler()
+
+    agent(home, executor=talker()).run(GOAL, config={"callbacks": [collector]})
+
+    (root,) = collector.traced_runs
+    assert ("oncourse", "attempt", "execute", "LangGraph", "talk", "read_page") in paths(root)
+
+
+def test_a_wrapped_tool_in_a_graph_gets_that_graphs_typed_context_and_store(home):
+    @langchain_tool
+    def send(to: str, runtime: ToolRuntime[Tenant]) -> str:
+        """Send a letter."""
+        seen.append((runtime.context.name, runtime.store))
+        return "sent"
+
+    seen, store, tools = [], InMemoryStore(), [tool(send, effect=True)]
+    graph = theirs(call("send", to="a"), "Sent.", tools=tools, context_schema=Tenant, store=store)
+
+    agent(home, executor=graph).run(GOAL, context={"name": "t"})
+
+    assert seen == [("t", store)]
 
 
 def test_a_resume_without_the_context_pauses_and_says_why_until_it_is_given(home, capsys):
@@ -186,6 +242,8 @@ def test_metadata_is_stored_and_a_resume_or_a_fork_adds_to_it(home):
         {"user": "u", "plan": ["paid"]},
         {"user": "u", "plan": ["paid"], "copy": True},
     ]
+    wanted = [{"plan": ["paid"]}, {"user": "u", "copy": True}, {"user": "v"}]
+    assert [len(ours.runs(metadata=each)) for each in wanted] == [2, 1, 0]
 
 
 @pytest.mark.parametrize(

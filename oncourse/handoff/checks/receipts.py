@@ -35,7 +35,7 @@ def only_acted(state: GateState) -> bool:
 
 
 def also_acted(state: GateState) -> bool:
-    """Whether a model judge should see receipts beside findings or files, as for "find and order"."""
+    """Whether a model judge is shown receipts beside other work, as for "find and order"."""
     delivery = state.delivery
     has_work = (state.accepted or delivery.files) and not delivery.changes
     return bool(state.receipts and has_work) and _has_model_judge(state)
