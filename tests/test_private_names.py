@@ -59,7 +59,7 @@ def test_only_one_module_uses_their_private_names():
     assert used.pop(ADAPTER) == {
         *("_internal", "_constants", "_llm_type", "_get_ls_params"),
         *("CONFIG_KEY_CHECKPOINTER", "checkpoint_map"),
-        *("_messages", "var_child_runnable_config", "__pregel_"),
+        *("_messages", "var_child_runnable_config", "__pregel_", "_get_all_injected_args"),
     }
     assert {path: names for path, names in used.items() if names} == {}
 
