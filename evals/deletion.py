@@ -19,7 +19,8 @@ PAGES, PAGE_BYTES = 20, 50_000
 @tool
 def page(name: str) -> Source:
     """Read a page that no other run reads."""
-    return Source(uri=name, text=f"{CLAIM}\n{random.Random(name).randbytes(PAGE_BYTES).hex(' ', 4)}")
+    noise = random.Random(name).randbytes(PAGE_BYTES).hex(" ", 4)
+    return Source(uri=name, text=f"{CLAIM}\n{noise}")
 
 
 def executor(brief: Brief) -> Artifact:
