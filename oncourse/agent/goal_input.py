@@ -12,7 +12,6 @@ from oncourse.ledger.ledger import Ledger
 from oncourse.records.errors import InputError
 from oncourse.records.goal import MAX_CHARACTERS, Goal
 from oncourse.records.goal_body import Body
-from oncourse.runtime.folder import RunFolder
 from oncourse.runtime.goal_file import library_for
 
 GoalLike = Goal | Mapping[str, Any] | str | os.PathLike[str]
@@ -76,5 +75,11 @@ def ready(goal: Goal, home: Path, before: Goal | None = None) -> Goal:
 
 
 def written_goal(ledger: Ledger, text: str) -> Goal:
-    """Parse `text` like the run's `goal.md`: never as a path, and omitted settings are unset."""
-    return Goal(**dict(Goal.parse(text, base=RunFolder(ledger.store.home, ledger.run_id).path)))
+    """Parse a goal typed for a run: never as a path, and omitted settings are unset."""
+    return Goal(**dict(Goal.parse(text, base=working_directory(ledger))))
+
+
+def working_directory(ledger: Ledger) -> Path:
+    """Where a typed path starts from: the folder of the run's agent, or else this process's."""
+    recipe = ledger.state.plan.setup.recipe
+    return Path(recipe.directory) if recipe and recipe.directory else Path.cwd()

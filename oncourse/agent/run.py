@@ -324,12 +324,9 @@ class Run:
         """
         amend_goal(self._ledger, goal, why)
 
-    @retry_transaction
     def note(self, text: str) -> None:
         """Tell the planner `text`. It plans again with the note in view."""
-        with self._ledger.transaction():
-            check_open(self._ledger)
-            self._ledger.append(ev.Noted(text=checked_text(text, "note")))
+        leave_note(self._ledger, text)
 
     @retry_transaction
     def pause(self) -> None:
@@ -384,7 +381,17 @@ class Run:
 
 
 @retry_transaction
-def amend_goal(ledger: Ledger, goal: GoalLike, why: str, shown: Goal | None = None) -> None:
+def leave_note(ledger: Ledger, text: str, key: str | None = None) -> None:
+    """Record a note, unless an event already has this `key`."""
+    with ledger.transaction():
+        check_open(ledger)
+        ledger.append(ev.Noted(key=key, text=checked_text(text, "note")))
+
+
+@retry_transaction
+def amend_goal(
+    ledger: Ledger, goal: GoalLike, why: str, shown: Goal | None = None, key: str | None = None
+) -> None:
     """Record a new goal. It is an edit of the one `shown`, or else of the latest that was given."""
     ledger.refresh()
     check_open(ledger)
@@ -397,7 +404,7 @@ def amend_goal(ledger: Ledger, goal: GoalLike, why: str, shown: Goal | None = No
     edited = ready(given, ledger.store.home, before)
     with ledger.transaction() as state:
         check_open(ledger)
-        ledger.append(goal_edit(state, edited, why, before.budget))
+        ledger.append(goal_edit(state, edited, why, before.budget).model_copy(update={"key": key}))
     file.sync()
 
 

@@ -23,7 +23,7 @@ from oncourse.report.stored import body_and_quotes
 from oncourse.runtime.home import Home
 from oncourse.text.bounded import paragraphs
 from oncourse.text.markdown import inline
-from oncourse.views.next_command import command, retry_offer
+from oncourse.views.next_command import command, retry_offer, serving
 from oncourse.views.reentry import brief_of, totals
 
 _STOPS = [getattr(signal, n) for n in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, n)]
@@ -82,8 +82,11 @@ def report_queued(ledger: Ledger, as_json: bool) -> None:
     home, run = ledger.store.address, Run(ledger)
     if as_json:
         return say_json(summary_of(run))
-    driver = command(home, "worker" if home.is_postgres else "serve")
-    say(f"Made run {run.id}. It starts once `{driver}` is running.")
+    if server := serving(ledger):
+        say(f"Made run {run.id}. {server} is running, and will start it.")
+    else:
+        driver = command(home, "worker" if home.is_postgres else "serve")
+        say(f"Made run {run.id}. It starts once `{driver}` is running.")
     return say(f"Next: {command(home, 'status', run.id)}")
 
 
@@ -100,13 +103,23 @@ def conclude(home: Address, run_id: str, as_json: bool, stop: int | None) -> NoR
         say_json(summary_of(run))
     if stop and not ledger.state.ending:
         tell(totals(ledger.state))
-        tell(f"Stopped; nothing is lost. To go on: {command(home, 'resume', run_id)}")
-        if home.is_postgres:
-            tell(f"Any worker goes on with it. To hold it: {command(home, 'pause', run_id)}")
+        _tell_how_it_goes_on(ledger)
         raise typer.Exit(_SIGNALLED + stop)
     if not as_json:
         _show(ledger, run)
     raise typer.Exit(_EXITS.get(run.status, _PAUSED))
+
+
+def _tell_how_it_goes_on(ledger: Ledger) -> None:
+    home, run_id = ledger.store.address, ledger.run_id
+    hold = f"To hold it: {command(home, 'pause', run_id)}"
+    is_held = any(paused.holds == "run" for paused in ledger.state.holds())
+    if not is_held and (server := serving(ledger)):
+        tell(f"Stopped here; nothing is lost. {server} goes on with it. {hold}")
+        return
+    tell(f"Stopped; nothing is lost. To go on: {command(home, 'resume', run_id)}")
+    if home.is_postgres and not is_held:
+        tell(f"Any worker goes on with it. {hold}")
 
 
 def _show(ledger: Ledger, run: Run) -> None:

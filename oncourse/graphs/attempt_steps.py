@@ -1,5 +1,6 @@
 """The nodes of the attempt graph: run the executor, then rule on what it delivered."""
 
+import json
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -34,14 +35,13 @@ from oncourse.ledger.subgoal_record import SubgoalRecord
 from oncourse.memory.run_memory import RunMemory
 from oncourse.records.awake import awake_timeout
 from oncourse.records.brief import Brief
-from oncourse.records.errors import OncourseError, StorageError, blame, traceback_of
-from oncourse.records.events import AttemptEnded, AttemptParked, Delivered, Event
+from oncourse.records.errors import OncourseError, StorageError, blame
+from oncourse.records.events import AttemptEnded, AttemptParked, Briefed, Delivered, Event
 from oncourse.records.goal import Goal
+from oncourse.records.record import digest
 from oncourse.records.result import Delivery, Failure, Result
-from oncourse.system.secrets import scrub
 from oncourse.system.threads import in_thread
-
-_TRACEBACK_KEPT = 20_000
+from oncourse.system.tracebacks import stored_traceback
 
 
 @dataclass(frozen=True)
@@ -128,7 +128,8 @@ async def _ruled(context: AttemptContext, journal: Journal) -> tuple[Result, Gat
         raise_if_disk_full(error)
         version = context.ledger.state.plan.version
         why = f"the gate could not rule on it: {blame(error)}"
-        return Result(goal_version=version, failure="error", why=why, traceback=_trace(error)), None
+        trace = stored_traceback(error)
+        return Result(goal_version=version, failure="error", why=why, traceback=trace), None
 
 
 async def _one_pass(context: AttemptContext) -> Literal["delivered", "failed", "again"]:
@@ -153,7 +154,7 @@ async def _one_pass(context: AttemptContext) -> Literal["delivered", "failed", "
         if expired:
             failure = "timeout", _too_long(context), ""
         else:
-            failure = "error", blame(error), _trace(error)
+            failure = "error", blame(error), stored_traceback(error)
     finally:
         attempt.stopped = True
     if attempt.awaited:
@@ -184,6 +185,9 @@ async def _deliver(
     inheritance.lay_out(ledger, files, directory)
     brief = write_brief(attempt, entry, start, folder, context.executor.brief_bytes, memory)
     brief = inheritance.mention(brief, files, directory)
+    assignment = json.dumps(brief.assignment)
+    key = f"briefed:{context.name}:{version}:{digest(assignment)}"
+    attempt.record_text(Briefed, assignment, key=key, goal_version=version)
     attempt.deps = {Brief: brief, Workplace: place, **context.deps(brief.goal)}
     caller = current_caller()
     with overriding_runtime(context=caller.context, stream_writer=caller.stream_writer()):
@@ -226,12 +230,6 @@ def end_as_crashed(context: AttemptContext, deaths: int) -> None:
     )
     version = context.ledger.state.plan.version
     _end(context.journal(), Result(goal_version=version, failure="crashed", why=why), [])
-
-
-def _trace(error: Exception) -> str:
-    # Scrubbed before it is cut, or the cut could leave half a key.
-    text, half = scrub(traceback_of(error)), _TRACEBACK_KEPT // 2
-    return text if len(text) <= _TRACEBACK_KEPT else f"{text[:half]}\n…\n{text[-half:]}"
 
 
 def _too_long(context: AttemptContext) -> str:

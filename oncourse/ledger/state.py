@@ -58,6 +58,8 @@ class RunState:
         self.spent = Usage()
         self.reserved: dict[int, ev.Reserved] = {}
         self.worked = 0.0
+        # When `worked` was last true.
+        self.worked_at: datetime = started.at
         self.own_budget = (started.goal.budget or Budget()).updated(
             started.setup.budget or Budget()
         )
@@ -72,6 +74,7 @@ class RunState:
         self.unsettled: dict[str, ev.Intended] = {}
         # The events that the re-entry brief lists as changes.
         self.changes: list[ev.Event] = []
+        self.refused_calls: list[ev.ToolCalled] = []
         self.guarded_tools: set[str] = set()
         self.fork: ev.Forked | None = None
         self.closed: ev.Closed | None = None
@@ -183,6 +186,8 @@ class RunState:
                 self._await_only(each.id, [])
 
     def _remember(self, event: ev.Event) -> None:
+        if isinstance(event, ev.ToolCalled) and event.status == "refused":
+            self.refused_calls.append(event)
         match event:
             case ev.Intended():
                 self.intents[event.effect] = self.unsettled[event.effect] = event
@@ -216,6 +221,8 @@ class RunState:
             self.outage_seconds.clear()
         if isinstance(event, ev.ModelCalled | ev.Stepped | ev.Idled):
             self.worked = max(self.worked, event.worked)
+        if isinstance(event, ev.ModelCalled | ev.Stepped | ev.Opened | ev.Woke):
+            self.worked_at = event.at
 
     def _charge_lost(self, lost: Callable[[str | None], bool]) -> None:
         """Charge lost calls at their worst case, since they may have been billed."""

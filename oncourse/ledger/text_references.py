@@ -61,7 +61,8 @@ class TextReferences:
         while rows := self._store.rows(_EVENTS, run, last):
             last = rows[-1][0]
             for _, kind, body in rows:
-                if kind == "model_call":  # Most of a home's texts, and they refer to no other.
+                # Most of a home's texts, and they refer to no other.
+                if kind in ("model_call", "model_failed"):
                     self._hashes.update(_HASH.findall(body))
                 else:
                     self._follow(_HASH.findall(body))

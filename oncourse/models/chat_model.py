@@ -13,7 +13,7 @@ from pydantic import BaseModel, ValidationError
 
 from oncourse.adapters.private_names import model_name
 from oncourse.journal import traces
-from oncourse.journal.journal import Journal, StuckError
+from oncourse.journal.journal import E, Journal, StuckError
 from oncourse.journal.messages import decode, encode
 from oncourse.journal.retries import may_be_billed, with_retries
 from oncourse.ledger.database import retry_transaction
@@ -26,6 +26,7 @@ from oncourse.records.events import ModelCalled, ModelFailed, Reserved
 from oncourse.records.record import digest
 from oncourse.records.usage import Usage
 from oncourse.system.threads import on_calls_loop
+from oncourse.system.tracebacks import stored_traceback
 from oncourse.text.bounded import line, size
 
 Shape = TypeVar("Shape", bound=BaseModel)
@@ -206,15 +207,18 @@ class Model:
                     self.chat, conversation, self._bindings, self.role
                 )
             except BaseException as error:
-                billed = may_be_billed(error)
-                journal.record(ModelFailed, failure=describe(error), billed=billed, **about)
+                about |= {"failure": describe(error), "billed": may_be_billed(error)}
+                about["traceback"] = stored_traceback(error)
+                _record(journal, conversation, partial(journal.record, ModelFailed, **about))
                 raise
             # An unfinished reply may have been longer than what came back of it.
             longest = None if status == "ok" else self._longest_reply
             usage = usage_of(journal, self.name, message, conversation.size, longest)
             self._dearest = max(self._dearest, usage, key=lambda u: (u.dollars, u.tokens))
             about |= {"key": key, "role": self.role, "status": status, "usage": usage}
-            span.replied(called := _record(journal, conversation, message, about))
+            about["worked"] = journal.meter.worked()
+            record = partial(journal.record_text, ModelCalled, encode(message), **about)
+            span.replied(called := _record(journal, conversation, record))
         return called
 
     async def _reserve(self, journal: Journal, conversation: Conversation) -> int:
@@ -261,16 +265,14 @@ def usage_of(
 
 
 @retry_transaction
-def _record(
-    journal: Journal, conversation: Conversation, reply: AIMessage, about: dict[str, Any]
-) -> ModelCalled:
+def _record(journal: Journal, conversation: Conversation, record: Callable[..., E]) -> E:
+    """Store the request's texts, and with them the event that `record` makes of that `input`."""
     with journal.ledger.transaction():
         # A text that contains an API key is stored with the key removed, so its hash differs.
         stored = {h: journal.ledger.put_json(text) for h, text in conversation.unsaved.items()}
-        sent, worked = [stored.get(h, h) for h in conversation.hashes], journal.meter.worked()
-        called = journal.record_text(ModelCalled, encode(reply), input=sent, worked=worked, **about)
+        event = record(input=[stored.get(h, h) for h in conversation.hashes])
     conversation.unsaved = {h: text for h, text in conversation.unsaved.items() if stored[h] != h}
-    return called
+    return event
 
 
 @retry_transaction

@@ -200,6 +200,14 @@ class HandedBack(Event):
     kind: Literal["handed_back"] = "handed_back"
 
 
+class Briefed(Event):
+    """An executor was given the goal at this version, and the assignment that is `output`."""
+
+    kind: Literal["briefed"] = "briefed"
+    goal_version: int
+    output: str
+
+
 class Reserved(Event):
     """A model call is about to start, and may cost `worst`."""
 
@@ -220,13 +228,18 @@ class ModelCalled(Event):
 
 
 class ModelFailed(Event):
-    """A call got no reply. If it may have been `billed`, its reservation counts as spent."""
+    """A call got no reply. If it may have been `billed`, its reservation counts as spent.
+
+    Format 1 recorded no `input` or `traceback`.
+    """
 
     kind: Literal["model_failed"] = "model_failed"
     model: str
     failure: str
     reservation: int
     billed: bool
+    input: list[str] = []
+    traceback: str = ""
 
 
 class ToolCalled(Event):

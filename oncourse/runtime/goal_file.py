@@ -13,8 +13,9 @@ from oncourse.ledger.database import retry_transaction, storing
 from oncourse.ledger.ledger import Ledger
 from oncourse.records.budget import Budget
 from oncourse.records.errors import InputError
-from oncourse.records.events import GoalFileRefused
+from oncourse.records.events import GoalEdited, GoalFileRefused
 from oncourse.records.goal import MAX_CHARACTERS, Goal
+from oncourse.records.goal_merge import merged
 from oncourse.records.record import digest
 from oncourse.runtime.folder import RunFolder
 from oncourse.runtime.limits import goal_edit
@@ -122,7 +123,8 @@ class GoalFile:
     def _record_edit(self, current: str) -> None:
         ledger = self._ledger
         try:
-            goal = Goal.load(self._path)
+            written = Goal.load(self._path)
+            goal = self._with_later_edits(written)
             if goal.sources != ledger.state.latest_goal.sources:
                 library_for(goal, ledger.store.home).check()
             with ledger.transaction() as state:
@@ -135,8 +137,22 @@ class GoalFile:
             if not self.problem():
                 ledger.append(GoalFileRefused(key=f"goal.md:{current}", error=str(error)))
             return
-        edit = ledger.state.latest_edit if ledger.state.editable_goal == goal else -1
-        self._mark_synced(current, edit, goal)
+        edit = ledger.state.latest_edit if ledger.state.editable_goal == written else -1
+        self._mark_synced(current, edit, written)
+
+    def _with_later_edits(self, written: Goal) -> Goal:
+        """A file that waits to be mended is not rewritten, so it lacks edits made meanwhile."""
+        ledger, shown = self._ledger, self._last_sync()[1]
+        if shown is None or shown in (-1, ledger.refresh().latest_edit):
+            return written
+        edits = ledger.store.events(ledger.run_id, kinds=["goal_edited"], before=shown + 1)
+        goals = [
+            ledger.state.plan.goals[0],
+            *(e.goal for e in edits if isinstance(e, GoalEdited)),
+        ]
+        # As a file would have them, so that spacing is no change.
+        base, latest = (Goal.parse(each.markdown) for each in (goals[-1], ledger.state.latest_goal))
+        return merged(base, written, latest)
 
     def _mark_synced(self, content: str, edit: int, shown: Goal) -> None:
         limits = str(shown.budget or Budget())

@@ -72,6 +72,15 @@ def retry_offer(ledger: Ledger) -> str:
     return f"{count(len(failed), 'subgoal')} failed. Fix the cause, then redo only that: {retry}"
 
 
+def serving(ledger: Ledger) -> str | None:
+    """The command that is running and would take the run up, if there is one."""
+    if server_lease(ledger.store.home).holder():
+        return "`oncourse serve`"
+    if ledger.store.db.has_workers(ledger.state.plan.setup.recipe is None):
+        return "`oncourse worker`"
+    return None
+
+
 def _status_and_step(ledger: Ledger, holder: str | None) -> tuple[str, str]:
     state, run = ledger.state, ledger.run_id
     pauses = open_pauses(ledger)
@@ -87,10 +96,8 @@ def _status_and_step(ledger: Ledger, holder: str | None) -> tuple[str, str]:
         return f"It ended{joiner} {tally(state.plan, state.plan.assessment)}.", do("report")
     asking = next((pause for kind in _ASKS for pause in pauses if pause.kind == kind), None)
     answer = asking and answer_command(ledger, asking)
-    served = not holder and server_lease(ledger.store.home).holder()
-    waker = "`oncourse serve`" if served else holder
-    if not waker and ledger.store.db.has_workers(state.plan.setup.recipe is None):
-        served = waker = "`oncourse worker`"
+    served = None if holder else serving(ledger)
+    waker = holder or served
     go_on = do("log", "--since", "10m") if waker else do("resume")
     by_itself = f" {waker} will go on with it, or say in its log why it cannot." if served else ""
     status = status_of(state, holder is not None)

@@ -96,6 +96,8 @@ def _planned(event: ev.Event) -> str | None:
 
 def _called(event: ev.Event) -> str | None:
     match event:
+        case ev.Briefed():
+            return f"attempt {event.attempt} was given its brief"
         case ev.Reserved():
             return f"a model call of up to {count(event.worst.tokens, 'token')}"
         case ev.ModelCalled(usage=usage):
@@ -188,8 +190,13 @@ def parts_of(ledger: Ledger, event: ev.Event) -> dict[str, str]:
     """All that an event holds, by title. Nothing is cut."""
     match event:
         case ev.ModelCalled():
-            prompt = filter(None, (readable(ledger.text(name)) for name in event.input))
-            parts = {"prompt": "\n\n".join(prompt), "reply": readable(ledger.text(event.output))}
+            parts = {"prompt": _prompt(ledger, event), "reply": readable(ledger.text(event.output))}
+        case ev.ModelFailed():
+            parts = {"failure": event.failure, "traceback": event.traceback}
+            parts["prompt"] = _prompt(ledger, event)
+        case ev.Briefed():
+            goal = ledger.state.plan.goals[event.goal_version - 1]
+            parts = {"brief": json.loads(ledger.text(event.output)), "goal": goal.markdown}
         case ev.ToolCalled():
             parts = {"arguments": _pretty(event.input), "failure": event.failure or ""}
             parts["result"] = _result(ledger, event)
@@ -210,6 +217,10 @@ def parts_of(ledger: Ledger, event: ev.Event) -> dict[str, str]:
             fields = event.model_dump(mode="json", exclude=_COMMON, exclude_none=True)
             parts = {"fields": _pretty(fields) if fields else ""}
     return {title: text for title, text in parts.items() if text}
+
+
+def _prompt(ledger: Ledger, call: ev.ModelCalled | ev.ModelFailed) -> str:
+    return "\n\n".join(filter(None, (readable(ledger.text(name)) for name in call.input)))
 
 
 def _result(ledger: Ledger, call: ev.ToolCalled) -> str:

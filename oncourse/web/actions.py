@@ -1,12 +1,13 @@
-"""The request bodies of the web page's actions, and the code for amend and resume."""
+"""The request bodies of the web page's actions, and the code for those that need any."""
 
 from typing import Any
 
 from oncourse.agent.goal_input import written_goal
-from oncourse.agent.run import amend_goal, check_open
+from oncourse.agent.run import Run, amend_goal, check_open, leave_note
 from oncourse.ledger.database import retry_transaction
 from oncourse.ledger.ledger import Ledger
 from oncourse.records.errors import InputError
+from oncourse.records.events import Event
 from oncourse.records.record import Record
 from oncourse.runtime import pause_watch
 
@@ -42,16 +43,34 @@ class Fork(Sent):
     id: str | None = None
 
 
-def amend(ledger: Ledger, amendment: Amendment) -> None:
+def answer(ledger: Ledger, given: PauseAnswer) -> None:
+    if isinstance(given.value, str) and not given.value.strip():
+        raise InputError("The answer is blank. Write something first.")
+    Run(ledger).answer(given.pause, given.value)
+
+
+def note(ledger: Ledger, given: Note, key: str | None) -> None:
+    if not _was_taken(ledger, key):
+        leave_note(ledger, given.text, key)
+
+
+def amend(ledger: Ledger, amendment: Amendment, key: str | None) -> None:
+    if _was_taken(ledger, key):
+        return
     goal = written_goal(ledger, amendment.goal)
     if amendment.edit not in (None, ledger.refresh().latest_edit):
         raise ConflictError(
-            "The goal was changed elsewhere while you were editing. Copy your text, discard this "
-            "edit, and start again from the new version."
+            "The goal was changed elsewhere while you were editing. Compare your text with the "
+            "new version first."
         )
     if goal == (shown := ledger.state.editable_goal):
         raise InputError("This is the goal that the run already has. Change something first.")
-    amend_goal(ledger, goal, amendment.why.strip() or "edited on the page", shown)
+    amend_goal(ledger, goal, amendment.why.strip() or "edited on the page", shown, key)
+
+
+def _was_taken(ledger: Ledger, key: str | None) -> bool:
+    """Whether the request was sent before. It is not checked again, as the run has moved on."""
+    return key is not None and ledger.get(key, Event) is not None
 
 
 @retry_transaction

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
-from starlette.responses import JSONResponse
+from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from oncourse.ledger.database import storing
@@ -30,6 +30,17 @@ _HEADERS = {
     "x-content-type-options": "nosniff",
 }
 _YEAR = 365 * 86_400
+_NEEDS_TOKEN = """<!doctype html>
+<html lang="en">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta name="color-scheme" content="light dark">
+<title>oncourse</title>
+<main>
+<h1>This address has no token, or an old one</h1>
+<p>Open the address that <code>oncourse serve</code> printed when it last started.
+<p>Or end this one with <code>/?token=</code> and the text of <code>serve.token</code> in the home.
+</main>
+"""
 
 
 def token_of(home: Path) -> str:
@@ -71,7 +82,7 @@ class AuthMiddleware:
 
         await (refusal or self._app)(scope, receive, send_guarded)
 
-    def _refusal(self, request: Request) -> JSONResponse | None:
+    def _refusal(self, request: Request) -> Response | None:
         host, path = request.headers.get("host", ""), request.scope["path"]
         if not _LOOPBACK.fullmatch(host):
             return JSONResponse({"error": "This server answers only at 127.0.0.1."}, 400)
@@ -80,12 +91,15 @@ class AuthMiddleware:
         scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
         given = bearer if scheme.lower() == "bearer" else request.query_params.get("token", "")
         own_file = path == "/" or path.startswith("/page/")
-        if _same(given, self._token) or (
-            own_file and _same(request.cookies.get(self._cookie, ""), self._pass)
-        ):
+        has_cookie = _same(request.cookies.get(self._cookie, ""), self._pass)
+        # The cookie does not excuse a wrong token, which the page would store over the right one.
+        if _same(given, self._token) or (own_file and has_cookie and not given):
             return None
+        challenge = {"www-authenticate": "Bearer"}
+        if "text/html" in request.headers.get("accept", ""):
+            return HTMLResponse(_NEEDS_TOKEN, 401, challenge)
         said = "This needs the token. Open the address that `oncourse serve` printed."
-        return JSONResponse({"error": said}, 401, {"www-authenticate": "Bearer"})
+        return JSONResponse({"error": said}, 401, challenge)
 
 
 def _same(given: str, secret: str) -> bool:

@@ -1,21 +1,26 @@
 """Summarises a run, for its row in the list of runs and the top of its own page."""
 
+import time
 from collections.abc import Iterator
 from itertools import islice
 
+from oncourse.agent.goal_input import working_directory
 from oncourse.ledger.ledger import Ledger, NoSuchRunError
 from oncourse.ledger.state import RunState
 from oncourse.records import events as ev
 from oncourse.records.errors import StorageError
-from oncourse.records.record import Json, canonical
+from oncourse.records.record import Json
 from oncourse.report.drift_summary import streak
 from oncourse.runtime.goal_file import GoalFile
 from oncourse.runtime.pause_watch import can_go_on
 from oncourse.runtime.scheduled_runs import schedules
 from oncourse.runtime.supervisor import Supervisor
-from oncourse.text.bounded import clip, line, size
-from oncourse.views.next_command import PAUSE_SHOWN, advice, explain
+from oncourse.text.bounded import clip, line
+from oncourse.views.next_command import explain
 from oncourse.views.status import status_of, subgoal_counts
+from oncourse.web.pause_list import open_in_order, pauses
+from oncourse.web.plan_lists import waiting_edit
+from oncourse.web.window import Window
 
 _SHOWN = 20
 _HERE = "this server"
@@ -96,9 +101,20 @@ class Overviews:
                 "position": state.position,
                 "subgoals": subgoal_counts(state),
                 "findings": len(plan.findings),
-                "rejected": len(plan.rejected),
-                "usage": state.spent.model_copy(update={"time": state.worked}),
+                "rejected": len(plan.rejected) + len(state.refused_calls),
+                "usage": state.spent.model_copy(update={"time": self._worked(ledger, holder)}),
             }
+
+    def _worked(self, ledger: Ledger, holder: str | None) -> float:
+        """The ledger records working time only as a call or a step ends. This adds the rest."""
+        state = ledger.state
+        if not holder or state.idle:
+            return state.worked
+        since = (ledger.clock.now() - state.worked_at).total_seconds()
+        if process := self._supervisor.processes.get(ledger.run_id):
+            # It has the lease a moment before its first event, and the last may be days old.
+            since = min(since, time.monotonic() - process.began)
+        return state.worked + max(since, 0)
 
     def whole(self, ledger: Ledger) -> Json:
         holder = self._holder(ledger)
@@ -106,22 +122,22 @@ class Overviews:
         with ledger.store.lock:
             row, state = self._row(ledger, holder), ledger.state
             plan, fork = state.plan, state.fork
-            pauses = [] if state.ending else list(state.pauses.values())
-            # Pauses that need a person come before timers, of which there may be thousands.
-            pauses.sort(key=lambda paused: paused.pause.until is not None)
+            waiting = pauses(ledger, Window(limit=_SHOWN))
             return row | {
                 "goal": plan.goal.model_dump(mode="json"),
                 "version": plan.version,
                 "checkpoint": str(state.step),
                 "document": state.editable_goal.markdown,
                 "edit": state.latest_edit,
+                "waiting_edit": waiting_edit(state),
+                "directory": working_directory(ledger),
                 "goal_file_error": file.problem(),
                 "inbox": [] if state.ending else list(islice(_inbox(state), _SHOWN)),
                 "notes": [clip(text, 2_000) for text in plan.notes[-_SHOWN:]],
                 "criteria": list(_criteria(state)),
-                "pauses": [_pause(ledger, paused) for paused in pauses[:_SHOWN]],
-                "open_pauses": len(pauses),
-                "resumable": any(paused.pause.kind == "user" for paused in pauses),
+                "pauses": waiting["items"],
+                "open_pauses": waiting["total"],
+                "resumable": any(each.pause.kind == "user" for each in open_in_order(state)),
                 "budget": state.budget,
                 "budget_is_default": not state.own_budget,
                 "roles": plan.setup.roles,
@@ -151,22 +167,3 @@ def _criteria(state: RunState) -> Iterator[Json]:
             "findings": sum(len(plan.serving.get(each, ())) for each in (name, None)),
             "neglected_for": 0 if last and last.met else plan.drift.neglect(name),
         }
-
-
-def _pause(ledger: Ledger, paused: ev.Paused) -> Json:
-    """A pause for the page. Approval covers what is shown, so over-long arguments are omitted."""
-    pause = paused.pause.model_dump(mode="json")
-    cut = size(canonical(pause["arguments"])) > PAUSE_SHOWN
-    arguments, message = None if cut else pause["arguments"], clip(pause["message"], PAUSE_SHOWN)
-    return pause | {
-        "message": message,
-        "arguments": arguments,
-        # As text too, since JavaScript would round a long number.
-        "call": [
-            (k, v if isinstance(v, str) else canonical(v)) for k, v in (arguments or {}).items()
-        ],
-        "cut": cut or message != pause["message"],
-        "advice": advice(ledger, paused.pause),
-        "event": paused.id,
-        "at": paused.at,
-    }

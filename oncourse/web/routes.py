@@ -1,6 +1,7 @@
 """The JSON routes and the page's files. The routes are internal, and may change with the page."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -17,8 +18,10 @@ from oncourse.records.artifact import MAX_TEXT
 from oncourse.records.errors import InputError, OncourseError
 from oncourse.runtime.supervisor import Supervisor
 from oncourse.web import actions, texts
-from oncourse.web.lists import LISTS, Window
+from oncourse.web.idempotency import RequestKey, make_run_once
+from oncourse.web.lists import LISTS
 from oncourse.web.overview import Overviews
+from oncourse.web.window import Window
 
 MAX_BODY = 2_000_000
 
@@ -42,6 +45,11 @@ def routes(supervisor: Supervisor) -> FastAPI:
     @app.get("/")
     def page() -> Response:
         return FileResponse(_PAGE / "index.html")
+
+    # Async, so that it answers while every thread is busy.
+    @app.get("/api/ping")
+    async def ping() -> Response:
+        return _json({})
 
     @app.get("/api/runs")
     def runs(window: Annotated[Window, Query()]) -> Response:
@@ -76,17 +84,17 @@ def routes(supervisor: Supervisor) -> FastAPI:
 
     @app.post("/api/runs/{run}/answer")
     def answer(ledger: Open, body: actions.PauseAnswer) -> Response:
-        Run(ledger).answer(body.pause, body.value)
+        actions.answer(ledger, body)
         return overview(ledger)
 
     @app.post("/api/runs/{run}/note")
-    def note(ledger: Open, body: actions.Note) -> Response:
-        Run(ledger).note(body.text)
+    def note(ledger: Open, body: actions.Note, key: RequestKey) -> Response:
+        actions.note(ledger, body, key)
         return overview(ledger)
 
     @app.post("/api/runs/{run}/amend")
-    def amend(ledger: Open, body: actions.Amendment) -> Response:
-        actions.amend(ledger, body)
+    def amend(ledger: Open, body: actions.Amendment, key: RequestKey) -> Response:
+        actions.amend(ledger, body, key)
         return overview(ledger)
 
     @app.post("/api/runs/{run}/pause")
@@ -101,10 +109,10 @@ def routes(supervisor: Supervisor) -> FastAPI:
         return overview(ledger)
 
     @app.post("/api/runs/{run}/fork")
-    def fork(ledger: Open, body: actions.Fork) -> Response:
-        new = body.id or supervisor.cache.home.new_id()
+    def fork(ledger: Open, body: actions.Fork, key: RequestKey) -> Response:
         checkpoint = None if body.checkpoint is None else str(body.checkpoint)
-        supervisor.fork(ledger.run_id, checkpoint, body.goal, new)
+        make = partial(supervisor.fork, ledger.run_id, checkpoint, body.goal)
+        new = make_run_once(supervisor.cache.home, key, body.id, make)
         return overview(supervisor.cache.ledger(new))
 
     app.mount("/page", StaticFiles(directory=_PAGE))

@@ -7,12 +7,13 @@ from markdown_it.tree import SyntaxTreeNode
 from oncourse.ledger.ledger import Ledger
 from oncourse.records.artifact import Citation
 from oncourse.records.errors import InputError, StorageError
-from oncourse.records.events import ModelCalled
+from oncourse.records.events import ModelCalled, ModelFailed
 from oncourse.records.record import Json
 from oncourse.report.stored import body_and_quotes
 from oncourse.views.report_page import around, report_markdown
 from oncourse.views.transcript import event_at, parts_of
-from oncourse.web.lists import event_line, quoted
+from oncourse.web.claims import quoted
+from oncourse.web.event_list import event_line
 
 _CONTEXT = 3_000
 _PART = 1_200_000
@@ -33,9 +34,10 @@ def in_source(ledger: Ledger, stored: str, start: int, length: int) -> Json:
 def whole_event(ledger: Ledger, number: str) -> Json:
     event = event_at(ledger, number)
     parts = parts_of(ledger, event)
-    if isinstance(event, ModelCalled) and parts["prompt"].startswith(("[tools] ", "[schema] ")):
+    prompt = parts.get("prompt", "") if isinstance(event, ModelCalled | ModelFailed) else ""
+    if prompt.startswith(("[tools] ", "[schema] ")):
         # Pages of JSON, which would hide the prompt's words.
-        parts["tools and schema"], _, parts["prompt"] = parts["prompt"].partition("\n\n")
+        parts["tools and schema"], _, parts["prompt"] = prompt.partition("\n\n")
     return event_line(event) | {
         "parts": {title: text[:_PART] for title, text in parts.items()},
         "cut": any(len(text) > _PART for text in parts.values()),

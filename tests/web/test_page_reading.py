@@ -101,7 +101,7 @@ def test_an_attempt_opens_its_prompts_and_calls(visit, mixed):
     ):
         event = page.locator(f"dialog .{kind}").first
         event.locator("summary").click()
-        expect(event.locator(f"h4:text-is('{title}') + pre")).to_contain_text(text)
+        expect(event.locator(f"h3:text-is('{title}') + pre")).to_contain_text(text)
 
 
 def test_markup_from_any_side_is_shown_as_text(site, visit):
@@ -120,7 +120,10 @@ def test_markup_from_any_side_is_shown_as_text(site, visit):
     expect(page.locator(".call")).to_contain_text("[U+202E]txt.exe")
     page.locator(".node.is-done").click()
     shows_it("dialog h2", "dialog dd")
-    page.locator("dialog a.said").click()
+    page.locator("dialog a.said").last.click()
+    shows_it("dialog .said", "dialog blockquote")
+    page.go_back()
+    page.locator("dialog a.said").first.click()
     shows_it("mark", "figcaption b", "figcaption .facts")
     page.keyboard.press("Escape")
     places = ".claim .said", ".claim blockquote", ".diff", ".report p", ".event"

@@ -1,32 +1,44 @@
 // The ledger's events: the whole log, one attempt's prompts and calls, and one event in full.
 
-import { fixed, windowOf } from "./api.js";
+import { fixed } from "./api.js";
 import { h, redraw } from "./dom.js";
-import { card, empty, facts, loaded, pager, subgoalLink } from "./parts.js";
+import { filterChips, paged, searchBox } from "./paging.js";
+import { card, facts, loaded, subgoalLink } from "./parts.js";
 import { adjust, here, toSheet } from "./place.js";
 import { moment } from "./words.js";
 
 const SIZE = 50;
+const KINDS = [
+  ["errors", "Errors", "failed"],
+  ["models", "Model calls", "running"],
+  ["tools", "Tool calls", "running"],
+  ["people", "Pauses and steering", "paused"],
+];
 
 const unfolded = new Set();
 
 export function logTab(run) {
-  const reply = windowOf(run, "events", { offset: here().offset ?? -SIZE, limit: SIZE });
-  // Or the event that a person is reading would slide out of the window as the run goes on.
-  const hold = () => here().offset ?? adjust({ offset: reply.data.offset });
-  const rows = ({ items }) => items.toReversed().map((event) => row(run, event, hold));
-  return card("Log", reply.data && pager(reply.data, SIZE, "offset", true), loaded(reply, rows));
+  const { kind, search } = here();
+  const rows = (events, { offset }) => {
+    // Or the event that a person is reading would slide out of the window as the run goes on.
+    const hold = () => here().offset ?? adjust({ offset });
+    return eventRows(run, events.toReversed(), hold);
+  };
+  return card("Log", searchBox("Search the log"), [
+    filterChips(KINDS, "kind"),
+    paged(run, "events", { size: SIZE, follows: true, none: "Nothing matches.", kind, search }, rows),
+  ]);
 }
 
-export function attemptSheet(run, { id, n, from }) {
-  const reply = windowOf(run, "events", { subgoal: id, attempt: n, offset: from, limit: SIZE });
-  const rows = (found) => [
-    found.total ? found.items.map((event) => row(run, event)) : empty("There is no such attempt."),
-    pager(found, SIZE, "from"),
-  ];
+export function attemptSheet(run, { id, n }) {
+  const none = "There is no such attempt.";
+  const options = { size: SIZE, name: "from", none, subgoal: id, attempt: n };
   return {
     title: [subgoalLink(id), `, attempt ${n}`],
-    body: [facts("Open a line for its prompt, its result or its verdict."), loaded(reply, rows)],
+    body: [
+      facts("Open a line for its brief, its prompt, its result or its verdict."),
+      paged(run, "events", options, (events) => eventRows(run, events)),
+    ],
   };
 }
 
@@ -35,7 +47,11 @@ export function eventSheet(run, { id }) {
 }
 
 /** In the log, which gives `hold`, a row names its subgoal too. */
-function row(run, { id, at, kind, subgoal, headline, checkpoint }, hold) {
+export function eventRows(run, events, hold) {
+  return h("div", null, events.map((event) => row(run, event, hold)));
+}
+
+function row(run, { id, at, kind, subgoal, headline, checkpoint, is_error: isError }, hold) {
   const key = `${run.id} ${id}`;
   const ontoggle = ({ target }) => {
     if (target.open === unfolded.has(key)) return;
@@ -44,7 +60,8 @@ function row(run, { id, at, kind, subgoal, headline, checkpoint }, hold) {
     redraw();
   };
   const fork = h("a.button", { href: toSheet("fork", null, checkpoint) }, "Fork from here");
-  return h("details.event", { key, class: kind, open: unfolded.has(key), ontoggle }, [
+  const classes = isError ? `${kind} error` : kind;
+  return h("details.event", { key, class: classes, open: unfolded.has(key), ontoggle }, [
     h("summary", null, [
       h("time", null, moment(at)),
       h("b", null, kind.replaceAll("_", " ")),
@@ -55,7 +72,7 @@ function row(run, { id, at, kind, subgoal, headline, checkpoint }, hold) {
 }
 
 function whole(run, id) {
-  const part = ([title, text]) => [h("h4", null, title), h("pre", { tabindex: 0 }, text)];
+  const part = ([title, text]) => [h("h3", null, title), h("pre", { tabindex: 0 }, text)];
   const view = ({ parts, cut }) => [
     Object.entries(parts).map(part),
     !Object.keys(parts).length && facts("It holds nothing more."),

@@ -1,12 +1,12 @@
 // The goal: its criteria as they stand, its text, and what each version changed.
 
-import { windowOf } from "./api.js";
 import { h } from "./dom.js";
-import { card, definitions, facts, loaded, pager, pill } from "./parts.js";
-import { here } from "./place.js";
+import { paged } from "./paging.js";
+import { card, definitions, facts, pill } from "./parts.js";
 import { count, moment, number } from "./words.js";
 
 const VERSIONS = 5;
+const NOTES = 10;
 const CONTEXT = 2;
 const LINES = { added: "ins", removed: "del", same: "span" };
 
@@ -23,37 +23,40 @@ export function criteriaCard({ criteria }) {
 }
 
 export function goalTab(run) {
-  const { goal, notes } = run;
+  const { goal, waiting_edit: waiting } = run;
   const text = (value) => h("p.message", { dir: "auto" }, value);
-  const items = (values) => h("ul.plain", null, values.map((each) => h("li", null, text(each))));
-  const listed = (title, values) => values.length > 0 && card(title, null, items(values));
-  const reply = windowOf(run, "goals", { offset: here().offset ?? -VERSIONS, limit: VERSIONS });
-  const versions = (found) => [
-    found.items.toReversed().map(version),
-    pager(found, VERSIONS, "offset", true),
-  ];
+  const plain = (items) => h("ul.plain", null, items.map((each) => h("li", null, each)));
+  const listed = (title, values) => values.length > 0 && card(title, null, plain(values.map(text)));
+  const hasNotes = run.notes.length > 0 || run.inbox.some(({ kind }) => kind === "noted");
+  const notes = { size: NOTES, name: "notes", follows: true };
+  const note = (each) => [text(each.text), each.waits && facts("waits for the planner")];
+  const versions = (all) =>
+    all.toReversed().map((each) => change(`Version ${each.version}`, each, each.version === 1));
   return h("div.columns.even", null, [
     h("div.column", null, [
       card("Objective", null, text(goal.objective), goal.background && text(goal.background)),
       criteriaCard(run),
       listed("Constraints", goal.constraints),
       listed("Out of scope", goal.out_of_scope),
-      listed("Notes", notes),
+      hasNotes && card("Notes", null, paged(run, "notes", notes, (all) => plain(all.map(note)))),
       card("Roles", null, definitions(Object.entries(run.roles))),
     ]),
-    h("div.column", null, card("Versions", null, loaded(reply, versions))),
+    h("div.column", null, [
+      waiting && card("Waiting edit", null, change("Not yet taken in by the planner", waiting)),
+      card("Versions", null, paged(run, "goals", { size: VERSIONS, follows: true }, versions)),
+    ]),
   ]);
 }
 
-function version({ version: n, at, why, lines }) {
+function change(title, { at, why, lines }, isWhole = false) {
   const isNear = (index) =>
     lines.slice(Math.max(index - CONTEXT, 0), index + CONTEXT + 1).some(([is]) => is !== "same");
   const line = ([is, text], index) => {
-    if (n === 1 || isNear(index)) return h(LINES[is], { dir: "auto" }, text || " ");
+    if (isWhole || isNear(index)) return h(LINES[is], { dir: "auto" }, text || " ");
     return (index === 0 || isNear(index - 1)) && h("span.skipped", null, "⋯");
   };
-  return h("article.version", { key: n, "aria-label": `Version ${n}` }, [
-    h("header", null, h("h3", null, `Version ${n}`), facts(moment(at), why)),
+  return h("article.version", { key: title, "aria-label": title }, [
+    h("header", null, h("h3", null, title), facts(moment(at), why)),
     h("div.diff", null, lines.map(line)),
   ]);
 }

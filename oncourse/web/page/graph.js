@@ -1,25 +1,25 @@
 // The subgoal graph, coloured by state. The items of an `each` are one node.
 
-import { windowOf } from "./api.js";
 import { h } from "./dom.js";
 import { NODE, layOut } from "./layers.js";
-import { card, empty, facts, loaded, pager, searchBox, stack, stateChips } from "./parts.js";
+import { paged, searchBox, stateChips } from "./paging.js";
+import { card, facts, stack } from "./parts.js";
 import { here, toSheet } from "./place.js";
-import { count, number, sum } from "./words.js";
+import { count, number, shortIds, sum } from "./words.js";
 
 const SIZE = 60;
 
 export function graphCard(run) {
-  const { offset, status, search } = here();
-  const reply = windowOf(run, "subgoals", { offset, status, search, limit: SIZE });
+  const { status, search } = here();
   const none = sum(run.subgoals) ? "No subgoal matches." : "Nothing is planned yet.";
   return card("Subgoals", searchBox("Find a subgoal"), [
     stateChips(run.subgoals, "status", "offset"),
-    loaded(reply, (found) => [found.total ? graph(found.items) : empty(none), pager(found, SIZE)]),
+    paged(run, "subgoals", { size: SIZE, none, status, search }, graph),
   ]);
 }
 
-function graph(nodes) {
+function graph(subgoals) {
+  const nodes = labelled(subgoals);
   const ids = new Set(nodes.map(({ id }) => id));
   const needed = new Set(nodes.flatMap(({ after }) => after));
   const isJoined = ({ id, after }) => needed.has(id) || after.some((each) => ids.has(each));
@@ -44,15 +44,21 @@ function drawing(nodes) {
   ]);
 }
 
-export const tiles = (nodes) => h("div.tiles", null, nodes.map((each) => node(each)));
+function labelled(subgoals) {
+  const labels = shortIds(subgoals.map(({ id }) => id));
+  return subgoals.map((each) => ({ ...each, label: labels.get(each.id) }));
+}
 
-function node({ id, task, item, status, attempts, items }, position) {
+const tiles = (nodes) => h("div.tiles", null, nodes.map((each) => node(each)));
+export const itemTiles = (subgoals) => tiles(labelled(subgoals));
+
+function node({ id, label, task, item, status, attempts, items }, position) {
   const size = sum(items);
   const props = { key: id, href: toSheet("subgoal", id), class: `is-${status}`, title: task };
   const progress = `${number(items.done ?? 0)} of ${number(size)} done`;
   const tries = attempts > 1 && ` · ${attempts} tries`;
   return h("a.node", { ...props, style: { height: `${NODE.height}px`, ...position } }, [
-    h("b", null, id),
+    h("b", { title: id }, label),
     size ? stack(items) : h("span", { dir: "auto" }, item ?? task),
     h("small", null, size ? progress : [status, tries]),
   ]);

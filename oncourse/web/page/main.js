@@ -2,12 +2,14 @@
 
 import { connection, overview, tick } from "./api.js";
 import { eventSheet, attemptSheet } from "./events.js";
-import { citationSheet, findingSheet } from "./claims.js";
-import { h, patch } from "./dom.js";
-import { loaded } from "./parts.js";
-import { NO_SHEET, go, here, to } from "./place.js";
+import { citationSheet, findingSheet, refusalSheet } from "./claims.js";
+import { h, patch, redraw } from "./dom.js";
+import { noticesOf } from "./notices.js";
+import { dismissButton, loaded } from "./parts.js";
+import { closeSheet, here } from "./place.js";
 import { runPage } from "./run.js";
 import { runsPage } from "./runs.js";
+import { steadily } from "./steady.js";
 import { amendSheet, forkSheet, noteSheet } from "./steering.js";
 import { subgoalSheet } from "./subgoal.js";
 
@@ -20,6 +22,7 @@ const SHEETS = new Map(
     attempt: attemptSheet,
     event: eventSheet,
     finding: findingSheet,
+    refusal: refusalSheet,
     citation: citationSheet,
     note: noteSheet,
     amend: amendSheet,
@@ -27,7 +30,8 @@ const SHEETS = new Map(
   }),
 );
 
-const [top, main, dialog] = ["#top", "main", "dialog"].map((each) => document.querySelector(each));
+const find = (selector) => document.querySelector(selector);
+const [top, main, notices, dialog] = ["#top", "main", "#notices", "dialog"].map(find);
 const drawn = { run: here().run, sheet: null, beat: 0 };
 
 function draw() {
@@ -35,6 +39,8 @@ function draw() {
   const reply = place.run && overview(place.run);
   patch(top, topBar(place));
   patch(main, reply ? loaded(reply, runPage) : runsPage());
+  const { trouble } = connection;
+  patch(notices, [noticesOf(place.run), trouble && h("p.offline", null, trouble)]);
   if (place.run !== drawn.run) {
     drawn.run = place.run;
     main.focus();
@@ -47,7 +53,7 @@ function draw() {
 function drawSheet(sheet, key) {
   if (!sheet) dialog.close();
   else if (!dialog.open) dialog.showModal();
-  const close = h("button.step", { "aria-label": "Close", onclick: closeSheet }, "×");
+  const close = dismissButton(() => closeSheet(), "Close");
   const head = sheet && h("header", null, h("h2", { id: "sheet-title" }, sheet.title), close);
   patch(dialog, sheet && [head, h("div.sheet", { key, tabindex: -1 }, sheet.body)]);
   if (sheet && key !== drawn.sheet) {
@@ -56,27 +62,20 @@ function drawSheet(sheet, key) {
   drawn.sheet = key;
 }
 
-function closeSheet() {
-  go(to({ ...here(), ...NO_SHEET }));
-}
-
 function topBar(place) {
   const theme = localStorage.getItem("theme") ?? "auto";
   document.documentElement.dataset.theme = theme;
   const onclick = () => {
     localStorage.setItem("theme", THEMES[(THEMES.indexOf(theme) + 1) % THEMES.length]);
-    draw();
+    redraw();
   };
   const { trouble } = connection;
-  return [
-    h("nav", { "aria-label": "Site" }, [
-      h("a.brand", { href: "#" }, h("img", { src: "/page/icon.svg", alt: "" }), "oncourse"),
-      place.run && [h("a.crumb", { href: "#" }, "Runs"), h("span.crumb.id", null, place.run)],
-      h("span.link", { class: trouble ? "is-failed" : "is-done" }, trouble ? "Offline" : "Live"),
-      h("button.quiet", { onclick }, `Theme: ${theme}`),
-    ]),
-    trouble && h("p.offline", { role: "alert" }, trouble),
-  ];
+  return h("nav", { "aria-label": "Site" }, [
+    h("a.brand", { href: "#" }, h("img", { src: "/page/icon.svg", alt: "" }), "oncourse"),
+    place.run && [h("a.crumb", { href: "#" }, "Runs"), h("span.crumb.id", null, place.run)],
+    h("span.link", { class: trouble ? "is-failed" : "is-done" }, trouble ? "Offline" : "Live"),
+    h("button.quiet", { onclick }, `Theme: ${theme}`),
+  ]);
 }
 
 function beat() {
@@ -91,13 +90,15 @@ addEventListener("redraw", () => {
   queued = true;
   queueMicrotask(() => {
     queued = false;
-    draw();
+    steadily(draw);
   });
 });
-addEventListener("hashchange", draw);
 document.addEventListener("visibilitychange", beat);
-dialog.addEventListener("cancel", closeSheet);
+dialog.addEventListener("cancel", (event) => {
+  event.preventDefault(); // It closes when the address has changed.
+  closeSheet();
+});
 // On the press, not the click: a selection that is dragged out of the sheet must not close it.
 dialog.addEventListener("pointerdown", (event) => event.target === dialog && closeSheet());
 setInterval(beat, BEAT);
-draw();
+redraw();

@@ -1,48 +1,71 @@
-// What a run is waiting for, and the way to answer each.
+// What a run is waiting for. A card keeps its place when it is answered, until it is dismissed.
 
-import { act } from "./api.js";
-import { h } from "./dom.js";
+import { act, live } from "./api.js";
+import { h, redraw } from "./dom.js";
 import { Form } from "./forms.js";
-import { definitions, facts, subgoalLink } from "./parts.js";
-import { toSheet } from "./place.js";
-import { ago, count, moment } from "./words.js";
+import { pager } from "./paging.js";
+import { facts } from "./parts.js";
+import { isTouched, pauseCard, pauseForm } from "./pause_card.js";
+import { here } from "./place.js";
+import { count, moment } from "./words.js";
 
-const TIMERS_SHOWN = 3;
-const TITLES = {
-  approval: "Approval",
-  question: "Question",
-  result: "Waiting for a result",
-  budget: "Budget reached",
-  uncertain: "Did this happen?",
-  user: "Paused",
-  until: "Timer",
-  cooldown: "Cooldown",
-};
-const CHOICES = {
-  approval: [["Approve", true, "primary"], ["Refuse", false]],
-  uncertain: [["It happened", "done"], ["Call it again", "retry"]],
-  until: [["Wake it now", "woken on the page"]],
-  cooldown: [["Try now", "woken on the page"]],
-};
+const SIZE = 5;
+
+// By id, in the order that they came: each pause on show, as last heard of.
+let cards = new Map();
+let cardsAreOf = null;
+let hasHeading = false;
 
 export function pauseCards(run) {
-  const timers = run.pauses.filter((pause) => pause.until).slice(0, TIMERS_SHOWN);
-  const shown = [...run.pauses.filter((pause) => !pause.until), ...timers];
-  const more = run.open_pauses - shown.length;
+  const offset = Math.max(Number.parseInt(here().pauses) || 0, 0);
+  const pauses = onShow(run, offset);
+  const dismiss = (...ended) => {
+    for (const { id } of ended) {
+      cards.delete(id);
+      pauseForm(run, id).discard();
+    }
+    redraw();
+  };
+  const read = pauses.filter((each) => !each.open && !pauseForm(run, each.id).hasDraft);
+  // Once there, it stays: the cards would move up without it.
+  hasHeading = (hasHeading && pauses.length > 0) || run.open_pauses > 1 || offset > 0;
+  const heading = h("header", null, [
+    facts(`${count(run.open_pauses, "pause")} open`),
+    read.length > 0 && h("button.quiet", { onclick: () => dismiss(...read) }, "Dismiss the ended"),
+    pager({ offset, total: run.open_pauses }, SIZE, "pauses"),
+  ]);
   const refused = run.goal_file_error;
-  return h("div.asks", null, [
+  return h("div.asks", { tabindex: -1 }, [
+    hasHeading && heading,
+    pauses.map((pause) => pauseCard(run, pause, () => dismiss(pause))),
     run.trouble && troubleCard(run),
-    refused && notice("The edit to goal.md was not taken", "is-failed", message(refused)),
-    shown.map((pause) => pauseCard(run, pause)),
-    more > 0 && facts(`${count(more, "more pause")} will show here as these end.`),
+    refused && failure("The edit to goal.md was not taken", refused),
     run.inbox.length > 0 && h("ul.inbox", { "aria-label": "Inbox" }, run.inbox.map(untaken)),
   ]);
 }
 
-const message = (text) => h("p.message", { dir: "auto" }, text);
+function onShow(run, offset) {
+  if (cardsAreOf !== `${run.id} ${run.started} ${offset}`) {
+    cardsAreOf = `${run.id} ${run.started} ${offset}`;
+    cards = new Map(Form.unfinished(run, "pause ").map((id) => [id, null]));
+    hasHeading = false;
+  }
+  const open = offset
+    ? (live(run, "pauses", { offset, limit: SIZE }).data?.items ?? [])
+    : run.pauses.slice(0, SIZE);
+  for (const pause of open) cards.set(pause.id, pause);
+  for (const [id, pause] of cards) {
+    if (open.includes(pause) || pause?.answer) continue;
+    // Timers come and go by themselves for days, and their cards would pile up.
+    if ((pause?.until || pause?.kind === "user") && !isTouched(run, id)) cards.delete(id);
+    else cards.set(id, live(run, "pauses", { id }).data?.items[0] ?? pause);
+  }
+  return [...cards.values()].filter(Boolean);
+}
 
-function notice(title, tone, ...body) {
-  return h("section.ask", { key: title, class: tone }, h("h2", null, title), body);
+function failure(title, text, ...more) {
+  const message = h("p.message", { dir: "auto" }, text);
+  return h("section.ask.is-failed", { key: title }, h("h2", null, title), message, more);
 }
 
 function untaken({ kind, text }) {
@@ -52,50 +75,9 @@ function untaken({ kind, text }) {
 
 function troubleCard(run) {
   const form = new Form(run, "trouble");
-  return notice("It cannot go on", "is-failed", [
-    message(run.trouble.message),
-    form.error,
-    h("div.buttons", null, [
-      form.button("Try again", () => act(run, "resume"), "primary"),
-      facts(`It tries again by itself at ${moment(run.trouble.retry)}.`),
-    ]),
+  const buttons = h("div.buttons", null, [
+    form.button("Try again", () => act(run, "resume"), "primary"),
+    facts(`It tries again by itself at ${moment(run.trouble.retry)}.`),
   ]);
-}
-
-function pauseCard(run, pause) {
-  const title = TITLES[pause.kind];
-  const whole = h("a", { href: toSheet("event", pause.event) }, "Read all of it first");
-  const props = { key: pause.id, "aria-label": title, class: pause.until ? "is-open" : "is-paused" };
-  return h("section.ask", props, [
-    h("header", null, [
-      h("h2", null, title),
-      facts(pause.subgoal && subgoalLink(pause.subgoal), ago(pause.at)),
-    ]),
-    message(pause.message),
-    pause.tool && h("div.call", null, h("b.id", null, pause.tool), definitions(pause.call)),
-    pause.cut && h("p", null, "This is too long to show here. ", whole, "."),
-    answering(run, pause),
-  ]);
-}
-
-function answering(run, pause) {
-  const form = new Form(run, `pause ${pause.id}`);
-  const answer = (value) => act(run, "answer", { pause: pause.id, value });
-  const advice = facts(pause.until ? `It ends by itself at ${moment(pause.until)}.` : hint(pause));
-  if (pause.kind === "user") return null;
-  if (pause.kind in CHOICES) {
-    const choice = ([label, value, kind]) => form.button(label, () => answer(value), kind);
-    return [form.error, h("div.buttons", null, CHOICES[pause.kind].map(choice), advice)];
-  }
-  const field =
-    pause.kind === "budget"
-      ? form.field("input", "text", "New total", { required: true })
-      : form.field("textarea", "text", "Your answer", { required: true, rows: 2 });
-  return form.view(field, "Answer", ({ text }) => answer(text), advice);
-}
-
-function hint({ kind, tool, advice }) {
-  if (kind === "uncertain") return "Look before you answer.";
-  if (kind !== "approval") return advice;
-  return tool ? "It will make exactly this call." : "If you refuse, a note tells the planner why.";
+  return failure("It cannot go on", run.trouble.message, buttons, form.error);
 }

@@ -41,7 +41,7 @@ export function runPage(run) {
 
 function head(run) {
   const parent = run.fork && h("a.id", { href: to({ run: run.fork.parent }) }, run.fork.parent);
-  return h("header.head", null, [
+  return h("header.head.holds-height", { tabindex: -1 }, [
     h("div", null, [
       h("h1", { dir: "auto" }, run.objective),
       h("p.status", { role: "status" }, pill(run.status), !run.trouble && run.why),

@@ -2,7 +2,8 @@
 
 import { runs } from "./api.js";
 import { h } from "./dom.js";
-import { empty, facts, loaded, pager, pill, problem, stack } from "./parts.js";
+import { pager } from "./paging.js";
+import { empty, facts, loaded, pill, problem, stack } from "./parts.js";
 import { here, to } from "./place.js";
 import { ago, count, moment, money, number, sum } from "./words.js";
 
@@ -23,8 +24,8 @@ function list(found) {
   return [
     !found.total && empty(["No runs yet. Start one with ", start, " and it will appear here."]),
     problem(found.schedule_error && `A scheduled run cannot start. ${found.schedule_error}`),
-    [...groups].map(([title, members]) => group(title, members.map(row))),
     pager(found, SIZE),
+    [...groups].map(([title, members]) => group(title, members.map(row))),
     found.schedules.length > 0 && group("Schedules", found.schedules.map(schedule)),
   ];
 }

@@ -1,10 +1,11 @@
 // One subgoal: its task, its items, its attempts, and what came of them.
 
-import { live, windowOf } from "./api.js";
+import { live } from "./api.js";
 import { finding, refusal } from "./claims.js";
 import { h } from "./dom.js";
-import { tiles } from "./graph.js";
-import { definitions, facts, loaded, pager, pill, stateChips, subgoalLink } from "./parts.js";
+import { itemTiles } from "./graph.js";
+import { paged, stateChips } from "./paging.js";
+import { definitions, facts, loaded, pill, section, subgoalLink } from "./parts.js";
 import { to, toSheet } from "./place.js";
 import { outcomeOf } from "./timeline.js";
 import { moment, number, sum } from "./words.js";
@@ -36,14 +37,10 @@ function about({ task, done_when: doneWhen, after, parent, serves, executor, fai
   ]);
 }
 
-function section(title, ...body) {
-  return h("section", { key: title, "aria-label": title }, h("h3", null, title), body);
-}
-
-function items(run, { id, items: counts }, { from, state }) {
-  const reply = windowOf(run, "subgoals", { subgoal: id, offset: from, status: state, limit: ITEMS });
-  const view = (found) => [tiles(found.items), pager(found, ITEMS, "from")];
-  return section("Items", stateChips(counts, "state", "from"), loaded(reply, view));
+function items(run, { id, items: counts }, { state }) {
+  const options = { size: ITEMS, name: "from", subgoal: id, status: state };
+  const chips = stateChips(counts, "state", "from");
+  return section("Items", chips, paged(run, "subgoals", options, itemTiles));
 }
 
 function attempts(run, { id }) {

@@ -1,10 +1,10 @@
 // Attempts in time, a row for each subgoal. A long wait with nothing running is cut short.
 
-import { windowOf } from "./api.js";
 import { h } from "./dom.js";
-import { card, empty, loaded, pager, subgoalLink } from "./parts.js";
-import { here, toSheet } from "./place.js";
-import { duration, moment, number } from "./words.js";
+import { paged } from "./paging.js";
+import { card, subgoalLink } from "./parts.js";
+import { toSheet } from "./place.js";
+import { duration, moment, number, shortIds } from "./words.js";
 
 const SIZE = 20;
 // Of the time worked, the share that a wait is cut to.
@@ -15,14 +15,13 @@ const OUTCOMES = ["done", "running", "paused", "retry", "failed", "cancelled"];
 export const outcomeOf = (outcome) => (outcome === "retry" ? "fell short" : outcome);
 
 export function timelineCard(run) {
-  const reply = windowOf(run, "attempts", { offset: here().attempts ?? -SIZE, limit: SIZE });
-  const seen = OUTCOMES.filter((each) => reply.data?.items.some((leg) => leg.outcome === each));
   const key = (each) => h("span.key", { key: each, class: `is-${each}` }, outcomeOf(each));
-  const view = (found) => [
-    found.items.length ? timeline(run, found.items) : empty("No attempt has started."),
-    pager(found, SIZE, "attempts", true),
-  ];
-  return card("Attempts", h("div.legend", null, seen.map(key)), loaded(reply, view));
+  const view = (legs) => {
+    const seen = OUTCOMES.filter((each) => legs.some((leg) => leg.outcome === each));
+    return [timeline(run, legs), h("div.legend", null, seen.map(key))];
+  };
+  const options = { size: SIZE, name: "attempts", follows: true, none: "No attempt has started." };
+  return card("Attempts", null, paged(run, "attempts", options, view));
 }
 
 function timeline(run, legs) {
@@ -44,12 +43,14 @@ function timeline(run, legs) {
     const props = { key: span.start, href: toSheet("attempt", subgoal, attempt), title };
     return h("a.bar", { ...props, "aria-label": title, class: `is-${outcome}`, style: extent(span) });
   };
+  const lanes = Map.groupBy(spans, ({ subgoal }) => subgoal);
+  const labels = shortIds([...lanes.keys()]);
   const lane = ([id, own]) =>
-    h("div.lane", { key: id }, subgoalLink(id), h("div.track", null, own.map(bar)));
+    h("div.lane", { key: id }, subgoalLink(id, labels.get(id)), h("div.track", null, own.map(bar)));
   const waited = waits.reduce((total, { from, until }) => total + until - from, 0) / 1000;
   return h("div.timeline", null, [
     h("div.waits", null, waits.map((wait) => h("i", { style: extent(wait) }))),
-    [...Map.groupBy(spans, ({ subgoal }) => subgoal)].map(lane),
+    [...lanes].map(lane),
     h("div.axis", null, [
       h("span", null, moment(first)),
       waited > 0 && h("span", null, `hatched: ${duration(waited)} idle`),

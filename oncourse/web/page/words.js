@@ -7,6 +7,8 @@ const dated = format({ ...DAY, ...MINUTE });
 const ofAnotherYear = format({ ...DAY, ...MINUTE, year: "numeric" });
 const timed = format({ ...MINUTE, second: "2-digit" });
 const UNITS = [["d", 86_400], ["h", 3_600], ["min", 60], ["s", 1]];
+const ID_SHOWN = 14;
+const ID_CONTEXT = 4;
 
 export const STATES = ["done", "running", "paused", "open", "failed", "cancelled"];
 
@@ -46,4 +48,30 @@ export function ago(at) {
   const seconds = (Date.now() - new Date(at)) / 1000;
   const [unit, length] = UNITS.find(([, each]) => seconds >= each) ?? ["s"];
   return unit === "s" ? "just now" : `${Math.floor(seconds / length)} ${unit} ago`;
+}
+
+/** By id, a label for a narrow place. A long id loses the stretches that tell it from no other. */
+export function shortIds(ids) {
+  const label = (id) => {
+    const partings = ids.filter((other) => other !== id).map((other) => sharedStart(id, other));
+    if (id.length <= ID_SHOWN || partings.every((at) => at < ID_SHOWN / 2)) return id;
+    // From the start of each word in which it parts from another id, and all that follows the last.
+    const starts = [...new Set(partings)].sort((a, b) => a - b);
+    let [text, end] = ["", 0];
+    for (const at of starts) {
+      const start = Math.max(id.slice(0, at).search(/[\p{L}\p{N}]*$/u), at - ID_CONTEXT, end);
+      const stop = at === starts.at(-1) ? id.length : at + ID_CONTEXT;
+      text += `${start > end ? "…" : ""}${id.slice(start, stop)}`;
+      end = stop;
+    }
+    return text;
+  };
+  return new Map(ids.map((id) => [id, label(id)]));
+}
+
+/** How many characters the two have in common, short of the whole of `id`. */
+function sharedStart(id, other) {
+  let length = 0;
+  while (length < id.length - 1 && id[length] === other[length]) length += 1;
+  return length;
 }
