@@ -10,6 +10,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, overload
 
+from pydantic import BaseModel, ValidationError
 from pydantic_core import PydanticSerializationError, to_jsonable_python
 
 from oncourse.agent import feed
@@ -24,7 +25,8 @@ from oncourse.planner.states import criterion_states, subgoal_states
 from oncourse.records import events as ev
 from oncourse.records.artifact import MAX_TEXT, Accepted, Rejected
 from oncourse.records.budget import Budget
-from oncourse.records.errors import InputError
+from oncourse.records.draft import FilledOutput
+from oncourse.records.errors import InputError, describe
 from oncourse.records.goal import Goal
 from oncourse.records.pause import Pause, checked_answer
 from oncourse.records.result import CriterionState
@@ -66,9 +68,13 @@ class Run:
     """
 
     def __init__(
-        self, ledger: Ledger, ask: "Ask | None" = None, drive: "Future[Run] | None" = None
+        self,
+        ledger: Ledger,
+        ask: "Ask | None" = None,
+        output: type[BaseModel] | None = None,
+        drive: "Future[Run] | None" = None,
     ) -> None:
-        self._ledger, self._ask, self._drive = ledger, ask, drive
+        self._ledger, self._ask, self._output, self._drive = ledger, ask, output, drive
         self._folder = RunFolder(ledger.store.home, ledger.run_id)
 
     def __repr__(self) -> str:
@@ -102,11 +108,17 @@ class Run:
 
     @property
     def status(self) -> RunStatus:
-        # Read the lease first: a process records why it stops before it releases the lease.
         """One of running, interrupted, paused, completed, incomplete, abandoned and superseded."""
+        # Read the lease first: a process records why it stops before it releases the lease.
         driven = self._ledger.store.lease(self.id).holder() is not None
         with self._now() as state:
             return status_of(state, driven)
+
+    @property
+    def is_due(self) -> bool:
+        """Whether it lacks only a `resume`: it was interrupted, or its wait is over."""
+        driven = self._ledger.store.lease(self.id).holder() is not None
+        return not driven and pause_watch.can_go_on(self._ledger)
 
     @property
     def goal(self) -> Goal:
@@ -132,6 +144,33 @@ class Run:
         with self._now() as state:
             ending = state.plan.ending
             return self._ledger.text(ending.output) if ending else ""
+
+    @property
+    def output(self) -> Any:
+        """The typed result. It is None until the run ends, and if a required value has no evidence.
+
+        An agent that was not given the `output` model gets it as a dict.
+        """
+        value = self._filled().value
+        if value is None or self._output is None:
+            return value
+        try:
+            return self._output.model_validate_json(json.dumps(value))
+        except ValidationError as error:
+            raise InputError(
+                f"The result of run {self.id} does not fit this agent's `output` "
+                f"({describe(error, 300)}). Fork the run to fill it again."
+            ) from None
+
+    @property
+    def output_evidence(self) -> dict[str, list[str]]:
+        """For each value of `output`, by a path such as "coatings.0.name", its findings' ids."""
+        return self._filled().evidence
+
+    def _filled(self) -> FilledOutput:
+        with self._now() as state:
+            stored = state.plan.ending.result if state.plan.ending else None
+        return FilledOutput.model_validate_json(self._ledger.text(stored) if stored else "{}")
 
     @property
     def subgoals(self) -> list[SubgoalState]:

@@ -42,6 +42,7 @@ from oncourse.records.record import digest
 from oncourse.records.result import Delivery, Failure, Result
 from oncourse.system.threads import in_thread
 from oncourse.system.tracebacks import stored_traceback
+from oncourse.text.bounded import paragraphs
 
 
 @dataclass(frozen=True)
@@ -181,14 +182,21 @@ async def _deliver(
     attempt.older_effects = start.effects
     if plan.version != version:
         raise GoalChanged
-    files = upstream(plan, entry).files
+    files = inheritance.with_outer(ledger, upstream(plan, entry).files)
     inheritance.lay_out(ledger, files, directory)
     brief = write_brief(attempt, entry, start, folder, context.executor.brief_bytes, memory)
     brief = inheritance.mention(brief, files, directory)
     assignment = json.dumps(brief.assignment)
     key = f"briefed:{context.name}:{version}:{digest(assignment)}"
     attempt.record_text(Briefed, assignment, key=key, goal_version=version)
-    attempt.deps = {Brief: brief, Workplace: place, **context.deps(brief.goal)}
+    charter = paragraphs(context.roles.executor_instructions, brief.charter)
+    brief = brief.model_copy(update={"charter": charter})
+    attempt.deps = {
+        Brief: brief,
+        Workplace: place,
+        Roles: context.roles,
+        **context.deps(brief.goal),
+    }
     caller = current_caller()
     with overriding_runtime(context=caller.context, stream_writer=caller.stream_writer()):
         artifact = await context.executor.run(brief, attempt)

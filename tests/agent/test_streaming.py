@@ -62,7 +62,7 @@ def test_a_stream_is_the_stored_events_with_live_ones_in_their_places(home, how)
         assert len(tokens) > 3 and "".join(each.text for each in tokens) == fact("a")
         assert len({(each.call, each.role, each.attempt) for each in tokens}) == 1
         kinds = list(dict.fromkeys(each.kind for each in own if each.kind != "recorded"))
-        assert kinds[:5] == ["dispatched", "tool_call", "custom", "token", "model_call"]
+        assert kinds[:6] == ["dispatched", "briefed", "tool_call", "custom", "token", "model_call"]
 
 
 def test_tokens_come_only_when_asked_for(home):
@@ -140,6 +140,19 @@ def test_a_stream_ends_at_a_pause_and_one_with_no_goal_goes_on_from_there(home):
 
     assert after == ours.get("r").events(after=before[-1].id + 1)
     assert (ours.get("r").status, list(ours.stream(None, "r"))) == ("completed", [])
+
+
+def test_a_run_is_due_only_while_a_resume_would_take_it_further(home):
+    def executor(brief):
+        seen.append(ours.get("r").is_due)
+        return asker(brief)
+
+    seen, ours = [], agent(home, executor=executor)
+    run = ours.run(GOAL, "r")
+    assert not run.is_due
+    run.answer(run.pauses[0].id, "yes")
+    assert (run.status, run.is_due) == ("paused", True)
+    assert not ours.resume("r").is_due and seen == [False, False]
 
 
 def test_an_error_reaches_whoever_reads_or_waits(home, caplog):
