@@ -54,7 +54,7 @@ def note(ledger: Ledger, given: Note, key: str | None) -> None:
         leave_note(ledger, given.text, key)
 
 
-def amend(ledger: Ledger, amendment: Amendment, key: str | None) -> None:
+def amend(ledger: Ledger, amendment: Amendment, key: str | None = None) -> None:
     if _was_taken(ledger, key):
         return
     goal = written_goal(ledger, amendment.goal)

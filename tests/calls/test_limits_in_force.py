@@ -5,7 +5,8 @@ import pytest
 from oncourse import Budget, Goal, InputError, Subgoal, ask
 from oncourse.runtime.home import Home
 from oncourse.testing import ScriptedModel, accept_all
-from oncourse.web import actions, lists
+from oncourse.web import actions, plan_lists
+from oncourse.web.window import Window
 from tests import world
 
 GOAL = Goal(objective="Which coating lasts longest?", budget="1000 calls, 8h")
@@ -121,7 +122,7 @@ def test_the_run_and_the_pages_history_show_the_limits_in_force(home, agent, run
     edit(run, "8h", "9h")
     agent.resume("r")
 
-    latest = lists.goals(Home(home).ledger("r"), lists.Window())["items"][-1]
+    latest = plan_lists.goals(Home(home).ledger("r"), Window())["items"][-1]
     changed = [line for line in latest["lines"] if line[0] != "same"]
     assert changed == [["removed", "budget: 4 calls, 8h"], ["added", "budget: 4 calls, 9h"]]
     assert (str(run.budget), str(run.goal.budget)) == ("4 calls, 9h", "1,000 calls, 9h")

@@ -28,11 +28,12 @@ class Site:
 
     def __init__(self, home, server):
         self.home, self.server = home, server
+        self.code = Path(__file__).parents[2]
         self.url = f"http://127.0.0.1:{server.port}/"
 
     def agent(self, name):
         """One of the lab's, named so that the server can load it too."""
-        recipe = Recipe(agent=f"tests.web.lab:{name}", directory=str(Path(__file__).parents[2]))
+        recipe = Recipe(agent=f"tests.web.lab:{name}", directory=str(self.code))
         made = Agent(home=self.home)
         made._launcher = from_recipe(recipe, home=self.home)
         return made
@@ -98,21 +99,22 @@ def page():
 @pytest.fixture
 def visit(page, site):
     """Opens the printed address, at a run if given one. A fault in the page fails the test."""
-    faults = []
+    faults, urls = [], [site.url]
     listeners = {
         "pageerror": lambda error: faults.append(error.stack),
         "dialog": lambda dialog: (faults.append(dialog.message), dialog.dismiss()),
         "console": lambda said: "Failed to load" in said.text or faults.append(said.text),
-        "request": lambda sent: sent.url.startswith(site.url) or faults.append(sent.url),
+        "request": lambda sent: sent.url.startswith(tuple(urls)) or faults.append(sent.url),
     }
     for event, listener in listeners.items():
         page.on(event, listener)
     page.set_viewport_size({"width": 1100, "height": 700})
 
-    def open_page(run_id=None, rest=""):
+    def open_page(run_id=None, rest="", at=site):
+        urls.append(at.url)
         # After the first time, the page has the token.
-        token = "" if page.url.startswith(site.url) else f"?token={site.server.token}"
-        page.goto(f"{site.url}{token}#{f'run={run_id}{rest}' if run_id else ''}")
+        token = "" if page.url.startswith(at.url) else f"?token={at.server.token}"
+        page.goto(f"{at.url}{token}#{f'run={run_id}{rest}' if run_id else ''}")
         return page
 
     yield open_page

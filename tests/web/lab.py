@@ -26,6 +26,10 @@ from tests.processes import die
 from tests.world import fact, found, subgoals
 
 BUDGET = Budget(dollars=2, calls=50)
+LONG_IDS = [
+    f"read-the-long-paper-about-{each}"
+    for each in ("alumina-coatings-in-2023", "alumina-coatings-in-2024", "zirconia-2024")
+]
 ACCOUNT = 2**63 + 1
 MARKUP = '<img src=x onerror="document.title=1"><script>alert(1)</script> <b>&amp;</b>'
 FILLER = "The cells were built in a glovebox 🧤, and formed for three cycles.\n" * 100
@@ -111,6 +115,49 @@ def marked_up(brief):
     return Artifact(findings=findings)
 
 
+def waiting(brief):
+    """Four subgoals sleep, and the rest ask."""
+    if int(brief.subgoal.id[1:]) < 4:
+        wait_until(timedelta(days=2))
+    else:
+        ask("Which coating next?")
+    return world.reader(brief)
+
+
+def citing(brief):
+    """One finding with 12 quotes, and one that rests on 32 others."""
+    if brief.subgoal.id == "many":
+        return Artifact(findings=[found(f"m{n}") for n in range(32)])
+    quotes = [found(f"q{n}").evidence[0] for n in range(12)]
+    built = Finding(claim="Much is built on.", evidence=[each.id for each in brief.findings])
+    return Artifact(findings=[Finding(claim="Much is quoted.", evidence=quotes), built])
+
+
+def troubled_executor(brief):
+    if brief.subgoal.id == "cold":
+        raise ValueError("the oven is cold")
+    if brief.subgoal.id == "orders":
+        order("gold", 1)
+    gossip = "The lottery was won by a plumber."
+    idle = Finding(claim=gossip, evidence=[Quote(text=gossip, uri="a.txt")])
+    return Artifact(findings=[found("a"), idle])
+
+
+def fail_to_reply(request):
+    raise ValueError("the model is out to lunch")
+
+
+def no_lottery(request):
+    return [
+        Verdict("lottery" not in case["text"], why="Beside the point.") for case in request.cases
+    ]
+
+
+def lucky_report(request):
+    sentences = [fact("a"), "It is a lucky lottery."]
+    return {"sentences": [{"text": text, "findings": [1]} for text in sentences]}
+
+
 def researcher(plan):
     executors = {"default": careless, "model": ScriptedModel(executor=read_then_finish)}
     prices = {"scripted": Price(input=20, output=5)}
@@ -138,6 +185,30 @@ hostile = world.agent(
 )
 sleeps = world.agent(
     None, subgoals("a"), lambda brief: (wait_until(timedelta(days=2)), world.reader(brief))[1]
+)
+orders = world.agent(
+    None,
+    subgoals("a", "b", "c"),
+    lambda brief: (order(brief.subgoal.id, 1), world.reader(brief))[1],
+)
+crowded = world.agent(None, subgoals(*(f"s{n}" for n in range(25))), waiting)
+alike = world.agent(None, [Subgoal(id=name, task="a") for name in LONG_IDS])
+thorough = world.agent(None, chain("many", "few"), citing)
+unpriced = Agent(
+    planner=subgoals("a", "b"),
+    executors={"default": ScriptedModel(executor=read_then_finish)},
+    judge=strict,
+    tools=[read_paper],
+)
+troubled = Agent(
+    planner=[
+        *subgoals("gossip", "cold", "orders"),
+        Subgoal(id="modelled", task="Ask the model", executor="model"),
+    ],
+    executors={"default": troubled_executor, "model": ScriptedModel(executor=fail_to_reply)},
+    judge=ScriptedModel(judge=no_lottery),
+    writer=ScriptedModel(writer=lucky_report),
+    max_attempts=1,
 )
 verbose = world.agent(None, subgoals("a"), lambda brief: order("x" * 30_000 + "the end", 1))
 

@@ -5,17 +5,9 @@ from itertools import combinations
 from playwright.sync_api import expect
 
 from evals.page import make_run
+from tests.web.browsing import TABS, tab
 from tests.web.lab import HOSTILE_GOAL, MARKUP
 from tests.world import GOAL, fact
-
-TABS = ("Overview", "Findings", "Refused", "Goal", "Report", "Log")
-
-
-def tab(page, name):
-    link = page.get_by_role("navigation", name="Views").get_by_role("link", name=name)
-    link.click()
-    expect(link).to_have_attribute("aria-current", "page")
-    expect(page.locator(".loading")).to_have_count(0)
 
 
 def node(page, name):

@@ -6,20 +6,9 @@ from playwright.sync_api import expect
 
 from oncourse import Budget
 from tests.processes import beside, until
+from tests.web.browsing import follow, press, status
 from tests.web.lab import ACCOUNT
 from tests.world import GOAL, fact
-
-
-def status(page):
-    return page.get_by_role("status").locator(".pill")
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
-
-
-def follow(page, name):
-    page.get_by_role("link", name=name).first.click()
 
 
 def states(page):
@@ -130,6 +119,7 @@ def test_an_edit_does_not_overwrite_one_made_elsewhere_meanwhile(site, visit):
 
     expect(page.get_by_role("alert")).to_contain_text("changed elsewhere")
     expect(editor).to_have_value("# Mine")
+    expect(page.get_by_role("region", name="The new version")).to_contain_text("Theirs")
     press(page, "Discard")
     follow(page, "Edit goal")
     expect(editor).to_have_value(re.compile("Theirs"))
@@ -157,6 +147,7 @@ def test_what_is_being_typed_outlasts_a_refresh_a_lost_connection_and_a_reload(s
     expect(page.locator("form")).to_contain_text("does not answer")
     page.unroute("**/api/**")
     expect(page.locator("#top")).to_contain_text("Live")
+    expect(page.get_by_text("does not answer")).to_have_count(0)
     answer.press("Control+Enter")
     expect(answer).to_have_count(0)
     press(page, "Resume")
