@@ -103,6 +103,8 @@ def test_an_edit_of_the_goal_shows_its_difference_and_withdraws_a_finding(site, 
     expect(page.get_by_role("heading", level=1)).to_have_text("Which coating lasts best?")
     follow(page, "Refused")
     expect(page.locator(".claim")).to_contain_text([f"{fact('a')}breaks a constraint"])
+    visit(run.id, "&show=finding&id=a%231")  # Its address still leads to it.
+    expect(page.get_by_role("dialog")).to_contain_text(f"{fact('a')}breaks a constraint")
     assert (run.goal.constraints, run.findings) == (["Not coating a."], [])
 
 

@@ -95,6 +95,7 @@ def test_a_prompt_starts_with_its_words_and_not_its_tools(site, mixed):
         ("subgoals?offset=many", None, 400, "offset"),
         ("subgoals?id=nobody", None, 400, "no subgoal 'nobody'"),
         (f"events?subgoal=a&attempt={10**30}x", None, 400, "attempt"),
+        ("events?kind=gossip", None, 400, "errors"),
         ("nothing", None, 404, "lists are"),
         ("events/0", None, 400, "no event"),
         (f"events/{10**30}", None, 400, "no event"),
@@ -125,6 +126,17 @@ def test_half_an_emoji_in_a_note_costs_only_that_character(site, held):
     _, seen = site.call(f"runs/{held.id}/note", {"text": "gloves \ud83e"})
 
     assert seen["inbox"] == [{"kind": "noted", "text": "gloves ?"}]
+
+
+def test_every_note_can_be_paged_to(site):
+    run = site.run("asks")
+    run.pause()
+    for number in range(25):
+        run.note(f"note {number}")
+
+    found = site.get(f"runs/{run.id}/notes?limit=1")
+
+    assert (found["items"], found["total"]) == ([{"text": "note 0", "waits": True}], 25)
 
 
 def test_a_body_past_the_limit_is_refused_unread(site, held):

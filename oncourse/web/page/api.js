@@ -125,9 +125,14 @@ export async function post(path, value = {}) {
   const key = unconfirmed.get(action) ?? crypto.randomUUID();
   unconfirmed.set(action, key);
   const headers = { "content-type": "application/json", "idempotency-key": key };
-  const reply = await request(path, { method: "POST", headers, body });
-  unconfirmed.delete(action);
-  return reply;
+  try {
+    const reply = await request(path, { method: "POST", headers, body });
+    unconfirmed.delete(action);
+    return reply;
+  } catch (error) {
+    if (!error.unanswered) unconfirmed.delete(action);
+    throw error;
+  }
 }
 
 /** Do something to a run. Returns the run that results, which for a fork is the new one. */

@@ -3,7 +3,7 @@
 import { connection } from "./api.js";
 import { h, redraw } from "./dom.js";
 import { announce } from "./notices.js";
-import { problem } from "./parts.js";
+import { dismissButton, problem } from "./parts.js";
 import { hasJustMoved } from "./steady.js";
 import { Stored } from "./stored.js";
 
@@ -44,8 +44,14 @@ export class Form {
   }
 
   get error() {
-    const { message, unanswered } = this.failure ?? {};
-    return problem(unanswered && !connection.trouble ? NO_REPLY : message);
+    if (!this.failure) return null;
+    const { message, unanswered } = this.failure;
+    const dismiss = () => {
+      failures.delete(this.key);
+      redraw();
+    };
+    const said = problem(unanswered && !connection.trouble ? NO_REPLY : message);
+    return h("div.failure", null, said, dismissButton(dismiss, "Dismiss the error"));
   }
 
   set(changes) {

@@ -9,7 +9,7 @@ import { dismissButton, loaded } from "./parts.js";
 import { closeSheet, here } from "./place.js";
 import { runPage } from "./run.js";
 import { runsPage } from "./runs.js";
-import { steadily } from "./steady.js";
+import { isAiming, steadily } from "./steady.js";
 import { amendSheet, forkSheet, noteSheet } from "./steering.js";
 import { subgoalSheet } from "./subgoal.js";
 
@@ -79,6 +79,7 @@ function topBar(place) {
 }
 
 function beat() {
+  if (isAiming()) return;
   if (document.hidden && Date.now() - drawn.beat < BEAT_WHEN_HIDDEN) return;
   drawn.beat = Date.now();
   tick();

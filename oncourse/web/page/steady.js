@@ -6,12 +6,17 @@
 import { redraw } from "./dom.js";
 
 const SETTLE = 1_000;
+const AIM = 1_500;
 
 const settling = new Map();
 let pointer = null;
+let aimsUntil = 0;
 
 /** Whether the button with this `data-action` has moved too lately for a click to be meant. */
 export const hasJustMoved = (action) => settling.has(action);
+
+/** Whether the pointer is on its way to a link or a row. News waits, or the list would shift. */
+export const isAiming = () => performance.now() < aimsUntil;
 
 export function steadily(draw) {
   holdHeights();
@@ -58,7 +63,14 @@ function settle(action) {
   redraw();
 }
 
-for (const kind of ["pointermove", "pointerdown"]) {
-  addEventListener(kind, (event) => (pointer = [event.clientX, event.clientY]), true);
+function track({ type, target, clientX, clientY }) {
+  pointer = [clientX, clientY];
+  const aims = type !== "click" && target.closest("main :is(a, summary)");
+  aimsUntil = aims ? performance.now() + AIM : 0;
 }
+
+addEventListener("pointermove", track, true);
+addEventListener("pointerdown", track, true);
+// A key makes a click too, with no place.
+addEventListener("click", (event) => event.detail && track(event), true);
 addEventListener("resize", () => holders().forEach((node) => (node.style.minHeight = "")));
