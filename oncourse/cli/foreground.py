@@ -16,6 +16,7 @@ from oncourse.cli.progress import watching
 from oncourse.cli.screen import show_answer, show_brief
 from oncourse.journal.trace_export import exporting
 from oncourse.ledger.address import Address
+from oncourse.ledger.lease import server_lease
 from oncourse.ledger.ledger import Ledger
 from oncourse.records.errors import OncourseError, blame
 from oncourse.report.citations import place
@@ -47,7 +48,9 @@ def drive_in_foreground(home: Address, run_id: str, work: Coroutine[Any, Any, Ru
                 loop.call_soon_threadsafe(task.cancel)
                 return
             # Some code ignores cancellation. The ledger survives a crash, so just exit.
-            os.write(2, f"\nStopped. Next: {command(home, 'resume', run_id)}\n".encode())
+            may_be_served = home.is_postgres or server_lease(Path(home.name)).holder()
+            verb = "status" if may_be_served else "resume"
+            os.write(2, f"\nStopped. Next: {command(home, verb, run_id)}\n".encode())
             os._exit(_SIGNALLED + number)
 
         # A signal that is ignored, as under nohup, stays ignored.
