@@ -135,10 +135,19 @@ def test_a_cut_off_or_filtered_reply_runs_no_tool_and_is_paid_for(server, tmp_pa
     assert lost == 0 if model == "openai:gpt-4o" else lost > 0
 
 
-@pytest.mark.parametrize("code", ["context_length_exceeded", "exceed_context_size_error"])
-def test_a_request_over_the_context_is_followed_by_notes_and_costs_nothing(server, tmp_path, code):
+@pytest.mark.parametrize(
+    ("code", "said"),
+    [
+        ("context_length_exceeded", "Too long."),
+        ("exceed_context_size_error", "Too long."),
+        ("BadRequestError", "This model's maximum context length is 8192 tokens."),
+    ],
+)
+def test_a_request_over_the_context_is_followed_by_notes_and_costs_nothing(
+    server, tmp_path, code, said
+):
     server.detours = list("abcdefgh")
-    server.script = [None] * 8 + [(400, {}, {"message": "Too long.", "type": code, "code": code})]
+    server.script = [None] * 8 + [(400, {}, {"message": said, "type": code, "code": code})]
     run = executing("openai:gpt-4o", tmp_path)
     assert server.requests[9]["response_format"]["json_schema"]["name"] == "Notes"
     assert run.usage.tokens == (len(server.requests) - 1) * USAGE["total_tokens"]

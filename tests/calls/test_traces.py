@@ -18,6 +18,11 @@ from tests.claude_api import KEY, OVERLOADED
 from tests.claude_rules import Failure
 from tests.executors.graphs import theirs
 from tests.processes import PATIENCE
+from tests.providers.bedrock_api import Bedrock
+from tests.providers.gemini_api import Gemini
+from tests.providers.openai_api import OpenAI
+from tests.providers.routes import executing
+from tests.providers.stand_in import serving
 from tests.world import GOAL, agent, fact, found, made_up, read_page, reader, subgoals
 
 CAPTURE = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
@@ -214,6 +219,21 @@ def test_claude_calls_follow_the_conventions_and_each_try_is_a_span(spans, home)
     assert spans.tree(replied[0]) == ["anthropic.messages.create"]
     dollars = (s.attributes.get("oncourse.usage.dollars", 0) for s in spans.get_finished_spans())
     assert sum(dollars) == pytest.approx(run.usage.dollars)
+
+
+@pytest.mark.parametrize(
+    ("kind", "model", "provider"),
+    [
+        (Gemini, "google_genai:gemini-3.5-flash", "gcp.gemini"),
+        (OpenAI, "azure_openai:research", "azure.ai.openai"),
+        (Bedrock, "bedrock:us.anthropic.claude-sonnet-5-6", "aws.bedrock"),
+    ],
+)
+def test_a_provider_has_the_conventions_name(spans, home, kind, model, provider):
+    with serving(kind()):
+        executing(model, home, "alumina").run(GOAL)
+    calls = spans.named(f"chat {model.partition(':')[2]}")
+    assert {each.attributes["gen_ai.provider.name"] for each in calls} == {provider}
 
 
 def test_content_is_there_when_asked_for_and_keys_never_are(spans, home, monkeypatch):

@@ -18,6 +18,7 @@ import pyte
 import pytest
 
 from oncourse.cli.app import app
+from oncourse.ledger.lease import server_lease
 from tests.world import fact
 
 pytestmark = pytest.mark.slow
@@ -136,6 +137,18 @@ def test_a_live_run_refuses_a_second_driver_and_stops_cleanly_on_sigterm(cli):
     assert err.decode().endswith("To go on: oncourse resume r\n") and b"Traceback" not in err
     stopped = json.loads(out)
     assert (stopped["status"], stopped["findings"][0]["claim"]) == ("paused", fact("a"))
+
+
+def test_the_hints_of_ctrl_c_and_detach_know_that_a_server_is_running(cli):
+    with server_lease(Path(".oncourse")).held():
+        child = cli.spawn(*cli.words("slow"))
+        line_with("a: done", child)
+        child.send_signal(signal.SIGINT)
+        stopped = child.communicate()[1].decode()
+        detached = cli.start("slow", "--detach", run="later")
+
+    assert stopped.endswith("`oncourse serve` goes on with it. To hold it: oncourse pause r\n")
+    assert "`oncourse serve` is running, and will start it." in detached.out
 
 
 def test_a_second_ctrl_c_stops_code_that_ignores_the_first(cli):

@@ -4,9 +4,11 @@ import logging
 import re
 import socket
 import ssl
-from contextlib import aclosing
-from dataclasses import dataclass
+from contextlib import aclosing, suppress
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
+from urllib.request import getproxies, proxy_bypass
 
 import httpx2
 from requests_hardened import ip_filter
@@ -15,10 +17,12 @@ from oncourse.records.awake import awake_timeout
 from oncourse.records.errors import ToolError, describe
 from oncourse.system.threads import in_thread
 from oncourse.text.bounded import line
+from oncourse.tools.browse import robots
 from oncourse.tools.browse.domains import ALLOW_PRIVATE, Domains, PrivateHosts, host_of
 
 MAX_REDIRECTS = 10
 MAX_URL = 8_000
+ROBOTS_SECONDS = 10
 
 _HEADERS = {
     "User-Agent": "Mozilla/5.0 (compatible; oncourse)",
@@ -54,13 +58,15 @@ def public_address(host: str) -> str:
     return str(address)
 
 
-class _Guarded(httpx2.AsyncHTTPTransport):
-    """Checks each request, a redirect's too, and connects to the very address that it checked."""
+class _Guarded(httpx2.AsyncBaseTransport):
+    """Checks each request, a redirect's too, and connects to the very address that it checked.
+
+    A proxy is given the host's name instead, since it needs that to route the request.
+    """
 
     def __init__(self, domains: Domains, private: PrivateHosts) -> None:
-        # A pool keys connections by address, so it would reuse one verified for another host name.
-        super().__init__(limits=httpx2.Limits(max_keepalive_connections=0))
         self._domains, self._private = domains, private
+        self._routes: dict[str | None, httpx2.AsyncHTTPTransport] = {}
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         url, host = request.url, host_of(request.url)
@@ -72,14 +78,43 @@ class _Guarded(httpx2.AsyncHTTPTransport):
             raise ToolError("it has a user name or password. Use a URL with neither")
         if objection := self._domains.objection(url):
             raise ToolError(f"{objection}. Use another site")
-        if host not in self._private:
+        proxy = _proxy_for(url)
+        address = None if host in self._private else await in_thread(public_address, host)
+        if address and not proxy:
             request = httpx2.Request(
                 request.method,
-                url.copy_with(host=await in_thread(public_address, host)),
+                url.copy_with(host=address),
                 headers=request.headers,
                 extensions={**request.extensions, "sni_hostname": host},
             )
-        return await super().handle_async_request(request)
+        if proxy not in self._routes:
+            # Made in a thread, since it loads certificates.
+            self._routes[proxy] = await in_thread(_transport, proxy)
+        return await self._routes[proxy].handle_async_request(request)
+
+    async def aclose(self) -> None:
+        for each in self._routes.values():
+            await each.aclose()
+
+
+def _proxy_for(url: httpx2.URL) -> str | None:
+    proxies = getproxies()
+    proxy = proxies.get(url.scheme) or proxies.get("all")
+    if not proxy or proxy_bypass(url.netloc.decode()):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
+
+
+def _transport(proxy: str | None) -> httpx2.AsyncHTTPTransport:
+    # A pool keys connections by address, so it would reuse one verified for another host name.
+    limits = httpx2.Limits(max_keepalive_connections=0)
+    try:
+        return httpx2.AsyncHTTPTransport(limits=limits, proxy=proxy)
+    except (ImportError, ValueError, httpx2.InvalidURL):
+        # The error would show the proxy's password.
+        raise ToolError(
+            "the proxy in the environment cannot be used. Have a person set an http:// one"
+        ) from None
 
 
 @dataclass(frozen=True)
@@ -90,14 +125,13 @@ class Downloader:
     private: PrivateHosts
     seconds: float
     max_bytes: int
+    rules: robots.Robots | None = None
 
     async def get(self, url: str) -> Download:
         """Download a URL. Raises only `ToolError`: an HTTP status error could pause the run."""
         hops: list[httpx2.URL] = []
         try:
-            # Made in a thread, since it loads certificates. Giving one also keeps proxies out,
-            # whose own lookups nothing could check.
-            transport = await in_thread(_Guarded, self.domains, self.private)
+            transport = _Guarded(self.domains, self.private)
             async with (
                 awake_timeout(self.seconds),
                 httpx2.AsyncClient(transport=transport, headers=_HEADERS, timeout=None) as client,
@@ -120,12 +154,24 @@ class Downloader:
         request = client.build_request("GET", url)
         # Not `follow_redirects`, which reads each redirect's body whole, whatever its size.
         while len(hops) <= MAX_REDIRECTS:
+            if self.rules and not await self.rules.allow(
+                request.url, partial(self._robots, client)
+            ):
+                raise ToolError("the site's robots.txt does not allow it. Use another source")
             async with aclosing(await client.send(request, stream=True)) as response:
                 if response.next_request is None:
                     return await self._read(response)
             request = response.next_request
             hops.append(request.url)
         raise ToolError(f"it is past the limit of {MAX_REDIRECTS} redirects. Use another source")
+
+    async def _robots(self, client: httpx2.AsyncClient, url: httpx2.URL) -> str:
+        """A site's rules. If they cannot be had, the page's own download says what is wrong."""
+        with suppress(ToolError, TimeoutError, OSError, UnicodeError, httpx2.HTTPError):
+            async with awake_timeout(min(ROBOTS_SECONDS, self.seconds / 2)):
+                plain = replace(self, rules=None, max_bytes=robots.MAX_BYTES)
+                return (await plain._follow(client, url, [])).data.decode("utf-8-sig", "replace")
+        return ""
 
     async def _read(self, response: httpx2.Response) -> Download:
         if not response.is_success:
