@@ -37,7 +37,11 @@ def test_a_usage_limit_is_waited_out_until_its_reset_while_the_rest_go_on(home, 
 def test_a_limit_that_never_ends_fails_the_attempt_within_a_day(home, tmp_path):
     script, _ = limited(tmp_path, "ERROR: You've hit your usage limit. Try again later.")
     clock = ManualClock()
-    start, run = clock.now(), coder(home, script, clock=clock, max_attempts=1).run(GOAL, wait=True)
+    agent = coder(home, script, clock=clock, max_attempts=1)
+    start, run = clock.now(), agent.run(GOAL)
+    while run.pauses:
+        clock.advance(seconds=(run.pauses[0].until - clock.now()).total_seconds())
+        run = agent.resume(run.id)
     assert timedelta(hours=20) < clock.now() - start < timedelta(days=1)
     assert "usage limit or unreachable after 8 waits" in run.events(kind="merged")[0].result.why
 
