@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterable
+from itertools import chain
 from typing import NamedTuple
 
 from oncourse.text.bounded import clip, line
@@ -99,6 +100,14 @@ class TableContext:
 def table_header_in(header: str) -> str:
     """The part of a quote's `header` that `TablePlace.header_line` gave, or ""."""
     return header.partition(_LABEL)[2]
+
+
+def named_cells(row: str, header: str) -> list[tuple[str, str]]:
+    """A row's cells under their columns' names in a quote's `header`, if the two fit."""
+    names = pipe_cells(table_header_in(header))
+    as_csv = (CsvText(row, separator).cells(0, len(row)) for separator in ";,")
+    fitting = (cells for cells in chain([pipe_cells(row)], as_csv) if len(cells) == len(names) > 1)
+    return list(zip(names, next(fitting, []), strict=False))
 
 
 def _shortened(row: str) -> str:

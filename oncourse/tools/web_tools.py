@@ -92,6 +92,9 @@ def web_tools(
             page=1 if document.paged else None,
             requested="" if url == body.url else url,
             fetched=fetched,
+            unread=list(document.unread),
+            ocr_pages=list(document.ocr_pages),
+            encoding=document.encoding,
             table_head=CsvText(document.text).separator_line if is_csv(body) else "",
         )
 

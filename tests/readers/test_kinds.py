@@ -62,6 +62,16 @@ def test_fetch_reads_what_a_folder_can_by_its_name_its_type_or_its_content(home,
     assert [FACT in got.text for got in outcomes(home, fetch, *urls)] == [True] * len(urls)
 
 
+def test_a_fetched_file_says_what_was_unread_or_assumed(home, site):
+    message = mail(FACT)
+    message.add_attachment(b"x", "application", "pdf", filename="a.pdf")
+    letter = site.serve("/a.eml", bytes(message), "message/rfc822")
+    note = site.serve("/a.txt", "Die Gebühr in Lübeck beträgt 48 €.".encode("cp1252"), "text/plain")
+    letter, note = outcomes(home, fetch, letter, note)
+    assert letter.unread == ["1 attachment not read; save each as a file"]
+    assert note.encoding == "cp1252"
+
+
 def test_a_fetched_page_has_its_tables_equations_and_list_numbers(home, site):
     body = (
         "It held 8,412<sup>3</sup> of <math><msup><mn>10</mn><mn>4</mn></msup></math> cells.</p>"

@@ -74,6 +74,18 @@ def test_a_cells_comma_is_read_as_the_rest_of_its_table_shows(text, is_decimal):
         assert any(each.fields for each in result.accepted) == holds
 
 
+@pytest.mark.parametrize("name", FILES)
+@pytest.mark.parametrize(("value", "holds"), [("650", True), ("17", False)])
+def test_a_cell_must_be_from_the_column_of_its_name(name, value, holds):
+    row = FILES[name].rpartition("\n")[2]
+    finding = Finding(claim=row, evidence=[Quote(text=row, uri=name)], fields={"Cycles": value})
+    sources = [Source(uri=name, text=FILES[name], line=1)]
+    goal = Goal(objective=ASKED, columns=["Cycles"])
+    result = gate(goal, Artifact(findings=[finding]), sources, judge="offline")
+    assert any(each.fields for each in result.accepted) == holds
+    assert any("under “batch”" in each.why for each in result.rejected) != holds
+
+
 def test_a_loaders_row_is_not_csv_whatever_its_name():
     text = "coating: zirconia\ncycles: 1,650"
     claims = [f"Zirconia lasted {n} cycles." for n in ("1,650", "650")]

@@ -14,6 +14,7 @@ from oncourse.text.bounded import line
 from oncourse.text.caveats import partly_read
 from oncourse.text.cells import NOT_REPORTED, labelled, named, shortens, spelling, states
 from oncourse.text.figures import dates, numbers, values
+from oncourse.text.table_context import named_cells, table_header_in
 
 MAY_BE_UNREAD = "it may be in a part that could not be read"
 
@@ -107,8 +108,10 @@ class CellChecker:
             found = states(own, value)
             return "" if found else f"its evidence has “{column}: {line(own[0], 100)}”"
         names = [name for item in evidence for name in (item.uri, item.title)]
-        if value in names or states([item.text for item in evidence], value):
+        if value in names:
             return ""
+        if states([item.text for item in evidence], value):
+            return _in_another_column(column, value, evidence)
         return "the value is not in its finding's quotes; copy it as the source words it"
 
     def _reported(self, column: str, evidence: Sequence[Evidence]) -> str:
@@ -133,6 +136,20 @@ class CellChecker:
         """A claim for a finding of which only the cells were accepted."""
         said = "; ".join(f"{name}: {value}" for name, value in cells.items())
         return f"{self.subgoal.item} — {said}" if self.subgoal.item else said
+
+
+def _in_another_column(column: str, value: str, evidence: Sequence[Evidence]) -> str:
+    """Why not, if only rows of tables are quoted, and they have the value under another name."""
+    holders = []
+    for item in evidence:
+        rows = _whole_lines(item).split("\n") if table_header_in(item.header) else []
+        cells = [pair for row in rows for pair in named_cells(row, item.header)]
+        if not named(column, [name for name, _ in cells]):
+            return ""
+        holders += [name for name, cell in cells if states([cell], value)]
+    if not holders or named(column, holders):
+        return ""
+    return f"its table has that under “{line(holders[0], 60)}”, and not under “{column}”"
 
 
 def _misread(value: str, evidence: Sequence[Evidence]) -> str:
