@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AbstractContextManager
 from contextvars import Context
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import ensure_config, get_async_callback_manager_for_config
@@ -15,6 +15,8 @@ from oncourse.adapters.private_names import is_graphs_own, overriding_runtime
 from oncourse.journal.caller import Caller, called_by, current_caller
 from oncourse.records.errors import InputError
 from oncourse.records.record import Json
+
+T = TypeVar("T")
 
 MAX_METADATA = 100_000
 
@@ -75,7 +77,7 @@ def traced_under_node() -> AbstractContextManager[None]:
     return called_by(replace(caller, config=caller.config | {"callbacks": callbacks}))
 
 
-async def run_for(caller: Caller, run_id: str, work: Callable[[], Awaitable[None]]) -> None:
+async def run_for(caller: Caller, run_id: str, work: Callable[[], Awaitable[T]]) -> T:
     """Do a run's work with its caller's config, as one chain that all its calls are under."""
     config = caller.config.copy()
     name, trace = config.pop("run_name", None) or "oncourse", config.pop("run_id", None)
@@ -89,8 +91,9 @@ async def run_for(caller: Caller, run_id: str, work: Callable[[], Awaitable[None
     config["callbacks"] = chain.get_child()
     try:
         with called_by(replace(caller, config=config)):
-            await isolated(work())
+            value = await isolated(work())
     except BaseException as error:
         await chain.on_chain_error(error)
         raise
     await chain.on_chain_end({"run_id": run_id})
+    return value

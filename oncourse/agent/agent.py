@@ -27,7 +27,7 @@ from oncourse.agent.stored_agent import remembered
 from oncourse.graphs.attempt_graph import attempt_graph
 from oncourse.graphs.planner_graph import planner_graph
 from oncourse.graphs.step import Step
-from oncourse.journal.caller import Caller
+from oncourse.journal.caller import Caller, called_by
 from oncourse.ledger.ledger import Ledger, NoSuchRunError
 from oncourse.records.brief import View
 from oncourse.records.budget import Budget
@@ -343,14 +343,17 @@ class Agent:
             self.aretry, *given, wait=wait, context=context, config=config, metadata=metadata
         )
 
-    def replay(self, run_id: str, checkpoint: str | int | None = None) -> Replay:
+    def replay(
+        self, run_id: str, checkpoint: str | int | None = None, *, context: Any = None
+    ) -> Replay:
         """Run the planner and the gate again on the record, and return a `Replay`.
 
         Args:
             run_id: The run, which is not changed.
             checkpoint: A `Checkpoint`'s id. The first by default.
+            context: For a planner or a judge that reads one.
         """
-        return run_sync(self.areplay(run_id, checkpoint))
+        return run_sync(self.areplay(run_id, checkpoint, context=context))
 
     def get(self, run_id: str) -> Run:
         """The `Run` with the id `run_id`, without driving it."""
@@ -474,10 +477,13 @@ class Agent:
         parent, caller = self._home.ledger(run_id), caller_of(context, config, metadata)
         return await self._for(parent).serving(caller).retry(parent, subgoals, new_id, wait)
 
-    async def areplay(self, run_id: str, checkpoint: str | int | None = None) -> Replay:
+    async def areplay(
+        self, run_id: str, checkpoint: str | int | None = None, *, context: Any = None
+    ) -> Replay:
         """`replay`, for async code."""
         ledger = self._home.ledger(run_id)
-        return await self._for(ledger).replay(ledger, checkpoint)
+        with called_by(Caller(context)):
+            return await self._for(ledger).replay(ledger, checkpoint)
 
     async def aget(self, run_id: str) -> Run:
         """`get`, for async code."""

@@ -8,6 +8,7 @@ from typing import Any
 
 from langgraph.checkpoint.base import BaseCheckpointSaver
 
+from oncourse.adapters.caller_config import callers_runtime
 from oncourse.agent import recipes
 from oncourse.agent.compatibility import check_agent, checked_retry
 from oncourse.agent.driver import Driver
@@ -158,7 +159,8 @@ class Launcher:
             return await follow_up(plan, question, None)
         with scratch_journal(plan.goal, self.setup(plan.goal.budget), ledger.clock) as journal:
             writer = Writer(model, ledger, journal, plan, partial(self.roles.judges.rule, journal))
-            return await follow_up(plan, question, writer)
+            with callers_runtime():
+                return await follow_up(plan, question, writer)
 
     async def replay(self, ledger: Ledger, checkpoint: Any) -> Replay:
         def roles(recorded: Callable[[str], Model]) -> Roles:

@@ -7,6 +7,7 @@ from concurrent.futures import Future
 from contextlib import contextmanager
 from copy import deepcopy
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, overload
 
@@ -43,6 +44,8 @@ from oncourse.views.reentry import write_progress
 from oncourse.views.status import Checkpoint, RunStatus, status_of
 
 if TYPE_CHECKING:
+    from langchain_core.runnables import RunnableConfig
+
     from oncourse.report.follow_up import RunAnswer
 
     Ask = Callable[[Ledger, str], Awaitable[RunAnswer]]
@@ -213,7 +216,9 @@ class Run:
         with self._now() as state:
             return state.spent.model_copy(update={"time": state.worked})
 
-    def ask(self, question: str) -> "RunAnswer":
+    def ask(
+        self, question: str, *, context: Any = None, config: "RunnableConfig | None" = None
+    ) -> "RunAnswer":
         """Answer a further question from an ended run's evidence, with no new research.
 
         The writer answers, and each statement is checked and cited as the report's are. With no
@@ -221,18 +226,26 @@ class Run:
 
         Args:
             question: Up to 20,000 characters.
+            context: As for `Agent.run`.
+            config: As for `Agent.run`.
         """
-        return run_sync(self.aask(question))
+        return run_sync(self.aask(question, context=context, config=config))
 
-    async def aask(self, question: str) -> "RunAnswer":
+    async def aask(
+        self, question: str, *, context: Any = None, config: "RunnableConfig | None" = None
+    ) -> "RunAnswer":
         """`ask`, for async code."""
+        # Late, since reading a run needs no LangChain.
+        from oncourse.adapters.caller_config import caller_of, run_for
+
         assert self._ask, "an agent makes each run that it returns with this"
         with self._now() as state:
             if not state.ending:
                 raise InputError(
                     f"Run {self.id} has not ended. Ask when it has, or leave it a note."
                 )
-        return await self._ask(self._ledger, checked_text(question, "question"))
+        ask = partial(self._ask, self._ledger, checked_text(question, "question"))
+        return await run_for(caller_of(context, config, None), self.id, ask)
 
     @overload
     def events(

@@ -12,7 +12,7 @@ from oncourse.ledger.database import storing
 from oncourse.ledger.store import Store
 
 _PAGE = 500
-_HASH = re.compile(r'"([0-9a-f]{32})\\?"')
+_HASH = re.compile(r'"([0-9a-f]{32})\\*"')
 _JSON_STARTS = (b"{", b"[", b'"')
 _EVENTS = (
     "SELECT id, kind, body FROM events WHERE run = (SELECT number FROM runs WHERE id = ?) "

@@ -10,6 +10,7 @@ from typing import Any
 
 from langgraph.checkpoint.memory import InMemorySaver
 
+from oncourse.adapters.caller_config import callers_runtime
 from oncourse.graphs.context import Decision, Roles, RunContext
 from oncourse.handoff.delivery import unmerged
 from oncourse.handoff.gate import run_gate
@@ -188,7 +189,8 @@ class _Replayer(RunContext):
         read = quotable(journal.ledger, journal.name)
         state = gate_for(self.roles.judges, journal, read, before.goal_version, ended.standing)
         try:
-            now = await run_gate(state)
+            with callers_runtime():
+                now = await run_gate(state)
         except Parked:
             raise self._paused() from None
         if before.failure == "conflict":

@@ -11,6 +11,7 @@ from oncourse.cli import main
 from oncourse.testing import ScriptedModel, accept_all, call, finish
 from tests.agent.product import Recorder, Tenant, talker
 from tests.executors.graphs import theirs
+from tests.report.writing import restates
 from tests.world import GOAL, agent, fact, read_page, reader, subgoals
 
 
@@ -89,6 +90,19 @@ def test_a_function_in_any_role_and_its_tools_get_the_context_and_the_stream(hom
     assert {context for _, context in said} == {"mine"}
     roles = {"planner", "finding", "criterion", "step", "a step's tool", "writer"}
     assert roles <= {role for role, _ in said}
+
+
+def test_a_replay_and_a_follow_up_take_a_context_too(home):
+    def judge(case):
+        return Verdict(get_runtime().context == "mine")
+
+    ours, recorder = agent(home, judge=judge, writer=ScriptedModel(writer=restates)), Recorder()
+    run = ours.run(GOAL, context="mine")
+
+    answer = run.ask("How long did a last?", context="mine", config={"callbacks": [recorder]})
+
+    assert fact("a") in answer.text and recorder.names("model") == ["writer"]
+    assert [ours.replay(run.id, context=each).identical for each in ("mine", "x")] == [True, False]
 
 
 def test_a_graph_executor_and_a_graph_step_get_context_and_configurable(home):

@@ -33,6 +33,7 @@ graph = Agent(
     executors={"default": asker, "talker": talker()},
     judge=ScriptedModel(judge=accept_all),
 ).graph
+reading = Agent("offline", home="reading").graph
 """
 OFFLINE = {
     "LANGGRAPH_CLI_NO_ANALYTICS": "1",
@@ -52,7 +53,8 @@ def client(tmp_path):
     if not os.environ.get("ONCOURSE_TESTS_NEED_ALL"):
         pytest.importorskip("langgraph_cli")
     (tmp_path / "served.py").write_text(SERVED)
-    settings = {"dependencies": ["."], "graphs": {"research": "./served.py:graph"}}
+    graphs = {"research": "./served.py:graph", "reading": "./served.py:reading"}
+    settings = {"dependencies": ["."], "graphs": graphs}
     (tmp_path / "langgraph.json").write_text(json.dumps(settings))
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
@@ -83,7 +85,7 @@ def client(tmp_path):
 
 
 def test_it_has_schemas_takes_a_json_goal_streams_and_takes_an_answer(client, tmp_path):
-    (assistant,) = client.assistants.search()
+    (assistant,) = client.assistants.search(graph_id="research")
     schemas = client.assistants.get_schemas(assistant["assistant_id"])
     assert {*schemas["input_schema"]["properties"]} == {"goal", "run_id", "messages"}
     assert "done_when" in schemas["input_schema"]["$defs"]["Goal"]["properties"]
@@ -109,3 +111,10 @@ def test_it_has_schemas_takes_a_json_goal_streams_and_takes_an_answer(client, tm
     assert [each["claim"] for each in output["findings"]] == [fact("a"), fact("b")]
     (run,) = Agent(home=tmp_path / ".oncourse").runs()
     assert (run.goal.done_when, run.report) == (GOAL.done_when, output["report"])
+
+    # In the same server, since one takes long to start: a chat that indexes and searches a folder.
+    defaults = {"sources": [str(Path(__file__).parents[2] / "examples" / "coatings")]}
+    asked = {"messages": [{"role": "user", "content": "How many cycles did alumina reach?"}]}
+    config = {"configurable": {"goal_defaults": defaults}}
+    output = client.runs.wait(None, "reading", input=asked, config=config)
+    assert "1,200 cycles" in output["messages"][-1]["content"]
