@@ -62,7 +62,7 @@ def test_a_stream_is_the_stored_events_with_live_ones_in_their_places(home, how)
         assert len(tokens) > 3 and "".join(each.text for each in tokens) == fact("a")
         assert len({(each.call, each.role, each.attempt) for each in tokens}) == 1
         kinds = list(dict.fromkeys(each.kind for each in own if each.kind != "recorded"))
-        assert kinds[:5] == ["dispatched", "tool_call", "custom", "token", "model_call"]
+        assert kinds[:6] == ["dispatched", "briefed", "tool_call", "custom", "token", "model_call"]
 
 
 def test_tokens_come_only_when_asked_for(home):
