@@ -2,25 +2,28 @@
 
 import json
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import AbstractContextManager
 from contextvars import Context
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import ensure_config, get_async_callback_manager_for_config
 
 from oncourse.adapters.langchain_tools import isolated
-from oncourse.adapters.private_names import is_graphs_own
-from oncourse.journal.caller import Caller, called_by
+from oncourse.adapters.private_names import is_graphs_own, overriding_runtime
+from oncourse.journal.caller import Caller, called_by, current_caller
 from oncourse.records.errors import InputError
 from oncourse.records.record import Json
+
+T = TypeVar("T")
 
 MAX_METADATA = 100_000
 
 
 def caller_of(context: Any, config: RunnableConfig | None, metadata: Json | None) -> Caller:
     """The `Caller` for these arguments of `Agent.run`."""
-    return Caller(context, _passed_on(config), _checked(metadata))
+    return Caller(context, _passed_on(config), checked_metadata(metadata))
 
 
 def _passed_on(given: RunnableConfig | None) -> RunnableConfig:
@@ -47,7 +50,7 @@ def _passed_on(given: RunnableConfig | None) -> RunnableConfig:
     return config
 
 
-def _checked(metadata: Json | None) -> Json:
+def checked_metadata(metadata: Json | None) -> Json:
     if not isinstance(metadata, Mapping | None):
         raise InputError(f'`metadata` cannot be {type(metadata).__name__}. Give {{"user": "u1"}}.')
     try:
@@ -62,7 +65,19 @@ def _checked(metadata: Json | None) -> Json:
     return copied
 
 
-async def run_for(caller: Caller, run_id: str, work: Callable[[], Awaitable[None]]) -> None:
+def callers_runtime() -> AbstractContextManager[None]:
+    """Give a user's code the caller's context and stream, in place of those of our own graphs."""
+    caller = current_caller()
+    return overriding_runtime(context=caller.context, stream_writer=caller.stream_writer())
+
+
+def traced_under_node() -> AbstractContextManager[None]:
+    """Put a user's graph, which inherits only the caller's config, under this node in a trace."""
+    caller, callbacks = current_caller(), ensure_config()["callbacks"]
+    return called_by(replace(caller, config=caller.config | {"callbacks": callbacks}))
+
+
+async def run_for(caller: Caller, run_id: str, work: Callable[[], Awaitable[T]]) -> T:
     """Do a run's work with its caller's config, as one chain that all its calls are under."""
     config = caller.config.copy()
     name, trace = config.pop("run_name", None) or "oncourse", config.pop("run_id", None)
@@ -76,8 +91,9 @@ async def run_for(caller: Caller, run_id: str, work: Callable[[], Awaitable[None
     config["callbacks"] = chain.get_child()
     try:
         with called_by(replace(caller, config=config)):
-            await isolated(work())
+            value = await isolated(work())
     except BaseException as error:
         await chain.on_chain_error(error)
         raise
     await chain.on_chain_end({"run_id": run_id})
+    return value

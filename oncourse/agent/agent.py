@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Mapping, Sequence
+from contextlib import suppress
 from datetime import timedelta
 from functools import cached_property, partial
 from typing import Any
@@ -11,7 +12,7 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph.state import CompiledStateGraph
 from pydantic import BaseModel
 
-from oncourse.adapters.caller_config import caller_of
+from oncourse.adapters.caller_config import caller_of, checked_metadata
 from oncourse.agent import recipes
 from oncourse.agent.background_drive import Drive
 from oncourse.agent.goal_input import GoalLike
@@ -26,8 +27,8 @@ from oncourse.agent.stored_agent import remembered
 from oncourse.graphs.attempt_graph import attempt_graph
 from oncourse.graphs.planner_graph import planner_graph
 from oncourse.graphs.step import Step
-from oncourse.journal.caller import Caller
-from oncourse.ledger.ledger import Ledger
+from oncourse.journal.caller import Caller, called_by
+from oncourse.ledger.ledger import Ledger, NoSuchRunError
 from oncourse.records.brief import View
 from oncourse.records.budget import Budget
 from oncourse.records.case import Case
@@ -342,22 +343,34 @@ class Agent:
             self.aretry, *given, wait=wait, context=context, config=config, metadata=metadata
         )
 
-    def replay(self, run_id: str, checkpoint: str | int | None = None) -> Replay:
+    def replay(
+        self, run_id: str, checkpoint: str | int | None = None, *, context: Any = None
+    ) -> Replay:
         """Run the planner and the gate again on the record, and return a `Replay`.
 
         Args:
             run_id: The run, which is not changed.
             checkpoint: A `Checkpoint`'s id. The first by default.
+            context: For a planner or a judge that reads one.
         """
-        return run_sync(self.areplay(run_id, checkpoint))
+        return run_sync(self.areplay(run_id, checkpoint, context=context))
 
     def get(self, run_id: str) -> Run:
         """The `Run` with the id `run_id`, without driving it."""
         return self._run(self._home.ledger(run_id))
 
-    def runs(self) -> list[Run]:
-        """Every `Run` of the home, oldest first."""
-        return [self.get(run_id) for run_id in self._home.ids()]
+    def runs(self, *, metadata: Json | None = None) -> list[Run]:
+        """Every `Run` of the home, oldest first.
+
+        Args:
+            metadata: Only those whose metadata has each of these keys with this value.
+        """
+        wanted, found = checked_metadata(metadata).items(), []
+        for run_id in self._home.ids():
+            with suppress(NoSuchRunError):  # It was deleted meanwhile.
+                if wanted <= (run := self.get(run_id)).metadata.items():
+                    found.append(run)
+        return found
 
     def series(self, name: str) -> Series:
         """The `Series` called `name`: its memory and its schedule."""
@@ -464,10 +477,13 @@ class Agent:
         parent, caller = self._home.ledger(run_id), caller_of(context, config, metadata)
         return await self._for(parent).serving(caller).retry(parent, subgoals, new_id, wait)
 
-    async def areplay(self, run_id: str, checkpoint: str | int | None = None) -> Replay:
+    async def areplay(
+        self, run_id: str, checkpoint: str | int | None = None, *, context: Any = None
+    ) -> Replay:
         """`replay`, for async code."""
         ledger = self._home.ledger(run_id)
-        return await self._for(ledger).replay(ledger, checkpoint)
+        with called_by(Caller(context)):
+            return await self._for(ledger).replay(ledger, checkpoint)
 
     async def aget(self, run_id: str) -> Run:
         """`get`, for async code."""
