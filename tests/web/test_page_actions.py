@@ -76,12 +76,11 @@ def test_a_refusal_that_comes_second_says_that_the_call_will_be_made(site, visit
     press(page, "Refuse")
 
     said = "Your answer was not taken: this had been settled elsewhere. Approved. The call will be"
-    expect(cards(page)).to_contain_text(said)
+    expect(cards(page).first).to_contain_text(said)
     page.reload()
     expect(cards(page).first).to_contain_text(said)
     press(page, "Dismiss")
     expect(page.get_by_text(said)).to_have_count(0)
-    run.close()
 
 
 def test_typing_goes_on_when_the_question_is_answered_elsewhere(site, visit):

@@ -117,10 +117,11 @@ def test_working_time_goes_on_during_a_call(site, visit, tmp_path):
         page = visit("timed")
         expect(page.locator(".graph small")).to_have_text(["done", "running", "open"])
         worked = page.locator(".gauge", has_text="Working time").locator("b")
-        position = site.get("runs/timed")["position"]
+        run = site.agent("live").get("timed")
+        (briefed,) = until(lambda: run.events(kind="briefed", subgoal="b"))
         for _ in range(2):
             expect(worked).not_to_have_text(worked.inner_text())
-        assert site.get("runs/timed")["position"] <= position + 2
+        assert run.events(after=briefed.id) == []
     finally:
         (tmp_path / "go").touch()
     started.result().close()
