@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from oncourse.ledger.plan_state import PlanState
 from oncourse.ledger.subgoal_record import SubgoalRecord
-from oncourse.records.case import Case, Evidence, Rule
+from oncourse.records.case import ACTED, Case, Evidence, Rule
 from oncourse.records.result import Assessment, tally_of
 from oncourse.report.table import Table
 from oncourse.text.bounded import count
@@ -126,7 +126,7 @@ def _work(plan: PlanState, entry: SubgoalRecord) -> list[Evidence]:
         if result.verified:
             work.append(Evidence(text=f"Done, and verified by a command: {task}", uri=entry.id))
         if result.effects:
-            text = f"Done, by {tally_of(result.effects)}: {task}"
+            text = f"{ACTED} {tally_of(result.effects)}: {task}"
             work.append(Evidence(text=text, uri=entry.id))
         if entry.found_nothing:
             work.append(Evidence(text=_NOTHING, uri=entry.id))

@@ -74,6 +74,16 @@ def test_a_model_judge_sees_the_receipts_of_a_subgoal_that_both_finds_and_acts(h
     assert "1 call of send" in str(shown["criterion"]) and "T-77" not in str(shown["criterion"])
 
 
+@pytest.mark.parametrize(
+    ("goal", "status"),
+    [("Send the notice to ann", "completed"), ("Which notice does ann need?", "incomplete")],
+)
+def test_offline_a_receipt_meets_an_order_but_answers_no_question(home, goal, status):
+    plan = [Subgoal(id="tell", task="Find which notice ann needs, and send it", item="ann")]
+
+    assert agent(home, plan, notify, judge="offline").run(goal).status == status
+
+
 def test_an_effect_does_not_pass_research_that_failed(home):
     def executor(brief):
         send("ann")
