@@ -25,7 +25,7 @@ _SIGNS = {
     _NO_CREDIT: (
         *("spend_limit_reached", "billing_required", "credit balance is too low"),
         *("API usage limits", "insufficient_quota", "billing_hard_limit_reached"),
-        *("credits are depleted", "spending cap", ", limit: 0"),
+        *("credits are depleted", "spending cap", "_requests, limit: 0"),
     ),
     "the model was given no API key. Give it one": (
         *("no API key or authorization credentials were provided", "Unable to locate credentials"),

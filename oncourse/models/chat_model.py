@@ -217,8 +217,10 @@ class Model:
                 raise
             refusal = sending.refusal(words_of(error))
         await self._pause_if_all_are_rejected(journal, conversation.probe(), f"probe:{key}")
-        about = {"model": self.name, "role": self.role, "status": "refused", "usage": Usage()}
-        return _record(journal, conversation, refusal, about | {"key": key, "reservation": 0})
+        about: dict[str, Any] = {"key": key, "model": self.name, "role": self.role}
+        about |= {"status": "refused", "usage": Usage(), "reservation": 0}
+        record = partial(journal.record_text, ModelCalled, encode(refusal), **about)
+        return _record(journal, conversation, record)
 
     async def _pause_if_all_are_rejected(
         self, journal: Journal, probe: Conversation, key: str
