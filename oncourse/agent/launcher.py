@@ -32,6 +32,7 @@ from oncourse.records.events import RewriteAsked
 from oncourse.records.goal import Goal
 from oncourse.records.setup import Recipe, Setup
 from oncourse.records.subgoal import Plan
+from oncourse.report.citations import Citations
 from oncourse.report.follow_up import RunAnswer, follow_up
 from oncourse.report.writer import Writer
 from oncourse.runtime import pause_watch
@@ -156,14 +157,16 @@ class Launcher:
         self._check_sources(parent.state.latest_goal)
         return await self._begin(run_id, partial(fork, parent, cut, [reopened]), setup, wait)
 
-    async def ask(self, ledger: Ledger, question: str) -> RunAnswer:
+    async def ask(
+        self, ledger: Ledger, question: str, citations: Citations | None = None
+    ) -> RunAnswer:
         plan, model = ledger.state.plan, self.roles.writer
         if not model:
-            return await follow_up(plan, question, None)
+            return await follow_up(plan, question, None, citations)
         with scratch_journal(plan.goal, self.setup(plan.goal.budget), ledger.clock) as journal:
             writer = Writer(model, ledger, journal, plan, partial(self.roles.judges.rule, journal))
             with callers_runtime():
-                return await follow_up(plan, question, writer)
+                return await follow_up(plan, question, writer, citations)
 
     async def replay(self, ledger: Ledger, checkpoint: Any) -> Replay:
         def roles(recorded: Callable[[str], Model]) -> Roles:

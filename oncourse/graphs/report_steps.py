@@ -89,6 +89,7 @@ async def report(step: StepContext) -> Decision:
     # On the HTML page each citation opens its quote, so that version numbers every quote.
     numbered = layout if style is Citations else lay_out(layout.labels)
     quotes = [each.model_dump(mode="json", exclude_defaults=True) for each in numbered.quotes]
+    tagged = lay_out(layout.labels, style=style, tags=True).tagged() if opening else None
     ended = ev.Ended(
         status="completed" if layout.complete else "incomplete",
         output=_put(ledger, layout.pieces),
@@ -97,6 +98,7 @@ async def report(step: StepContext) -> Decision:
         quotes=ledger.put_json(json.dumps(quotes)),
         result=ledger.put_json(filled.model_dump_json()) if filled else None,
         rejected=[*rejected, *refused_values],
+        tagged=ledger.put_json(tagged.model_dump_json(exclude_defaults=True)) if tagged else None,
     )
     return Decision([ended], f"ended {ended.status}", review)
 

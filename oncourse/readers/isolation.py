@@ -8,8 +8,10 @@ import json
 import re
 import subprocess
 import sys
+from collections.abc import Iterator, Sequence
 from pkgutil import resolve_name
 from signal import Signals
+from typing import Any
 
 from oncourse.readers.document import Document, UnreadableError
 
@@ -23,13 +25,20 @@ _CRASHES = {each for each in Signals if each.name in ("SIGABRT", "SIGILL", "SIGS
 
 def read_isolated(reader: str, ending: str, data: bytes) -> Document:
     """What the function named `reader` makes of `data`, a file with that `ending`."""
-    command = [sys.executable, "-P", "-m", __name__, reader, ending]
+    reply = call_isolated(f"{__name__}:read_here", [reader, ending], data, MAX_SECONDS)
+    return Document(*(tuple(part) if isinstance(part, list) else part for part in reply))  # type: ignore[arg-type]
+
+
+def call_isolated(work: str, arguments: Sequence[object], data: bytes, seconds: float) -> Any:
+    """What the function named `work` returns for `arguments` and then `data`, as JSON has it."""
+    command = [sys.executable, "-P", "-m", __name__, work]
+    given = f"{json.dumps(arguments)}\n".encode() + data
     try:
         done = subprocess.run(
-            command, input=data, capture_output=True, timeout=MAX_SECONDS, check=True
+            command, input=given, capture_output=True, timeout=seconds, check=True
         )
     except subprocess.TimeoutExpired as error:
-        raise UnreadableError(f"past the limit of {MAX_SECONDS} s to read; split it") from error
+        raise UnreadableError(f"past the limit of {seconds} s to read; split it") from error
     except (subprocess.CalledProcessError, OSError) as error:
         # A native library ends its own process when it is refused memory.
         if isinstance(error, subprocess.CalledProcessError) and -error.returncode in _CRASHES:
@@ -38,14 +47,14 @@ def read_isolated(reader: str, ending: str, data: bytes) -> Document:
     reply = json.loads(done.stdout)
     if isinstance(reply, str):
         raise UnreadableError(reply)
-    return Document(*(tuple(part) if isinstance(part, list) else part for part in reply))  # type: ignore[arg-type]
+    return reply
 
 
-def read_here(reader: str, ending: str, data: bytes) -> Document:
-    """The same in this process, for a file whose size bounds the work."""
-    read = resolve_name(reader)
+@contextlib.contextmanager
+def explaining_failures(ending: str) -> Iterator[None]:
+    """Within this, whatever a parser raises is an `UnreadableError`."""
     try:
-        document: Document = read(data)
+        yield
     except UnreadableError:
         raise
     except MemoryError as error:
@@ -54,6 +63,13 @@ def read_here(reader: str, ending: str, data: bytes) -> Document:
         raise UnreadableError(TOO_DEEP) from error
     except Exception as error:  # Parsers raise anything on a damaged file, and may quote it.
         raise UnreadableError(f"corrupt, or not a {ending} file") from error
+
+
+def read_here(reader: str, ending: str, data: bytes) -> Document:
+    """`read_isolated` in this process, for a file whose size bounds the work."""
+    read = resolve_name(reader)
+    with explaining_failures(ending):
+        document: Document = read(data)
     if len(document.text) > MAX_UNPACKED:
         raise UnreadableError(f"past the limit of {MAX_UNPACKED // 10**6} MB unpacked")
     # A font or an escape can give NUL or a lone surrogate, which databases refuse.
@@ -61,9 +77,9 @@ def read_here(reader: str, ending: str, data: bytes) -> Document:
     return document._replace(text=text, title=title)
 
 
-def _document_or_problem(reader: str, ending: str) -> Document | str:
+def _reply_or_problem(work: str) -> object:
     try:
-        return read_here(reader, ending, sys.stdin.buffer.read())
+        return resolve_name(work)(*json.loads(sys.stdin.buffer.readline()), sys.stdin.buffer.read())
     except UnreadableError as error:
         return str(error)
 
@@ -75,4 +91,4 @@ if __name__ == "__main__":
         # macOS refuses this limit, and a lower one may already be set.
         with contextlib.suppress(ValueError):
             resource.setrlimit(resource.RLIMIT_AS, (MAX_MEMORY, MAX_MEMORY))
-    json.dump(_document_or_problem(*sys.argv[1:]), sys.stdout)
+    json.dump(_reply_or_problem(sys.argv[1]), sys.stdout)

@@ -446,6 +446,7 @@ class Ended(PlanEvent):
     """`output` is the report, `evidence` its evidence file, and `quotes` what its marks stand for.
 
     If its marks number documents, `numbered` is the same report with a number for each quote.
+    If a writer wrote it, `tagged` is its `TaggedText`, for the page.
     `result` is the `FilledOutput`, if the agent has an `output`.
     A report of format 1 has only `output`, which lists its own quotes.
     """
@@ -458,6 +459,7 @@ class Ended(PlanEvent):
     numbered: str | None = None
     result: str | None = None
     rejected: list[Rejected] = []
+    tagged: str | None = None
 
 
 class Stepped(Event):

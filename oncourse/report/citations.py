@@ -12,6 +12,7 @@ from oncourse.report.labels import Labels
 from oncourse.report.narrowing import best_quotes, narrowed, nearest_quotes
 from oncourse.report.parsing import MOST_MARKS
 from oncourse.report.rendering import markdown_of
+from oncourse.report.tagging import TaggedMark, TaggedText, with_analysis_tagged, without_references
 from oncourse.text.bounded import line
 from oncourse.text.caveats import BY_OCR
 from oncourse.text.markdown import code_span, inline, link
@@ -39,13 +40,19 @@ def place(quote: Citation, *, by_line: bool = False) -> str:
 class Citations:
     """Numbers each quote when it is first cited.
 
+    Args:
+        tags: Whether to write what `tagged` reads, and not what a person does.
+
     Attributes:
         quotes: What the marks stand for, from [1] on.
         findings: The ids of the findings that are cited.
     """
 
-    def __init__(self, plan: PlanState, labels: Labels) -> None:
+    by_document = False
+
+    def __init__(self, plan: PlanState, labels: Labels, tags: bool = False) -> None:
         self._plan, self._say = plan, labels
+        self._tags: dict[TaggedMark, int] | None = {} if tags else None
         self._numbers: dict[tuple[object, ...], list[int]] = {}
         self.quotes: list[Citation] = []
         self.findings: set[str] = set()
@@ -63,7 +70,16 @@ class Citations:
 
     def markdown(self, elements: Sequence[Element]) -> str:
         """A writer's checked text, with its marks."""
-        return markdown_of(elements, self.marker)
+        given = elements if self._tags is None else list(with_analysis_tagged(elements))
+        return markdown_of(self._with_fewer_marks(given), self.marker)
+
+    def tagged(self, markdown: str) -> TaggedText:
+        """A whole text that was written with `tags`."""
+        return TaggedText(
+            markdown=without_references(markdown) if self.quotes else markdown,
+            marks=list(self._tags or ()),
+            by_document=self.by_document,
+        )
 
     def labelled(self) -> Iterable[tuple[str, Citation]]:
         """Each quote, with the mark that leads to it."""
@@ -89,14 +105,27 @@ class Citations:
             return mark.quote
         return narrowed(mark.quote, f"{said}\n{self._plan.findings[mark.finding].claim}")
 
+    def _with_fewer_marks(self, elements: Sequence[Element]) -> Iterable[Element]:
+        return elements
+
     def _shown(self, quotes: Iterable[Citation]) -> str:
         given = list(quotes)
-        numbers = {
-            self._number(quote)
+        widest = [
+            quote
             for quote in given
             if not any(len(other.text) > len(quote.text) and _has(other, quote) for other in given)
-        }
-        return "".join(f"[{number}]" for number in sorted(numbers))
+        ]
+        numbers = sorted(set(map(self._number, widest)))
+        return "".join(map(self._written, self._marks(given, numbers)))
+
+    def _marks(self, given: Sequence[Citation], numbers: Sequence[int]) -> Iterator[TaggedMark]:
+        """The marks for the quotes that are `given`, which have these `numbers`."""
+        return (TaggedMark(label=str(n), quotes=(self.quotes[n - 1],)) for n in numbers)
+
+    def _written(self, mark: TaggedMark) -> str:
+        if self._tags is None:
+            return f"[{mark.label}]"
+        return f"[{self._tags.setdefault(mark, len(self._tags) + 1)}]"
 
     def _number(self, quote: Citation) -> int:
         """A quote shares the number of an earlier one that has it, and little else."""

@@ -35,9 +35,10 @@ class RunAnswer(Record):
         return self.text
 
 
-async def follow_up(plan: PlanState, question: str, writer: Writer | None) -> RunAnswer:
-    labels, findings = Labels(), plan.findings_for()
-    citations = Citations(plan, labels)
+async def follow_up(
+    plan: PlanState, question: str, writer: Writer | None, citations: Citations | None = None
+) -> RunAnswer:
+    findings, citations = plan.findings_for(), citations or Citations(plan, Labels())
     if writer and findings:
         checked, _ = await writer.follow_up(question)
         body = citations.markdown(checked.elements)

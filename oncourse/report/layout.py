@@ -15,6 +15,7 @@ from oncourse.report.citations import Citations
 from oncourse.report.labels import Labels
 from oncourse.report.listing import Listing
 from oncourse.report.table import Table
+from oncourse.report.tagging import TaggedText
 from oncourse.report.tally import only_finds_passages, tally
 from oncourse.text.bounded import count, line, paragraphs
 from oncourse.text.caveats import first_parts
@@ -57,6 +58,7 @@ class Layout:
         review: For a series, how its findings differ from its memory.
         final: Whether the run is ending, and so has an evidence file.
         style: How it cites.
+        tags: Whether it is for the page, which takes it from `tagged`.
         uncertain: The effects that were started and have no receipt.
         unfilled: The required fields that the typed result lacks.
 
@@ -77,11 +79,12 @@ class Layout:
         style: type[Citations] = Citations,
         uncertain: Sequence[Intended] = (),
         unfilled: Sequence[str] = (),
+        tags: bool = False,
     ) -> None:
         self._uncertain, self._unfilled = uncertain, unfilled
         self.complete = _is_complete(plan) and not unfilled
         self.plan, self.labels, self._final = plan, labels, final
-        self.citations = style(plan, labels)
+        self.citations = style(plan, labels, tags)
         self.listing = Listing(plan, labels, self.citations)
         self._opening, self._review = opening or CheckedText(), review
         outlined = plan.draft.outline.sections
@@ -94,6 +97,9 @@ class Layout:
             self.pieces += ["\n\n", part]
         self.pieces.append("\n")
         self.quotes = self.citations.quotes
+
+    def tagged(self) -> TaggedText:
+        return self.citations.tagged("".join(self.pieces))
 
     def _parts(self) -> Iterator[str]:
         plan, say, opening = self.plan, self.labels, self._opening

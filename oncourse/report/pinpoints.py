@@ -13,6 +13,7 @@ from oncourse.records.artifact import Citation
 from oncourse.records.draft import Element, Mark, Sentence
 from oncourse.report.citations import Citations, lines_of, spelt
 from oncourse.report.labels import Labels
+from oncourse.report.tagging import TaggedMark
 from oncourse.text.bounded import line
 from oncourse.text.markdown import inline
 from oncourse.text.sections import UNDER
@@ -33,24 +34,22 @@ _NEAR_LINES, _POOLED = 6, 3
 class Pinpoints(Citations):
     """Gives marks such as [2:40] for a line, [2, p. 7] and [2, §3.1]."""
 
-    def __init__(self, plan: PlanState, labels: Labels) -> None:
-        super().__init__(plan, labels)
+    by_document = True
+
+    def __init__(self, plan: PlanState, labels: Labels, tags: bool = False) -> None:
+        super().__init__(plan, labels, tags)
         # By uri, with "" for the results of all calls: its number, and its first quote.
         self._documents: dict[str, tuple[int, Citation]] = {}
         self._length = 0
 
     def markdown(self, elements: Sequence[Element]) -> str:
-        fewer: list[Element] = []
-        for is_row, group in groupby(elements, lambda element: element.kind == "row"):
-            run = list(group)
-            fewer += self._rows(run) if is_row else map(_pooled, run)
-        text = super().markdown(fewer)
+        text = super().markdown(elements)
         self._length += len(text)
         return text
 
     def labelled(self) -> Iterable[tuple[str, Citation]]:
         in_order = sorted(self.quotes, key=lambda q: (self._document(q), q.page or 0, q.line or 0))
-        return ((self._mark([quote]), quote) for quote in in_order)
+        return ((f"[{self._label([quote])}]", quote) for quote in in_order)
 
     def references(self) -> Iterator[str]:
         if any(_part(quote) or lines_of(quote) for quote in self.quotes):
@@ -73,14 +72,19 @@ class Pinpoints(Citations):
         within = f"{quote.section}{_WITHIN}{mark.entry}"
         return quote.model_copy(update={"section": within}) if mark.entry else quote
 
-    def _shown(self, quotes: Iterable[Citation]) -> str:
-        given = list(quotes)
-        super()._shown(given)
-        return self._mark(given) if given else ""
+    def _with_fewer_marks(self, elements: Sequence[Element]) -> Iterator[Element]:
+        for is_row, group in groupby(elements, lambda element: element.kind == "row"):
+            run = list(group)
+            yield from self._rows(run) if is_row else map(_pooled, run)
 
-    def _mark(self, quotes: Sequence[Citation]) -> str:
-        by_document = groupby(sorted(quotes, key=self._document), self._document)
-        return "".join(f"[{number}{_places(list(own))}]" for number, own in by_document)
+    def _marks(self, given: Sequence[Citation], numbers: Sequence[int]) -> Iterator[TaggedMark]:
+        for _, group in groupby(sorted(given, key=self._document), self._document):
+            own = tuple(dict.fromkeys(group))
+            yield TaggedMark(label=self._label(own), quotes=own)
+
+    def _label(self, quotes: Sequence[Citation]) -> str:
+        """For some quotes of one document."""
+        return f"{self._document(quotes[0])}{_places(quotes)}"
 
     def _document(self, quote: Citation) -> int:
         name = "" if quote.call else quote.uri

@@ -6,9 +6,11 @@ import re
 from oncourse.ledger.ledger import Ledger
 from oncourse.ledger.plan_state import PlanState
 from oncourse.records.artifact import Citation
+from oncourse.records.draft import CheckedText
 from oncourse.report.citations import quoted
 from oncourse.report.labels import Labels
 from oncourse.report.layout import Layout
+from oncourse.report.tagging import TaggedMark, TaggedText, without_references
 
 _ENTRY = re.compile(r"^\[(\d+)\] (.*\n> .*)$", re.MULTILINE)
 
@@ -34,8 +36,21 @@ def body_and_quotes(ledger: Ledger) -> tuple[str, dict[int, Citation]]:
         quotes = [Citation(**each) for each in json.loads(ledger.text(plan.ending.quotes))]
     else:
         return _of_format_1(plan, ledger.text(plan.ending.output))
-    # The references are its last section.
-    return report.rpartition("\n## ")[0] if quotes else report, dict(enumerate(quotes, 1))
+    return without_references(report) if quotes else report, dict(enumerate(quotes, 1))
+
+
+def tagged_report(ledger: Ledger) -> TaggedText:
+    """The same for the page. Until there is a report, it has the sections that are written."""
+    plan = ledger.state.plan
+    if not plan.ending:
+        names = plan.draft.written if plan.draft.revision == plan.revision else []
+        sections = [CheckedText.model_validate_json(ledger.text(name)) for name in names]
+        return Layout(plan, Labels(), sections=sections, final=False, tags=True).tagged()
+    if plan.ending.tagged:
+        return TaggedText.model_validate_json(ledger.text(plan.ending.tagged))
+    body, quotes = body_and_quotes(ledger)
+    marks = [TaggedMark(label=str(number), quotes=(quote,)) for number, quote in quotes.items()]
+    return TaggedText(markdown=body, marks=marks)
 
 
 def _of_format_1(plan: PlanState, report: str) -> tuple[str, dict[int, Citation]]:

@@ -208,6 +208,10 @@ def _source(findings: Sequence[Accepted]) -> str:
 def table_csv(plan: PlanState) -> str:
     """The text of `table.csv`."""
     table = Table(plan)
+    return rows_csv(table, table.rows)
+
+
+def rows_csv(table: Table, chosen: Sequence[Row]) -> str:
     rows = [
         [
             row.item,
@@ -215,7 +219,7 @@ def table_csv(plan: PlanState) -> str:
             table.note(row),
             "; ".join(_cited(row)),
         ]
-        for row in table.rows
+        for row in chosen
     ]
     return BOM + as_csv([table.headings("note", "evidence"), *rows])
 

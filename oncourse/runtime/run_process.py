@@ -30,10 +30,19 @@ GRACE_SECONDS = 5.0
 
 
 @dataclass(frozen=True)
+class Question:
+    """A follow-up for an ended run, whose answer is saved under `name`."""
+
+    text: str
+    name: str
+
+
+@dataclass(frozen=True)
 class Job:
     """What a run process does: resume `run` or, with a `parent`, create it as a fork of that.
 
-    With `slots`, work on it as a worker does.
+    The fork may `rewrite` the report in that way, or `retry` what failed. With `slots`, work on the
+    run as a worker does. With a `question`, only answer that.
     """
 
     home: Address
@@ -44,6 +53,9 @@ class Job:
     checkpoint: str | None = None
     goal: str | None = None
     slots: int = 0
+    rewrite: str | None = None
+    retry: bool = False
+    question: Question | None = None
 
 
 Drive = Callable[[Job], Coroutine[Any, Any, None]]

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from typing import Any
 
 from oncourse.ledger.lease import this_process
 from oncourse.ledger.ledger import Ledger
@@ -15,7 +16,7 @@ from oncourse.runtime.goal_file import GoalFile
 from oncourse.runtime.home import Home
 from oncourse.runtime.pause_watch import can_be_served, open_pauses
 from oncourse.runtime.run_cache import RunCache
-from oncourse.runtime.run_process import GRACE_SECONDS, Job, RunProcess
+from oncourse.runtime.run_process import GRACE_SECONDS, Job, Question, RunProcess
 from oncourse.runtime.scheduled_runs import start_due
 from oncourse.text.bounded import when
 
@@ -200,12 +201,27 @@ class Supervisor:
         with self._lock:
             self.troubles.pop(run, None)
 
-    def fork(self, parent: str, checkpoint: str | None, goal: str | None, run: str) -> None:
-        """Fork a run, and return once the new run exists. It then continues like any other."""
+    def ask(self, run: str, question: Question) -> None:
+        """Have a process answer a question about an ended run, and wait for it."""
+        with self._lock:
+            process = self._start(replace(self._job(run), question=question))
+        while not process.is_over():
+            if self._stopped:
+                process.ask_to_stop()
+                raise InputError("The server stopped before the question was answered.")
+            time.sleep(0.05)
+        if process.error:
+            raise InputError(process.error)
+
+    def fork(self, parent: str, run: str, **how: Any) -> None:
+        """Fork a run, and return once the new run exists. It then continues like any other.
+
+        `how` has fields of `Job`.
+        """
         with self._lock:
             if self._stopped or run in self.processes or run in self.cache.heads:
                 raise InputError(f"The id {run!r} is in use. Pick another.")
-            job = replace(self._job(run), parent=parent, checkpoint=checkpoint, goal=goal)
+            job = replace(self._job(run), parent=parent, **how)
             process = self.processes[run] = self._start(job)
         while True:
             over = self._stopped or self.processes.get(run) is not process

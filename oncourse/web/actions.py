@@ -1,5 +1,6 @@
 """The request bodies of the web page's actions, and the code for those that need any."""
 
+from datetime import datetime
 from typing import Any
 
 from oncourse.agent.goal_input import written_goal
@@ -43,6 +44,12 @@ class Fork(Sent):
     id: str | None = None
 
 
+class Deletion(Sent):
+    """When the run `started`, so that a later run with the same id is never the one deleted."""
+
+    started: datetime
+
+
 def answer(ledger: Ledger, given: PauseAnswer) -> None:
     if isinstance(given.value, str) and not given.value.strip():
         raise InputError("The answer is blank. Write something first.")
@@ -71,6 +78,20 @@ def amend(ledger: Ledger, amendment: Amendment, key: str | None = None) -> None:
 def _was_taken(ledger: Ledger, key: str | None) -> bool:
     """Whether the request was sent before. It is not checked again, as the run has moved on."""
     return key is not None and ledger.get(key, Event) is not None
+
+
+def close(ledger: Ledger, why: str) -> None:
+    if not ledger.state.closed:
+        Run(ledger).close(why=why.strip())
+
+
+def delete(ledger: Ledger, deletion: Deletion) -> None:
+    state = ledger.state
+    if deletion.started != (state.fork.at if state.fork else state.started):
+        raise ConflictError(f"That run is gone, and {ledger.run_id} now names another.")
+    if not state.ending:
+        raise InputError(f"Run {ledger.run_id} has not ended. Close it first, then delete it.")
+    Run(ledger).delete()
 
 
 @retry_transaction

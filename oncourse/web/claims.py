@@ -7,13 +7,13 @@ from oncourse.ledger.ledger import Ledger
 from oncourse.records import events as ev
 from oncourse.records.artifact import Accepted, Citation, Quote, Rejected, stated
 from oncourse.records.record import Json, canonical
-from oncourse.text.bounded import clip, line
+from oncourse.text.bounded import line
 from oncourse.web.event_list import event_line
 from oncourse.web.plan_lists import entry_of
+from oncourse.web.quotes import quoted
 from oncourse.web.timeline import Refusal, Timeline
 from oncourse.web.window import Window
 
-_QUOTE = 2_000
 _EVIDENCE = 10
 # A prompt may cut a long claim short, so only its start is looked for there.
 _CLAIM_START = 60
@@ -146,9 +146,3 @@ def _first_evidence(pieces: Sequence[Quote | str]) -> Json:
 
 def _piece(piece: Quote | str) -> Json | str:
     return piece if isinstance(piece, str) else quoted(piece)
-
-
-def quoted(quote: Quote) -> Json:
-    """With its `length` in the source, since its text may be cut."""
-    texts = {k: clip(v, _QUOTE) for k, v in vars(quote).items() if isinstance(v, str)}
-    return vars(quote) | texts | {"length": len(quote.text)}

@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from itertools import islice
 
 from oncourse.agent.goal_input import working_directory
+from oncourse.agent.saved_answers import answer_paths
 from oncourse.ledger.ledger import Ledger, NoSuchRunError
 from oncourse.ledger.state import RunState
+from oncourse.planner.retrying import open_failures
 from oncourse.records import events as ev
 from oncourse.records.errors import StorageError
 from oncourse.records.record import Json
@@ -146,6 +148,9 @@ class Overviews:
                     dict(vars(each), refused=dict(each.refused)) for each in plan.drift.periods
                 ],
                 "streak": streak(plan),
+                "has_report": bool(plan.ending),
+                "failures": len(open_failures(plan)) if state.ending else 0,
+                "answers": len(answer_paths(ledger)),
             }
 
 

@@ -17,10 +17,11 @@ from oncourse.ledger.ledger import Ledger, NoSuchRunError
 from oncourse.records.artifact import MAX_TEXT
 from oncourse.records.errors import InputError, OncourseError
 from oncourse.runtime.supervisor import Supervisor
-from oncourse.web import actions, texts
+from oncourse.web import actions, article, documents, follow_ups, texts
 from oncourse.web.idempotency import RequestKey, make_run_once
 from oncourse.web.lists import LISTS
 from oncourse.web.overview import Overviews
+from oncourse.web.table_list import table_file
 from oncourse.web.window import Window
 
 MAX_BODY = 2_000_000
@@ -60,8 +61,21 @@ def routes(supervisor: Supervisor) -> FastAPI:
         return _json(overviews.whole(ledger))
 
     @app.get("/api/runs/{run}/report")
-    def report(ledger: Open) -> Response:
-        return _read(texts.report, ledger)
+    def report(ledger: Open, window: Annotated[Window, Query()]) -> Response:
+        return _read(article.report, ledger, window)
+
+    @app.get("/api/runs/{run}/document")
+    def document(
+        ledger: Open,
+        address: Annotated[str, Query(alias="id")],
+        offset: Annotated[int | None, Query(ge=0, le=10**9)] = None,
+    ) -> Response:
+        return _json(documents.in_document(ledger, address, offset))
+
+    @app.get("/api/runs/{run}/table.csv")
+    def table(ledger: Open, window: Annotated[Window, Query()]) -> Response:
+        with ledger.store.lock:
+            return Response(table_file(ledger, window), media_type="text/csv")
 
     @app.get("/api/runs/{run}/events/{number}")
     def event(ledger: Open, number: str) -> Response:
@@ -111,9 +125,35 @@ def routes(supervisor: Supervisor) -> FastAPI:
     @app.post("/api/runs/{run}/fork")
     def fork(ledger: Open, body: actions.Fork, key: RequestKey) -> Response:
         checkpoint = None if body.checkpoint is None else str(body.checkpoint)
-        make = partial(supervisor.fork, ledger.run_id, checkpoint, body.goal)
-        new = make_run_once(supervisor.cache.home, key, body.id, make)
+        return forked(ledger, key, body.id, checkpoint=checkpoint, goal=body.goal)
+
+    @app.post("/api/runs/{run}/rewrite")
+    def rewrite(ledger: Open, body: actions.Note, key: RequestKey) -> Response:
+        return forked(ledger, key, None, rewrite=body.text)
+
+    @app.post("/api/runs/{run}/retry")
+    def retry(ledger: Open, key: RequestKey) -> Response:
+        return forked(ledger, key, None, retry=True)
+
+    def forked(ledger: Ledger, key: str | None, wanted: str | None, **how: Any) -> Response:
+        make = partial(supervisor.fork, ledger.run_id, **how)
+        new = make_run_once(supervisor.cache.home, key, wanted, make)
         return overview(supervisor.cache.ledger(new))
+
+    @app.post("/api/runs/{run}/ask")
+    def ask(ledger: Open, body: actions.Note, key: RequestKey) -> Response:
+        follow_ups.ask(supervisor, ledger, body.text, key)
+        return overview(ledger)
+
+    @app.post("/api/runs/{run}/close")
+    def close(ledger: Open, body: actions.Note) -> Response:
+        actions.close(ledger, body.text)
+        return overview(ledger)
+
+    @app.post("/api/runs/{run}/delete")
+    def delete(ledger: Open, body: actions.Deletion) -> Response:
+        actions.delete(ledger, body)
+        return _json({})
 
     app.mount("/page", StaticFiles(directory=_PAGE))
     return app

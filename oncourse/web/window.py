@@ -24,6 +24,8 @@ class Window(Sent, extra="ignore"):
     attempt: int | None = None
     status: str | None = None
     kind: str | None = None
+    sort: int | None = Field(default=None, ge=0)
+    descending: bool = False
     search: str = Field(default="", max_length=200)
 
     def of(self, items: Sequence[T], shown: Callable[[T], Any]) -> Json:
