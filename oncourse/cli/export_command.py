@@ -18,10 +18,17 @@ class Format(StrEnum):
     csv = "csv"
     jsonl = "jsonl"
     table = "table"
+    md = "md"
+    docx = "docx"
+    bib = "bib"
 
 
-_ENDINGS = {".html": "html", ".htm": "html", ".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl"}
-_FORMATS = "html for the report, csv or jsonl for the findings, table for the table as CSV."
+_ENDINGS = {f".{name}": name for name in ("md", "html", "docx", "bib", "csv", "jsonl")}
+_ENDINGS |= {".markdown": "md", ".htm": "html", ".ndjson": "jsonl"}
+_FORMATS = (
+    "md, html or docx for the report, bib for its sources, csv or jsonl for the findings, table "
+    "for the table as CSV."
+)
 
 
 def export(
@@ -50,7 +57,7 @@ def export(
     home: HomePath = None,
     as_json: AsJson = False,
 ) -> None:
-    """Write the report or the findings for other programs."""
+    """Write the report, its sources or the findings for other programs."""
     from oncourse.report.spreadsheet import BOM
 
     output = None if output == Path("-") else output
@@ -61,27 +68,29 @@ def export(
     if discount is not None and not steps:
         raise InputError("--discount applies to trajectories. Add --trajectories.")
     name = "trajectories" if steps else _format(form, output)
+    if name == "docx" and not output:
+        raise InputError("A Word file is not text. Name a file for it, as with -o report.docx.")
     ledger = ledger_of(run_id, home)
-    pieces: Iterable[str]
+    pieces: Iterable[bytes]
     if steps:
         from oncourse.views.trajectories import trajectories
 
         records = trajectories(ledger, 1.0 if discount is None else discount)
-        pieces = (json.dumps(record) + "\n" for record in records)
+        pieces = (f"{json.dumps(record)}\n".encode() for record in records)
     else:
         from oncourse.views.exports import exported
 
         # The BOM helps a spreadsheet open the file, but would confuse the next program in a pipe.
-        pieces = [exported(ledger, name).removeprefix("" if output else BOM)]
+        pieces = [exported(ledger, name).removeprefix(b"" if output else BOM.encode())]
     if output:
         _save(output, pieces)
     if as_json:
-        result = {"path": str(output)} if output else {"text": "".join(pieces)}
+        result = {"path": str(output)} if output else {"text": b"".join(pieces).decode()}
         say_json({"id": ledger.run_id, "format": name, **result})
     elif output:
         tell(f"Wrote {output}.")
     else:
-        say_exactly(pieces)
+        say_exactly(piece.decode() for piece in pieces)
 
 
 def _format(form: Format | None, output: Path | None) -> str:
@@ -92,9 +101,9 @@ def _format(form: Format | None, output: Path | None) -> str:
     raise InputError(f"The name {output} gives no format. Add --format {'|'.join(Format)}.")
 
 
-def _save(path: Path, pieces: Iterable[str]) -> None:
+def _save(path: Path, pieces: Iterable[bytes]) -> None:
     try:
-        with path.open("w", encoding="utf-8", newline="") as file:
+        with path.open("wb") as file:
             file.writelines(pieces)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}. Name another.") from error

@@ -1,4 +1,4 @@
-"""Exports a run's work as HTML, CSV or JSON Lines. An unfinished run exports what it has."""
+"""Exports a run's work in each format. An unfinished run exports what it has."""
 
 import json
 from collections.abc import Callable, Iterator
@@ -9,14 +9,19 @@ from oncourse.records.errors import InputError
 from oncourse.report.citations import place
 from oncourse.report.spreadsheet import BOM, as_csv
 from oncourse.report.table import table_csv
+from oncourse.views.bibliography import bibliography
+from oncourse.views.report_notes import report_with_notes
 from oncourse.views.report_page import report_page
+from oncourse.views.report_word import word_file
 
 
-def exported(ledger: Ledger, form: str) -> str:
-    """The run as "html", "csv", "jsonl" or "table"."""
+def exported(ledger: Ledger, form: str) -> bytes:
+    """The run as a file: "md", "html", "docx", "bib", "csv", "jsonl" or "table"."""
+    if form == "docx":
+        return word_file(ledger)  # It holds the lock only while it reads.
     with ledger.store.lock:
         ledger.refresh()
-        return _FORMS[form](ledger)
+        return _FORMS[form](ledger).encode(errors="replace")
 
 
 def _table(ledger: Ledger) -> str:
@@ -70,7 +75,9 @@ def _rows(plan: PlanState) -> Iterator[list[str]]:
 
 
 _FORMS: dict[str, Callable[[Ledger], str]] = {
+    "md": report_with_notes,
     "html": report_page,
+    "bib": bibliography,
     "csv": _csv,
     "jsonl": _jsonl,
     "table": _table,

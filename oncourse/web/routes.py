@@ -18,6 +18,7 @@ from oncourse.records.artifact import MAX_TEXT
 from oncourse.records.errors import InputError, OncourseError
 from oncourse.runtime.supervisor import Supervisor
 from oncourse.web import actions, texts
+from oncourse.web.downloads import ExportFormat, download
 from oncourse.web.idempotency import RequestKey, make_run_once
 from oncourse.web.lists import LISTS
 from oncourse.web.overview import Overviews
@@ -62,6 +63,10 @@ def routes(supervisor: Supervisor) -> FastAPI:
     @app.get("/api/runs/{run}/report")
     def report(ledger: Open) -> Response:
         return _read(texts.report, ledger)
+
+    @app.get("/api/runs/{run}/export")
+    def export(ledger: Open, form: Annotated[ExportFormat, Query(alias="format")]) -> Response:
+        return download(ledger, form)
 
     @app.get("/api/runs/{run}/events/{number}")
     def event(ledger: Open, number: str) -> Response:

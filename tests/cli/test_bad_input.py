@@ -52,6 +52,7 @@ WITH_A_PAUSED_RUN = {
     "fork --checkpoint 99": "it has 0 to",
     "export -o out.pdf": "Add --format",
     "export -o nowhere/out.html": "Cannot write nowhere/out.html",
+    "export -f docx": "-o report.docx",
     "export --trajectories -f csv": "Drop --format",
     "export --trajectories -o out.csv": "End out.csv in .jsonl",
     "export --trajectories -o out.json": "End out.json in .jsonl",

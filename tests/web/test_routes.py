@@ -3,6 +3,7 @@
 import pytest
 
 from oncourse import Budget, ask
+from oncourse.cli import main
 from tests import world
 from tests.processes import until
 from tests.web.lab import FILLER
@@ -204,3 +205,21 @@ def test_a_deleted_run_is_not_served_and_its_id_can_be_used_again(site):
     site.agent("asks").run("The second goal", run.id)
     assert listed()[run.id] == "The second goal"
     assert site.get(f"runs/{run.id}")["status"] == "paused"
+
+
+@pytest.mark.parametrize("form", ["md", "html", "bib", "csv"])
+def test_a_download_is_the_file_that_the_command_exports(site, mixed, tmp_path, form):
+    sent = site.server.request(
+        f"/api/runs/{mixed.id}/export?format={form}&token={site.server.token}"
+    )
+    with pytest.raises(SystemExit):
+        main(["export", mixed.id, "--home", str(site.home), "-o", str(tmp_path / f"a.{form}")])
+
+    assert sent.body == (tmp_path / f"a.{form}").read_bytes()
+    assert sent.headers["content-disposition"] == f"attachment; filename*=UTF-8''{mixed.id}.{form}"
+
+
+def test_a_download_in_another_format_is_refused(site, mixed):
+    status, said = site.call(f"runs/{mixed.id}/export?format=pdf")
+    assert status == 400
+    assert "'docx'" in said["error"]
