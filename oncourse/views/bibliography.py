@@ -85,7 +85,7 @@ def _fields(quote: Citation, text: str) -> Iterator[tuple[str, str]]:
 
 def _authors(written: str) -> list[str]:
     """Each name of a list such as "Lee, Ann; Wu, Bo" or "Ann Lee, Bo Wu and Cy Ng"."""
-    names = []
+    names: list[str] = []
     for part in re.split(r";|\s(?:and|&)\s", _ADDRESS.sub("", written), flags=re.IGNORECASE):
         pieces = [piece.strip() for piece in part.split(",") if piece.strip()]
         if all(" " in piece for piece in pieces) and ";" not in written:

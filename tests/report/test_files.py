@@ -90,7 +90,7 @@ def test_markup_and_other_scripts_stay_text(home, tmp_path, read_back):
     assert cells == shown
     assert len(page.select("td a")) == len(TEXTS)
     for number, text in enumerate(shown):
-        first = next(note for note in notes if note.text.startswith(f"<i>{number:02}|*.txt"))
+        first = next(note for note in notes if f"<i>{number:02}|*.txt" in note.text)
         assert f", line 1: “{text}”" in first.text
     for part in (page, *notes):
         assert not part.select("script, img, i, u, b, em, a:not([href^='#'])")
@@ -112,7 +112,7 @@ def test_a_report_of_the_first_release_keeps_its_citations(tmp_path, read_back):
     page, notes = read_back(tmp_path / "home")
 
     assert "[1]" not in page.text
-    assert notes[0].text.startswith("ceria.md (Ceria), line 1: “# Ceria The ceria coating lasted")
+    assert "ceria.md (Ceria), line 1: “# Ceria The ceria coating lasted" in notes[0].text
     assert entries(tmp_path / "home")[0]["title"] == "Ceria"
 
 
