@@ -16,6 +16,7 @@ import sys
 import time
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -85,28 +86,36 @@ def rule(case: Labelled, judge: Any) -> dict[str, str]:
     return {"ruling": gated.rejected[0].reason, "why": gated.rejected[0].why}
 
 
-def rulings(cases: Sequence[Labelled], judge: Any, path: Path, minutes: float) -> dict[str, str]:
+def rulings(
+    cases: Sequence[Labelled], judge: Any, path: Path, minutes: float, jobs: int
+) -> dict[str, str]:
     """The ruling on each case by its key: those on file, then new ones until the time is up."""
     deadline = time.monotonic() + 60 * minutes
     path.parent.mkdir(parents=True, exist_ok=True)
+
+    def row_for(case: Labelled) -> dict[str, str] | None:
+        if time.monotonic() >= deadline:
+            return None
+        return {"key": case.key, "kind": case.kind, "claim": case.claim} | rule(case, judge)
+
     with FileLock(path.with_suffix(".lock"), timeout=0), path.open("a+b") as file:
         file.seek(0)
         # A kill may have left part of a line.
         whole = (text := file.read())[: text.rfind(b"\n") + 1]
         file.truncate(len(whole))
         kept = {row["key"]: row["ruling"] for row in map(json.loads, whole.splitlines())}
+        threads = ThreadPoolExecutor(jobs)
         try:
-            for case in cases:
-                if case.key not in kept and time.monotonic() < deadline:
-                    row = {"key": case.key, "kind": case.kind, "claim": case.claim}
-                    row |= rule(case, judge)
-                    file.write(f"{json.dumps(row)}\n".encode())
-                    file.flush()
-                    kept[case.key] = row["ruling"]
-                    if sys.stderr.isatty():
-                        print(f"{len(kept)} ruled", end="\r", file=sys.stderr)
+            for row in filter(None, threads.map(row_for, [c for c in cases if c.key not in kept])):
+                file.write(f"{json.dumps(row)}\n".encode())
+                file.flush()
+                kept[row["key"]] = row["ruling"]
+                if sys.stderr.isatty():
+                    print(f"{len(kept)} ruled", end="\r", file=sys.stderr)
         except KeyboardInterrupt:
             print("Stopped.", file=sys.stderr)
+        finally:
+            threads.shutdown(cancel_futures=True)
     return kept
 
 
@@ -158,13 +167,14 @@ def main(arguments: Sequence[str] | None = None, judge: Any = None) -> None:
     add("--half", choices=["report", "fit", "both"], default="report", help="report by default")
     add("--limit", type=between(1), help="rule on only this many, evenly over the kinds")
     add("--minutes", type=float, default=math.inf, help="stop then, and report on those ruled")
+    add("--jobs", type=between(1), default=1, help="rule on this many at once")
     add("--out", type=Path, default=Path(".oncourse/evals"), help="where rulings are kept")
     given = parser.parse_args(arguments)
     cases = in_turn([c for c in load(given.data) if given.half in (c.half, "both")])[: given.limit]
     if not cases:
         raise InputError(f"{given.data} has no case in that half. Try --half both.")
     path = given.out / f"gate-{digest(given.judge)[:8]}" / "rulings.jsonl"
-    ruled = rulings(cases, judge or given.judge, path, given.minutes)
+    ruled = rulings(cases, judge or given.judge, path, given.minutes, given.jobs)
     done = [case for case in cases if case.key in ruled]
     print(f"Judge {given.judge}, half {given.half}: {len(done)} of {len(cases)} cases. See {path}")
     if len(done) < len(cases):

@@ -55,7 +55,7 @@ def test_a_judge_with_no_language_model_rules_rightly_on_plain_cases(run, reques
 
 
 def test_a_judge_that_accepts_everything_is_scored_as_one(run):
-    printed = run("--judge", "lax", judge=lambda case: True)
+    printed = run("--judge", "lax", "--jobs", "3", judge=lambda case: True)
     assert "| other_goal | 0 of 1 | 0% | accepted 1 |" in printed
     assert "Refuses drift, mean of 8 kinds: 62.5%" in printed
     assert "WiCE balanced accuracy: 50.0%" in printed
