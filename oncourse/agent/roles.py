@@ -37,7 +37,7 @@ from oncourse.prompts import prompt
 from oncourse.records.artifact import MAX_TEXT, Artifact
 from oncourse.records.brief import Brief
 from oncourse.records.errors import InputError
-from oncourse.records.setup import OPTIONAL_CALLS, OWN_CODE
+from oncourse.records.setup import OPTIONAL_CALLS, OWN_CODE, Abilities, Setup
 from oncourse.text.questions import subject
 from oncourse.tools import read, search, search_new
 from oncourse.tools.sources.retrievers import Retrievers
@@ -155,11 +155,20 @@ class RoleResolver:
             raise InputError("`checks` is a list of functions of a case, as in checks=[is_recent].")
         return JudgeChain(self._judge(judge), [FunctionJudge(check) for check in checks])
 
-    def connect(self) -> dict[str, int]:
+    def connect(self, before: Setup | None = None) -> dict[str, int]:
         """Connect each role's model and return its context size, so a missing key fails early."""
         if self.names["judge"] == EMBEDDING:
             embedder(download=True)
+        for model in (each for first in self.models for each in first.in_order):
+            known = before.abilities.get(model.role, []) if before else []
+            model.last_known = next((each for each in known if each.model == model.name), None)
         return {model.role: model.profile.window for model in self.models}
+
+    def abilities(self) -> dict[str, list[Abilities]]:
+        by_role: dict[str, list[Abilities]] = {}
+        for model in self.models:
+            by_role.setdefault(model.role, []).extend(each.abilities for each in model.in_order)
+        return by_role
 
     def optional_calls(self) -> list[str]:
         models = {model.role: model for model in self.models}

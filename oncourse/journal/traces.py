@@ -28,6 +28,19 @@ _CAPTURE = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
 _LONGEST = 100_000
 _ROLES = {"system": "system", "human": "user", "ai": "assistant", "tool": "tool"}
 _FINISHES = {"ok": "stop", "cut_off": "length", "overflow": "length", "refused": "content_filter"}
+_FINISHES["filtered"] = "content_filter"
+# Where the conventions' name for a provider is not LangChain's.
+_PROVIDER_NAMES = {
+    **dict.fromkeys(("azure", "azure_openai"), "azure.ai.openai"),
+    **dict.fromkeys(("bedrock", "bedrock_converse", "amazon_bedrock"), "aws.bedrock"),
+    **dict.fromkeys(("anthropic_bedrock", "anthropic-bedrock"), "aws.bedrock"),
+    **dict.fromkeys(("google_vertexai", "google_anthropic_vertex"), "gcp.vertex_ai"),
+    **dict.fromkeys(("mistral", "mistralai"), "mistral_ai"),
+    "azure_ai": "azure.ai.inference",
+    "google_genai": "gcp.gemini",
+    "ibm": "ibm.watsonx.ai",
+    "xai": "x_ai",
+}
 
 
 @dataclass(frozen=True)
@@ -139,7 +152,7 @@ def model_call(
     """One request. `began` is in nanoseconds, for one that is traced only once it is over."""
     provider, _, name = model.partition(":")
     about = {
-        "gen_ai.provider.name": provider,
+        "gen_ai.provider.name": _PROVIDER_NAMES.get(provider, provider),
         "gen_ai.request.model": name or None,
         "oncourse.role": role,
     }

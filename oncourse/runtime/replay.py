@@ -10,6 +10,7 @@ from typing import Any
 
 from langgraph.checkpoint.memory import InMemorySaver
 
+from oncourse.adapters.caller_config import callers_runtime
 from oncourse.graphs.context import Decision, Roles, RunContext
 from oncourse.handoff.delivery import unmerged
 from oncourse.handoff.gate import run_gate
@@ -182,13 +183,14 @@ class _Replayer(RunContext):
     async def _gate_again(self, ended: ev.AttemptEnded) -> None:
         before = Result.model_validate_json(self.ledger.text(ended.output))
         entry = self.ledger.state.plan.running.get(ended.subgoal or "")
-        if not entry or before.failure in ("error", "timeout", "crashed"):
+        if not entry or before.failure in ("error", "timeout", "crashed", "declined"):
             return
         journal = attempt_journal(self.ledger, self.meter, entry.id, entry.attempt)
         read = quotable(journal.ledger, journal.name)
         state = gate_for(self.roles.judges, journal, read, before.goal_version, ended.standing)
         try:
-            now = await run_gate(state)
+            with callers_runtime():
+                now = await run_gate(state)
         except Parked:
             raise self._paused() from None
         if before.failure == "conflict":

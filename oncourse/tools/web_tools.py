@@ -1,8 +1,10 @@
 """`web_search` and `fetch`. What they need is imported at the first call, since it is an extra."""
 
 from collections.abc import Callable, Sequence
+from datetime import date
+from functools import lru_cache
 from importlib.util import find_spec
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from langchain_core.runnables import Runnable
 
@@ -19,9 +21,12 @@ from oncourse.text.csv_text import CsvText
 from oncourse.tools.browse.domains import Domains, PrivateHosts
 from oncourse.tools.browse.search_providers import as_sources, ask, keyless
 
+if TYPE_CHECKING:
+    from oncourse.tools.browse.robots import Robots
+
 MAX_QUERY = 2_000
 
-_BROWSE = ("ddgs", "requests_hardened", "trafilatura", "w3lib")
+_BROWSE = ("ddgs", "protego", "requests_hardened", "trafilatura", "w3lib")
 
 
 def web_tools(
@@ -30,6 +35,7 @@ def web_tools(
     allow_private: bool | Sequence[str] | None = None,
     timeout: float = 60,
     max_bytes: int = 50_000_000,
+    robots: bool = True,
 ) -> tuple[Tool[[str], list[Source]], Tool[[str], Source]]:
     """`web_search` and `fetch` with settings of your own. In `tools=` they replace the usual two.
 
@@ -39,6 +45,7 @@ def web_tools(
             in `$ONCOURSE_ALLOW_PRIVATE`.
         timeout: Seconds for one whole download, with its redirects.
         max_bytes: The largest body, once decompressed.
+        robots: Fetch only what a site's robots.txt allows.
 
     Example:
         ```python
@@ -78,7 +85,9 @@ def web_tools(
 
         attempt = current("fetch")
         domains = Domains.of(attempt.need(Goal))
-        downloader = Downloader(domains, private or PrivateHosts.of(None), timeout, max_bytes)
+        rules = _rules_of(attempt.ledger.run_id, attempt.ledger.clock.now().date())
+        hosts = private or PrivateHosts.of(None)
+        downloader = Downloader(domains, hosts, timeout, max_bytes, rules if robots else None)
         body = block_on(downloader.get(url))
         fetched = attempt.ledger.clock.now()
         try:
@@ -92,6 +101,9 @@ def web_tools(
             page=1 if document.paged else None,
             requested="" if url == body.url else url,
             fetched=fetched,
+            unread=list(document.unread),
+            ocr_pages=list(document.ocr_pages),
+            encoding=document.encoding,
             table_head=CsvText(document.text).separator_line if is_csv(body) else "",
         )
 
@@ -99,6 +111,14 @@ def web_tools(
 
 
 web_search, fetch = web_tools()
+
+
+@lru_cache(maxsize=16)
+def _rules_of(run_id: str, day: date) -> "Robots":
+    """A run reads each site's robots.txt once a day."""
+    from oncourse.tools.browse.robots import Robots
+
+    return Robots()
 
 
 def check_web(goal: Goal, own_tools: Sequence[Tool[..., Any]], offline: bool) -> None:

@@ -11,8 +11,8 @@ from oncourse.records.artifact import Accepted, Quote, Rejected, stated
 from oncourse.records.errors import InputError
 from oncourse.records.record import canonical
 from oncourse.records.result import Result, tally_of
-from oncourse.records.setup import OWN_CODE
 from oncourse.text.bounded import count, line
+from oncourse.views.model_summary import roles_line
 
 _COMMON = set(ev.Event.model_fields)
 _NEXT = {"done": "done", "retry": "will retry", "failed": "failed"}
@@ -41,7 +41,8 @@ def with_subgoal(event: ev.Event) -> str:
 
 def headline(event: ev.Event) -> str:
     """What happened, in one short line."""
-    return line(_planned(event) or _called(event) or _lived(event) or _fields(event), 300)
+    longest = 1_000 if isinstance(event, ev.Opened | ev.Paused) else 300
+    return line(_planned(event) or _called(event) or _lived(event) or _fields(event), longest)
 
 
 def _planned(event: ev.Event) -> str | None:
@@ -100,6 +101,8 @@ def _planned(event: ev.Event) -> str | None:
 
 def _called(event: ev.Event) -> str | None:
     match event:
+        case ev.Briefed():
+            return f"attempt {event.attempt} was given its brief"
         case ev.Reserved():
             return f"a model call of up to {count(event.worst.tokens, 'token')}"
         case ev.ModelCalled(usage=usage):
@@ -133,7 +136,7 @@ def _lived(event: ev.Event) -> str | None:
         case ev.Started():
             return event.goal.objective
         case ev.Opened():
-            return _cast(event.setup.roles)
+            return roles_line(event.setup)
         case ev.Indexing():
             return f"indexing, {event.done:,} of {count(event.total, 'file')}"
         case ev.Indexed():
@@ -177,15 +180,6 @@ def _lived(event: ev.Event) -> str | None:
     return None
 
 
-def _cast(roles: dict[str, str]) -> str:
-    """Who fills each role, such as "offline as planner, judge; your code as executor"."""
-    played: dict[str, list[str]] = {}
-    for role in ("planner", "executor", "judge", "writer"):
-        if name := roles.get(role):
-            played.setdefault("your code" if name == OWN_CODE else name, []).append(role)
-    return "; ".join(f"{name} as {', '.join(each)}" for name, each in played.items())
-
-
 def call_of(event: ev.ToolCalled | ev.Intended) -> str:
     return f"{event.tool}({line(canonical(event.input), 160)})"
 
@@ -194,8 +188,13 @@ def parts_of(ledger: Ledger, event: ev.Event) -> dict[str, str]:
     """All that an event holds, by title. Nothing is cut."""
     match event:
         case ev.ModelCalled():
-            prompt = filter(None, (readable(ledger.text(name)) for name in event.input))
-            parts = {"prompt": "\n\n".join(prompt), "reply": readable(ledger.text(event.output))}
+            parts = {"prompt": _prompt(ledger, event), "reply": readable(ledger.text(event.output))}
+        case ev.ModelFailed():
+            parts = {"failure": event.failure, "traceback": event.traceback}
+            parts["prompt"] = _prompt(ledger, event)
+        case ev.Briefed():
+            goal = ledger.state.plan.goals[event.goal_version - 1]
+            parts = {"brief": json.loads(ledger.text(event.output)), "goal": goal.markdown}
         case ev.ToolCalled():
             parts = {"arguments": _pretty(event.input), "failure": event.failure or ""}
             parts["result"] = _result(ledger, event)
@@ -216,6 +215,10 @@ def parts_of(ledger: Ledger, event: ev.Event) -> dict[str, str]:
             fields = event.model_dump(mode="json", exclude=_COMMON, exclude_none=True)
             parts = {"fields": _pretty(fields) if fields else ""}
     return {title: text for title, text in parts.items() if text}
+
+
+def _prompt(ledger: Ledger, call: ev.ModelCalled | ev.ModelFailed) -> str:
+    return "\n\n".join(filter(None, (readable(ledger.text(name)) for name in call.input)))
 
 
 def _result(ledger: Ledger, call: ev.ToolCalled) -> str:

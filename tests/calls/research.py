@@ -109,12 +109,12 @@ def attempts(run):
 
 
 def billed(api):
-    """What the stand-in's replies cost at the shipped prices, worked out apart from oncourse."""
+    """What the stand-in's replies cost at list prices, worked out apart from oncourse."""
     total = 0.0
     for request in api.requests:
         if usage := request.usage:
             weighted = usage["input_tokens"] + 5 * usage["output_tokens"]
-            weighted += 0.1 * usage["cache_read_input_tokens"]
+            weighted += 0.05 * usage["cache_read_input_tokens"]
             weighted += 1.25 * usage["cache_creation_input_tokens"]
             total += weighted * {"claude-opus-5-6": 4, "claude-sonnet-5-6": 2}[request.model] / 1e6
     return total

@@ -20,11 +20,11 @@ URL = "https://lab.example/trial"
 
 @pytest.fixture
 def engines(monkeypatch):
-    """Stands in for the search engines: put in it what ddgs is to return or raise."""
+    """Stands in for the search engines: put in it what ddgs is to return or raise, in turn."""
     answers = []
 
     def text(self, query, **options):
-        if isinstance(answer := answers[0], Exception):
+        if isinstance(answer := answers.pop(0) if answers[1:] else answers[0], Exception):
             raise answer
         return answer
 
@@ -60,9 +60,30 @@ def test_a_quote_in_both_a_snippet_and_its_page_cites_the_page(home, site):
     assert run.findings[0].evidence[0].title == "Coating trial"
 
 
-def test_an_empty_answer_from_ddgs_is_not_passed_off_as_no_matches(home, engines):
+def test_a_query_with_no_match_fails_only_its_call(home, engines):
+    engines += [DDGSException("No results found."), [{"href": URL, "body": FACT}]]
+    assert "The search gave nothing" in outcomes(home, web_search, "coatings")[0]
+
+
+@pytest.mark.parametrize("comes_back", [True, False])
+def test_a_blocked_search_holds_its_subgoal_for_a_while_and_says_so(home, engines, comes_back):
     engines.append(DDGSException("No results found."))
-    assert "turning queries away" in outcomes(home, web_search, "coatings")[0]
+
+    def executor(brief):
+        return Artifact(findings=[quoting(hit.text, hit.uri) for hit in web_search("coatings")])
+
+    clock = ManualClock()
+    agent = world.agent(home, executor=executor, clock=clock, max_attempts=1)
+    run = agent.run(web_goal())
+    (pause,) = run.pauses
+    assert pause.kind == "cooldown" and pause.subgoal and "answer no query" in pause.message
+    if comes_back:
+        engines[:] = [[{"href": URL, "body": FACT}]]
+    while run.pauses:
+        clock.advance(minutes=15)
+        run = agent.resume(run.id)
+    (merged,) = run.events(kind="merged")
+    assert run.status == "completed" if comes_back else "after 8 waits" in merged.result.why
 
 
 def test_a_provider_that_is_rate_limited_cools_down_and_goes_on(home):

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 from pathlib import Path
 
+from oncourse.executors.command.agent_limits import SignedOutError, hold_if_unavailable, limit_of
 from oncourse.executors.command.git import Repository
 from oncourse.executors.command.merging import InWorktree
 from oncourse.executors.command.places import InPlace, OwnDirectory
@@ -78,10 +79,18 @@ class Command(Executor):
         async def find(_: str) -> str:
             return self._program(brief.directory)
 
+        async def start(_: str) -> tuple[int, str]:
+            name = Path(self._argv[0]).name
+            limit_of(attempt, name).keep_waiting()
+            argv = [await attempt.pause_on_failure("command", "program", find), *self._argv[1:]]
+            status, output = await run_command(argv, brief.directory, stdin=stdin, env=env)
+            if status:
+                hold_if_unavailable(attempt, name, output)
+            return status, output
+
         async def launch() -> tuple[int, str]:
             attempt.proceed()
-            argv = [await attempt.pause_on_failure("command", "program", find), *self._argv[1:]]
-            return await run_command(argv, brief.directory, stdin=stdin, env=env)
+            return await attempt.pause_on_failure("command", "login", start, on=SignedOutError)
 
         return Artifact(files=await place.work(brief, launch))
 

@@ -22,7 +22,7 @@ _CELLS = (
     f'passages of its finding, or write "{NOT_REPORTED}" if the source does not give it.'
 )
 
-# Cached because it takes milliseconds. `_spec` copies the result before changing it.
+# Cached because it takes milliseconds. `spec_of` copies the result before changing it.
 _function_of = cache(convert_to_openai_function)
 
 
@@ -104,7 +104,7 @@ def _fields(cells: Sequence[_Cell]) -> dict[str, str]:
 def specs(brief: Brief, profile: Profile, writes_files: bool) -> list[Json]:
     """The schemas of the built-in tools that this brief and this model need."""
     columns = brief.goal.columns
-    finish = _spec(Finish)
+    finish = spec_of(Finish)
     parameters = finish["parameters"]
     found = parameters["properties"]["findings"]["items"]
     parameters["required"], found["required"] = ["findings"], ["passages", "claim"]
@@ -129,10 +129,10 @@ def specs(brief: Brief, profile: Profile, writes_files: bool) -> list[Json]:
             texts = {column: {"type": "string"} for column in columns}
             row = {"type": "object", "properties": texts, "required": list(columns)}
             found["properties"]["cells"] = row | {"additionalProperties": False}
-    return [_spec(Page), *([_spec(Findings)] if brief.findings else []), finish]
+    return [spec_of(Page), *([spec_of(Findings)] if brief.findings else []), finish]
 
 
-def _spec(shape: type[BaseModel]) -> Json:
+def spec_of(shape: type[BaseModel]) -> Json:
     def plain(node: Any) -> Any:
         if not isinstance(node, dict):
             return node
