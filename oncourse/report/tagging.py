@@ -52,5 +52,5 @@ def _tagged(sentence: Sentence) -> Sentence:
     if sentence.marks or sentence.plain.endswith(":"):
         return sentence
     between = f"{ANALYSIS_END}{CELL_RULE}{ANALYSIS_START}"
-    parts = (between if part == CELL_RULE else part for part in sentence.parts)
-    return sentence.model_copy(update={"parts": [ANALYSIS_START, *parts, ANALYSIS_END]})
+    text = "".join(between if part == CELL_RULE else str(part) for part in sentence.parts)
+    return sentence.model_copy(update={"parts": [f"{ANALYSIS_START}{text.strip()}{ANALYSIS_END}"]})

@@ -4,6 +4,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -42,7 +43,7 @@ class Article:
     def of(ledger: Ledger) -> "Article":
         """As of the ledger's state. Call it with the store's lock held."""
         plan = ledger.state.plan
-        version = (plan.revision, plan.assessed, len(plan.draft.written), bool(plan.ending))
+        version = plan.revision, len(plan.findings), len(plan.draft.written), bool(plan.ending)
         if ledger not in _kept or _kept[ledger][0] != version:
             _kept[ledger] = version, Article(ledger)
         return _kept[ledger][1]
@@ -58,7 +59,7 @@ class Article:
         ends = [*starts[1:], len(lines)]
         self.parts = ["\n".join(lines[start:end]) for start, end in zip(starts, ends, strict=True)]
         self.outline: list[Json] = []
-        for opening, words in zip(blocks, blocks[1:], strict=False):
+        for opening, words in pairwise(blocks):
             if opening.map and opening.type == "heading_open" and opening.tag in ("h2", "h3"):
                 heading = _plain(MarkupTree(f"# {words.content}", []).nodes)
                 part = bisect_right(starts, opening.map[0]) - 1

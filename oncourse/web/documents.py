@@ -34,9 +34,7 @@ _SQL = re.compile(r'query\(sql=("(?:[^"\\]|\\.)*")\)')
 
 _AS_READ = "This is the text that the run read."
 _GONE = f"The file has gone, or is on another machine. {_AS_READ}"
-_CHANGED = (
-    f"The file has changed since the run read it, and the quote is not in its place. {_AS_READ}"
-)
+_CHANGED = f"The file has changed, and no longer has the quote there. {_AS_READ}"
 _TOUCHED = "The file has been saved since the run read it. The quote is still in it."
 _UNMARKED = "The quote's words could not be marked on this page."
 
@@ -163,7 +161,8 @@ def _query(reading: _Reading) -> Json:
     """The SQL of a call of `query`, and its result as a table if each row is on one line."""
     if not (call := _SQL.match(reading.quote.call)):
         return {}
-    (start, end), notes, rows, names = reading.span, [], [], set()
+    (start, end), notes, names = reading.span, [], set()
+    rows: list[Json] = []
     for found in re.finditer(r".+", reading.text):
         cells = [cell.partition(": ") for cell in found[0].split(" | ")]
         if not rows and (found[0].startswith("(") or not cells[0][1]):

@@ -18,6 +18,7 @@ from oncourse.records.artifact import MAX_TEXT
 from oncourse.records.errors import InputError, OncourseError
 from oncourse.runtime.supervisor import Supervisor
 from oncourse.web import actions, article, documents, follow_ups, texts
+from oncourse.web.downloads import ExportFormat, download
 from oncourse.web.idempotency import RequestKey, make_run_once
 from oncourse.web.lists import LISTS
 from oncourse.web.overview import Overviews
@@ -76,6 +77,10 @@ def routes(supervisor: Supervisor) -> FastAPI:
     def table(ledger: Open, window: Annotated[Window, Query()]) -> Response:
         with ledger.store.lock:
             return Response(table_file(ledger, window), media_type="text/csv")
+
+    @app.get("/api/runs/{run}/export")
+    def export(ledger: Open, form: Annotated[ExportFormat, Query(alias="format")]) -> Response:
+        return download(ledger, form)
 
     @app.get("/api/runs/{run}/events/{number}")
     def event(ledger: Open, number: str) -> Response:

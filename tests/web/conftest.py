@@ -31,15 +31,15 @@ class Site:
         self.code = Path(__file__).parents[2]
         self.url = f"http://127.0.0.1:{server.port}/"
 
-    def agent(self, name):
+    def agent(self, name, module="lab"):
         """One of the lab's, named so that the server can load it too."""
-        recipe = Recipe(agent=f"tests.web.lab:{name}", directory=str(self.code))
+        recipe = Recipe(agent=f"tests.web.{module}:{name}", directory=str(self.code))
         made = Agent(home=self.home)
         made._launcher = from_recipe(recipe, home=self.home)
         return made
 
-    def run(self, name, goal=GOAL):
-        return self.agent(name).run(goal, f"{name}-{next(_ids)}")
+    def run(self, name, goal=GOAL, module="lab"):
+        return self.agent(name, module).run(goal, f"{name}-{next(_ids)}")
 
     def call(self, path, body=None):
         """The status and JSON of a GET, or with a body, of a POST."""

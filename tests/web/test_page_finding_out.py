@@ -131,7 +131,7 @@ def test_every_view_is_accessible_and_fits_a_phone_with_large_text(visit, mixed)
     page = visit()
     expect(page.locator(".row").first).to_be_visible()
     assert_accessible(page)
-    visit(mixed.id)
+    visit(mixed.id, "&tab=overview")
     for name in TABS[:-1]:  # The log is checked with its errors on show.
         tab(page, name)
         assert_accessible(page)
@@ -139,7 +139,7 @@ def test_every_view_is_accessible_and_fits_a_phone_with_large_text(visit, mixed)
     expect(page.get_by_role("region", name="Items")).to_be_visible()
     assert_accessible(page)
 
-    visit(mixed.id)
+    visit(mixed.id, "&tab=overview")
     page.set_viewport_size({"width": 340, "height": 700})
     page.evaluate("document.documentElement.style.fontSize = '200%'")
     try:

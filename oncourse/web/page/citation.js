@@ -8,6 +8,9 @@ import { adjust, here, toSheet } from "./place.js";
 import { moment, placeOf } from "./words.js";
 
 const QUOTES = 20;
+const PROSE = /\.(?:md|markdown|txt|rst)$/i;
+// A long line of words, and after it one that starts no item and no field.
+const WRAPPED = /^([^|\t\n# ][^|\t\n]{59,119})\n(?=[\p{L}\p{N}\p{Sc}(])(?!\d+[.)] |[\w-]+: )/gmu;
 
 const centre = (node) => {
   // Not `scrollIntoView`, which would move the report beside it too.
@@ -16,6 +19,7 @@ const centre = (node) => {
     if (!sheet) return;
     const [at, frame] = [node.getBoundingClientRect(), sheet.getBoundingClientRect()];
     sheet.scrollBy(0, at.top - frame.top - Math.max((frame.height - at.height) / 2, frame.height / 4));
+    node.closest(".source > div").scrollBy(at.left - frame.left - frame.width / 8, 0);
   });
 };
 
@@ -42,30 +46,39 @@ export function inSource(run, quote) {
   const target = quote.link || quote.uri;
   const outside = { href: target, target: "_blank", rel: "noreferrer" };
   const { data } = reply;
+  const toggleZoom = () => adjust({ zoom: here().zoom ? null : 1 });
   const back = () => adjust({ page: null });
   return h("figure.source", { key: address }, [
     h("figcaption", null, [
       h("b", null, placeOf(quote)),
       facts(
-        title,
+        !quote.uri.endsWith(title) && title,
         fetched && `as fetched ${moment(fetched)}`,
         /^https?:\/\//i.test(target) && h("a", outside, "Open the original"),
         data && data.offset !== data.own && h("button.quiet", { onclick: back }, "Back to the quote"),
+        data?.page && h("button.quiet", { onclick: toggleZoom }, here().zoom ? "Fit the page" : "Enlarge"),
       ),
       quote.ocr && h("p.warning", null, "This was read by OCR, so check it against the page."),
       data?.notice && h("p.warning", null, data.notice),
       data && pager(data, 1, "page"),
     ]),
     call && h("pre.sql", { tabindex: 0 }, data?.sql ?? call),
-    loaded(reply, (shown) => h("div", { key: shown.offset }, body(shown, quote))),
+    loaded(reply, (shown) => h("div", { key: shown.offset, tabindex: here().zoom && 0 }, body(shown, quote))),
   ]);
 }
 
 function body(shown, quote) {
   if (shown.result) return result(shown.result);
-  if (!shown.page) return passage(shown.text);
+  if (!shown.page) return passage(PROSE.test(quote.uri) ? reflowed(shown.text) : shown.text);
   const isUnmarked = shown.offset === shown.own && !shown.page.boxes.length;
   return [isUnmarked && passage(["", quote.text, ""]), picture(shown, quote)];
+}
+
+/** Without the breaks of a paragraph that was wrapped for another width. */
+function reflowed([before, words, after]) {
+  const whole = `${before}${words}${after}`.replace(WRAPPED, "$1 ");
+  const [start, end] = [before.length, before.length + words.length];
+  return [whole.slice(0, start), whole.slice(start, end), whole.slice(end)];
 }
 
 function passage([before, words, after]) {
@@ -83,10 +96,10 @@ function picture({ page, offset, own }, quote) {
   const box = ([left, top, right, bottom], index) => {
     const shares = Object.entries({ left, top, width: right - left, height: bottom - top });
     const style = Object.fromEntries(shares.map(([name, share]) => [name, `${100 * share}%`]));
-    return h("mark", { style, mounted: index ? null : centre });
+    return h("mark", { key: here().zoom, style, mounted: index ? null : centre });
   };
   const label = `Page ${offset + 1}${offset === own ? `, with the quote: ${quote.text}` : ""}`;
-  return h("div.page", { role: "img", "aria-label": label }, [
+  return h("div.page", { class: here().zoom && "enlarged", role: "img", "aria-label": label }, [
     h("canvas", { width, height, mounted }),
     boxes.map(box),
   ]);

@@ -34,6 +34,10 @@ export class Form {
     return drafts.get(this.key) ?? this.initial;
   }
 
+  get isSending() {
+    return sending.has(this.key);
+  }
+
   get hasDraft() {
     return drafts.get(this.key) !== null;
   }

@@ -14,9 +14,10 @@ document.body.append(tip);
 /** `heading` makes each heading, from its level and its children. */
 export function prose(nodes, quotes, heading = (_, inside) => h("h4", null, inside)) {
   const node = (given, index, all) => {
-    if (typeof given === "number") return mark(quotes[given]);
-    // A mark never starts a line.
-    if (typeof given === "string") return typeof all[index + 1] === "number" ? given.replace(/ $/, "\u202f") : given;
+    const isMark = (at) => typeof all[at] === "number";
+    // A line may break between two marks, but not between a word and its mark.
+    if (isMark(index)) return [isMark(index - 1) && h("wbr"), mark(quotes[given])];
+    if (typeof given === "string") return isMark(index + 1) ? given.replace(/ $/, "\u202f") : given;
     const [tag, ...children] = given;
     const props = children[0]?.start ? children[0] : null;
     const inside = children.slice(props ? 1 : 0).map(node);

@@ -40,7 +40,8 @@ export function pager({ offset, total }, size, name = "offset", follows = false)
   };
   const [earlier, later] = [offset > 0, offset + size < total];
   const end = Math.min(offset + size, total);
-  const range = offset < end ? `${number(offset + 1)}–${number(end)}` : "none";
+  const first = size > 1 ? `${number(offset + 1)}–` : "";
+  const range = offset < end ? `${first}${number(end)}` : "none";
   return h("div.pager", { role: "group", "aria-label": "Pages" }, [
     step("First", "«", 0, earlier),
     step("Previous", "‹", offset - size, earlier),

@@ -11,7 +11,8 @@ import { adjust, here } from "./place.js";
 import { outputValues, tableCard } from "./table.js";
 import { count } from "./words.js";
 
-const SOURCES = 50;
+const SOURCES = 200;
+const SOURCES_OF_TABLE = 10;
 const FORMATS = { md: "Markdown", html: "HTML", docx: "Word", bib: "BibTeX" };
 
 // The ids of the heading that is being read, and of one to go to as soon as it is drawn.
@@ -21,7 +22,7 @@ export function reportTab(run) {
   const view = (report) => {
     const more = [
       report.output && ["result", "Typed result", outputValues(run)],
-      report.sources > 0 && ["sources", "Sources", sources(run)],
+      report.sources > 0 && ["sources", "Sources", sources(run, report.rows ? SOURCES_OF_TABLE : SOURCES)],
       run.ended && run.findings > 0 && ["follow-ups", "Ask a follow-up", followUps(run)],
     ].filter(Boolean);
     const part = ([id, title, body]) =>
@@ -107,7 +108,7 @@ function downloads(run) {
   ]);
 }
 
-function sources(run) {
+function sources(run, size) {
   const source = ({ number, copy_of: original, marks, more }) => {
     const { uri, title, link, call } = marks[0];
     const target = link || uri;
@@ -119,7 +120,7 @@ function sources(run) {
       h("p.marks", null, marks.map(mark), more > 0 && h("small", null, `and ${count(more, "more mark")} above`)),
     ]);
   };
-  return paged(run, "sources", { size: SOURCES, name: "sources" }, (all) => h("ul", null, all.map(source)));
+  return paged(run, "sources", { size, name: "sources" }, (all) => h("ul", null, all.map(source)));
 }
 
 addEventListener("scroll", () => {

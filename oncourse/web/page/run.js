@@ -8,14 +8,14 @@ import { criteriaCard, goalTab } from "./goal.js";
 import { graphCard } from "./graph.js";
 import { facts, pill } from "./parts.js";
 import { pauseCards } from "./pauses.js";
-import { here, to } from "./place.js";
+import { adjust, here, to } from "./place.js";
 import { reportTab } from "./report.js";
 import { controls } from "./steering.js";
 import { timelineCard } from "./timeline.js";
 import { ago, moment, number } from "./words.js";
 
 const TABS = [
-  { label: "Overview", view: overviewTab },
+  { name: "overview", label: "Overview", view: overviewTab },
   { name: "findings", label: "Findings", view: findingsTab, badge: (run) => number(run.findings) },
   { name: "refused", label: "Refused", view: refusedTab, badge: (run) => number(run.rejected) },
   { name: "goal", label: "Goal", view: goalTab, badge: (run) => `v${run.version}` },
@@ -25,6 +25,8 @@ const TABS = [
 
 export function runPage(run) {
   document.title = `${run.needs_person ? "(!) " : ""}${run.objective} · oncourse`;
+  // Put in the address, so that the view does not change when a run ends as it is watched.
+  if (!here().tab) adjust({ tab: run.has_report ? "report" : "overview" });
   const current = TABS.find(({ name }) => name === here().tab) ?? TABS[0];
   const link = (tab) => {
     const props = { href: to({ run: run.id, tab: tab.name }) };

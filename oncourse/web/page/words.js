@@ -24,6 +24,11 @@ export const number = (value) => value.toLocaleString("en-US");
 export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
 export const sum = (counts) => Object.values(counts).reduce((a, b) => a + b, 0);
 
+export function placeOf({ uri, page, line, call }) {
+  if (call) return `The result of a call of ${call.split("(")[0]}`;
+  return page ? `${uri}, page ${page}` : line ? `${uri}, line ${line}` : uri;
+}
+
 export function money(dollars) {
   const digits = { minimumFractionDigits: 2, maximumFractionDigits: dollars < 0.01 ? 4 : 2 };
   return `$${dollars.toLocaleString("en-US", digits)}`;
