@@ -88,4 +88,5 @@ class Settings(Record):
                 given["budget"] = Budget.parse(given["budget"])
             return cls(**given)
         except ValidationError as error:
-            raise InputError(f"The agent cannot take {problem_with(error)}.") from None
+            problem = problem_with(error).replace("Value error, ", "")
+            raise InputError(f"The agent cannot take {problem}.") from None

@@ -4,7 +4,7 @@ from urllib.error import HTTPError
 
 import ddgs
 import pytest
-from ddgs.exceptions import DDGSException
+from ddgs.exceptions import DDGSException, RatelimitException
 from langchain_core.documents import Document
 from langchain_core.runnables import RunnableLambda
 from langchain_core.tools import tool as langchain_tool
@@ -84,6 +84,24 @@ def test_a_blocked_search_holds_its_subgoal_for_a_while_and_says_so(home, engine
         run = agent.resume(run.id)
     (merged,) = run.events(kind="merged")
     assert run.status == "completed" if comes_back else "after 8 waits" in merged.result.why
+
+
+@pytest.mark.parametrize("how", ["raised", "returned", "503", "ddgs"])
+def test_a_provider_that_is_down_holds_only_its_subgoal(home, engines, how):
+    engines += [RatelimitException("202 Ratelimit"), [{"href": URL, "body": FACT}]]
+
+    def down(query):
+        if how == "returned":
+            return {"error": ConnectionError("No route.")}
+        raise HTTPError(URL, 503, "Down", {}, None) if how == "503" else TimeoutError()
+
+    search, _ = web_tools(None if how == "ddgs" else down)
+    run = world.agent(home, executor=lambda brief: search("coatings")).run(web_goal())
+    (pause,) = run.pauses
+    assert (pause.kind, pause.subgoal) == (
+        "cooldown",
+        "a",
+    ) and "web_search is down" in pause.message
 
 
 def test_a_provider_that_is_rate_limited_cools_down_and_goes_on(home):

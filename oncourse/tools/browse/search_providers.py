@@ -10,6 +10,7 @@ from langchain_core.runnables import Runnable
 from langchain_core.tools import BaseTool
 
 from oncourse.journal.outputs import as_text, jsonable
+from oncourse.journal.provider_errors import from_sdk, is_transient, status_of
 from oncourse.journal.rate_limits import UnavailableError
 from oncourse.records.artifact import Source
 from oncourse.records.errors import ToolError, describe
@@ -25,7 +26,7 @@ _TEXT_KEYS = ("page_content", "content", "body", "snippet", "text", "description
 def keyless(query: str) -> list[dict[str, Any]]:
     """Search with ddgs, the default provider, which needs no API key."""
     from ddgs import DDGS
-    from ddgs.exceptions import DDGSException
+    from ddgs.exceptions import DDGSException, RatelimitException, TimeoutException
 
     def search(words: str) -> list[dict[str, Any]]:
         results: list[dict[str, Any]] = DDGS(timeout=10).text(words, max_results=10)
@@ -33,6 +34,8 @@ def keyless(query: str) -> list[dict[str, Any]]:
 
     try:
         return search(query)
+    except (RatelimitException, TimeoutException) as error:
+        raise UnavailableError(describe(error, 150)) from error
     except DDGSException as error:
         said = describe(error, 150)
     # ddgs also says "No results found" when the engines block it, so ask what must have results.
@@ -45,6 +48,20 @@ def keyless(query: str) -> list[dict[str, Any]]:
 
 async def ask(provider: Any, query: str) -> Any:
     """The answer of a LangChain tool or retriever, or of a function of the query."""
+    try:
+        answer = await _answer_of(provider, query)
+        # Tavily's tool returns its error.
+        if isinstance(answer, dict) and "error" in answer and is_transient(answer["error"]):
+            raise answer["error"]
+    except Exception as error:
+        # Any tool's 429 is waited out already, for as long as it asks.
+        if is_transient(error) and status_of(error) != 429 and not from_sdk(error):
+            raise UnavailableError(describe(error, 200)) from error
+        raise
+    return answer
+
+
+async def _answer_of(provider: Any, query: str) -> Any:
     if isinstance(provider, BaseTool):
         name = "query" if "query" in provider.args else next(iter(provider.args), "query")
         if provider.response_format == "content":
