@@ -66,6 +66,7 @@ def flags(about: str | None, model: str | None = None) -> argparse.ArgumentParse
     add("--minutes", type=float, default=math.inf, help="stop then, and report on whole cases")
     add("--out", type=Path, default=Path(".oncourse/evals"), help="where results and runs are kept")
     add("--reply-tokens", type=between(1), help="the longest reply, for every arm")
+    add("--context", type=between(2_000), help="the model's context in tokens, for every arm")
     return parser
 
 
@@ -80,8 +81,10 @@ class Bench:
         self.home = self.folder / "home"
         if given.model == "offline":
             raise InputError("This eval measures a language model. Give --model provider:name.")
-        chat = providers.connect(chat or providers.full_name(given.model)).chat
-        wanted = {"seed": 0, "max_tokens": given.reply_tokens}
+        chat = providers.connect(chat or providers.full_name(given.model), given.context).chat
+        wanted: dict[str, Any] = {"seed": 0, "max_tokens": given.reply_tokens}
+        if given.context:
+            wanted["profile"] = (chat.profile or {}) | {"max_input_tokens": given.context}
         known = {k: v for k, v in wanted.items() if k in vars(chat) and v is not None}
         self.chat = chat.model_copy(update=known)
         self.judge: Any = self.chat if given.judge in (None, given.model) else given.judge
