@@ -29,7 +29,7 @@ from oncourse.journal.tool import Tool
 from oncourse.models.chat_model import BYTES_PER_TOKEN, UNUSABLE, correction, problem_with
 from oncourse.models.conversation import Conversation
 from oncourse.models.profiles import PAGE_BYTES
-from oncourse.models.providers import calls_tools, reply_tokens, window_of
+from oncourse.models.providers import connect, reply_tokens
 from oncourse.prompts.goal_prompt import goal_prompt
 from oncourse.records.events import ToolCalled
 
@@ -124,9 +124,10 @@ def with_oncourse(bench: Bench, name: str, market: Market) -> tuple[Orders, Row]
 
 def with_long_context(bench: Bench, name: str, market: Market) -> tuple[Orders, Row]:
     """One conversation for the whole episode, with the goal in its system prompt."""
-    native = calls_tools(bench.chat)
+    able = connect(bench.chat).abilities
+    native = able.native_tools
     calling: Calling = NativeCalls() if native else SchemaActions()
-    system, window = f"{_SYSTEM}\n\n{goal_prompt(market.goal)}", window_of(bench.chat)
+    system, window = f"{_SYSTEM}\n\n{goal_prompt(market.goal)}", able.context
     room = (window - reply_tokens(window)) * BYTES_PER_TOKEN
     orders: Orders = {}
     spent, pager = cost() | {"forgotten": 0}, PassagePager()

@@ -10,7 +10,7 @@ import hashlib
 import json
 import threading
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
 
@@ -23,6 +23,11 @@ LOOKBACK = 20
 BAD_KEY = Failure(401, "authentication_error", "invalid x-api-key")
 NO_CREDIT = Failure(402, "billing_error", "There is a problem with your payment.")
 OVERLOADED = Failure(529, "overloaded_error", "Overloaded")
+CONSOLE_LIMIT = Failure(
+    400,
+    "invalid_request_error",
+    "You have reached your specified API usage limits. You will regain access on 2027-01-01.",
+)
 
 
 def rate_limit(retry_after):
@@ -39,7 +44,8 @@ class Reply:
 
     `calls` are (name, arguments) pairs; arguments given as a string are streamed as they are.
     `fault` ends the stream after the content: "cut" ends it cleanly, "drop" breaks the connection,
-    and a `Failure` is sent as an event.
+    and a `Failure` is sent as an event. If a request allows fewer tokens than it `needs`, only the
+    thinking comes back. `why` is a refusal's explanation.
     """
 
     text: object = ""
@@ -48,6 +54,8 @@ class Reply:
     thinking: str = "Let me see."
     output_tokens: int | None = None
     fault: str | Failure | None = None
+    needs: int = 0
+    why: str | None = None
 
 
 @dataclass
@@ -147,12 +155,17 @@ class ClaudeAPI(Loopback):
         reply = request.answer = self.respond(request)
         if isinstance(reply, Failure):
             return reply
+        if reply.needs > body["max_tokens"]:
+            reply = replace(reply, text="", calls=(), stop="max_tokens")
         content = self._content(reply, prefixes[-1].name)
         written = min(reply.output_tokens or _tokens(content), body["max_tokens"])
         request.usage = {**self._input_usage(body, prefixes), "output_tokens": written}
         stop = reply.stop or ("tool_use" if reply.calls else "end_turn")
         message = {"id": f"msg_{next(self._ids)}", "type": "message", "role": "assistant"}
         message |= {"model": request.model, "content": content, "usage": request.usage}
+        if stop == "refusal":
+            category = reply.why and "bio"
+            message["stop_details"] = {"type": stop, "category": category, "explanation": reply.why}
         return {**message, "stop_reason": stop, "stop_sequence": None}, reply.fault
 
     def _prefixes(self, body):
@@ -230,6 +243,7 @@ class _Prefix:
 def _events(message, fault):
     usage = message["usage"]
     opening = {"content": [], "stop_reason": None, "usage": {**usage, "output_tokens": 1}}
+    opening["stop_details"] = None
     yield {"type": "message_start", "message": message | opening}
     yield {"type": "ping"}
     for index, block in enumerate(message["content"]):
@@ -257,6 +271,7 @@ def _events(message, fault):
     # As in the SDK's types, only the opening event splits cache writes by lifetime.
     totals = {name: value for name, value in usage.items() if name != "cache_creation"}
     ending = {"stop_reason": message["stop_reason"], "stop_sequence": None}
+    ending["stop_details"] = message.get("stop_details")
     yield {"type": "message_delta", "delta": ending, "usage": totals}
     yield {"type": "message_stop"}
 

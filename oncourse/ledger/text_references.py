@@ -12,7 +12,7 @@ from oncourse.ledger.database import storing
 from oncourse.ledger.store import Store
 
 _PAGE = 500
-_HASH = re.compile(r'"([0-9a-f]{32})\\?"')
+_HASH = re.compile(r'"([0-9a-f]{32})\\*"')
 _JSON_STARTS = (b"{", b"[", b'"')
 _EVENTS = (
     "SELECT id, kind, body FROM events WHERE run = (SELECT number FROM runs WHERE id = ?) "
@@ -61,7 +61,8 @@ class TextReferences:
         while rows := self._store.rows(_EVENTS, run, last):
             last = rows[-1][0]
             for _, kind, body in rows:
-                if kind == "model_call":  # Most of a home's texts, and they refer to no other.
+                # Most of a home's texts, and they refer to no other.
+                if kind in ("model_call", "model_failed"):
                     self._hashes.update(_HASH.findall(body))
                 else:
                     self._follow(_HASH.findall(body))

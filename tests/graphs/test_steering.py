@@ -250,6 +250,25 @@ def test_an_edit_that_does_not_parse_is_kept_and_reported_until_it_is_mended(ste
     assert "was not taken" not in progress(run)
 
 
+def test_a_mended_file_keeps_an_edit_made_meanwhile_or_says_that_it_cannot(steered):
+    run = steered.run(without("x", "y"))
+    save(run, "---\nbudget: lots\n---\n# Broken")
+    steered.resume(run.id)
+    run.amend(without("x", "y", "w").model_copy(update={"objective": "Which is cheapest?"}))
+
+    save(run, without("x", "y").model_copy(update={"objective": "Which is thinnest?"}).markdown)
+    assert steered.resume(run.id).goal.objective == "Which is cheapest?"
+    assert "changes `objective`, and so did a later edit" in progress(run)
+
+    save(run, without("y", "v").markdown)
+    goal = steered.resume(run.id).goal
+    assert (goal.objective, goal.out_of_scope) == (
+        "Which is cheapest?",
+        without(*"ywv").out_of_scope,
+    )
+    assert (run.folder / "goal.md").read_text() == goal.markdown
+
+
 def test_saving_the_same_goal_in_another_form_is_no_new_version(steered):
     run = steered.run(GOAL)
     saved = "\ufeff" + GOAL.markdown.replace("\n", "\r\n") + "\r\n"

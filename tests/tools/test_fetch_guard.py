@@ -148,3 +148,31 @@ def test_a_domain_counts_however_it_is_typed(home, site, typed):
 def test_an_unclear_domain_stops_the_run_before_it_starts(home, typed, advice):
     with pytest.raises(InputError, match=f"`allow_domains` has .*{advice}"):
         world.agent(home).run(web_goal(allow_domains=[typed]))
+
+
+def test_a_public_page_is_fetched_through_the_proxy_unless_no_proxy_names_it(
+    home, open_site, monkeypatch
+):
+    proxy, site = open_site(), open_site()
+    url = site.serve("/", article("It came direct."))
+    url = url.replace("127.0.0.1", "lab.test")
+    proxy.serve(url, article())
+    proxy.serve(f"{url}robots.txt", status=404)
+    monkeypatch.setattr(download, "public_address", lambda host: "127.0.0.1")
+    monkeypatch.setenv("http_proxy", proxy.url(""))
+    assert FACT in outcomes(home, fetch, url)[0].text and not site.asked
+    monkeypatch.setenv("no_proxy", "lab.test")
+    assert "It came direct." in outcomes(home, fetch, url)[0].text
+
+
+def test_robots_txt_is_read_once_and_kept_to_after_a_redirect_too(home, site):
+    rules = "User-agent: *\nDisallow: /staff/\nDisallow: /*.cgi$\nAllow: /staff/list\n"
+    site.serve("/robots.txt", rules, "text/plain")
+    urls = [site.serve(path, article()) for path in ("/", "/staff/list", "/staff/pay", "/a.cgi")]
+    *open_, closed, script, moved = outcomes(
+        home, fetch_anywhere, *urls, site.redirect("/b", urls[2])
+    )
+    assert all(FACT in page.text for page in open_)
+    assert all("robots.txt does not allow it" in each for each in (closed, script, moved))
+    assert [each.path for each in site.asked] == ["/robots.txt", "/", "/staff/list", "/b"]
+    assert FACT in outcomes(home, web_tools(allow_private=True, robots=False)[1], urls[2])[0].text

@@ -3,6 +3,7 @@
 import pytest
 
 from oncourse import Budget, ask
+from oncourse.cli import main
 from tests import world
 from tests.processes import until
 from tests.web.lab import FILLER
@@ -95,6 +96,7 @@ def test_a_prompt_starts_with_its_words_and_not_its_tools(site, mixed):
         ("subgoals?offset=many", None, 400, "offset"),
         ("subgoals?id=nobody", None, 400, "no subgoal 'nobody'"),
         (f"events?subgoal=a&attempt={10**30}x", None, 400, "attempt"),
+        ("events?kind=gossip", None, 400, "errors"),
         ("nothing", None, 404, "lists are"),
         ("events/0", None, 400, "no event"),
         (f"events/{10**30}", None, 400, "no event"),
@@ -125,6 +127,17 @@ def test_half_an_emoji_in_a_note_costs_only_that_character(site, held):
     _, seen = site.call(f"runs/{held.id}/note", {"text": "gloves \ud83e"})
 
     assert seen["inbox"] == [{"kind": "noted", "text": "gloves ?"}]
+
+
+def test_every_note_can_be_paged_to(site):
+    run = site.run("asks")
+    run.pause()
+    for number in range(25):
+        run.note(f"note {number}")
+
+    found = site.get(f"runs/{run.id}/notes?limit=1")
+
+    assert (found["items"], found["total"]) == ([{"text": "note 0", "waits": True}], 25)
 
 
 def test_a_body_past_the_limit_is_refused_unread(site, held):
@@ -192,3 +205,21 @@ def test_a_deleted_run_is_not_served_and_its_id_can_be_used_again(site):
     site.agent("asks").run("The second goal", run.id)
     assert listed()[run.id] == "The second goal"
     assert site.get(f"runs/{run.id}")["status"] == "paused"
+
+
+@pytest.mark.parametrize("form", ["md", "html", "bib", "csv"])
+def test_a_download_is_the_file_that_the_command_exports(site, mixed, tmp_path, form):
+    sent = site.server.request(
+        f"/api/runs/{mixed.id}/export?format={form}&token={site.server.token}"
+    )
+    with pytest.raises(SystemExit):
+        main(["export", mixed.id, "--home", str(site.home), "-o", str(tmp_path / f"a.{form}")])
+
+    assert sent.body == (tmp_path / f"a.{form}").read_bytes()
+    assert sent.headers["content-disposition"] == f"attachment; filename*=UTF-8''{mixed.id}.{form}"
+
+
+def test_a_download_in_another_format_is_refused(site, mixed):
+    status, said = site.call(f"runs/{mixed.id}/export?format=pdf")
+    assert status == 400
+    assert "'docx'" in said["error"]

@@ -142,7 +142,7 @@ class Observer(BaseCallbackHandler):
             model=name,
             input=[],
             status="ok",
-            usage=usage_of(attempt, name, message, sent),
+            usage=usage_of(attempt.ledger.state.plan.setup.prices, name, message, sent),
             reservation=0,
             worked=attempt.meter.worked(),
         )

@@ -10,12 +10,15 @@ from langchain_core.runnables import Runnable
 from langchain_core.tools import BaseTool
 
 from oncourse.journal.outputs import as_text, jsonable
+from oncourse.journal.provider_errors import from_sdk, is_transient, status_of
+from oncourse.journal.rate_limits import UnavailableError
 from oncourse.records.artifact import Source
 from oncourse.records.errors import ToolError, describe
 from oncourse.system.threads import call_user
 from oncourse.text.bounded import line
 from oncourse.tools.browse.domains import Domains
 
+_COMMON_QUERY = "weather forecast"
 _URL_KEYS = ("url", "href", "link", "source", "uri")
 _TEXT_KEYS = ("page_content", "content", "body", "snippet", "text", "description", "summary")
 
@@ -23,21 +26,42 @@ _TEXT_KEYS = ("page_content", "content", "body", "snippet", "text", "description
 def keyless(query: str) -> list[dict[str, Any]]:
     """Search with ddgs, the default provider, which needs no API key."""
     from ddgs import DDGS
-    from ddgs.exceptions import DDGSException
+    from ddgs.exceptions import DDGSException, RatelimitException, TimeoutException
+
+    def search(words: str) -> list[dict[str, Any]]:
+        results: list[dict[str, Any]] = DDGS(timeout=10).text(words, max_results=10)
+        return results
 
     try:
-        results: list[dict[str, Any]] = DDGS(timeout=10).text(query, max_results=10)
+        return search(query)
+    except (RatelimitException, TimeoutException) as error:
+        raise UnavailableError(describe(error, 150)) from error
     except DDGSException as error:
-        # ddgs also says "No results found" when the engines block it, so that proves nothing.
-        raise ToolError(
-            f"The search gave nothing ({describe(error, 150)}): no page matches, or the engines "
-            "are unreachable or turning queries away. Try other words."
-        ) from error
-    return results
+        said = describe(error, 150)
+    # ddgs also says "No results found" when the engines block it, so ask what must have results.
+    try:
+        search(_COMMON_QUERY)
+    except DDGSException:
+        raise UnavailableError(f"The search engines answer no query. {said}") from None
+    raise ToolError(f"The search gave nothing ({said}). Try other words.")
 
 
 async def ask(provider: Any, query: str) -> Any:
     """The answer of a LangChain tool or retriever, or of a function of the query."""
+    try:
+        answer = await _answer_of(provider, query)
+        # Tavily's tool returns its error.
+        if isinstance(answer, dict) and "error" in answer and is_transient(answer["error"]):
+            raise answer["error"]
+    except Exception as error:
+        # Any tool's 429 is waited out already, for as long as it asks.
+        if is_transient(error) and status_of(error) != 429 and not from_sdk(error):
+            raise UnavailableError(describe(error, 200)) from error
+        raise
+    return answer
+
+
+async def _answer_of(provider: Any, query: str) -> Any:
     if isinstance(provider, BaseTool):
         name = "query" if "query" in provider.args else next(iter(provider.args), "query")
         if provider.response_format == "content":
