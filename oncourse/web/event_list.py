@@ -1,8 +1,8 @@
 """Lists a run's events: all of them, one attempt's, or those that a filter finds."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from itertools import islice
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from oncourse.ledger.ledger import Ledger
@@ -27,8 +27,7 @@ def _is_error(event: ev.Event) -> bool:
     return isinstance(event, ev.ModelFailed | ev.GoalFileRefused)
 
 
-_KINDS: dict[str | None, Callable[[ev.Event], bool]] = {
-    None: lambda event: True,
+_KINDS: dict[str, Callable[[ev.Event], bool]] = {
     "errors": _is_error,
     "models": lambda event: isinstance(event, ev.ModelCalled | ev.ModelFailed),
     "tools": lambda event: isinstance(event, ev.ToolCalled | ev.Intended),
@@ -36,17 +35,16 @@ _KINDS: dict[str | None, Callable[[ev.Event], bool]] = {
 }
 
 
-@dataclass
-class _Matches:
-    """The ids that a filter has found, up to `position`."""
+class _Line(NamedTuple):
+    """What the filters need of an event. `words` are those of its line in the log."""
 
-    filter: tuple[str | None, str]
-    position: int = 0
-    ids: list[int] = field(default_factory=list)
+    id: int
+    kinds: tuple[str, ...]
+    words: str
 
 
-# Each run's last filter, so that a refresh reads only what is new.
-_last_matches: "WeakKeyDictionary[Ledger, _Matches]" = WeakKeyDictionary()
+# Kept once a run is filtered, since each key that is typed makes another search.
+_lines: "WeakKeyDictionary[Ledger, list[_Line]]" = WeakKeyDictionary()
 
 
 def events(ledger: Ledger, window: Window) -> Json:
@@ -65,21 +63,18 @@ def events(ledger: Ledger, window: Window) -> Json:
 
 
 def _matching(ledger: Ledger, window: Window) -> list[int]:
-    if window.kind not in _KINDS:
-        raise InputError(f"`kind` is one of {', '.join(filter(None, _KINDS))}.")
-    matches = _last_matches.get(ledger)
-    if not matches or matches.filter != (window.kind, window.search):
-        matches = _last_matches[ledger] = _Matches((window.kind, window.search))
-    for event in ledger.store.events(ledger.run_id, after=matches.position):
-        matches.position = event.id
-        if _KINDS[window.kind](event) and (not window.search or window.finds(_words(event))):
-            matches.ids.append(event.id)
-    return matches.ids
+    if window.kind not in (None, *_KINDS):
+        raise InputError(f"`kind` is one of {', '.join(_KINDS)}.")
+    lines = _lines.setdefault(ledger, [])
+    lines += map(_line, ledger.store.events(ledger.run_id, after=len(lines)))
+    of_kind = (each for each in lines if window.kind is None or window.kind in each.kinds)
+    return [each.id for each in of_kind if window.finds(each.words)]
 
 
-def _words(event: ev.Event) -> str:
-    """As its line in the log has them."""
-    return f"{event.kind.replace('_', ' ')} {event.subgoal or ''} {headline(event)}"
+def _line(event: ev.Event) -> _Line:
+    kinds = tuple(name for name, covers in _KINDS.items() if covers(event))
+    words = f"{event.kind.replace('_', ' ')} {event.subgoal or ''} {headline(event)}"
+    return _Line(event.id, kinds, words)
 
 
 def event_line(event: ev.Event) -> Json:
