@@ -1,5 +1,6 @@
 """Sites on loopback, and a way to call the web tools inside a real run."""
 
+import os
 import socket
 import ssl
 import threading
@@ -67,6 +68,9 @@ class Site(ThreadingHTTPServer):
 
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
+        if self.path == "/robots.txt" and self.path not in self.server.routes:
+            self.send_error(404)
+            return
         self.server.asked.append(self)
         with suppress(OSError):
             self.server.routes[self.path.partition("?")[0]](self)
@@ -98,6 +102,8 @@ def open_site(monkeypatch):
     monkeypatch.setattr(socket.socket, "connect", connect_to_a_site)
     for name in ("ONCOURSE_ALLOW_PRIVATE", "SSL_CERT_FILE", "SSL_CERT_DIR"):
         monkeypatch.delenv(name, raising=False)
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
 
     def make(certificate=None):
         sites.append(site := Site("127.0.0.1", certificate))
