@@ -30,6 +30,7 @@ def tab(page, name):
 def middle(locator):
     """Where a pointer would be to click it."""
     locator.hover()
+    expect(locator).to_be_enabled()
     box = locator.bounding_box()
     return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
 

@@ -44,6 +44,7 @@ def test_a_second_click_where_an_approval_was_approves_nothing_else(site, visit)
 def test_a_button_that_slides_under_the_pointer_ignores_it_for_a_moment(site, visit):
     run = site.run("orders")
     page = visit(run.id)
+    expect(cards(page)).to_have_count(3)
     run.answer(run.pauses[0].id, False)
     expect(cards(page).first).to_contain_text("Refused. The call will not be made.")
     cards(page).first.get_by_role("button", name="Dismiss").focus()

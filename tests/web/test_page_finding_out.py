@@ -94,6 +94,7 @@ def test_a_failure_opens_with_its_request_or_brief_and_its_traceback(visit, trou
 def test_the_log_is_filtered_to_its_errors_and_searched(visit, troubled):
     page = visit(troubled.id, "&tab=log")
     kinds = page.locator(".event summary b")
+    expect(kinds.first).to_have_text("checkpoint")
     press(page, "Errors")
     expect(kinds.filter(has_text="checkpoint")).to_have_count(0)
     assert set(kinds.all_inner_texts()) == {"model failed", "attempt ended", "tool call"}
