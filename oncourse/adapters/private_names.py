@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.runnables import Runnable, RunnableConfig, ensure_config
 from langchain_core.tools import BaseTool
 from langgraph.checkpoint.base import BaseCheckpointSaver
@@ -43,6 +44,27 @@ def model_name(chat: BaseChatModel, **bound: Any) -> str:
     traced = chat._get_ls_params(**bound)
     name = traced.get("ls_model_name")
     return f"{traced.get('ls_provider')}:{name}" if name else chat._llm_type
+
+
+@_needed_by("`batch`")
+def claude_client(chat: Any) -> Any:
+    """The SDK's async client behind a Claude model."""
+    return chat._async_client
+
+
+@_needed_by("`batch`")
+def claude_params(chat: Any, messages: list[BaseMessage], **options: Any) -> dict[str, Any]:
+    """The arguments that a Claude model would give the SDK."""
+    return dict(chat._get_request_payload(messages, **options))
+
+
+@_needed_by("`batch`")
+def claude_reply(chat: Any, message: Any) -> AIMessage:
+    """The SDK's message, as a Claude model would return it."""
+    result = chat._format_output(message)
+    reply: AIMessage = result.generations[0].message
+    reply.response_metadata |= result.llm_output
+    return reply
 
 
 def is_from_mcp(tool: BaseTool) -> bool:

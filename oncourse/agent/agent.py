@@ -81,6 +81,8 @@ class Agent:
             planner must be a model, and not a small one.
         sources: LangChain retrievers and vector stores, which `search` asks beside the goal's
             folders. A document is cited by the `source`, `title` and `page` in its metadata.
+        batch: Send Claude's calls through the Message Batches API, at half the price. The run
+            pauses for each batch, which may take a day, and a resume collects the replies.
 
     Example:
         ```python
@@ -114,6 +116,7 @@ class Agent:
         clock: Clock | None = None,
         clarify: bool = False,
         sources: Sequence[Any] = (),
+        batch: bool = False,
     ) -> None:
         arguments = {
             "model": model,
@@ -135,6 +138,7 @@ class Agent:
             "clock": clock,
             "clarify": clarify,
             "sources": sources,
+            "batch": batch,
         }
         # Keep only the arguments that were given: on a resume, the run's stored ones fill the rest.
         defaults = Agent.__init__.__kwdefaults__ or {}

@@ -21,6 +21,7 @@ from oncourse.journal import traces
 from oncourse.journal.caller import Caller
 from oncourse.ledger.lease import this_process
 from oncourse.ledger.ledger import Ledger
+from oncourse.models.batch_calls import check_batch
 from oncourse.models.chat_model import Model
 from oncourse.models.prices import cost, unpriced
 from oncourse.models.profiles import SMALL_WINDOW
@@ -188,6 +189,8 @@ class Launcher:
     def setup(self, budget: Budget | None) -> Setup:
         """Connect each model, which fails now rather than hours in if a key is missing."""
         guard()
+        if self.settings.batch:
+            check_batch([model.name for model in self.resolver.models])
         windows = self.resolver.connect()
         if any(each and each.dollars for each in (budget, self.settings.budget)):
             for name in (each.name for model in self.resolver.models for each in model.in_order):
@@ -304,6 +307,7 @@ class Launcher:
             with traces.run(ledger) as span, self._attempt_runner(ledger) as attempts:
                 await Runner(
                     attempts,
+                    models=self.resolver.models,
                     sleeps=wait,
                     consumes=consumes,
                     on_pause=self._on_pause,

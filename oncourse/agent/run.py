@@ -31,6 +31,7 @@ from oncourse.records.result import CriterionState
 from oncourse.records.subgoal import SubgoalState
 from oncourse.records.usage import Usage
 from oncourse.runtime import pause_watch
+from oncourse.runtime.batch_cancelling import cancel_batches
 from oncourse.runtime.folder import RunFolder
 from oncourse.runtime.goal_file import GoalFile
 from oncourse.runtime.limits import check_limits, goal_edit
@@ -345,6 +346,8 @@ class Run:
     ) -> None:
         """End the run for good, with no report. Nothing wakes it, but it can be forked.
 
+        Its batches are cancelled with the key in the environment, or else named in a warning.
+
         Args:
             status: "abandoned" or "superseded".
             why: The reason, for the record.
@@ -355,6 +358,7 @@ class Run:
             check_open(self._ledger)
             self._ledger.append(ev.Closed(status=status, why=why and checked_text(why, "reason")))
             leave(self._ledger.store, self.id)
+        cancel_batches(self._ledger)
         self._folder.make()
         write_progress(self._ledger, None)
 
@@ -381,6 +385,7 @@ class Run:
         from oncourse.runtime.deletion import delete_run
 
         delete_run(self._ledger)
+        cancel_batches(self._ledger, record=False)
 
 
 @retry_transaction

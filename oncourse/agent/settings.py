@@ -23,6 +23,7 @@ class Settings(Record):
     prices: dict[str, Price] = {}
     review_plan: bool = False
     clarify: bool = False
+    batch: bool = False
 
     @field_validator("timeout", mode="before")
     @classmethod

@@ -93,6 +93,13 @@ _AGENT_FLAGS = {
         "Before planning, pause to ask what is unclear in the goal.",
         show_default=False,
     ),
+    "batch": _flag(
+        bool,
+        "--batch/--no-batch",
+        "",
+        "Send Claude's calls in batches: half the price, and up to a day's wait for each.",
+        show_default=False,
+    ),
     "on_pause": _flag(str, "--on-pause", "CMD", "A shell command to run once for each pause."),
 }
 Depth = Annotated[

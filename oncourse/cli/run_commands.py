@@ -65,9 +65,8 @@ def run(
         if detach:
             ledger = made.make(wanted, run_id)
         else:
-            stop = drive_in_foreground(
-                made.home.address, run_id, made.start(wanted, run_id, wait=not no_wait)
-            )
+            work = made.start(wanted, run_id, wait=not (no_wait or made.settings.batch))
+            stop = drive_in_foreground(made.home.address, run_id, work)
     if detach:
         report_queued(ledger, as_json)
     else:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from oncourse.journal.attempt import Attempt
-from oncourse.journal.journal import Parked, pause_id
+from oncourse.journal.journal import Journal, Parked, pause_id
 from oncourse.ledger.database import retry_transaction
 from oncourse.records.case import Verdict
 from oncourse.records.events import Intended, Reopened, ToolCalled
@@ -59,9 +59,9 @@ def receipts(attempt: Attempt) -> list[ToolCalled]:
     return attempt.ledger.under(receipt_key(attempt, ""), ToolCalled)
 
 
-def idempotency_key(attempt: Attempt, key: str) -> str:
+def idempotency_key(journal: Journal, key: str) -> str:
     """Unique to this run, even beside a run of the same id in another home."""
-    ledger = attempt.ledger
+    ledger = journal.ledger
     return digest(f"{ledger.run_id}:{ledger.state.started.isoformat()}:{key}")
 
 

@@ -107,7 +107,7 @@ class Journal:
         self,
         kind: PauseKind,
         message: str,
-        holds: Literal["calls", "run"],
+        holds: Literal["calls", "run", "waiters"],
         subject: str | None = None,
         **details: Any,
     ) -> Parked:

@@ -52,7 +52,9 @@ async def with_retries(
 
     def is_retried(error: BaseException) -> bool:
         asked = _retry_after(error, clock.now()) or 0
-        return (is_model or _from_provider(error)) and _transient(error) and asked <= LONGEST_SLEEP
+        return (
+            (is_model or _from_provider(error)) and is_transient(error) and asked <= LONGEST_SLEEP
+        )
 
     def wait(state: RetryCallState) -> float:
         error = state.outcome and state.outcome.exception()
@@ -81,10 +83,10 @@ async def pause_on_outage(
         if not (is_model or _from_provider(error)):
             raise
         said, now = describe(error, 300), journal.ledger.clock.now()
-        if problem := _needs_person(error):
+        if problem := needs_person(error):
             message = f"{subject}: {problem}, then resume. ({said})"
             raise journal.hold_run("user", message, "run") from error
-        if not _transient(error):
+        if not is_transient(error):
             raise
         if not (is_model or _from_sdk(error)):
             limit = RateLimit(journal, subject)
@@ -112,7 +114,7 @@ def _cooldown(error: BaseException, now: datetime, earlier: int) -> float:
 
 def may_be_billed(error: BaseException) -> bool:
     """Whether a failed request may have cost money: it was sent, and was not rejected."""
-    if (_status_of(error) or 0) >= 400 or _needs_person(error):
+    if (_status_of(error) or 0) >= 400 or needs_person(error):
         return False
     cause: BaseException | None = error
     while cause is not None and type(cause).__name__ not in _UNSENT:
@@ -138,7 +140,7 @@ def _from_provider(error: BaseException) -> bool:
     return _from_sdk(error) or _status_of(error) == 429
 
 
-def _needs_person(error: BaseException) -> str | None:
+def needs_person(error: BaseException) -> str | None:
     status, said = _status_of(error), f"{error} {getattr(error, 'body', '')}"
     if status == 402 or any(sign in said for sign in _NO_CREDIT):
         return "the account is out of credit or at its spend limit. Add credit or raise the limit"
@@ -153,8 +155,8 @@ def _needs_person(error: BaseException) -> str | None:
     return None
 
 
-def _transient(error: BaseException) -> bool:
-    if not isinstance(error, Exception) or _needs_person(error):
+def is_transient(error: BaseException) -> bool:
+    if not isinstance(error, Exception) or needs_person(error):
         return False
     status = _status_of(error) or 0
     return (

@@ -20,6 +20,7 @@ from typing import Any
 import pydantic
 from pydantic_core import TzInfo
 
+from oncourse.ledger.batch_state import BatchState, SentBatch
 from oncourse.ledger.deaths import Deaths
 from oncourse.ledger.draft_state import DraftState
 from oncourse.ledger.drift import Drift, Period
@@ -39,7 +40,8 @@ LEAST_WHEN_IDLE = 200
 # A snapshot's cost grows with the run's length, so the interval between them grows too.
 _SPACING = 40
 _OWN = (RunState, PlanState, SubgoalRecord, DraftState, Drift, Period, FindingIndex, MergedResults)
-_PLAIN = (*_OWN, Deaths, Counter, OrderedDict, deque, datetime, timedelta, timezone, TzInfo)
+_FOLDS = (Deaths, BatchState, SentBatch)
+_PLAIN = (*_OWN, *_FOLDS, Counter, OrderedDict, deque, datetime, timedelta, timezone, TzInfo)
 
 
 class StateSnapshot:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 
+from oncourse.ledger.batch_state import REPLIES, BatchState
 from oncourse.ledger.deaths import Deaths
 from oncourse.ledger.plan_state import PlanState
 from oncourse.records import events as ev
@@ -57,6 +58,7 @@ class RunState:
         self.deaths = Deaths()
         self.spent = Usage()
         self.reserved: dict[int, ev.Reserved] = {}
+        self.batches = BatchState()
         self.worked = 0.0
         self.own_budget = (started.goal.budget or Budget()).updated(
             started.setup.budget or Budget()
@@ -96,16 +98,16 @@ class RunState:
 
     @property
     def in_flight(self) -> Usage:
-        """The worst case of the model calls now under way."""
-        return Usage(
+        """The worst case of the model calls now under way, or waiting in batches."""
+        return self.batches.held + Usage(
             lost_calls=len(self.reserved),
             tokens=sum(each.worst.tokens for each in self.reserved.values()),
             dollars=sum(each.worst.dollars for each in self.reserved.values()),
         )
 
     def holds(self) -> list[ev.Paused]:
-        """The open pauses that belong to the run rather than to one subgoal."""
-        return list(self._pauses_of.get(None, {}).values())
+        """The open pauses that hold the run or its planner, rather than one subgoal."""
+        return [each for each in self._pauses_of.get(None, {}).values() if each.holds != "waiters"]
 
     @property
     def has_new_input(self) -> bool:
@@ -196,7 +198,9 @@ class RunState:
                 self.changes.append(event)
 
     def _meter(self, event: ev.Event) -> None:
-        if isinstance(event, ev.Reserved):
+        if lost := self.batches.apply(event):
+            self.spent += lost
+        if isinstance(event, ev.Reserved) and not event.batched:
             self.reserved[event.id] = event
         elif isinstance(event, ev.ModelCalled | ev.ModelFailed):
             reserved = self.reserved.pop(event.reservation, None)
@@ -271,6 +275,8 @@ class RunState:
 
     def _open(self, paused: ev.Paused) -> None:
         name, subgoal = paused.pause.id, paused.pause.subgoal
+        if paused.subject == REPLIES:
+            return  # Nobody can answer it. A person sees the timer of the next check instead.
         # An attempt may ask just as its subgoal is cancelled.
         if subgoal is None or subgoal in self.plan.unfinished:
             self.pauses[name] = self._pauses_of.setdefault(subgoal, {})[name] = paused

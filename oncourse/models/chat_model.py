@@ -17,18 +17,19 @@ from oncourse.journal.journal import Journal, StuckError
 from oncourse.journal.messages import decode, encode
 from oncourse.journal.retries import may_be_billed, with_retries
 from oncourse.ledger.database import retry_transaction
-from oncourse.models import prices, providers
+from oncourse.models import batch_calls, prices, providers
 from oncourse.models.conversation import Conversation, schema_of
 from oncourse.models.profiles import Profile, profile_for
 from oncourse.models.wrapped import Bindings, Candidate, Chat, Errors, candidates
 from oncourse.records.errors import OncourseError, describe
-from oncourse.records.events import ModelCalled, ModelFailed, Reserved
+from oncourse.records.events import BatchedCall, ModelCalled, ModelFailed, Reserved
 from oncourse.records.record import digest
 from oncourse.records.usage import Usage
 from oncourse.system.threads import on_calls_loop
 from oncourse.text.bounded import line, size
 
 Shape = TypeVar("Shape", bound=BaseModel)
+_Store = Callable[[], BatchedCall]
 
 TRIES = 3
 # Prose is over four bytes a token; code and tables are nearer three.
@@ -178,6 +179,7 @@ class Model:
         key = f"{request}:{self.name}"
         if called := journal.ledger.get(key, ModelCalled):
             return called
+        batch_calls.check_not_sent(journal, key)
         fetch = partial(self._first_reply, journal, conversation, key)
         return await on_calls_loop(with_retries(journal, self.name, fetch, is_model=True))
 
@@ -198,6 +200,11 @@ class Model:
         raise errors[0]
 
     async def _fetch(self, journal: Journal, conversation: Conversation, key: str) -> ModelCalled:
+        if batch_calls.is_batched(journal.ledger.state.plan.setup, self.name):
+            await self._reserve(
+                journal, conversation, partial(self._store, journal, conversation, key)
+            )
+            raise batch_calls.wait_for_batch(journal)
         reservation = await self._reserve(journal, conversation)
         about: dict[str, Any] = {"model": self.name, "reservation": reservation}
         with traces.model_call(journal, self.name, self.role) as span:
@@ -217,13 +224,25 @@ class Model:
             span.replied(called := _record(journal, conversation, message, about))
         return called
 
-    async def _reserve(self, journal: Journal, conversation: Conversation) -> int:
-        """Reserve the call's worst-case cost, waiting if calls in flight have reserved the rest."""
+    def _store(self, journal: Journal, conversation: Conversation, key: str) -> BatchedCall:
+        params = providers.batch_params(self.chat, conversation, self._bindings)
+        about = key, self.role, self.name
+        return batch_calls.store_call(journal.ledger, conversation, params, *about)
+
+    async def _reserve(
+        self, journal: Journal, conversation: Conversation, store: _Store | None = None
+    ) -> int:
+        """Reserve the call's worst-case cost, waiting if calls in flight have reserved the rest.
+
+        A call for a batch has `store`, and is queued with its reservation.
+        """
         ledger, closing = journal.ledger, self.role in ("judge", "writer")
         # No tokenizer makes more than one token per byte.
         inputs = min(conversation.size + _HIDDEN_TOKENS, self.profile.window)
         known = ledger.state.plan.setup.prices
         worst = prices.worst_case(self.name, known, inputs, self._longest_reply)
+        if store:
+            worst = batch_calls.at_batch_price(worst)
         while True:
             # A provider may bill for more than it was sent, such as its own tools' results.
             worst = Usage(
@@ -233,8 +252,10 @@ class Model:
             )
             with ledger.store.lock:
                 admit(journal, self.name, worst, closing)
-                if reservation := _reservation(journal, worst, closing):
+                if reservation := _reservation(journal, worst, closing, store):
                     return reservation
+                if ledger.state.batches.calls:
+                    raise batch_calls.wait_for_batch(journal)
             await asyncio.sleep(0.02)
 
 
@@ -274,12 +295,12 @@ def _record(
 
 
 @retry_transaction
-def _reservation(journal: Journal, worst: Usage, closing: bool) -> int | None:
+def _reservation(journal: Journal, worst: Usage, closing: bool, store: _Store | None) -> int | None:
     """The id of a new reservation, unless the calls in flight hold what it needs."""
     with journal.ledger.transaction() as state:
         if journal.meter.shortfall(state.in_flight + worst, closing):
             return None
-        journal.record(Reserved, worst=worst)
+        journal.record(Reserved, worst=worst, batched=store() if store else None)
         return state.position + 1
 
 

@@ -10,11 +10,12 @@ from langchain_core.messages import AIMessage, BaseMessage, SystemMessage, Usage
 from langchain_core.runnables import ensure_config
 from pydantic import SecretStr
 
-from oncourse.adapters.private_names import model_type
+from oncourse.adapters.private_names import claude_params, model_type
 from oncourse.models.conversation import Conversation
 from oncourse.models.profiles import UNKNOWN_WINDOW
 from oncourse.models.wrapped import Bindings, Chat
 from oncourse.records.errors import InputError, describe
+from oncourse.records.record import Json
 from oncourse.system.secrets import guard
 
 Status = Literal["ok", "cut_off", "refused", "paused", "overflow"]
@@ -24,6 +25,7 @@ LOCAL_TEMPERATURE = 0.2
 _HERE = ("127.0.0.1", "localhost", "::1")
 _TIMEOUT = 600
 _UNBOUND = Bindings()
+_NOT_IN_BODY = ("stream", "timeout", "extra_headers", "extra_query")
 
 _KEYS = {
     "anthropic": ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
@@ -194,15 +196,29 @@ async def send(
         if type(error).__name__ in stop:
             return AIMessage(""), _STOPS[stop[type(error).__name__]]
         raise
+    return reply, status_of(reply)
+
+
+def status_of(reply: AIMessage) -> Status:
+    """How a reply ended."""
     if reply.additional_kwargs.get("refusal"):
-        return reply, "refused"
+        return "refused"
     fields = ("stop_reason", "normalized_finish_reason", "finish_reason", "done_reason")
     reasons = (str(reply.response_metadata.get(field)).lower() for field in fields)
     status: Status = next((_STOPS[reason] for reason in reasons if reason in _STOPS), "ok")
     # A paused reply is sent back to be continued, which a tool call with no result would spoil.
     if status == "paused" and (reply.tool_calls or reply.invalid_tool_calls):
-        return reply, "cut_off"
-    return reply, status
+        return "cut_off"
+    return status
+
+
+def batch_params(chat: BaseChatModel, conversation: Conversation, bindings: Bindings) -> Json:
+    """The body of the request that `send` would make to Claude."""
+    runnable, messages, options = _request(chat, conversation, bindings)
+    bound = vars(runnable).get("kwargs", {}) | bindings.arguments | options
+    params = claude_params(chat, messages, **bound)
+    params |= params.pop("extra_body", None) or {}
+    return {name: value for name, value in params.items() if name not in _NOT_IN_BODY}
 
 
 def _request(

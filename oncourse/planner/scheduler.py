@@ -48,7 +48,7 @@ def _built_in_step(plan: PlanState, pending: PendingEvents) -> str:
     if pending.held:
         return "merge" if pending.attempts else "wait"
     # Plan before merging, so that after a crash the view is the same and its calls are reused.
-    if plan.wants_plan and not plan.stalled:
+    if plan.wants_plan and not plan.stalled and not _is_filling_batch(plan):
         return "plan"
     if pending.attempts:
         return "merge"
@@ -57,6 +57,11 @@ def _built_in_step(plan: PlanState, pending: PendingEvents) -> str:
     if plan.unfinished:
         return "wait"
     return "report" if plan.assessed else "assess"
+
+
+def _is_filling_batch(plan: PlanState) -> bool:
+    """The planner's call would stop all dispatch for a batch of its own, so it goes last."""
+    return plan.setup.batch and bool(plan.running or plan.begun or (plan.ready and plan.waiting))
 
 
 def to_start(plan: PlanState) -> list[SubgoalRecord]:

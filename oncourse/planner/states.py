@@ -1,5 +1,6 @@
 """Builds the `SubgoalState` and `CriterionState` records that `Run` and `View` show."""
 
+from oncourse.ledger.batch_state import REPLIES
 from oncourse.ledger.state import RunState
 from oncourse.ledger.subgoal_record import SubgoalRecord
 from oncourse.records.result import CriterionState
@@ -43,6 +44,8 @@ def _next(state: RunState, entry: SubgoalRecord) -> str | None:
         return f"finish {entry.waits_for} more of its {len(entry.children)} items"
     if entry.status == "running":
         return f"finish attempt {entry.attempt}"
+    if (replies := state.batches.pauses.get(REPLIES)) and replies.id in entry.pauses:
+        return "wait for a batch's replies"
     if entry.pauses and all(name in state.pauses for name in entry.pauses):
         return f"wait for pause {', '.join(entry.pauses)}"
     if entry.resuming:

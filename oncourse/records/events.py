@@ -14,7 +14,7 @@ from oncourse.records.setup import Setup
 from oncourse.records.subgoal import Subgoal
 from oncourse.records.usage import Usage
 
-Answerer = Literal["person", "clock", "resume", "budget", "fork"]
+Answerer = Literal["person", "clock", "resume", "budget", "fork", "batch"]
 
 
 class Event(Record):
@@ -154,12 +154,12 @@ class Paused(Event):
     """A pause began. `holds` is what it stops: its subgoal, a planner step, some calls or all.
 
     `subject` is the model or tool whose calls a cooldown holds. `step` is the user's step that
-    paused, if one did.
+    paused, if one did. A pause that holds "waiters" stops only the work that has parked on it.
     """
 
     kind: Literal["paused"] = "paused"
     pause: Pause
-    holds: Literal["subgoal", "step", "calls", "run"]
+    holds: Literal["subgoal", "step", "calls", "run", "waiters"]
     subject: str | None = None
     step: str | None = None
 
@@ -200,11 +200,22 @@ class HandedBack(Event):
     kind: Literal["handed_back"] = "handed_back"
 
 
+class BatchedCall(Record):
+    """A call for a batch. `call` is its journal key, and `request` names the texts to send."""
+
+    call: str
+    role: str
+    model: str
+    input: list[str]
+    request: list[str]
+
+
 class Reserved(Event):
-    """A model call is about to start, and may cost `worst`."""
+    """A model call is about to start, or is queued for a batch, and may cost `worst`."""
 
     kind: Literal["reserved"] = "reserved"
     worst: Usage
+    batched: BatchedCall | None = None
 
 
 class ModelCalled(Event):
@@ -220,13 +231,17 @@ class ModelCalled(Event):
 
 
 class ModelFailed(Event):
-    """A call got no reply. If it may have been `billed`, its reservation counts as spent."""
+    """A call got no reply. If it may have been `billed`, its reservation counts as spent.
+
+    A call that failed in a batch is sent again, unless that is `final`.
+    """
 
     kind: Literal["model_failed"] = "model_failed"
     model: str
     failure: str
     reservation: int
     billed: bool
+    final: bool = False
 
 
 class ToolCalled(Event):

@@ -45,6 +45,7 @@ class Setup(Record):
     prices: dict[str, Price] = {}
     review_plan: bool = False
     clarify: bool = False
+    batch: bool = False
     recipe: Recipe | None = None
     steps: dict[str, str] = {}
     # The optional kinds of call that its models are asked: see `OPTIONAL_CALLS`.

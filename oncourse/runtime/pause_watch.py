@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable
 from typing import Any
 
+from oncourse.ledger.batch_state import NEXT_CHECK
 from oncourse.ledger.ledger import Ledger
 from oncourse.records.awake import awake_timeout
 from oncourse.records.errors import describe
@@ -64,7 +65,8 @@ class PauseNotifier:
             state = self._ledger.state
             for pause in open_pauses(self._ledger):
                 # One may be answered while the notifications before it are being sent.
-                if pause.id in state.pauses and pause.id not in state.notified:
+                is_new = pause.id in state.pauses and pause.id not in state.notified
+                if is_new and state.raised[pause.id].subject != NEXT_CHECK:
                     self._ledger.check_lease()
                     error = await self._tell(self._on_pause, pause)
                     self._ledger.append(Notified(pause=pause.id, error=error))

@@ -2,10 +2,10 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from functools import lru_cache
-from typing import Any
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING, Any
 
 from langgraph.types import interrupt
 
@@ -16,10 +16,12 @@ from oncourse.ledger.database import retry_transaction
 from oncourse.ledger.state import PendingEvents
 from oncourse.memory.consolidation import consolidate
 from oncourse.memory.membership import enrol, leave
+from oncourse.models.chat_model import Model
 from oncourse.planner.resources import Resources, tool_lines
 from oncourse.records import events as ev
 from oncourse.records.goal import Goal
 from oncourse.runtime.attempt_runner import AttemptRunner
+from oncourse.runtime.batch_cancelling import cancel_batches
 from oncourse.runtime.goal_file import GoalFile
 from oncourse.runtime.graph_threads import run_planner
 from oncourse.runtime.mirror import catch_up, has_files, publish
@@ -28,6 +30,9 @@ from oncourse.runtime.pool import AttemptPool, LocalPool
 from oncourse.runtime.step_guard import counting_deaths
 from oncourse.system.threads import in_thread
 from oncourse.tools.sources.library import Library
+
+if TYPE_CHECKING:
+    from oncourse.runtime.batch_sender import BatchSender
 
 POLL_SECONDS = 0.2
 _PROGRESS_SECONDS = 2.0
@@ -38,6 +43,7 @@ class Runner(RunContext):
 
     Args:
         attempts: The run's roles and ledger, and what its attempts share.
+        models: The roles' models, whose accounts get any batches.
         sleeps: Whether to wait out timers, rather than return.
         consumes: On Postgres, whether to run the attempts that no worker takes.
         on_pause: The command or function to call for each pause.
@@ -48,6 +54,7 @@ class Runner(RunContext):
         self,
         attempts: AttemptRunner,
         *,
+        models: Sequence[Model],
         sleeps: bool,
         consumes: bool,
         on_pause: OnPause | None,
@@ -56,6 +63,7 @@ class Runner(RunContext):
         super().__init__(attempts.roles, ledger := attempts.ledger, attempts.meter, attempts.memory)
         ledger.driven = True
         self._attempts, self._sleeps, self._on_progress = attempts, sleeps, on_progress
+        self._models = models
         self._goal_file = GoalFile(ledger)
         self._notifier = PauseNotifier(ledger, on_pause)
         # Cached, since it reads the whole index, which changes only when a new library is opened.
@@ -91,6 +99,14 @@ class Runner(RunContext):
         await self._attempts.sources.index(recorded=True)
         saver = self._attempts.checkpointer(self.ledger)
         await run_planner(saver, self._attempts.thread, self)
+        if self.ledger.state.ending:
+            await in_thread(cancel_batches, self.ledger)
+
+    @cached_property
+    def _batch_sender(self) -> "BatchSender":
+        from oncourse.runtime.batch_sender import BatchSender  # It imports Anthropic's SDK.
+
+        return BatchSender(self.ledger, self.meter, self._models)
 
     async def _poll(self) -> None:
         shown, shown_at = 0, 0.0
@@ -205,6 +221,8 @@ class Runner(RunContext):
                     break
             if not self._pool.busy:
                 await self._goal_file.settle()
+                if ledger.state.batches.calls or ledger.state.batches.pauses:
+                    await self._batch_sender.advance()
                 await self._notifier.tell()
                 end_due_pauses(ledger)
                 if self._go_idle(until):

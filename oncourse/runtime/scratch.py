@@ -18,7 +18,8 @@ from oncourse.runtime.pause_watch import open_pauses
 def scratch_journal(goal: Goal, setup: Setup, clock: Clock | None = None) -> Iterator[Journal]:
     """A temporary journal. With no run to pause, a pause is raised as an error."""
     with TemporaryDirectory(prefix="oncourse-") as folder:
-        ledger = Home(folder, clock).create("scratch", goal, setup)
+        at_once = setup.model_copy(update={"batch": False})
+        ledger = Home(folder, clock).create("scratch", goal, at_once)
         try:
             yield Journal(ledger, Meter(ledger), "scratch")
         except Parked:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from datetime import datetime
 
 from oncourse.ledger.address import Address
+from oncourse.ledger.batch_state import NEXT_CHECK, BatchState
 from oncourse.ledger.lease import server_lease
 from oncourse.ledger.ledger import Ledger
 from oncourse.ledger.plan_state import MAX_STALLS
@@ -14,6 +15,7 @@ from oncourse.records.errors import InputError
 from oncourse.records.pause import Pause
 from oncourse.records.record import canonical
 from oncourse.report.tally import only_finds_passages, tally
+from oncourse.runtime.batch_cancelling import not_cancelled
 from oncourse.runtime.missing_context import NO_CONTEXT
 from oncourse.runtime.pause_watch import open_pauses
 from oncourse.text.bounded import clip, count, line, size, when
@@ -30,6 +32,7 @@ _ASKS = {
     "question": ("It has a question for you.", '"YOUR ANSWER"'),
     "result": ("It waits for a result from outside.", '"THE RESULT"'),
 }
+_COLLECTORS = "a resume or `oncourse serve` collects them"
 _TOTALS = {"dollars": "40", "tokens": "2M", "calls": "5000", "time": "12h"}
 
 
@@ -61,6 +64,8 @@ def explain(ledger: Ledger, holder: str | None) -> tuple[str, str]:
         )
     if offer := retry_offer(ledger):
         why += f"\n{offer}"
+    if state.ending and state.batches.sent:
+        why += f"\n{not_cancelled(state.batches.sent.values())}"
     return why, step
 
 
@@ -120,11 +125,21 @@ def _status_and_step(ledger: Ledger, holder: str | None) -> tuple[str, str]:
         return (
             "Its plan needs your approval." if review else _ASKS[asking.kind][0]
         ) + others, answer
+    if timer and timer == state.batches.pauses.get(NEXT_CHECK) and not untaken:
+        collector = f"{waker} will collect them" if waker else _COLLECTORS
+        return f"{_in_batches(state.batches)}; {collector}.", go_on
     if timer and not ready:
         why = "A provider is limiting calls or is down.\nIt" if timer.kind == "cooldown" else "It"
         sleeper = f"{waker} will wake it" if waker else "a resume sleeps until then"
         return f"{why} waits until {when(_until(timer))}; {sleeper}.", go_on
     return f"Its wait is over, and it is ready to go on.{by_itself}", go_on
+
+
+def _in_batches(batches: BatchState) -> str:
+    return (
+        f"It waits for the replies to {count(len(batches.calls), 'model call')} from Anthropic's "
+        "Message Batches API.\nA batch may take up to a day"
+    )
 
 
 def _until(pause: Pause) -> datetime:

@@ -96,6 +96,8 @@ def _planned(event: ev.Event) -> str | None:
 
 def _called(event: ev.Event) -> str | None:
     match event:
+        case ev.Reserved(batched=ev.BatchedCall(role=role)):
+            return f"the {role}'s call is queued for a batch"
         case ev.Reserved():
             return f"a model call of up to {count(event.worst.tokens, 'token')}"
         case ev.ModelCalled(usage=usage):

@@ -11,6 +11,7 @@ from oncourse.handoff.judges import case_text
 from oncourse.handoff.judges.case_text import added_bytes, as_json, bytes_unshared, fields_of
 from oncourse.handoff.judges.judge_chain import CODE_FOUND
 from oncourse.journal.journal import Journal
+from oncourse.models.batch_calls import is_batched
 from oncourse.models.chat_model import DeclinedError, Model
 from oncourse.models.profiles import FEW_CASES
 from oncourse.models.shortlist import BATCH_BYTES, LINE_BYTES, shortlist
@@ -97,9 +98,10 @@ class ModelJudge:
             return await self._ask(journal, f"{name}.{batch[0]}", system, [shown[n] for n in batch])
 
         # Attempts already run side by side, and a scripted list of verdicts has an order.
-        most = (
-            1 if journal.subgoal or limits.listed else journal.ledger.state.plan.setup.concurrency
-        )
+        setup = journal.ledger.state.plan.setup
+        most = 1 if journal.subgoal or limits.listed else setup.concurrency
+        if is_batched(setup, self.model.name):
+            most = len(batches)  # Each call that is left out would wait for a later Message Batch.
         for batch, ruled in zip(batches, await map_parallel(ask, batches, most), strict=True):
             for n, verdict in zip(batch, ruled, strict=True):
                 verdicts[n] = verdict
