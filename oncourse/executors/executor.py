@@ -2,7 +2,7 @@
 
 import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,9 @@ from oncourse.journal.retries import pause_on_outage
 from oncourse.journal.role_calls import interruptible
 from oncourse.records.artifact import Artifact
 from oncourse.records.brief import Brief, copied_when_read
+from oncourse.records.budget import Budget
 from oncourse.records.errors import OncourseError
+from oncourse.records.usage import Price
 from oncourse.system.threads import call_user
 
 
@@ -28,6 +30,8 @@ class Executor(ABC):
     description = ""
     # Seconds for each attempt, in place of the agent's `timeout`.
     timeout: float | None = None
+    # Whether it is known to spend nothing.
+    is_free = False
 
     @property
     def brief_bytes(self) -> int:
@@ -38,6 +42,9 @@ class Executor(ABC):
         """The workplace for the attempt that has this journal and this directory."""
         return Workplace(journal, directory)
 
+    def connect(self, prices: Mapping[str, Price], *budgets: Budget | None) -> None:  # noqa: B027
+        """Raise now, before any work, if it could not run under these prices and budgets."""
+
     @abstractmethod
     async def run(self, brief: Brief, attempt: Attempt) -> Artifact: ...
 
@@ -45,8 +52,8 @@ class Executor(ABC):
 class FunctionExecutor(Executor):
     """A sync or async function of `Brief`."""
 
-    def __init__(self, function: Callable[[Brief], Any]) -> None:
-        self._function = function
+    def __init__(self, function: Callable[[Brief], Any], is_free: bool = False) -> None:
+        self._function, self.is_free = function, is_free
         self.description = (inspect.getdoc(function) or "").partition("\n\n")[0]
 
     async def run(self, brief: Brief, attempt: Attempt) -> Artifact:

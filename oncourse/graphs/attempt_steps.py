@@ -40,6 +40,7 @@ from oncourse.records.goal import Goal
 from oncourse.records.result import Delivery, Failure, Result
 from oncourse.system.secrets import scrub
 from oncourse.system.threads import in_thread
+from oncourse.text.bounded import paragraphs
 
 _TRACEBACK_KEPT = 20_000
 
@@ -180,11 +181,18 @@ async def _deliver(
     attempt.older_effects = start.effects
     if plan.version != version:
         raise GoalChanged
-    files = upstream(plan, entry).files
+    files = inheritance.with_outer(ledger, upstream(plan, entry).files)
     inheritance.lay_out(ledger, files, directory)
     brief = write_brief(attempt, entry, start, folder, context.executor.brief_bytes, memory)
     brief = inheritance.mention(brief, files, directory)
-    attempt.deps = {Brief: brief, Workplace: place, **context.deps(brief.goal)}
+    charter = paragraphs(context.roles.executor_instructions, brief.charter)
+    brief = brief.model_copy(update={"charter": charter})
+    attempt.deps = {
+        Brief: brief,
+        Workplace: place,
+        Roles: context.roles,
+        **context.deps(brief.goal),
+    }
     caller = current_caller()
     with overriding_runtime(context=caller.context, stream_writer=caller.stream_writer()):
         artifact = await context.executor.run(brief, attempt)

@@ -4,16 +4,17 @@ from collections import ChainMap
 from collections.abc import MutableMapping, Sequence
 from itertools import pairwise, starmap
 
+from oncourse.executors.model.loop import ModelLoop
 from oncourse.graphs.context import Decision, StepContext
 from oncourse.handoff.checks.cell_checker import MAY_BE_UNREAD
 from oncourse.handoff.inheritance import handed
 from oncourse.handoff.rejudging import narrows, unfit, unfit_gaps
 from oncourse.journal.attempt import attempt_name
 from oncourse.ledger.drift import ASK_AFTER
-from oncourse.ledger.plan_state import PlanState
 from oncourse.ledger.subgoal_record import SubgoalRecord
 from oncourse.ledger.workspace import placed
 from oncourse.planner import assessment
+from oncourse.planner.estimate import estimate
 from oncourse.planner.planners import ModelPlanner, Planner
 from oncourse.planner.planning import PlanningRound
 from oncourse.planner.scheduler import next_step, to_start
@@ -65,7 +66,7 @@ async def dispatch(step: StepContext) -> Decision:
         question = f"{streak(plan)} What should change? Your answer goes to the planner as a note."
         step.journal.pause(f"drift.{plan.version}.{len(plan.notes)}", "question", question)
     if plan.setup.review_plan and not plan.approved:
-        if step.journal.pause(step.journal.name, "approval", _plan_for_review(plan)).value:
+        if step.journal.pause(step.journal.name, "approval", _plan_for_review(step)).value:
             return Decision([ev.Reviewed(approved=True)], "the plan was approved")
         why = "a person refused the plan"
         cancelled = [ev.Cancelled(subgoal=name, why=why) for name in plan.unfinished]
@@ -77,7 +78,8 @@ async def dispatch(step: StepContext) -> Decision:
     return Decision(events, "started " + line(", ".join(str(e.subgoal) for e in events), 120))
 
 
-def _plan_for_review(plan: PlanState) -> str:
+def _plan_for_review(step: StepContext) -> str:
+    plan = step.plan
     entries = [entry for entry in plan.unfinished.values() if not entry.parent]
     total = sum(len(entry.children) or 1 for entry in entries)
     lines = []
@@ -88,7 +90,17 @@ def _plan_for_review(plan: PlanState) -> str:
     if len(entries) > _PLAN_SHOWN:
         lines.append(f"- and {len(entries) - _PLAN_SHOWN} more")
     tries = count(plan.setup.max_attempts, "attempt")
-    return "\n".join([f"Run this plan? {count(total, 'subgoal')}, up to {tries} each.", *lines])
+    asked = f"Run this plan? {count(total, 'subgoal')}, up to {tries} each. {_cost(step)}"
+    return "\n".join([asked.rstrip(), *lines])
+
+
+def _cost(step: StepContext) -> str:
+    executors = {
+        name: each.model.name if isinstance(each, ModelLoop) else None
+        for name, each in step.run.roles.executors.items()
+        if not each.is_free
+    }
+    return estimate(step.run.ledger.state, executors)
 
 
 async def wait(step: StepContext) -> None:

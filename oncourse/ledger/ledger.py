@@ -1,10 +1,10 @@
 """One run's ledger: appending to it, looking up by key, and keeping its state up to date."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from copy import copy
 from itertools import takewhile
-from typing import TypeVar
+from typing import Any, Protocol, TypeVar
 
 from oncourse.ledger.database import DroppedError, retry_transaction
 from oncourse.ledger.snapshot import StateSnapshot
@@ -13,9 +13,26 @@ from oncourse.ledger.store import Store
 from oncourse.records.clock import Clock
 from oncourse.records.errors import InputError, StorageError
 from oncourse.records.events import Event, Intended, Started, ToolCalled
+from oncourse.records.usage import Usage
 from oncourse.system.secrets import spare
 
 E = TypeVar("E", bound=Event)
+
+
+class Outer(Protocol):
+    """The run that a nested run works for, whose limits hold for it too."""
+
+    # The stored files that the outer subgoal builds on, by name.
+    files: Mapping[str, str]
+
+    def hold(self) -> dict[str, Any] | None:
+        """The details of a pause, if the nested run may start no new work."""
+
+    def shortfall(self, more: Usage) -> dict[str, Any] | None:
+        """The details of a pause, if the outer budget cannot cover `more`."""
+
+    def must_wait(self, more: Usage) -> bool:
+        """Whether calls in flight hold what `more` needs of the outer budget."""
 
 
 class NoSuchRunError(InputError):
@@ -24,6 +41,8 @@ class NoSuchRunError(InputError):
 
 class Ledger:
     """A run in a store. `state` follows the events as of the last `refresh` or write."""
+
+    outer: Outer | None = None
 
     def __init__(self, store: Store, run_id: str, clock: Clock) -> None:
         self.store, self.run_id, self.clock = store, run_id, clock
@@ -48,6 +67,11 @@ class Ledger:
         # A snapshot stands in for the events that have these ids.
         spare(name for name in self.state.plan.entries if "[" not in name)
         self._snapshot.save_if_due(self.refresh())
+
+    @property
+    def outermost(self) -> "Ledger":
+        """This run or, if it is nested, the one that a caller started."""
+        return self
 
     def fenced(self, fence: int | None) -> "Ledger":
         """A copy that shares this state, and whose writes fail once the fence's lease is lost."""

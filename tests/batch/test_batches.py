@@ -6,8 +6,8 @@ import os
 import pytest
 from langchain_anthropic import ChatAnthropic
 
-from oncourse import Agent, InputError, Plan
-from oncourse.testing import ScriptedModel
+from oncourse import Agent, InputError, Plan, Subgoal
+from oncourse.testing import ScriptedModel, accept_all
 from tests.batch.job import batches, coatings, next_round, planning, researcher, see_through
 from tests.batch.kills import killed_at_each_stage
 from tests.calls.research import (
@@ -18,6 +18,7 @@ from tests.calls.research import (
     billed,
     claims,
     diligent,
+    lookup,
     reader,
     subgoals,
 )
@@ -315,6 +316,20 @@ def test_a_model_objects_settings_and_betas_reach_the_batch(home):
     }
 
 
+def test_a_nested_agent_calls_directly_and_waits_for_what_a_batch_has_reserved(home):
+    with pytest.raises(InputError, match="cannot have batch=True"):
+        Agent(executors={"default": Agent(batch=True)})
+    roles = {"judge": accept, "tools": [lookup], "executors": {"default": SONNET}}
+    executors = {"default": SONNET, "inner": Agent(planner=subgoals("zirconia"), **roles)}
+    plan = [*subgoals("alumina"), Subgoal(id="z", task="Do zirconia.", executor="inner")]
+    with batches() as api:
+        settings = {"planner": plan, "executors": executors, "concurrency": 1, "budget": "$0.25"}
+        run = (agent := executors_only(home, api, **settings)).run(GOAL)
+        assert (api.sizes, api.direct) == ([1], 0)
+        run = see_through(api, agent, run)
+    assert (claims(run), api.sizes, api.direct) == (BOTH, [1, 1], 2)
+
+
 def test_a_postgres_home_sends_and_collects_batches(url):
     with batches() as api:
         agent = executors_only(url, api)
@@ -331,7 +346,7 @@ def test_a_run_with_no_claude_is_refused(home, model):
 
 def test_another_model_beside_claude_is_called_directly_with_a_warning(home, caplog):
     with batches() as api, caplog.at_level(logging.WARNING):
-        agent = executors_only(home, api, judge=ScriptedModel())
+        agent = executors_only(home, api, judge=ScriptedModel(judge=accept_all))
         run = see_through(api, agent, agent.run(GOAL))
     assert (claims(run), api.sizes) == (BOTH, [2, 2])
     assert caplog.text.count("called directly, at full price") == 1
