@@ -80,12 +80,16 @@ class _BatchHandler(_Handler):
 
 
 class BatchAPI(ClaudeAPI):
-    """A batch stays in progress until `finish`. `direct` counts the calls made outside any."""
+    """A batch stays in progress until `finish`. `direct` counts the calls made outside any.
 
-    def __init__(self, respond, *, clock=None, **settings):
+    Unless it `keeps_cache`, the prompt cache expires between one round of batches and the next.
+    """
+
+    def __init__(self, respond, *, clock=None, keeps_cache=True, **settings):
         super().__init__(respond, **settings)
         self.RequestHandlerClass = _BatchHandler
         self.now = clock.now if clock else lambda: datetime.now(UTC)
+        self.keeps_cache = keeps_cache
         self.batches, self.hooks, self.direct = {}, Hooks(), 0
 
     @property
@@ -94,6 +98,8 @@ class BatchAPI(ClaudeAPI):
 
     def finish(self):
         """End every batch in progress. Only now are its requests checked, as the API does it."""
+        if not self.keeps_cache:
+            self._cache.clear()
         for batch in [each for each in self.batches.values() if each.results is None]:
             batch.results = {
                 each["custom_id"]: CANCELED if batch.cancelled else self._run(batch, each["params"])

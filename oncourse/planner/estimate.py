@@ -14,7 +14,7 @@ from oncourse.models.prices import cost
 from oncourse.records.setup import Setup
 
 
-class _Work(NamedTuple):
+class _Workload(NamedTuple):
     """One attempt. The tokens that it `reads` and `writes` are for each of its turns."""
 
     turns: int
@@ -35,7 +35,7 @@ class _Closing(NamedTuple):
 class _Scenario:
     """`work` is by the goal's depth, or for one "item" of many. `prompt` opens every call."""
 
-    work: Mapping[str, _Work]
+    work: Mapping[str, _Workload]
     closing: Mapping[str, _Closing]
     prompt: int
     attempts: float
@@ -44,10 +44,10 @@ class _Scenario:
 
 _LIGHT = _Scenario(
     work={
-        "item": _Work(turns=2, reads=1_000, writes=150, findings=100),
-        "quick": _Work(turns=2, reads=2_000, writes=300, findings=500),
-        "normal": _Work(turns=3, reads=2_000, writes=300, findings=1_000),
-        "deep": _Work(turns=5, reads=2_000, writes=300, findings=2_000),
+        "item": _Workload(turns=2, reads=1_000, writes=150, findings=100),
+        "quick": _Workload(turns=2, reads=2_000, writes=300, findings=500),
+        "normal": _Workload(turns=3, reads=2_000, writes=300, findings=1_000),
+        "deep": _Workload(turns=5, reads=2_000, writes=300, findings=2_000),
     },
     closing={
         "planner": _Closing(calls=1, passes=0, writes=100),
@@ -60,10 +60,10 @@ _LIGHT = _Scenario(
 )
 _HEAVY = _Scenario(
     work={
-        "item": _Work(turns=4, reads=3_000, writes=700, findings=1_000),
-        "quick": _Work(turns=4, reads=5_000, writes=1_000, findings=2_000),
-        "normal": _Work(turns=8, reads=5_000, writes=1_000, findings=5_000),
-        "deep": _Work(turns=16, reads=5_000, writes=1_000, findings=10_000),
+        "item": _Workload(turns=4, reads=3_000, writes=700, findings=1_000),
+        "quick": _Workload(turns=4, reads=5_000, writes=1_000, findings=2_000),
+        "normal": _Workload(turns=8, reads=5_000, writes=1_000, findings=5_000),
+        "deep": _Workload(turns=16, reads=5_000, writes=1_000, findings=10_000),
     },
     closing={
         "planner": _Closing(calls=3, passes=1, writes=1_000),
@@ -83,7 +83,7 @@ def estimate(state: RunState, executors: Mapping[str, str | None]) -> str:
     leaves out those that spend nothing.
     """
     plan, setup = state.plan, state.plan.setup
-    kinds = Counter(
+    kinds = Counter[tuple[str, str]](
         (entry.spec.executor, "item" if entry.spec.item else plan.goal.depth)
         for entry in plan.unfinished.values()
         if not entry.children
@@ -135,7 +135,7 @@ def _dollars(
     return dollars
 
 
-def _turns(scenario: _Scenario, work: _Work) -> Iterator[dict[str, int]]:
+def _turns(scenario: _Scenario, work: _Workload) -> Iterator[dict[str, int]]:
     """Each turn's tokens. It is sent the whole conversation so far."""
     earlier, new = 0, scenario.prompt
     for _ in range(work.turns):

@@ -100,8 +100,9 @@ def killed_at_each_stage(api, home, items):
 
 def main(items=200, sections=0):
     found = []
-    for name in ("direct", "batch", "batch, killed"):
-        with TemporaryDirectory() as folder, batches(planning(items, sections)) as api:
+    for name in ("direct", "batch", "batch, killed", "batch, cache expired"):
+        stand_in = batches(planning(items, sections), keeps_cache="expired" not in name)
+        with TemporaryDirectory() as folder, stand_in as api:
             agent = researcher(home := Path(folder), api.clock, batch=name != "direct")
             if "killed" in name:
                 run = killed_at_each_stage(api, home, items)
