@@ -11,7 +11,7 @@ from datetime import UTC, datetime, timedelta
 from urllib.parse import parse_qs, urlsplit
 
 from tests.claude_api import BAD_KEY, ClaudeAPI, _Handler
-from tests.claude_rules import Failure, require
+from tests.claude_rules import Failure, blocks, require
 
 ROOT = "/v1/messages/batches"
 MOST_REQUESTS, MOST_BYTES = 100_000, 256_000_000
@@ -82,14 +82,14 @@ class _BatchHandler(_Handler):
 class BatchAPI(ClaudeAPI):
     """A batch stays in progress until `finish`. `direct` counts the calls made outside any.
 
-    Unless it `keeps_cache`, the prompt cache expires between one round of batches and the next.
+    Each round of batches takes `minutes`, in which shorter-lived entries of the cache expire.
     """
 
-    def __init__(self, respond, *, clock=None, keeps_cache=True, **settings):
+    def __init__(self, respond, *, clock=None, minutes=20, **settings):
         super().__init__(respond, **settings)
         self.RequestHandlerClass = _BatchHandler
         self.now = clock.now if clock else lambda: datetime.now(UTC)
-        self.keeps_cache = keeps_cache
+        self.minutes, self._for_an_hour = minutes, set()
         self.batches, self.hooks, self.direct = {}, Hooks(), 0
 
     @property
@@ -98,8 +98,8 @@ class BatchAPI(ClaudeAPI):
 
     def finish(self):
         """End every batch in progress. Only now are its requests checked, as the API does it."""
-        if not self.keeps_cache:
-            self._cache.clear()
+        if self.minutes >= 5:
+            self._cache &= self._for_an_hour if self.minutes < 60 else set()
         for batch in [each for each in self.batches.values() if each.results is None]:
             batch.results = {
                 each["custom_id"]: CANCELED if batch.cancelled else self._run(batch, each["params"])
@@ -109,7 +109,10 @@ class BatchAPI(ClaudeAPI):
     def _run(self, batch, params):
         if result := self.hooks.result(params):
             return result
+        cached = self._cache.copy()
         answer = self._answer("/v1/messages", batch.headers, params)
+        if params.get("cache_control", {}).get("ttl") == "1h":
+            self._for_an_hour |= self._cache - cached
         if isinstance(answer, Failure):
             return errored(answer)
         usage = answer[0]["usage"] | {"service_tier": "batch"}
@@ -200,5 +203,10 @@ def _check(body):
             re.fullmatch(r"[\w-]{1,64}", each["custom_id"], re.ASCII), f"requests.{n}.custom_id"
         )
         require(not each["params"].get("stream"), f"requests.{n}: streaming is not supported")
+        parts = [*blocks(each["params"].get("system")), each["params"]]
+        lives = [
+            part["cache_control"].get("ttl", "5m") for part in parts if "cache_control" in part
+        ]
+        require(lives == sorted(lives), f"requests.{n}: a 1h cache_control cannot follow a 5m one")
     names = {each["custom_id"] for each in body["requests"]}
     require(len(names) == len(body["requests"]), "requests: each custom_id must be unique")

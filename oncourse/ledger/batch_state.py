@@ -4,6 +4,7 @@ A call is queued by its reservation. Sending a batch is an effect, with an inten
 """
 
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from typing import Any
 
 from oncourse.records import events as ev
@@ -42,6 +43,8 @@ class BatchState:
         self.sent: dict[str, SentBatch] = {}
         # The open pauses of those two subjects.
         self.pauses: dict[str, Pause] = {}
+        # From the sending of the last batch that was collected to its collection.
+        self.took = timedelta(0)
         self._forget_calls()
 
     def _forget_calls(self) -> None:
@@ -61,7 +64,7 @@ class BatchState:
                 self.queued.add(event.id)
                 self.held += event.worst
             case ev.ModelCalled() | ev.ModelFailed() if event.reservation in self.calls:
-                worst = self._settle(event.reservation)
+                worst = self._settle(event.reservation, event.at)
                 return worst if isinstance(event, ev.ModelFailed) and event.billed else None
             case ev.Intended() if event.effect.startswith(f"{SEND}:"):
                 self.sent[event.effect] = batch = SentBatch(event, set(event.input["calls"]))
@@ -95,7 +98,7 @@ class BatchState:
         elif key in self.sent:
             self.queued |= self.sent.pop(key).calls & self.calls.keys()
 
-    def _settle(self, reservation: int) -> Usage:
+    def _settle(self, reservation: int, at: datetime) -> Usage:
         reserved = self.calls.pop(reservation)
         assert reserved.batched
         self.keys.discard(reserved.batched.call)
@@ -103,7 +106,7 @@ class BatchState:
         for effect, batch in list(self.sent.items()):
             batch.calls.discard(reservation)
             if not batch.calls:
-                del self.sent[effect]
+                self.took = at - self.sent.pop(effect).intent.at
         held, worst = self.held, reserved.worst
         self.held = Usage(
             lost_calls=len(self.calls),

@@ -7,7 +7,7 @@ from unittest.mock import patch
 
 from oncourse import Agent
 from oncourse.testing import ManualClock
-from tests.calls.research import diligent, lookup, role_of
+from tests.calls.research import coating_in, diligent, lookup, role_of
 from tests.claude_api import Reply
 from tests.claude_batches import BatchAPI
 
@@ -16,8 +16,8 @@ def coatings(items):
     return [f"c{number}" for number in range(items)]
 
 
-def planning(items, sections=0):
-    """Claude, which plans one subgoal for each of this many items and then does the job."""
+def planning(items, sections=0, turns=2):
+    """Claude, which plans one subgoal for each of this many items and then does the job in `turns`."""
     subgoal = {"id": "life", "task": "Look up the coating {item}.", "serves": [1]}
 
     def respond(request):
@@ -29,6 +29,8 @@ def planning(items, sections=0):
             parts = [[*range(n + 1, items + 1, sections)] for n in range(sections)]
             listed = [{"heading": f"Group {p[0]}", "findings": p} for p in parts]
             return Reply({"sections": listed})
+        if role == "executor" and 1 < (turn := len(request.said)) < turns:
+            return Reply("", [("lookup", {"coating": f"{coating_in(request.said[0])}x{turn}"})])
         return diligent(request)
 
     return respond
@@ -55,7 +57,7 @@ def researcher(home, clock, **settings):
 def next_round(api, agent, run):
     """Let the batches end, and resume."""
     api.finish()
-    api.clock.advance(minutes=20)
+    api.clock.advance(minutes=api.minutes)
     return agent.resume(run.id)
 
 

@@ -1,6 +1,6 @@
 """A batch run whose process is killed at each stage, beside the same run made directly.
 
-python -m tests.batch.kills [ITEMS [SECTIONS]]
+python -m tests.batch.kills [ITEMS [SECTIONS [TURNS]]]
 """
 
 import os
@@ -13,7 +13,7 @@ from oncourse import Source, tool
 from oncourse.testing import ManualClock
 from tests.batch.job import batches, next_round, planning, researcher, see_through
 from tests.calls import research
-from tests.calls.research import GOAL, billed, claims
+from tests.calls.research import GOAL, claims
 from tests.claude_batches import Hooks
 from tests.processes import die, exit_of, start, until
 
@@ -98,22 +98,22 @@ def killed_at_each_stage(api, home, items):
     return see_through(api, agent, run)
 
 
-def main(items=200, sections=0):
+def main(items=200, sections=2, turns=2):
     found = []
-    for name in ("direct", "batch", "batch, killed", "batch, cache expired"):
-        stand_in = batches(planning(items, sections), keeps_cache="expired" not in name)
+    ways = [("direct", 0), ("batch", 2), ("killed", 2), ("batch", 20), ("batch", 120)]
+    for way, minutes in ways:
+        stand_in = batches(planning(items, sections, turns), minutes=minutes)
         with TemporaryDirectory() as folder, stand_in as api:
-            agent = researcher(home := Path(folder), api.clock, batch=name != "direct")
-            if "killed" in name:
+            agent = researcher(home := Path(folder), api.clock, batch=way != "direct")
+            if way == "killed":
                 run = killed_at_each_stage(api, home, items)
             else:
                 run = see_through(api, agent, agent.run(GOAL))
             found.append(claims(run))
-            same = "the same" if found[-1] == found[0] else "OTHER"
             print(
-                f"{name}: {run.status}, {len(api.requests)} requests, {len(api.batches)} batches, "
-                f"${run.usage.dollars:.4f} (${billed(api):.4f} at list prices), "
-                f"{len(run.findings)} findings, {same}"
+                f"{way}: {run.status}, {len(api.requests)} requests in {len(api.batches)} batches "
+                f"of {minutes} minutes, ${run.usage.dollars:.3f}, {len(run.findings)} findings, "
+                f"{'the same' if found[-1] == found[0] else 'OTHER'}"
             )
 
 

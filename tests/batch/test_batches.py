@@ -66,7 +66,7 @@ def test_it_ends_as_a_direct_run_does_for_half_and_replays_and_leaks_no_key(tmp_
     with batches(planning(4, sections=2)) as api:
         direct = researcher(tmp_path / "direct", api.clock, batch=False).run(GOAL)
         assert not api.batches
-    with batches(planning(4, sections=2)) as api:
+    with batches(planning(4, sections=2), minutes=2) as api:
         told = []
         agent = researcher(tmp_path / "batch", api.clock, on_pause=told.append)
         run = see_through(api, agent, agent.run(GOAL))
@@ -75,6 +75,18 @@ def test_it_ends_as_a_direct_run_does_for_half_and_replays_and_leaks_no_key(tmp_
     assert agent.replay(run.id).identical
     files = (path for path in tmp_path.rglob("*") if path.is_file())
     assert not any(KEY.encode() in path.read_bytes() for path in files)
+
+
+@pytest.mark.parametrize(
+    ("minutes", "marks"),
+    [(2, ["5m"] * 5), (20, ["5m", None, None, "1h", "1h"]), (90, ["5m", *[None] * 4])],
+)
+def test_a_conversation_is_cached_only_for_as_long_as_can_pay(home, minutes, marks):
+    with batches(planning(1, turns=5), minutes=minutes) as api:
+        agent = executors_only(home, api, "alumina")
+        see_through(api, agent, agent.run(GOAL))
+    sent = [request.body.get("cache_control") for request in api.requests]
+    assert [mark and mark.get("ttl", "5m") for mark in sent] == marks
 
 
 def test_a_waiting_call_frees_its_slot_and_a_check_wakes_no_subgoal(home):
