@@ -8,6 +8,7 @@ from typing import Any
 
 from langgraph.checkpoint.base import BaseCheckpointSaver
 
+from oncourse.adapters.caller_config import callers_runtime
 from oncourse.agent import recipes
 from oncourse.agent.compatibility import check_agent, checked_retry
 from oncourse.agent.driver import Driver
@@ -21,7 +22,7 @@ from oncourse.journal.caller import Caller
 from oncourse.ledger.ledger import Ledger
 from oncourse.models.batch_calls import check_batch
 from oncourse.models.chat_model import Model
-from oncourse.models.prices import cost, unpriced
+from oncourse.models.prices import check_priced
 from oncourse.models.profiles import SMALL_WINDOW
 from oncourse.planner import plan_checks
 from oncourse.planner.planners import FixedPlanner
@@ -159,7 +160,8 @@ class Launcher:
             return await follow_up(plan, question, None)
         with scratch_journal(plan.goal, self.setup(plan.goal.budget), ledger.clock) as journal:
             writer = Writer(model, ledger, journal, plan, partial(self.roles.judges.rule, journal))
-            return await follow_up(plan, question, writer)
+            with callers_runtime():
+                return await follow_up(plan, question, writer)
 
     async def replay(self, ledger: Ledger, checkpoint: Any) -> Replay:
         def roles(recorded: Callable[[str], Model]) -> Roles:
@@ -187,15 +189,15 @@ class Launcher:
         if self.settings.batch:
             check_batch([model.name for model in self.resolver.models])
         windows = self.resolver.connect()
+        models = sorted({each.name for model in self.resolver.models for each in model.in_order})
         if any(each and each.dollars for each in (budget, self.settings.budget)):
-            for name in (each.name for model in self.resolver.models for each in model.in_order):
-                if cost(name, self.settings.prices) is None:
-                    raise InputError(unpriced(name))
+            check_priced(models, self.settings.prices)
         for executor in self.roles.executors.values():
             executor.connect(self.settings.prices, budget, self.settings.budget)
         return Setup(
             roles=self.resolver.names,
             windows=windows,
+            models=models,
             executors={name: each.description for name, each in self.roles.executors.items()},
             recipe=self.recipe,
             steps=self.steps,

@@ -1,5 +1,6 @@
 """The nodes of the attempt graph: run the executor, then rule on what it delivered."""
 
+import json
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from langgraph.graph import END
 from langgraph.runtime import Runtime
 from langgraph.types import Command, interrupt
 
-from oncourse.adapters.private_names import overriding_runtime
+from oncourse.adapters.caller_config import callers_runtime, traced_under_node
 from oncourse.executors.executor import Executor, GoalChanged
 from oncourse.executors.workplace import Workplace
 from oncourse.graphs.context import Roles
@@ -25,7 +26,6 @@ from oncourse.handoff.upstream import upstream
 from oncourse.journal import traces
 from oncourse.journal.attempt import Attempt, attempt_journal, attempt_name
 from oncourse.journal.authorship import quotable
-from oncourse.journal.caller import current_caller
 from oncourse.journal.journal import Journal, Parked
 from oncourse.journal.meter import Meter
 from oncourse.ledger.database import raise_if_disk_full
@@ -34,15 +34,14 @@ from oncourse.ledger.subgoal_record import SubgoalRecord
 from oncourse.memory.run_memory import RunMemory
 from oncourse.records.awake import awake_timeout
 from oncourse.records.brief import Brief
-from oncourse.records.errors import OncourseError, StorageError, blame, traceback_of
-from oncourse.records.events import AttemptEnded, AttemptParked, Delivered, Event
+from oncourse.records.errors import OncourseError, StorageError, blame
+from oncourse.records.events import AttemptEnded, AttemptParked, Briefed, Delivered, Event
 from oncourse.records.goal import Goal
+from oncourse.records.record import digest
 from oncourse.records.result import Delivery, Failure, Result
-from oncourse.system.secrets import scrub
 from oncourse.system.threads import in_thread
+from oncourse.system.tracebacks import stored_traceback
 from oncourse.text.bounded import paragraphs
-
-_TRACEBACK_KEPT = 20_000
 
 
 @dataclass(frozen=True)
@@ -96,7 +95,7 @@ async def execute(state: Any, runtime: Runtime[AttemptContext]) -> Command[str]:
     context = runtime.context
     outcome = "delivered" if context.has_delivered() else "again"
     while outcome == "again":
-        with suppress(GoalChanged):
+        with callers_runtime(), traced_under_node(), suppress(GoalChanged):
             outcome = await _one_pass(context)
     return Command(goto="gate" if outcome == "delivered" else END)
 
@@ -106,7 +105,7 @@ async def gate(state: Any, runtime: Runtime[AttemptContext]) -> None:
     context = runtime.context
     journal = context.journal()
     try:
-        with traces.gate(journal) as span:
+        with callers_runtime(), traces.gate(journal) as span:
             result, ruling = await _ruled(context, journal)
             merges = ruling and ruling.delivery.changes and not result.failure
             if merges and (why := await _accept(context, journal)):
@@ -129,7 +128,8 @@ async def _ruled(context: AttemptContext, journal: Journal) -> tuple[Result, Gat
         raise_if_disk_full(error)
         version = context.ledger.state.plan.version
         why = f"the gate could not rule on it: {blame(error)}"
-        return Result(goal_version=version, failure="error", why=why, traceback=_trace(error)), None
+        trace = stored_traceback(error)
+        return Result(goal_version=version, failure="error", why=why, traceback=trace), None
 
 
 async def _one_pass(context: AttemptContext) -> Literal["delivered", "failed", "again"]:
@@ -154,7 +154,7 @@ async def _one_pass(context: AttemptContext) -> Literal["delivered", "failed", "
         if expired:
             failure = "timeout", _too_long(context), ""
         else:
-            failure = "error", blame(error), _trace(error)
+            failure = "error", blame(error), stored_traceback(error)
     finally:
         attempt.stopped = True
     if attempt.awaited:
@@ -185,6 +185,9 @@ async def _deliver(
     inheritance.lay_out(ledger, files, directory)
     brief = write_brief(attempt, entry, start, folder, context.executor.brief_bytes, memory)
     brief = inheritance.mention(brief, files, directory)
+    assignment = json.dumps(brief.assignment)
+    key = f"briefed:{context.name}:{version}:{digest(assignment)}"
+    attempt.record_text(Briefed, assignment, key=key, goal_version=version)
     charter = paragraphs(context.roles.executor_instructions, brief.charter)
     brief = brief.model_copy(update={"charter": charter})
     attempt.deps = {
@@ -193,9 +196,7 @@ async def _deliver(
         Roles: context.roles,
         **context.deps(brief.goal),
     }
-    caller = current_caller()
-    with overriding_runtime(context=caller.context, stream_writer=caller.stream_writer()):
-        artifact = await context.executor.run(brief, attempt)
+    artifact = await context.executor.run(brief, attempt)
     if attempt.awaited:
         raise Parked
     delivery = take_files(ledger, artifact, folder, files)
@@ -234,12 +235,6 @@ def end_as_crashed(context: AttemptContext, deaths: int) -> None:
     )
     version = context.ledger.state.plan.version
     _end(context.journal(), Result(goal_version=version, failure="crashed", why=why), [])
-
-
-def _trace(error: Exception) -> str:
-    # Scrubbed before it is cut, or the cut could leave half a key.
-    text, half = scrub(traceback_of(error)), _TRACEBACK_KEPT // 2
-    return text if len(text) <= _TRACEBACK_KEPT else f"{text[:half]}\n…\n{text[-half:]}"
 
 
 def _too_long(context: AttemptContext) -> str:

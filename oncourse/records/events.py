@@ -200,6 +200,14 @@ class HandedBack(Event):
     kind: Literal["handed_back"] = "handed_back"
 
 
+class Briefed(Event):
+    """An executor was given the goal at this version, and the assignment that is `output`."""
+
+    kind: Literal["briefed"] = "briefed"
+    goal_version: int
+    output: str
+
+
 class BatchedCall(Record):
     """A call for a batch. `call` is its journal key, and `request` names the texts to send."""
 
@@ -233,6 +241,7 @@ class ModelCalled(Event):
 class ModelFailed(Event):
     """A call got no reply. If it may have been `billed`, its reservation counts as spent.
 
+    Format 1 recorded no `input` or `traceback`.
     A call that failed in a batch is sent again, unless that is `final`.
     """
 
@@ -241,6 +250,8 @@ class ModelFailed(Event):
     failure: str
     reservation: int
     billed: bool
+    input: list[str] = []
+    traceback: str = ""
     final: bool = False
 
 

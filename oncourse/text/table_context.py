@@ -1,7 +1,9 @@
 """What a piece of a table needs to be read rightly: its header row, and where its cells end."""
 
+import re
 from bisect import bisect_right
 from collections.abc import Iterable
+from itertools import chain
 from typing import NamedTuple
 
 from oncourse.text.bounded import clip, line
@@ -12,6 +14,8 @@ _LABEL = "Table header: "
 _HEADER_BYTES = 2_000
 _CELL_BYTES = 80
 _LONGEST_ROW = 20_000
+# A row as LangChain's CSV loader gives it: a line for each column.
+_FIELDS = re.compile(r"(?:[^\n:,]*+: [^\n]*+\n?)++")
 
 
 class TablePlace(NamedTuple):
@@ -40,7 +44,8 @@ class TableContext:
     def __init__(self, text: str, uri: str, head: str = "", line: int | None = 1) -> None:
         self._has_header = bool(head) or line == 1
         self._text, self._shift = head + text, len(head)
-        is_csv = uri.lower().endswith(CSV_ENDINGS) or NAMED_SEPARATOR.match(head)
+        is_csv = uri.lower().endswith(CSV_ENDINGS) or bool(NAMED_SEPARATOR.match(head))
+        is_csv = is_csv and (self._has_header or not _FIELDS.fullmatch(text))
         self._csv = CsvText(self._text) if is_csv else None
         self._pipes = [] if is_csv else find_pipe_tables(self._text)
 
@@ -95,6 +100,14 @@ class TableContext:
 def table_header_in(header: str) -> str:
     """The part of a quote's `header` that `TablePlace.header_line` gave, or ""."""
     return header.partition(_LABEL)[2]
+
+
+def named_cells(row: str, header: str) -> list[tuple[str, str]]:
+    """A row's cells under their columns' names in a quote's `header`, if the two fit."""
+    names = pipe_cells(table_header_in(header))
+    as_csv = (CsvText(row, separator).cells(0, len(row)) for separator in ";,")
+    fitting = (cells for cells in chain([pipe_cells(row)], as_csv) if len(cells) == len(names) > 1)
+    return list(zip(names, next(fitting, []), strict=False))
 
 
 def _shortened(row: str) -> str:

@@ -2,10 +2,11 @@
 
 import pytest
 
-from oncourse import Budget, Goal, InputError, Subgoal, ask
+from oncourse import Agent, Budget, Goal, InputError, Subgoal, ask
 from oncourse.runtime.home import Home
 from oncourse.testing import ScriptedModel, accept_all
-from oncourse.web import actions, lists
+from oncourse.web import actions, plan_lists
+from oncourse.web.window import Window
 from tests import world
 
 GOAL = Goal(objective="Which coating lasts longest?", budget="1000 calls, 8h")
@@ -100,6 +101,21 @@ def test_a_change_that_would_stop_the_run_is_refused(agent, run, budget, why):
     assert why in refused.error
 
 
+@pytest.mark.parametrize("is_priced", [True, False])
+def test_a_new_dollar_limit_needs_a_price_for_a_named_executors_model(home, is_priced):
+    executors = {"default": executor, "model": ScriptedModel(executor=[])}
+    prices = {"scripted": {"input": 1, "output": 1}} if is_priced else {}
+    agent = Agent(planner=PLAN, executors=executors, judge=world.judge, prices=prices, home=home)
+    run, dearer = agent.run(GOAL), Goal(objective=GOAL.objective, budget="$5")
+
+    if is_priced:
+        run.amend(dearer)
+        assert run.budget.dollars == 5
+    else:
+        with pytest.raises(InputError, match="needs a price for scripted"):
+            run.amend(dearer)
+
+
 def test_a_dollar_limit_can_be_dropped_for_an_agent_that_has_no_price(home):
     settings = {"planner": PLAN, "executor": executor, "judge": ScriptedModel(judge=accept_all)}
     prices = {"scripted": {"input": 1, "output": 1}}
@@ -121,7 +137,7 @@ def test_the_run_and_the_pages_history_show_the_limits_in_force(home, agent, run
     edit(run, "8h", "9h")
     agent.resume("r")
 
-    latest = lists.goals(Home(home).ledger("r"), lists.Window())["items"][-1]
+    latest = plan_lists.goals(Home(home).ledger("r"), Window())["items"][-1]
     changed = [line for line in latest["lines"] if line[0] != "same"]
     assert changed == [["removed", "budget: 4 calls, 8h"], ["added", "budget: 4 calls, 9h"]]
     assert (str(run.budget), str(run.goal.budget)) == ("4 calls, 9h", "1,000 calls, 9h")
