@@ -173,6 +173,7 @@ class BatchCollector:
             reservation=reservation,
             billed=billed,
             final=final,
+            input=call.input,
         )
 
     def _lose_the_rest(self, why: str) -> None:

@@ -17,7 +17,7 @@ def coatings(items):
 
 
 def planning(items, sections=0, turns=2):
-    """Claude, which plans one subgoal for each of this many items and then does the job in `turns`."""
+    """Claude, which plans a subgoal for each of this many items, and does each in `turns`."""
     subgoal = {"id": "life", "task": "Look up the coating {item}.", "serves": [1]}
 
     def respond(request):
