@@ -18,7 +18,7 @@ from langchain_core.messages import AIMessage
 
 from oncourse import Agent, Artifact, Goal, InputError, OncourseError, Run
 from oncourse.journal.messages import decode, encode
-from oncourse.models import providers
+from oncourse.models import providers, sending
 from oncourse.models.chat_model import Reply
 from oncourse.models.conversation import Conversation
 from oncourse.records.errors import describe
@@ -33,7 +33,7 @@ Results = dict[str, dict[str, Row]]
 
 # These choose which cases run and for how long, and change no case's result.
 _SELECTING = ("out", "minutes", "limit", "seeds", "arms", "scenarios", "variants")
-_GAVE_UP = re.compile("no usable reply|plans in a row could not be used")
+_GAVE_UP = re.compile("no usable reply|refused the request|plans in a row could not be used")
 _TROUBLE = {
     "halted": "runs halted at their budget or on unusable replies, and count as they stood",
     "errors": "model calls failed at the provider",
@@ -80,7 +80,7 @@ class Bench:
         self.home = self.folder / "home"
         if given.model == "offline":
             raise InputError("This eval measures a language model. Give --model provider:name.")
-        chat = providers.connect(chat or providers.full_name(given.model))
+        chat = providers.connect(chat or providers.full_name(given.model)).chat
         wanted = {"seed": 0, "max_tokens": given.reply_tokens}
         known = {k: v for k, v in wanted.items() if k in vars(chat) and v is not None}
         self.chat = chat.model_copy(update=known)
@@ -148,7 +148,7 @@ class Bench:
         if not (path := self.folder / "replies" / f"{key}.json").exists():
             self._check_time()
             try:
-                message, status = block_on(on_calls_loop(providers.send(self.chat, conversation)))
+                message, status = block_on(on_calls_loop(sending.send(self.chat, conversation)))
             except Exception as error:
                 raise OncourseError(f"The model failed on {name}: {describe(error)}") from error
             tokens = message.usage_metadata["total_tokens"] if message.usage_metadata else 0

@@ -47,6 +47,12 @@ def model_name(chat: BaseChatModel, **bound: Any) -> str:
     return f"{traced.get('ls_provider')}:{name}" if name else chat._llm_type
 
 
+@_needed_by("A Claude model")
+def has_default_max_tokens(chat: Any) -> bool:
+    """Whether LangChain filled in `max_tokens`. It records that nowhere, but keeps the object."""
+    return chat.max_tokens is chat.set_default_max_tokens({"model": chat.model})["max_tokens"]
+
+
 @_needed_by("`batch`")
 def claude_client(chat: Any) -> Any:
     """The SDK's async client behind a Claude model."""

@@ -89,6 +89,9 @@ class Agent:
         instructions: Text to add to the prompts of "planner", "executor", "judge" or "writer".
         writer: A model, or a function of `View` that returns the report as Markdown, and cites a
             finding by its id in brackets. Each statement is checked.
+        context_window: The models' context in tokens, such as 32768 or "200k", in place of what
+            their profiles or servers say. A mapping gives it by role, as `instructions` does.
+        effort: How much the models reason, such as "low" or "high". A mapping gives it by role.
         batch: Send Claude's calls through the Message Batches API, at half the price. The run
             pauses for each batch, which may take a day, and a resume collects the replies.
 
@@ -127,6 +130,8 @@ class Agent:
         output: type[BaseModel] | None = None,
         instructions: Mapping[str, str] | None = None,
         writer: ModelChoice | Callable[[View], Any] | None = None,
+        context_window: int | str | Mapping[str, int | str] | None = None,
+        effort: str | Mapping[str, str] | None = None,
         batch: bool = False,
     ) -> None:
         arguments = {
@@ -152,6 +157,8 @@ class Agent:
             "output": output,
             "instructions": instructions,
             "writer": writer,
+            "context_window": context_window,
+            "effort": effort,
             "batch": batch,
         }
         # Keep only the arguments that were given: on a resume, the run's stored ones fill the rest.

@@ -12,6 +12,7 @@ import typer
 from typer.core import TyperArgument, TyperCommand
 
 from oncourse.cli import (
+    check_command,
     export_command,
     history_commands,
     output,
@@ -68,6 +69,7 @@ for command in (
     run_commands.run,
     run_commands.resume,
     run_commands.retry,
+    check_command.check,
     sources_command.sources,
     status_commands.status,
     report_commands.report,

@@ -10,10 +10,10 @@ import anthropic
 import httpx2
 from anthropic.types.messages import MessageBatch, MessageBatchResult
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessage, UsageMetadata
+from langchain_core.messages import AIMessage
 
 from oncourse.adapters.private_names import claude_client, claude_reply
-from oncourse.models import providers
+from oncourse.models import providers, sending
 from oncourse.records.errors import describe
 from oncourse.records.record import Json
 
@@ -41,7 +41,7 @@ _log = logging.getLogger("oncourse")
 @dataclass(frozen=True)
 class Replied:
     message: AIMessage
-    status: providers.Status
+    status: sending.Status
 
 
 @dataclass(frozen=True)
@@ -112,14 +112,12 @@ class BatchClient:
 
     def _outcome(self, result: MessageBatchResult) -> Outcome:
         if result.type == "succeeded":
-            reply = claude_reply(self._chat, result.message)
-            return Replied(reply, providers.status_of(reply))
+            return Replied(*sending.ending_of(claude_reply(self._chat, result.message)))
         if result.type != "errored":
             return NotRun("it expired" if result.type == "expired" else "its batch was cancelled")
         error = result.error.error
-        if "prompt is too long" in error.message:
-            unbilled = UsageMetadata(input_tokens=0, output_tokens=0, total_tokens=0)
-            return Replied(AIMessage("", usage_metadata=unbilled), "overflow")
+        if "prompt is too long" in error.message or _STATUSES.get(error.type) == 413:
+            return Replied(sending.overflow(), "overflow")
         request = httpx2.Request("POST", self.account[0])
         response = httpx2.Response(_STATUSES.get(error.type, 500), request=request)
         said = f"{error.type}: {error.message}"

@@ -5,10 +5,16 @@ import logging
 from collections.abc import Sequence
 from functools import cache
 
+from langchain_core.exceptions import ModelInvalidRequestError
+from langchain_core.language_models import BaseChatModel
+
+from oncourse.adapters.private_names import claude_params
 from oncourse.journal.journal import Journal, Parked
 from oncourse.ledger.batch_state import REPLIES
 from oncourse.ledger.ledger import Ledger
 from oncourse.models.conversation import Conversation
+from oncourse.models.provider_apis import api_of
+from oncourse.models.wrapped import Bindings
 from oncourse.records.errors import InputError, OncourseError
 from oncourse.records.events import BatchedCall, ModelFailed
 from oncourse.records.record import Json
@@ -17,12 +23,15 @@ from oncourse.records.usage import Usage
 
 # What a request in a batch costs, against the same request made directly.
 BATCH_PRICE = 0.5
+# How often one call is sent before its failure stands.
+MOST_SENDS = 5
+_NOT_IN_BODY = ("stream", "timeout", "extra_headers", "extra_query")
 
 _log = logging.getLogger("oncourse")
 
 
-class BatchedCallError(OncourseError):
-    """A request failed in a batch, and is not sent again."""
+class RejectedRequestError(ModelInvalidRequestError):
+    """A batch's result says that the request is invalid."""
 
 
 def can_batch(model: str) -> bool:
@@ -56,26 +65,41 @@ def at_batch_price(usage: Usage) -> Usage:
     return usage.model_copy(update={"dollars": usage.dollars * BATCH_PRICE})
 
 
-def failures_of(ledger: Ledger, call: str) -> list[ModelFailed]:
-    """How the call with this key has failed in batches so far."""
-    return ledger.under(f"failed:{call}:", ModelFailed)
+def failure_key(call: str, name: int | str = "") -> str:
+    """The journal key of a failure that is the call's own, rather than the account's."""
+    return f"failed:{call}:{name}"
 
 
-def check_not_sent(journal: Journal, call: str) -> None:
-    """Raise if the call with this key waits in a batch, or has failed in one for good."""
-    ledger = journal.ledger
-    if call in ledger.state.batches.keys:
-        raise wait_for_batch(journal)
-    if ledger.state.plan.setup.batch:
-        for failed in failures_of(ledger, call):
-            if failed.final:
-                raise BatchedCallError(failed.failure)
+def raise_if_failed(ledger: Ledger, call: str, model: str) -> None:
+    """Raise if the call is not to be sent again. A person's resume gives it a fresh start."""
+    if not (failures := ledger.under(failure_key(call), ModelFailed)):
+        return
+    with ledger.store.lock:
+        raised, answers = ledger.state.raised, ledger.state.answers.values()
+        resumed = max((a.id for a in answers if raised[a.pause].pause.kind == "user"), default=0)
+    failures = [each for each in failures if each.model == model and each.id > resumed]
+    if failures and failures[-1].rejected:
+        raise RejectedRequestError(failures[-1].failure)
+    if len(failures) >= MOST_SENDS:
+        raise OncourseError(
+            f"A request to {model} failed in {len(failures)} batches (the last: "
+            f"{failures[-1].failure})."
+        )
 
 
 def wait_for_batch(journal: Journal) -> Parked:
     """Pause the caller until a batch has replies. All who wait share one pause."""
     message = "Model calls wait for replies from Anthropic's Message Batches API."
     return journal.hold_run("result", message, "waiters", REPLIES)
+
+
+def params_of(chat: BaseChatModel, conversation: Conversation, bindings: Bindings) -> Json:
+    """The body of the request that a direct call would make."""
+    request = api_of(chat).request(conversation, bindings)
+    bound = vars(request.runnable).get("kwargs", {}) | bindings.arguments | request.options
+    params = claude_params(chat, request.messages, **bound)
+    params |= params.pop("extra_body", None) or {}
+    return {name: value for name, value in params.items() if name not in _NOT_IN_BODY}
 
 
 def store_call(

@@ -232,7 +232,7 @@ class ModelCalled(Event):
     model: str
     input: list[str]
     output: str
-    status: Literal["ok", "cut_off", "refused", "paused", "overflow"]
+    status: Literal["ok", "cut_off", "refused", "filtered", "paused", "overflow"]
     usage: Usage
     reservation: int
     worked: float = 0.0
@@ -242,7 +242,7 @@ class ModelFailed(Event):
     """A call got no reply. If it may have been `billed`, its reservation counts as spent.
 
     Format 1 recorded no `input` or `traceback`.
-    A call that failed in a batch is sent again, unless that is `final`.
+    One that failed in a batch is sent again, unless it was `rejected`.
     """
 
     kind: Literal["model_failed"] = "model_failed"
@@ -252,7 +252,7 @@ class ModelFailed(Event):
     billed: bool
     input: list[str] = []
     traceback: str = ""
-    final: bool = False
+    rejected: bool = False
 
 
 class ToolCalled(Event):

@@ -5,17 +5,13 @@ from collections.abc import Callable
 from oncourse.journal import traces
 from oncourse.journal.journal import Journal, Stopped
 from oncourse.journal.messages import encode
-from oncourse.journal.retries import is_transient, needs_person
+from oncourse.journal.provider_errors import is_rejection, needs_person, words_of
 from oncourse.ledger.batch_state import SEND, SentBatch
 from oncourse.models.batch_api import BatchClient, NotRun, Outcome, Replied
-from oncourse.models.batch_calls import at_batch_price, failures_of
+from oncourse.models.batch_calls import at_batch_price, failure_key
 from oncourse.models.chat_model import usage_of
 from oncourse.records import events as ev
-from oncourse.records.errors import describe
 from oncourse.text.bounded import count, when
-
-# How often one call is sent before its failure stands.
-MOST_SENDS = 5
 
 
 def custom_id(intent: ev.Intended, reservation: int) -> str:
@@ -119,11 +115,11 @@ class BatchCollector:
         elif isinstance(outcome, NotRun):
             self._fail(reservation, outcome.why)
         elif problem := needs_person(outcome):
-            model, said = self._batch.intent.input["model"], describe(outcome, 300)
+            model, said = self._batch.intent.input["model"], words_of(outcome)
             self._journal.hold_run("user", f"{model}: {problem}, then resume. ({said})", "run")
-            self._fail(reservation, said, counts=False)
+            self._fail(reservation, said, own=False)
         else:
-            self._fail(reservation, str(outcome), final=not is_transient(outcome))
+            self._fail(reservation, words_of(outcome), rejected=is_rejection(outcome))
 
     def _caller(self, reservation: int) -> tuple[Journal, ev.BatchedCall]:
         """The call, and a journal for the attempt or step that made it."""
@@ -135,7 +131,7 @@ class BatchCollector:
 
     def _record_reply(self, reservation: int, reply: Replied) -> None:
         journal, call = self._caller(reservation)
-        usage = usage_of(journal, call.model, reply.message, sent=0)
+        usage = usage_of(self._ledger.state.plan.setup.prices, call.model, reply.message, sent=0)
         with traces.model_call(journal, call.model, call.role) as span:
             called = journal.record_text(
                 ev.ModelCalled,
@@ -156,24 +152,21 @@ class BatchCollector:
         reservation: int,
         why: str,
         *,
-        final: bool = False,
+        own: bool = True,
         billed: bool = False,
-        counts: bool = True,
+        rejected: bool = False,
     ) -> None:
-        """Unless the failure is final, the caller queues the call again when it wakes."""
+        """Its caller queues the call again when it wakes, unless its `own` failures stand."""
         journal, call = self._caller(reservation)
-        sends = len(failures_of(self._ledger, call.call)) + 1
-        if counts and not final and sends >= MOST_SENDS:
-            final, why = True, f"it failed in {sends} batches (the last: {why})"
         journal.record(
             ev.ModelFailed,
-            key=f"failed:{call.call}:{sends}" if counts else None,
+            key=failure_key(call.call, reservation) if own else None,
             model=call.model,
-            failure=f"A request to {call.model} got no reply: {why}" if final else why,
+            input=call.input,
+            failure=why,
             reservation=reservation,
             billed=billed,
-            final=final,
-            input=call.input,
+            rejected=rejected,
         )
 
     def _lose_the_rest(self, why: str) -> None:

@@ -11,7 +11,8 @@ from typing import NamedTuple
 from oncourse.journal.effects import idempotency_key
 from oncourse.journal.journal import Journal, Parked, Stopped
 from oncourse.journal.meter import Meter
-from oncourse.journal.retries import may_be_billed, with_retries
+from oncourse.journal.provider_errors import may_be_billed, words_of
+from oncourse.journal.retries import with_retries
 from oncourse.ledger.batch_state import NEXT_CHECK, REPLIES, SEND
 from oncourse.ledger.ledger import Ledger
 from oncourse.models import batch_api
@@ -20,7 +21,7 @@ from oncourse.models.batch_caching import with_cache_for
 from oncourse.models.batch_calls import load_params
 from oncourse.models.chat_model import Model
 from oncourse.records import events as ev
-from oncourse.records.errors import StorageError, describe
+from oncourse.records.errors import StorageError
 from oncourse.records.record import Json
 from oncourse.runtime.batch_collector import BatchCollector, custom_id, record_receipt
 from oncourse.runtime.pause_watch import answer
@@ -77,7 +78,7 @@ class BatchSender:
             raise
         except Exception as error:
             message = (
-                f"The Message Batches API cannot be used: {describe(error, 300).rstrip('.')}. "
+                f"The Message Batches API cannot be used: {words_of(error).rstrip('.')}. "
                 "Resume to try again, or with --no-batch to make the calls directly."
             )
             raise self._journal.hold_run("user", message, "run") from error
@@ -146,8 +147,8 @@ class BatchSender:
         except Exception as error:
             if may_be_billed(error) or batch_api.may_have_been_made(error):
                 sent = self._batches.sent[effect]
-                return BatchCollector(journal, sent, lambda: client).ask_if_sent(describe(error))
-            record_receipt(journal, intent, failure=describe(error))
+                return BatchCollector(journal, sent, lambda: client).ask_if_sent(words_of(error))
+            record_receipt(journal, intent, failure=words_of(error))
             raise
         return record_receipt(journal, intent, batch)
 

@@ -18,11 +18,12 @@ from tests.calls.research import (
     billed,
     claims,
     diligent,
+    first,
     lookup,
     reader,
     subgoals,
 )
-from tests.claude_api import KEY, NO_CREDIT, OVERLOADED
+from tests.claude_api import KEY, NO_CREDIT, OVERLOADED, Reply
 from tests.claude_batches import EXPIRED, errored
 from tests.claude_rules import Failure
 
@@ -136,18 +137,42 @@ def test_an_expired_or_failed_request_is_sent_again_and_costs_no_attempt(home, r
 @pytest.mark.parametrize(
     ("result", "sends", "why"),
     [
-        (EXPIRED, 5, "it failed in 5 batches (the last: it expired)"),
+        (EXPIRED, 5, "failed in 5 batches (the last: it expired)"),
         (errored(Failure(400, "invalid_request_error", "tools.0: bad")), 1, "tools.0: bad"),
     ],
     ids=["for ever", "invalid"],
 )
 def test_a_request_that_cannot_succeed_fails_its_attempt(home, result, sends, why):
-    with batches() as api:
+    with batches(lambda probe: Reply("Hello.")) as api:
         api.hooks.result = lambda params: result
         agent = executors_only(home, api, "alumina", max_attempts=1)
         run = see_through(api, agent, agent.run(GOAL))
-    assert (run.status, api.sizes, run.usage.dollars) == ("incomplete", [1] * sends, 0)
+    assert (run.status, api.sizes, run.usage.dollars) == (
+        "incomplete",
+        [1] * sends,
+        pytest.approx(billed(api)),
+    )
     assert why in run.subgoals[0].failure
+
+
+def test_if_every_request_is_rejected_the_run_pauses_and_a_resume_sends_them_again(home):
+    rejection = Failure(400, "invalid_request_error", "This account is not set up.")
+    with batches(lambda request: rejection) as api:
+        agent = executors_only(home, api)
+        run = see_through(api, agent, agent.run(GOAL))
+        assert "rejects every request" in run.pauses[0].message
+        api.respond = diligent
+        run = see_through(api, agent, agent.resume(run.id))
+    assert (claims(run), attempts(run), api.sizes) == (BOTH, {1}, [2, 2, 2])
+
+
+def test_a_refusal_keeps_its_reason_and_a_reply_that_was_cut_off_gets_more_room(home):
+    script = first("executor", Reply(needs=20_000), Reply(stop="refusal", why="Not that."))
+    with batches(script) as api:
+        agent = executors_only(home, api, "alumina", max_attempts=1)
+        run = see_through(api, agent, agent.run(GOAL))
+    before, after = (request.body["max_tokens"] for request in api.requests)
+    assert after > before and "Not that." in run.subgoals[0].failure
 
 
 def test_a_prompt_that_is_too_long_is_an_overflow_as_in_a_direct_call(home):
