@@ -25,7 +25,7 @@ from oncourse.records import events as ev
 from oncourse.records.artifact import Accepted, Artifact, Finding, Quote
 from oncourse.records.brief import Brief
 from oncourse.records.budget import Budget
-from oncourse.records.errors import OncourseError
+from oncourse.records.errors import InputError, OncourseError
 from oncourse.records.goal import Goal
 from oncourse.records.record import digest
 from oncourse.records.usage import Price
@@ -52,6 +52,11 @@ class AgentExecutor(Executor):
     timeout = math.inf
 
     def __init__(self, arguments: Mapping[str, Any]) -> None:
+        if arguments.get("batch"):
+            raise InputError(
+                "An agent given as an executor cannot have batch=True, since each subgoal would "
+                "send batches of its own. Only the outer agent's calls can go in batches."
+            )
         kept = {name: each for name, each in arguments.items() if name not in _LEFT_TO_OUTER}
         self._arguments: dict[str, Any] = kept | {"writer": OFFLINE}
 

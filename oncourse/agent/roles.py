@@ -223,7 +223,7 @@ class RoleResolver:
             given = ModelExecutor(given)
         if isinstance(given, ModelExecutor):
             if not (model := self._model(given.model, "executor")):
-                return FunctionExecutor(_offline_executor)
+                return FunctionExecutor(_offline_executor, is_free=True)
             tools = None if given.tools is None else self._tools(given.tools)
             about = given.description or given.instructions.partition("\n")[0][:200]
             model.native_tools = given.native_tools

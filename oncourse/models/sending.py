@@ -51,8 +51,7 @@ async def send(
         said = f"{error} {getattr(error, 'body', '')}"
         too_long = status_of(error) == 413 or any(sign in said for sign in _TOO_LONG)
         if too_long or isinstance(error, ContextOverflowError):
-            unbilled = UsageMetadata(input_tokens=0, output_tokens=0, total_tokens=0)
-            return AIMessage("", usage_metadata=unbilled), "overflow"
+            return overflow(), "overflow"
         if status := _RAISED.get(type(error).__name__):
             return AIMessage(""), status
         raise
@@ -73,6 +72,12 @@ def ending_of(reply: AIMessage) -> tuple[AIMessage, Status]:
     if status == "paused" and (reply.tool_calls or reply.invalid_tool_calls):
         return reply, "cut_off"
     return reply, status
+
+
+def overflow() -> AIMessage:
+    """What stands for the reply to a request that was too long. It is not billed."""
+    unbilled = UsageMetadata(input_tokens=0, output_tokens=0, total_tokens=0)
+    return AIMessage("", usage_metadata=unbilled)
 
 
 def refusal(why: str) -> AIMessage:
