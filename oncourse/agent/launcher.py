@@ -20,6 +20,7 @@ from oncourse.agent.toolset import connected
 from oncourse.graphs.context import Roles
 from oncourse.journal.caller import Caller
 from oncourse.ledger.ledger import Ledger
+from oncourse.models.batch_calls import check_batch
 from oncourse.models.chat_model import Model
 from oncourse.models.prices import check_priced
 from oncourse.models.profiles import SMALL_WINDOW
@@ -83,7 +84,7 @@ class Launcher:
 
     @property
     def _driver(self) -> Driver:
-        models = [model.name for model in self.resolver.models]
+        models = self.resolver.models
         return Driver(self.roles, models, self.checkpointer, self._on_pause, self.caller)
 
     def make(self, goal: GoalLike, run_id: str) -> Ledger:
@@ -188,6 +189,8 @@ class Launcher:
     def setup(self, budget: Budget | None, earlier: Ledger | None = None) -> Setup:
         """Connect each model, which fails now rather than hours in if a key is missing."""
         guard()
+        if self.settings.batch:
+            check_batch([model.name for model in self.resolver.models])
         windows = self.resolver.connect(earlier.state.plan.setup if earlier else None)
         models = sorted({each.name for model in self.resolver.models for each in model.in_order})
         if any(each and each.dollars for each in (budget, self.settings.budget)):

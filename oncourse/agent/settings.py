@@ -58,6 +58,7 @@ class Settings(Record):
     clarify: bool = False
     context_window: dict[str, int] = {}
     effort: dict[str, str] = {}
+    batch: bool = False
 
     @field_validator("timeout", mode="before")
     @classmethod
