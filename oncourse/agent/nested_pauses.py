@@ -8,6 +8,7 @@ from oncourse.handoff.inheritance import inherited, with_outer
 from oncourse.journal.attempt import Attempt
 from oncourse.journal.journal import Parked, Stopped, pause_id
 from oncourse.ledger.ledger import Ledger
+from oncourse.models.batch_calls import wait_for_batch
 from oncourse.records.errors import InputError
 from oncourse.records.goal import Goal
 from oncourse.records.pause import Pause, checked_answer
@@ -46,6 +47,9 @@ class OuterRun:
     def shortfall(self, more: Usage) -> dict[str, Any] | None:
         if shortfall := self._attempt.meter.shortfall(more, closing=False):
             self._attempt.hold_run("budget", holds="calls", **shortfall)
+            return _HELD
+        if self._attempt.ledger.state.batches.calls and self.must_wait(more):
+            wait_for_batch(self._attempt)
             return _HELD
         return None
 

@@ -58,6 +58,7 @@ class Settings(Record):
     clarify: bool = False
     context_window: dict[str, int] = {}
     effort: dict[str, str] = {}
+    batch: bool = False
 
     @field_validator("timeout", mode="before")
     @classmethod
@@ -88,4 +89,5 @@ class Settings(Record):
                 given["budget"] = Budget.parse(given["budget"])
             return cls(**given)
         except ValidationError as error:
-            raise InputError(f"The agent cannot take {problem_with(error)}.") from None
+            problem = problem_with(error).replace("Value error, ", "")
+            raise InputError(f"The agent cannot take {problem}.") from None
