@@ -20,7 +20,7 @@ from oncourse.report.table import Table
 from oncourse.report.tagging import TaggedMark
 from oncourse.text.bounded import line
 from oncourse.web.markup import MarkupTree, shown_mark
-from oncourse.web.quotes import quote_at, quoted
+from oncourse.web.quote_addresses import quote_at, quoted
 from oncourse.web.window import Window
 
 _PART = 100_000

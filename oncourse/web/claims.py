@@ -10,7 +10,7 @@ from oncourse.records.record import Json, canonical
 from oncourse.text.bounded import line
 from oncourse.web.event_list import event_line
 from oncourse.web.plan_lists import entry_of
-from oncourse.web.quotes import quoted
+from oncourse.web.quote_addresses import quoted
 from oncourse.web.timeline import Refusal, Timeline
 from oncourse.web.window import Window
 

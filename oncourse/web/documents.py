@@ -22,7 +22,7 @@ from oncourse.records.errors import InputError
 from oncourse.records.record import Json
 from oncourse.text.quotes import find
 from oncourse.web.article import cited_quote
-from oncourse.web.quotes import quoted
+from oncourse.web.quote_addresses import quoted
 
 _PART = 30_000
 _LEAD = 8_000
@@ -40,7 +40,7 @@ _UNMARKED = "The quote's words could not be marked on this page."
 
 
 @dataclass(frozen=True)
-class _Reading:
+class _StoredQuote:
     """A quote, the stored text that it is in, and a time by which the run had read that."""
 
     quote: Citation
@@ -60,7 +60,7 @@ def in_document(ledger: Ledger, address: str, part: int | None) -> Json:
     with ledger.store.lock:
         if not (quote := cited_quote(ledger, address)):
             raise InputError("This run cites no such quote.")
-        reading = _Reading(quote, ledger.text(quote.stored), _read_by(ledger, quote))
+        reading = _StoredQuote(quote, ledger.text(quote.stored), _read_by(ledger, quote))
     if quote.call:
         shown = _text_part(reading.text, reading.span, part) | _query(reading)
     elif quote.link.startswith("file:"):
@@ -80,7 +80,7 @@ def _read_by(ledger: Ledger, quote: Citation) -> datetime:
     return ledger.state.updated
 
 
-def _in_file(reading: _Reading, part: int | None) -> Json:
+def _in_file(reading: _StoredQuote, part: int | None) -> Json:
     path = Path(
         unquote_to_bytes(urlsplit(reading.quote.link).path).decode(errors="surrogateescape")
     )
@@ -105,7 +105,7 @@ def _text_of(path: Path, changed_at: int) -> str:
     return read_document(path).text
 
 
-def _in_text(reading: _Reading, whole: str, part: int | None, is_newer: bool) -> Json | None:
+def _in_text(reading: _StoredQuote, whole: str, part: int | None, is_newer: bool) -> Json | None:
     quote, (start, end) = reading.quote, reading.span
     # The same passage may be there twice, so the search starts at its own line.
     first_line = (quote.line or 1) - reading.text.count("\n", 0, start)
@@ -134,7 +134,7 @@ def _text_part(text: str, span: tuple[int, int], part: int | None) -> Json:
     return {"text": shown, "offset": part, "total": len(cuts), "own": own}
 
 
-def _pdf_page(reading: _Reading, path: Path, part: int | None, is_newer: bool) -> Json | None:
+def _pdf_page(reading: _StoredQuote, path: Path, part: int | None, is_newer: bool) -> Json | None:
     quote, (start, end) = reading.quote, reading.span
     if not (find_spec("pypdfium2") and find_spec("PIL")):
         raise UnreadableError("it needs pip install 'oncourse[documents]'")
@@ -157,7 +157,7 @@ def _pdf_page(reading: _Reading, path: Path, part: int | None, is_newer: bool) -
     return {"page": page, "offset": part, "total": page["pages"], "own": own, "notice": notice}
 
 
-def _query(reading: _Reading) -> Json:
+def _query(reading: _StoredQuote) -> Json:
     """The SQL of a call of `query`, and its result as a table if each row is on one line."""
     if not (call := _SQL.match(reading.quote.call)):
         return {}

@@ -11,7 +11,7 @@ from oncourse.records.record import Json
 from oncourse.report.tagging import ANALYSIS_END, ANALYSIS_START, TaggedMark
 from oncourse.text.bounded import clip
 from oncourse.views.report_page import report_markdown
-from oncourse.web.quotes import address_of, quoted
+from oncourse.web.quote_addresses import address_of, quoted
 
 _HOVER_BYTES = 600
 # A report of format 1 has ranges, such as [1]–[5]. One of more marks than this stays a range.

@@ -104,7 +104,7 @@ def test_the_log_is_filtered_to_its_errors_and_searched(visit, troubled):
 
 
 def test_ids_with_a_common_start_are_told_apart(site, visit):
-    page = visit(site.run("alike").id)
+    page = visit(site.run("alike").id, "&tab=overview")
 
     for labels in (page.locator(".node b"), page.locator(".lane > .id")):
         expect(labels).to_have_count(len(LONG_IDS))
