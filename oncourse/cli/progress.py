@@ -9,6 +9,7 @@ from typing import Protocol
 from oncourse.agent.run import Run
 from oncourse.cli.output import tell
 from oncourse.ledger.address import Address
+from oncourse.ledger.batch_state import REPLIES
 from oncourse.ledger.ledger import Ledger
 from oncourse.records import events as ev
 from oncourse.records.errors import StorageError
@@ -46,6 +47,10 @@ class Lines:
             if isinstance(event, ev.StepRan) and not (event.add or event.note):
                 continue
             if isinstance(event, ev.Nested) and event.inner not in _TOLD_OF_NESTED:
+                continue
+            if isinstance(event, ev.Paused) and event.subject == REPLIES:
+                continue  # The timer that follows names the batch.
+            if isinstance(event, ev.Answered) and event.by == "batch":
                 continue
             if isinstance(event, _TOLD) or (isinstance(event, ev.Notified) and event.error):
                 who = f"run {ledger.run_id}" if isinstance(event, ev.Opened) else event.subgoal

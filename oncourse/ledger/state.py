@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 
-from oncourse.ledger.batch_state import REPLIES, BatchState
+from oncourse.ledger.batch_state import REPLIES, SEND, BatchState
 from oncourse.ledger.deaths import Deaths
 from oncourse.ledger.plan_state import PlanState
 from oncourse.records import events as ev
@@ -201,6 +201,8 @@ class RunState:
             case ev.ToolCalled(key=str(key)) if key in self.intents:
                 self.receipts.add(key)
                 self.unsettled.pop(key, None)
+                if key.startswith(f"{SEND}:"):
+                    del self.intents[key]  # Batches would crowd the user's effects out of a list.
             case ev.Forked() | ev.GoalVersioned() | ev.NoteTaken() | ev.Stepped(node="anchor"):
                 self.changes.append(event)
             case ev.Notified(error=str()) | ev.Reopened():

@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Sequence
 from typing import Any
 
+from oncourse.ledger.batch_state import SEND
 from oncourse.ledger.database import retry_transaction, storing
 from oncourse.ledger.ledger import Ledger
 from oncourse.ledger.store import Store
@@ -74,7 +75,7 @@ def _later_effects(store: Store, run: str, after: int) -> list[tuple[str, dict[s
     inherited: list[tuple[str, dict[str, Any]]] = []
     own: dict[str, tuple[str, dict[str, Any]]] = {}
     for event in store.events(run, after=after, kinds=["intent", "forked"]):
-        if isinstance(event, ev.Intended):
+        if isinstance(event, ev.Intended) and not event.effect.startswith(f"{SEND}:"):
             own[event.effect] = event.tool, event.input
         elif isinstance(event, ev.Forked):
             inherited += event.later_effects

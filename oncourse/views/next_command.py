@@ -150,9 +150,10 @@ def _status_and_step(ledger: Ledger, holder: str | None) -> tuple[str, str]:
 
 
 def _in_batches(batches: BatchState) -> str:
+    reserved = f", with ${dollars:,.2f} reserved" if (dollars := batches.held.dollars) else ""
     return (
         f"It waits for the replies to {count(len(batches.calls), 'model call')} from Anthropic's "
-        "Message Batches API.\nA batch may take up to a day"
+        f"Message Batches API{reserved}.\nA batch may take up to a day"
     )
 
 

@@ -37,6 +37,7 @@ def test_the_run_exits_status_names_the_batch_and_a_resume_collects(cli, api):
     status = cli("status", "--home", "home")
     assert (done.code, status.next.partition(" --")[0]) == (3, "oncourse resume r")
     assert "It waits for the replies to 1 model call" in status.out and batch in status.out
+    assert "THE RESULT" not in done.err and "send_batch" not in status.out
     while done.code == 3:
         api.finish()
         done = cli("resume", "--no-wait", "--home", "home")

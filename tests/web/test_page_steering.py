@@ -62,6 +62,7 @@ def test_a_plan_an_uncertain_effect_and_a_result_are_each_answered(site, visit, 
     run = site.run("ships", GOAL.model_copy(update={"background": str(tmp_path / "sent")}))
     page = visit(run.id)
     expect(page.get_by_role("region", name="Approval")).to_contain_text("tells the planner why")
+    expect(page.get_by_role("region", name="Approval")).to_contain_text("Cost unknown")
     assert run.events(kind="intent") == []
     press(page, "Approve")
 
