@@ -20,10 +20,14 @@ def serve(
     max_runs: Annotated[
         int, typer.Option("--max-runs", metavar="N", min=1, help="Runs to drive at once.")
     ] = 8,
+    sources: Annotated[
+        list[str] | None,
+        typer.Option(metavar="DIR", help="A folder that the page offers as a source. Repeatable."),
+    ] = None,
     home: HomePath = None,
     as_json: AsJson = False,
 ) -> None:
-    """Keep runs going, and serve a page to steer them.
+    """Keep runs going, and serve a page to start and steer them.
 
     It resumes interrupted runs, wakes timers, goes on after an answer or an edit, and starts
     scheduled goals. It prints the page's address, which has its token in it.
@@ -43,4 +47,4 @@ def serve(
                 say(f"Serving {place.address}. Open this, and keep it to yourself:\n{url}")
             rest.enter_context(results_only())
 
-        serve_home(place, port, announce, tell, recipe, max_runs)
+        serve_home(place, port, announce, tell, recipe, max_runs, sources or ())

@@ -1,6 +1,7 @@
-"""Deletes a run for good, with the texts and source indexes that no other run or series uses."""
+"""Deletes a run for good, with the texts, indexes and uploads that no other run or series uses."""
 
 import shutil
+from itertools import chain
 from pathlib import Path
 
 from oncourse.ledger.database import retry_transaction, storing
@@ -10,6 +11,7 @@ from oncourse.ledger.text_references import TextReferences
 from oncourse.memory.membership import expel, schedules_of
 from oncourse.records.errors import InputError, StorageError
 from oncourse.runtime.folder import RunFolder
+from oncourse.runtime.uploads import Upload, drafts_in, drafts_of
 from oncourse.tools.sources.fingerprint import index_files
 from oncourse.tools.sources.library import Library
 
@@ -63,7 +65,10 @@ def _delete_rows(store: Store, run: str, references: TextReferences) -> None:
         for name in references.unused():
             store.rows("DELETE FROM texts WHERE hash = ?", name)
         expel(store, run)
+        drafts = drafts_of(store, run) - drafts_in(chain.from_iterable(references.sources))
         store.remove_run(run)
+        for draft in drafts:
+            Upload(store.home, draft).delete()
         # Here, since no run can start and want an index before this transaction ends.
         _remove_unused_indexes(store.home / "index", references.sources)
 

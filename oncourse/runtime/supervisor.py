@@ -76,7 +76,7 @@ class Supervisor:
         self.processes: dict[str, RunProcess] = {}
         self.troubles: dict[str, Trouble] = {}
         self.schedule_error: str | None = None
-        self._home, self._own_code, self._max_runs, self._tell = home, own_code, max_runs, tell
+        self._home, self.own_code, self._max_runs, self._tell = home, own_code, max_runs, tell
         self._goal_files: dict[str, GoalFile] = {}
         self._idle: dict[str, _Idle] = {}
         self._unreadable: set[str] = set()
@@ -161,7 +161,7 @@ class Supervisor:
         return sum(planned) < self._max_runs
 
     def _job(self, run: str) -> Job:
-        return Job(self._home.address, self._home.clock, run, self._own_code, slots=self._slots)
+        return Job(self._home.address, self._home.clock, run, self.own_code, slots=self._slots)
 
     def _in_backoff(self, run: str, news: int) -> bool:
         """Whether the run is in backoff. Input after the failure, at position `news`, ends that.

@@ -34,6 +34,11 @@ class SourceSurvey:
         """Each file, in order."""
         return sorted(self._files(), key=lambda each: each.uri)
 
+    def names_in(self, folder: Path) -> dict[str, str]:
+        """By uri, the path within `folder` of each file that is there."""
+        paths = self._library.paths().items()
+        return {uri: p.relative_to(folder).as_posix() for uri, p in paths if folder in p.parents}
+
     def text(self, uri: str) -> Source:
         """A document, as `read` gives it to a model."""
         if uri in self._skipped:

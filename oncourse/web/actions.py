@@ -43,6 +43,18 @@ class Fork(Sent):
     id: str | None = None
 
 
+class NewRun(Sent):
+    """`model` is provider:name, "offline", "default", or "agent" for the server's own."""
+
+    draft: str
+    question: str
+    folders: list[str] = []
+    web: bool = False
+    depth: str = "normal"
+    model: str = "default"
+    budget: str = ""
+
+
 def answer(ledger: Ledger, given: PauseAnswer) -> None:
     if isinstance(given.value, str) and not given.value.strip():
         raise InputError("The answer is blank. Write something first.")

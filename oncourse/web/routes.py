@@ -1,6 +1,6 @@
 """The JSON routes and the page's files. The routes are internal, and may change with the page."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -22,6 +22,8 @@ from oncourse.web.downloads import ExportFormat, download
 from oncourse.web.idempotency import RequestKey, make_run_once
 from oncourse.web.lists import LISTS
 from oncourse.web.overview import Overviews
+from oncourse.web.source_folders import SourceFolders
+from oncourse.web.start_routes import start_routes
 from oncourse.web.window import Window
 
 MAX_BODY = 2_000_000
@@ -30,7 +32,7 @@ _PAGE = Path(__file__).parent / "page"
 _STATUSES = {NoSuchRunError: 404, actions.ConflictError: 409, InputError: 400, OncourseError: 500}
 
 
-def routes(supervisor: Supervisor) -> FastAPI:
+def routes(supervisor: Supervisor, sources: Sequence[str] = ()) -> FastAPI:
     app = FastAPI(
         openapi_url=None,
         max_body_size=MAX_BODY,
@@ -120,6 +122,8 @@ def routes(supervisor: Supervisor) -> FastAPI:
         new = make_run_once(supervisor.cache.home, key, body.id, make)
         return overview(supervisor.cache.ledger(new))
 
+    home = supervisor.cache.home
+    app.include_router(start_routes(home, SourceFolders(sources, home.path), supervisor.own_code))
     app.mount("/page", StaticFiles(directory=_PAGE))
     return app
 

@@ -5,7 +5,7 @@ import signal
 import socket
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 
 import uvicorn
@@ -15,11 +15,13 @@ from oncourse.ledger.lease import server_lease
 from oncourse.records.errors import InputError, OncourseError
 from oncourse.records.setup import Recipe
 from oncourse.runtime.home import Home
+from oncourse.runtime.uploads import remove_abandoned
 from oncourse.web.auth import AuthMiddleware, token_of
 from oncourse.web.routes import routes
 
 TICK_SECONDS = 0.5
 _HOST = "127.0.0.1"
+_SWEEP_SECONDS = 3_600
 _OPEN_FILES = 65_536
 
 
@@ -30,6 +32,7 @@ def serve_home(
     tell: Callable[[str], None],
     own_code: Recipe,
     max_runs: int,
+    sources: Sequence[str] = (),
 ) -> None:
     """Serve until SIGTERM, SIGHUP or Ctrl-C. `announce` gets the address, and `tell` the log."""
     supervisor = supervisor_for(home, own_code, max_runs, tell)
@@ -44,7 +47,7 @@ def serve_home(
             if signal.getsignal(each) != signal.SIG_IGN:
                 signal.signal(each, lambda number, _: stops.append(number))
         config = uvicorn.Config(
-            AuthMiddleware(routes(supervisor), token),
+            AuthMiddleware(routes(supervisor, sources), token),
             # Its access log would have the token of each address.
             access_log=False,
             log_level="error",
@@ -59,17 +62,28 @@ def serve_home(
         page.start()
         try:
             announce(f"http://{_HOST}:{listener.getsockname()[1]}/?token={token}")
+            next_sweep = 0.0
             while not stops:
                 if not page.is_alive():
                     raise OncourseError("The page's server stopped. Start `oncourse serve` again.")
                 has_lease = has_lease or _take_server_lease(home, leases)
                 supervisor.tick()
+                if time.monotonic() >= next_sweep:
+                    _sweep_uploads(home, tell)
+                    next_sweep = time.monotonic() + _SWEEP_SECONDS
                 time.sleep(TICK_SECONDS)
         finally:
             server.should_exit = True
             supervisor.stop()
             page.join()
     tell("Stopped; nothing is lost. Its runs go on when it is started again.")
+
+
+def _sweep_uploads(home: Home, tell: Callable[[str], None]) -> None:
+    try:
+        remove_abandoned(home)
+    except OncourseError as error:
+        tell(f"Abandoned uploads stay for now. {error}")
 
 
 def _take_server_lease(home: Home, leases: ExitStack) -> bool:

@@ -72,6 +72,11 @@ def as_on_disk(path: Path) -> Path:
     return Path(os.path.realpath(found))
 
 
+def is_hidden(name: str) -> bool:
+    """Whether a file or folder of this name is passed over."""
+    return bool(_HIDDEN.match(name))
+
+
 def printable(name: str) -> str:
     """A file name with control characters and undecodable bytes written as escapes."""
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], name)
@@ -91,7 +96,7 @@ def _walk(
             continue
         for child in children:
             path, uri = Path(child.path), prefix + child.name
-            if _HIDDEN.match(child.name) or path in ignored:
+            if is_hidden(child.name) or path in ignored:
                 continue
             if child.is_dir(follow_symlinks=False):
                 pending.append((path, f"{uri}/"))

@@ -158,6 +158,10 @@ class Library:
         with self._reading() as index:
             yield from filter(None, map(index.document, index.reasons()))
 
+    def paths(self) -> dict[str, Path]:
+        """Each file's path, by its uri."""
+        return {entry.uri: entry.path for entry in self._scan()}
+
     def unread(self) -> list[str]:
         """The links of the files and folders that are there, but were skipped."""
         reasons = self._reasons()

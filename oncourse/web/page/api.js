@@ -30,7 +30,7 @@ function takeToken() {
 }
 
 /** An error is `unanswered` if the request may or may not have had its effect. */
-async function request(path, { headers, patience = PATIENCE, ...options } = {}) {
+export async function request(path, { headers, patience = PATIENCE, ...options } = {}) {
   let response, said;
   try {
     response = await fetch(`/api/${path}`, {
@@ -99,6 +99,10 @@ function address(id, part, params = {}) {
   const path = ["runs", id && encodeURIComponent(id), part].filter(Boolean).join("/");
   return given.length ? `${path}?${new URLSearchParams(given)}` : path;
 }
+
+/** What is at this path under /api, kept fresh, or read once. */
+export const polled = (path) => read(path, beat);
+export const once = (path) => read(path, 0);
 
 export const runs = (params) => read(address(null, null, params), beat);
 export const overview = (id) => read(address(id), beat);

@@ -3,14 +3,19 @@
 import { runs } from "./api.js";
 import { h } from "./dom.js";
 import { pager } from "./paging.js";
-import { empty, facts, loaded, pill, problem, stack } from "./parts.js";
+import { facts, loaded, pill, problem, stack } from "./parts.js";
 import { here, to } from "./place.js";
+import { startPage } from "./start.js";
 import { ago, count, moment, money, number, sum } from "./words.js";
 
 const SIZE = 50;
 
 export function runsPage() {
-  return [h("h1", null, "Runs"), loaded(runs({ offset: here().offset, limit: SIZE }), list)];
+  const reply = runs({ offset: here().offset, limit: SIZE });
+  if (here().new || reply.data?.total === 0) return startPage();
+  const ask = h("a.button.primary", { href: to({ new: 1 }) }, "New question");
+  const head = h("div.buttons.spread", null, h("h1", null, "Runs"), ask);
+  return loaded(reply, (found) => [head, list(found)]);
 }
 
 function list(found) {
@@ -20,9 +25,7 @@ function list(found) {
     if (run.needs_person) return "Needs you";
     return run.ended ? "Ended" : "Under way";
   });
-  const start = h("code", null, "oncourse run goal.md");
   return [
-    !found.total && empty(["No runs yet. Start one with ", start, " and it will appear here."]),
     problem(found.schedule_error && `A scheduled run cannot start. ${found.schedule_error}`),
     pager(found, SIZE),
     [...groups].map(([title, members]) => group(title, members.map(row))),

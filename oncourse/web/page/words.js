@@ -24,6 +24,8 @@ export const number = (value) => value.toLocaleString("en-US");
 export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
 export const sum = (counts) => Object.values(counts).reduce((a, b) => a + b, 0);
 
+export const bytes = (size) => (size < 1e9 ? `${size / 1e6} MB` : `${size / 1e9} GB`);
+
 export function money(dollars) {
   const digits = { minimumFractionDigits: 2, maximumFractionDigits: dollars < 0.01 ? 4 : 2 };
   return `$${dollars.toLocaleString("en-US", digits)}`;
