@@ -7,6 +7,7 @@ from oncourse.agent.goal_input import read_goal
 from oncourse.agent.roles import DEFAULTS, OFFLINE
 from oncourse.agent.stored_agent import from_recipe
 from oncourse.models.providers import keys_for
+from oncourse.readers.formats import is_supported
 from oncourse.records.budget import Budget
 from oncourse.records.errors import InputError
 from oncourse.records.goal import Goal
@@ -86,6 +87,9 @@ class Starter:
         typed = Goal.parse(asked.question, base=Path.cwd())
         budget = Budget.parse(asked.budget) if asked.budget.strip() else None
         roots = self._roots(upload, [*asked.folders, *typed.sources])
+        if not any(map(is_supported, upload.sizes())):
+            # The person has seen them skipped. As a source, they would have the run refused.
+            roots = [root for root in roots if root != upload.folder]
         goal = read_goal(
             {"web": asked.web, "depth": asked.depth, "budget": budget}
             | {name: getattr(typed, name) for name in typed.model_fields_set}

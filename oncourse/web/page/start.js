@@ -89,6 +89,7 @@ function clear(form) {
     await post(`drafts/${draft}/discard`);
     initial = blank();
     form.discard();
+    adjust({ files: null });
     document.querySelector(".question")?.focus();
   };
   return [clearing.button("Clear", work), clearing.error];
@@ -136,7 +137,7 @@ function keyAdvice() {
     h("p", null, [
       h("b", null, "The server has no key for Claude. "),
       "You can start offline now. Or make a key at console.anthropic.com, stop the server, and " +
-        "start it as below. Your question and files will still be here.",
+        "start it again with the key, as below. Your question and files will be kept.",
     ]),
     h("code", null, "ANTHROPIC_API_KEY=your-key oncourse serve"),
   ]);
