@@ -92,6 +92,8 @@ class Agent:
         context_window: The models' context in tokens, such as 32768 or "200k", in place of what
             their profiles or servers say. A mapping gives it by role, as `instructions` does.
         effort: How much the models reason, such as "low" or "high". A mapping gives it by role.
+        batch: Send Claude's calls through the Message Batches API, at half the price. The run
+            pauses for each batch, which may take a day, and a resume collects the replies.
 
     Example:
         ```python
@@ -130,6 +132,7 @@ class Agent:
         writer: ModelChoice | Callable[[View], Any] | None = None,
         context_window: int | str | Mapping[str, int | str] | None = None,
         effort: str | Mapping[str, str] | None = None,
+        batch: bool = False,
     ) -> None:
         arguments = {
             "model": model,
@@ -156,6 +159,7 @@ class Agent:
             "writer": writer,
             "context_window": context_window,
             "effort": effort,
+            "batch": batch,
         }
         # Keep only the arguments that were given: on a resume, the run's stored ones fill the rest.
         defaults = Agent.__init__.__kwdefaults__ or {}
