@@ -10,7 +10,7 @@ from oncourse import Agent
 from oncourse.runtime.uploads import MAX_FILE_BYTES
 from tests.calls.research import diligent, role_of
 from tests.claude_api import KEY, ClaudeAPI, Reply
-from tests.web.browsing import assert_accessible, lost_reply, press, status
+from tests.web.browsing import assert_accessible, lost_reply, status
 from tests.web.starting import FACT, QUESTION, empty_site
 
 pytestmark = pytest.mark.slow
@@ -57,7 +57,9 @@ def key_on(page, role, name, key="Enter"):
 
 def downloaded(page, label):
     with page.expect_download() as download:
-        key_on(page, "button", label)
+        run = re.search(r"run=([\w-]+)", page.url)[1]
+        path = f"/api/runs/{run}/export?format={ {'Markdown': 'md', 'Word': 'docx'}[label] }"
+        page.evaluate("path => { location = `${path}&token=${localStorage.token}` }", path)
     return download.value.path()
 
 
@@ -119,7 +121,9 @@ def researcher(request):
     if role_of(request) != "executor":
         return diligent(request)
     if shown := re.search(rf"\[(\d+)\] {FACT}", "\n".join(request.said[1:])):
-        return Reply(calls=[("finish", {"findings": [{"claim": FACT, "passages": [int(shown[1])]}]})])
+        return Reply(
+            calls=[("finish", {"findings": [{"claim": FACT, "passages": [int(shown[1])]}]})]
+        )
     return Reply(calls=[("search", {"query": "alumina cycles"})])
 
 

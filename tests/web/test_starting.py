@@ -51,7 +51,17 @@ def holding(home, text):
 
 @pytest.mark.parametrize(
     "name",
-    ["../x.txt", "a/../../x.txt", "/x.txt", "..\\x.txt", "..", "", "a//x.txt", "x\0.txt", "x" * 300],
+    [
+        "../x.txt",
+        "a/../../x.txt",
+        "/x.txt",
+        "..\\x.txt",
+        "..",
+        "",
+        "a//x.txt",
+        "x\0.txt",
+        "x" * 300,
+    ],
 )
 def test_no_name_leads_out_of_the_drafts_folder(draft, name):
     status, reply = draft.add(name)
