@@ -5,6 +5,7 @@ from typing import Any
 
 from langchain_core.language_models import ModelProfile
 
+from oncourse.models.profiles import SMALL_PARAMETERS, SMALL_WINDOW
 from oncourse.models.provider_apis import OllamaAPI, OpenAIAPI, ProviderAPI
 
 # Ollama sets aside memory for all the context that it is asked for, so a model's whole one is not.
@@ -50,7 +51,7 @@ def _ask_openai_style(api: OpenAIAPI) -> ModelProfile:
     about = found[0] | _part(found[0], "meta")
     profile: ModelProfile = {}
     if context := next(filter(None, (_count(about.get(key)) for key in _CONTEXT_KEYS)), None):
-        profile["max_input_tokens"] = context
+        profile["max_input_tokens"] = _usable(context, about.get("n_params"))
     if longest := _count(_part(about, "top_provider").get("max_completion_tokens")):
         profile["max_output_tokens"] = longest
     if isinstance(parameters := about.get("supported_parameters"), list):
@@ -73,12 +74,19 @@ def _ask_ollama(api: OllamaAPI) -> ModelProfile:
     trained = _count(info.get(f"{info.get('general.architecture')}.context_length"))
     chosen = _NUM_CTX.search(shown.parameters or "")
     if trained or chosen:
-        wanted = int(chosen[1]) if chosen else OLLAMA_CONTEXT
+        usual = _usable(OLLAMA_CONTEXT, info.get("general.parameter_count"))
+        wanted = int(chosen[1]) if chosen else usual
         profile["max_input_tokens"] = min(wanted, trained or wanted)
     if shown.capabilities is not None:
         profile["tool_calling"] = "tools" in shown.capabilities
         profile["reasoning_output"] = "thinking" in shown.capabilities
     return profile
+
+
+def _usable(context: int, parameters: Any) -> int:
+    """A model of few parameters needs a small model's prompts, whatever its server allows."""
+    is_small = (count := _count(parameters)) is not None and count < SMALL_PARAMETERS
+    return min(context, SMALL_WINDOW) if is_small else context
 
 
 def _part(about: dict[str, Any], key: str) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 # A model that does not state its context is taken to be a small one.
 UNKNOWN_WINDOW = 8_000
 SMALL_WINDOW = 8_192
+SMALL_PARAMETERS = 5_000_000_000
 SMALL_PAGES = 2
 PAGE_BYTES, SMALL_PAGE_BYTES = 12_000, 2_400
 FEW_CASES, MANY_CASES = 12, 40

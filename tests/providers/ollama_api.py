@@ -10,6 +10,7 @@ DEFAULT_CONTEXT = 4_096
 # Each model's context, abilities and Modelfile parameters.
 MODELS = {
     "qwen3:8b": (40_960, ["completion", "tools", "thinking"], ""),
+    "qwen3:4b": (40_960, ["completion", "tools", "thinking"], ""),
     "deepseek-r1": (131_072, ["completion", "thinking"], "num_ctx   16384\nstop   <end>"),
     "gemma2:2b": (8_192, ["completion"], ""),
 }
@@ -25,6 +26,8 @@ class Ollama(StandIn):
             return None
         context, abilities, parameters = _model(body)
         info = {"general.architecture": "llama", "llama.context_length": context}
+        if body["model"] == "qwen3:4b":
+            info["general.parameter_count"] = 4_022_468_096
         return {"model_info": info, "capabilities": abilities, "parameters": parameters}
 
     def error(self, failure):

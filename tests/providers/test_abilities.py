@@ -30,6 +30,7 @@ pytestmark = pytest.mark.slow
 ROUTED = "anthropic/claude-sonnet-5.6"
 LISTED = [
     {"id": "on-llama.cpp", "meta": {"n_ctx": 32_768, "n_ctx_train": 131_072}},
+    {"id": "three-billion", "meta": {"n_ctx": 16_384, "n_params": 3_075_098_624}},
     {"id": "gpt-oss-20b", "max_model_len": 20_000},
     {"id": ROUTED, "context_length": 1_000_000, "supported_parameters": ["tools"]},
     {"id": "odd", "meta": [], "context_length": "large"},
@@ -40,6 +41,7 @@ KNOWN = {
     "openai:gpt-9": (OpenAI, 128_000, "assumed", True),
     "azure_openai:research-eu": (OpenAI, 128_000, "assumed", True),
     "openai:on-llama.cpp": (OpenAI, 32_768, "server", False),
+    "openai:three-billion": (OpenAI, 8_192, "server", False),
     "openai:gpt-oss-20b": (OpenAI, 20_000, "server", False),
     f"openai:{ROUTED}": (OpenAI, 1_000_000, "server", True),
     "openai:deepseek-r1": (OpenAI, 8_000, "assumed", False),
@@ -47,6 +49,7 @@ KNOWN = {
     "google_genai:gemini-9-pro": (Gemini, 128_000, "assumed", True),
     "bedrock:us.anthropic.claude-opus-9": (Bedrock, 200_000, "assumed", True),
     "ollama:qwen3:8b": (Ollama, 32_768, "server", True),
+    "ollama:qwen3:4b": (Ollama, 8_192, "server", True),
     "ollama:deepseek-r1": (Ollama, 16_384, "server", False),
     "ollama:gemma2:2b": (Ollama, 8_192, "server", False),
 }
