@@ -16,11 +16,11 @@ _KEPT = 8
 _WORST_FIRST = ["skipped", "partly read", "read"]
 
 
-class _Stopped(OncourseError):
+class _Superseded(OncourseError):
     """Nobody wants this reading any more."""
 
 
-class _Reading(threading.Thread):
+class _SurveyThread(threading.Thread):
     """One survey. It fills the index that a run on the same sources will use."""
 
     def __init__(self, roots: Sequence[Path], home: Path, upload: Upload, stamp: object) -> None:
@@ -42,7 +42,7 @@ class _Reading(threading.Thread):
 
     def _tell(self, done: int, total: int) -> None:
         if self.stopped:
-            raise _Stopped
+            raise _Superseded
         self._progress = {"done": done, "total": total}
 
     def shown(self, window: Window) -> Json:
@@ -59,7 +59,7 @@ class Surveys:
 
     def __init__(self, home: Path) -> None:
         self._home = home
-        self._readings: dict[Path, _Reading] = {}
+        self._readings: dict[Path, _SurveyThread] = {}
         self._lock = threading.Lock()
 
     def shown(self, upload: Upload, roots: Sequence[Path], version: str, window: Window) -> Json:
@@ -71,7 +71,9 @@ class Surveys:
             reading = self._readings.get(upload.folder)
             if reading is None or reading.stamp != stamp:
                 self.stop(upload)
-                reading = self._readings[upload.folder] = _Reading(roots, self._home, upload, stamp)
+                reading = self._readings[upload.folder] = _SurveyThread(
+                    roots, self._home, upload, stamp
+                )
                 reading.start()
             for old in list(self._readings)[:-_KEPT]:
                 self._readings.pop(old).stopped = True
