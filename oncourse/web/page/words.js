@@ -29,6 +29,8 @@ export function placeOf({ uri, page, line, call }) {
   return page ? `${uri}, page ${page}` : line ? `${uri}, line ${line}` : uri;
 }
 
+export const bytes = (size) => (size < 1e9 ? `${size / 1e6} MB` : `${size / 1e9} GB`);
+
 export function money(dollars) {
   const digits = { minimumFractionDigits: 2, maximumFractionDigits: dollars < 0.01 ? 4 : 2 };
   return `$${dollars.toLocaleString("en-US", digits)}`;
