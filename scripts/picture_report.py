@@ -32,7 +32,7 @@ QUOTES = {
         COSTS,
         "The battery boat is now £9.8 million, the hybrid £8.7 million and the diesel",
     ),
-    "grant": (COSTS, "The clean-vessel fund pays 40% of the price of a battery boat"),
+    "grant": (COSTS, "fund pays 40% of the price of a battery boat and its shore works"),
     "yearly": (COSTS, "Each year, energy and upkeep would come to £290,000 for the battery boat"),
     "charge": (TRIAL, "A round trip took 18% of the battery in calm water."),
     "noise": (TRIAL, "Noise in the saloon was 58 decibels, against 74 aboard the Curlew."),
@@ -87,7 +87,7 @@ def make_run(home: Path, sources: Path) -> Run:
         judge=lambda case: Verdict(True),
         home=home,
     )
-    goal = Goal(objective="Which boat should replace the Marram Sound ferry?", sources=[sources])
+    goal = Goal(objective="Which boat should we buy?", sources=[sources])
     return agent.run(goal, "ferry")
 
 
