@@ -7,6 +7,8 @@ import pytest
 from langchain_anthropic import ChatAnthropic
 
 from oncourse import Agent, InputError, Plan, Subgoal
+from oncourse.ledger.snapshot import StateSnapshot
+from oncourse.ledger.store import Store
 from oncourse.testing import ScriptedModel, accept_all
 from tests.batch.job import batches, coatings, next_round, planning, researcher, see_through
 from tests.batch.kills import killed_at_each_stage
@@ -26,6 +28,7 @@ from tests.calls.research import (
 from tests.claude_api import KEY, NO_CREDIT, OVERLOADED, Reply
 from tests.claude_batches import EXPIRED, errored
 from tests.claude_rules import Failure
+from tests.processes import beside, until
 
 pytestmark = pytest.mark.slow
 
@@ -104,6 +107,29 @@ def test_a_waiting_call_frees_its_slot_and_a_check_wakes_no_subgoal(home):
             run = agent.resume(run.id)
     assert waits == [30, 600, 900] and next(iter(api.batches)) in timer.message
     assert (api.sizes, len(run.events(kind="dispatched"))) == ([3], 3)
+
+
+def test_a_run_that_sleeps_collects_each_batch_when_its_timer_ends(home):
+    def one_check():
+        api.clock.advance(minutes=1)
+        return running.done()
+
+    with batches() as api:
+        api.hooks.before_check = lambda batch: batch.checks == 2 and api.finish()
+        running = beside(executors_only(home, api).run, GOAL, wait=True)
+        until(one_check)
+    assert (claims(running.result()), api.sizes) == (BOTH, [2, 2])
+
+
+def test_a_snapshot_keeps_the_batch_and_a_goal_edit_reaches_the_calls_after_it(home, monkeypatch):
+    monkeypatch.setattr("oncourse.ledger.snapshot.LEAST_WHEN_IDLE", 1)
+    with batches() as api:
+        run = (agent := executors_only(home, api, "alumina")).run(GOAL)
+        assert StateSnapshot(Store(home), run.id).load().batches.sent
+        run.amend(GOAL.model_copy(update={"background": "Cold cells matter."}))
+        run = see_through(api, agent, run)
+    assert (run.status, attempts(run), run.usage.calls) == ("completed", {1}, 3)
+    assert ["Cold cells" in request.system for request in api.requests] == [False, True, True]
 
 
 def test_a_failed_subgoal_does_not_give_the_planner_a_batch_in_the_midst_of_the_others(home):
