@@ -54,8 +54,8 @@ class Agent:
 
     Args:
         model: Fills each role that is not given: "provider:name", a LangChain chat model or
-            "offline". Claude by default. A chat model may be one made with `bind`, `with_config`
-            or `with_fallbacks`.
+            "offline". Claude by default. A chat model may be one made with `bind`, `with_config`,
+            `with_fallbacks` or `with_retry`.
         planner: A model, a list of `Subgoal`, or a function of `View` that returns subgoals or a
             `Plan`. An error in the function is raised to you, and the run can be resumed.
         executors: By name, each a model, a `ModelExecutor`, a `Command`, a compiled graph, another

@@ -17,7 +17,7 @@ from oncourse.journal.authorship import quotable
 from oncourse.journal.caller import current_caller
 from oncourse.ledger.database import retry_transaction
 from oncourse.ledger.ledger import Ledger
-from oncourse.ledger.nested import NestedLedger, NestedStore
+from oncourse.ledger.nested import NestedLedger, NestedStore, key_prefix
 from oncourse.ledger.plan_state import PlanState
 from oncourse.planner.retrying import open_failures
 from oncourse.prompts import prompt
@@ -101,7 +101,7 @@ def _run_id(outer: str, attempt: Attempt) -> str:
 def _open(launcher: Launcher, brief: Brief, attempt: Attempt, outer: OuterRun) -> NestedLedger:
     """The subgoal's nested run. A retry goes on with it, and so gets its receipts."""
     ledger, run_id = attempt.ledger, _run_id(attempt.ledger.run_id, attempt)
-    prefix = f"nested:{attempt.owner}:"
+    prefix = key_prefix(attempt.owner)
     store = NestedStore(ledger, brief.subgoal.id, brief.attempt, prefix, with_subgoal)
     folder = RunFolder(store.home, run_id)
     folder.make()

@@ -11,6 +11,7 @@ from oncourse.journal.attempt import Attempt
 from oncourse.journal.effects import receipts
 from oncourse.journal.journal import Journal
 from oncourse.journal.outputs import Reading
+from oncourse.ledger.nested import nested_receipts
 from oncourse.memory.run_memory import with_quotes
 from oncourse.records.events import Delivered
 from oncourse.records.result import Delivery, Result
@@ -42,6 +43,8 @@ def gate_for(
         standing = [each for each in (*entry.findings, *cited) if each in plan.findings]
     version = version or plan.version
     readings, own = read
+    attempt = Attempt(journal, judges.allows)
+    effects = [*receipts(attempt), *nested_receipts(ledger, attempt.owner)]
     state = GateState(
         judges=judges,
         journal=journal,
@@ -55,7 +58,7 @@ def gate_for(
         earlier_gaps=[gap for r in entry.results if r.goal_version == version for gap in r.gaps],
         numbered=int(entry.findings[-1].rpartition("#")[2]) if entry.findings else 0,
         own=own | delivery.files.keys(),
-        receipts=[r for r in receipts(Attempt(journal, judges.allows)) if r.id < delivered.id],
+        receipts=[each for each in effects if each.id < delivered.id],
     )
     files = delivery.files or delivery.missing_files or delivery.changes
     only_findings = not (files or artifact.blocker) and delivery.verified is None

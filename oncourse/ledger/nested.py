@@ -21,6 +21,17 @@ from oncourse.system.secrets import spare
 WROTE = "wrote:"
 
 
+def key_prefix(owner: str) -> str:
+    """The start of each key that the run nested in this subgoal has in the outer ledger."""
+    return f"nested:{owner}:"
+
+
+def nested_receipts(ledger: Ledger, owner: str) -> list[ev.ToolCalled]:
+    """The receipts of the run that is nested in this subgoal, and of any that are nested in it."""
+    copies = ledger.under(f"{key_prefix(owner)}copy:", ev.ToolCalled)
+    return [each for each in copies if ":copy:receipt:" in str(each.key)]
+
+
 class _NoLease:
     """The outer attempt is run by one process, so a nested run needs no lease of its own."""
 

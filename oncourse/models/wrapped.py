@@ -1,10 +1,11 @@
-"""Takes apart a chat model made with `bind`, `with_config` or `with_fallbacks`."""
+"""Takes apart a chat model made with `bind`, `with_config`, `with_fallbacks` or `with_retry`."""
 
 from dataclasses import dataclass, replace
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.runnables import Runnable, RunnableBinding, RunnableWithFallbacks
+from langchain_core.runnables.retry import RunnableRetry
 
 from oncourse.records.errors import InputError
 
@@ -55,11 +56,14 @@ def candidates(given: Chat) -> list[ModelCandidate]:
         for first, *rest in map(candidates, given.fallbacks):
             found += [replace(first, after=given.exceptions_to_handle), *rest]
         return found
+    if isinstance(given, RunnableRetry):
+        # Its tries would be hidden from the budget, so the journal's own retries take their place.
+        return candidates(given.bound)
     if not isinstance(given, RunnableBinding):
         raise InputError(
             f"A model cannot be {type(given).__name__}, whose calls the budget would not see. Give "
-            "a chat model, or one made with `bind`, `with_config` or `with_fallbacks`. oncourse "
-            "retries a failed call itself."
+            "a chat model, or one made with `bind`, `with_config`, `with_fallbacks` or "
+            "`with_retry`."
         )
     if taken := given.kwargs.keys() & {"tools", "response_format"}:
         raise InputError(

@@ -4,13 +4,15 @@ from collections.abc import Sequence
 
 from oncourse.ledger.plan_state import PlanState
 from oncourse.ledger.subgoal_record import SubgoalRecord
-from oncourse.records.case import ACTED, Case, Evidence, Rule
+from oncourse.records.case import Case, Evidence, Rule
 from oncourse.records.result import Assessment, tally_of
 from oncourse.report.table import Table
 from oncourse.text.bounded import count
+from oncourse.text.questions import asks_for_facts
 
 # This omits the task's words, which a word-overlap judge would mistake for an answer.
 _NOTHING = "A fair search found nothing."
+_ACTED = "Done, by"
 _FORM = (
     "The planner takes this criterion to be only about the report's form, which the writer will "
     "see to. If so, accept it."
@@ -28,6 +30,9 @@ async def assess(plan: PlanState, rule: Rule) -> list[Assessment]:
         is_form = name in plan.form_criteria
         counted = plan.entries.values() if is_form else entries
         work = [item for entry in counted if not entry.children for item in _work(plan, entry)]
+        only_acts = all(item.text.startswith((_ACTED, _NOTHING)) for item in work)
+        if only_acts and not is_form and _needs_findings(plan, text):
+            work = [item for item in work if item.text == _NOTHING]
         if lost := [entry.id for entry in gaps(entries)]:
             why = f"{count(len(lost), 'subgoal')} for it failed or never ran, and must be redone"
             found[name] = Assessment(criterion=name, met=False, why=why, gaps=lost)
@@ -60,6 +65,15 @@ async def assess(plan: PlanState, rule: Rule) -> list[Assessment]:
         why = "" if verdict.ok else verdict.why or "the accepted work does not meet it"
         found[name] = Assessment(criterion=name, met=verdict.ok, why=why)
     return [found[name] for name in plan.criteria]
+
+
+def _needs_findings(plan: PlanState, criterion: str) -> bool:
+    """Whether actions alone cannot meet it, whatever a judge would say."""
+    goal = plan.goal
+    if any(map(asks_for_facts, goal.criteria)):
+        return asks_for_facts(criterion)
+    # Some criterion must stand for what the objective asks, and code cannot tell which.
+    return asks_for_facts(goal.objective) and not plan.findings
 
 
 def gaps(entries: Sequence[SubgoalRecord]) -> list[SubgoalRecord]:
@@ -126,7 +140,7 @@ def _work(plan: PlanState, entry: SubgoalRecord) -> list[Evidence]:
         if result.verified:
             work.append(Evidence(text=f"Done, and verified by a command: {task}", uri=entry.id))
         if result.effects:
-            text = f"{ACTED} {tally_of(result.effects)}: {task}"
+            text = f"{_ACTED} {tally_of(result.effects)}: {task}"
             work.append(Evidence(text=text, uri=entry.id))
         if entry.found_nothing:
             work.append(Evidence(text=_NOTHING, uri=entry.id))

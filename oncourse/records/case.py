@@ -18,8 +18,6 @@ CaseKind = Literal[
 SUPPORT_CHECKED = "Its support was checked before. Rule on whether it fits the goal as it is now."
 # How the note on a gap starts. A function is given a gap as a `blocker`.
 GAP_NOTE = "This is a gap: something that was looked for and not found."
-# How the evidence for a criterion starts, if it is a count of effects.
-ACTED = "Done, by"
 # The `uri` of the evidence for a statement that cites nothing: the report's own facts.
 REPORT = "report"
 

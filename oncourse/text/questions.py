@@ -32,6 +32,23 @@ _NAMED = re.compile(r"(?:[A-Z]{2}\w*|[\w,] [A-Z]\w+|:\w+:)[ `#-]$")
 _POINTER = re.compile(r"https?://\S+|\[\d+\]|^\s*\(?\d{1,2}[.)]\s", re.MULTILINE)
 # "Does it last?" and "When hot, does it?" can be answered in their own words. These cannot.
 _OPEN = re.compile(r"(?:wh(?:at|ich|o|om|ose|en|ere|y)|how)\b[^,]{,500}", re.IGNORECASE)
+_FINDING_OUT = (
+    r"(?:find|identify|determine|establish|compare|rank|research|investigate|study|read|search"
+    r"|explain|describe|summari[sz]e|cite|quote|look up|(?:figure|work) out|wh(?:at|ich|o|y)|how"
+    r"|(?:list|name|say|state|report|tell|show|check)(?: me| us)? (?:wh\w+|how|if))\b"
+)
+_WANTS_FACTS = re.compile(
+    rf"^\W*(?:please )?(?:{_FINDING_OUT}|we know\b|the report \w{{3,}}s\b)"
+    r"|\b(?:is|are) (?:known|found|identified|named|stated|quoted|cited|compared|explained)\b",
+    re.IGNORECASE,
+)
+# A second verb, known by its object: "Find the late payers and remind them."
+_THEN_ACTS = re.compile(
+    rf"\b(?:and|then) (?!{_FINDING_OUT})(?:(?:send|order|e?mail|notify)\b"
+    r"|\w+ (?:the|an?|it|them|each|every|all|me|us)\b)",
+    re.IGNORECASE,
+)
+_REQUEST = re.compile(r"\W*(?:can|could|will|would) you (?:please )?", re.IGNORECASE)
 _GENERIC = frozenset(
     words(
         """
@@ -56,6 +73,16 @@ def subject(task: str) -> str:
 def topic(task: str) -> set[str]:
     """The words of `task` that an answer must cover. "Report the findings" has none."""
     return set(words(_ASKING.sub(" ", task))) - _GENERIC
+
+
+def asks_for_facts(task: str) -> bool:
+    """Whether no action could be all that it wants: it is a question, or an order to find out."""
+    task = task.strip()
+    if request := _REQUEST.match(task):
+        task = task[request.end() :]
+    elif task.endswith(("?", "？", "؟")):
+        return True
+    return bool(_WANTS_FACTS.search(task)) and not _THEN_ACTS.search(task)
 
 
 def echoes(question: str, text: str) -> bool:

@@ -62,6 +62,16 @@ def test_with_no_fallback_that_answers_the_run_cools_down(home, options):
     assert ([each.kind for each in run.pauses], run.usage.calls) == (["cooldown"], 0)
 
 
+def test_a_model_with_retries_is_called_only_as_the_journal_sees(home):
+    model = backed()
+    first = model.runnable.with_config(tags=["own"]).with_retry(stop_after_attempt=9)
+
+    run = run_with(home, first.with_fallbacks([model.fallbacks[0].with_retry()]))
+
+    assert run.status == "completed"
+    assert len(model.runnable.requests) == len(run.events(kind="model_failed")) == 2
+
+
 def test_prompts_fit_the_smallest_context(home):
     model = Named(model="cheap", executor=SCRIPT)
     run = run_with(home, model.with_fallbacks([Named(model="dear", context=50_000)]))
@@ -96,7 +106,6 @@ def test_bound_arguments_are_sent_in_every_role_and_set_the_price_and_the_reserv
 @pytest.mark.parametrize(
     ("wrap", "why"),
     [
-        (lambda model: model.with_retry(), "retries a failed call itself"),
         (lambda model: model.bind_tools([read_page]), "`tools` bound"),
         (lambda model: model.with_fallbacks([model | str]), "cannot be RunnableSequence"),
     ],

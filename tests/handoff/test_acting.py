@@ -5,7 +5,7 @@ import subprocess
 import pytest
 from langchain_core.documents import Document
 
-from oncourse import Agent, Artifact, Finding, InputError, Quote, Subgoal, Verdict, tool
+from oncourse import Agent, Artifact, Finding, Goal, InputError, Quote, Subgoal, Verdict, tool
 from oncourse.testing import ScriptedModel, accept_all, call, finish
 from oncourse.text.shell_words import fill_item
 from tests.world import GOAL, agent, fact, read_page, reader
@@ -82,6 +82,56 @@ def test_offline_a_receipt_meets_an_order_but_answers_no_question(home, goal, st
     plan = [Subgoal(id="tell", task="Find which notice ann needs, and send it", item="ann")]
 
     assert agent(home, plan, notify, judge="offline").run(goal).status == status
+
+
+@pytest.mark.parametrize("judge", ["offline", lambda case: True, ScriptedModel(judge=accept_all)])
+@pytest.mark.parametrize(
+    "goal",
+    [
+        GOAL,
+        "Find the life of each coating.",
+        Goal(objective="Which coating lasts longest?", done_when=["Each coating's life"]),
+    ],
+)
+def test_receipts_alone_do_not_complete_a_goal_that_needs_findings(home, judge, goal):
+    plan = [Subgoal(id="a", task="Send for each coating's life", item="ann")]
+
+    assert agent(home, plan, notify, judge=judge).run(goal).status == "incomplete"
+
+
+def test_research_that_only_acted_is_tried_again_and_an_action_beside_it_is_done(home):
+    def executor(brief):
+        send("ann")
+        return reader(brief) if brief.attempt == 2 else Artifact()
+
+    plan = [Subgoal(id="a", task="a"), Subgoal(id="tell", task="Tell ann of the result")]
+    goal = GOAL.model_copy(update={"done_when": [*GOAL.done_when, "Ann has been told."]})
+    plan = [each.model_copy(update={"serves": [n]}) for n, each in enumerate(plan, 1)]
+
+    run = agent(home, plan, executor).run(goal)
+
+    assert (run.status, [each.claim for each in run.findings]) == ("completed", [fact("a")])
+
+
+@pytest.mark.parametrize("goal", ["Find the late payers and remind them", "Can you tell ann?"])
+def test_an_order_that_is_worded_like_research_is_still_a_job(home, goal):
+    assert (
+        agent(home, [Subgoal(id="a", task=goal, item="ann")], notify).run(goal).status
+        == "completed"
+    )
+
+
+@pytest.mark.parametrize("depth", [1, 2])
+def test_a_nested_agent_that_only_acts_finishes_on_its_receipts(home, depth):
+    plan, executor = [Subgoal(id="a", task="Send the notice")], agent(None, PLAN, notify)
+    if depth == 2:
+        executor = agent(None, plan, executor)
+    outer = agent(home, plan, executor)
+
+    run = outer.run("Send the notice")
+
+    assert run.status == "completed" and "It made 2 calls of send." in run.report
+    assert outer.replay(run.id).identical
 
 
 def test_an_effect_does_not_pass_research_that_failed(home):

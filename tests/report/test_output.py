@@ -250,3 +250,57 @@ def test_a_figure_stands_in_the_form_that_its_type_has(home):
     run = filling(home, given, given, model=Trial, **scripts)[0].run(GOAL)
 
     assert run.output == Trial(when="2021-05-03", right=right)
+
+
+class Film(BaseModel):
+    film_name: str
+    cycles: int | None = None
+    rank: int | None = None
+    price: float | None = None
+
+
+class Films(BaseModel):
+    tested_films: list[Film] = []
+    cycles: dict[str, int] = {}
+
+
+def films_from(home, value, settings=None, **support):
+    """The run, whose first finding is about alumina and whose second is about zirconia."""
+    lives = {"alumina": 1200, "zirconia": 900}
+
+    def executor(brief):
+        text = f"The {brief.subgoal.id} coating lasted {lives[brief.subgoal.id]} cycles."
+        return quoting(text, text)(brief)
+
+    paths = [{"path": path.replace("__", "."), "findings": n} for path, n in support.items()]
+    given = {"value": value, "support": paths}
+    settings = {"output": Films} | (settings or {})
+    scripts = {"names": list(lives), "executor": executor, "outline": (), "output": [given] * 2}
+    return writing(home, settings=settings, **scripts)[0].run(GOAL)
+
+
+def test_code_refuses_a_true_figure_that_is_given_for_another_item(home):
+    films = [{"film_name": name, "cycles": 900} for name in ("Alumina film", "Zirconia film")]
+    value = {"tested_films": films, "cycles": {"alumina": 900, "zirconia": 900, "least": 900}}
+
+    run = films_from(home, value, tested_films=[2], tested_films__0__film_name=[1], cycles=[2])
+
+    assert [each.cycles for each in run.output.tested_films] == [None, 900]
+    assert run.output.cycles == {"zirconia": 900, "least": 900}
+    assert run.rejected[-1].why == "its findings speak of zirconia, and none of them of alumina"
+
+
+def test_a_small_whole_number_needs_evidence_where_it_cannot_be_a_rank(home):
+    value = {"tested_films": [{"film_name": "alumina", "rank": 1, "price": 3}]}
+
+    run = films_from(home, value, tested_films=[1])
+
+    assert run.output.tested_films == [Film(film_name="alumina", rank=1)]
+
+
+def test_the_offline_judge_keeps_a_quoted_name_whatever_its_field_is_called(home):
+    value = {"tested_films": [{"film_name": "alumina"}, {"film_name": "titania"}]}
+
+    run = films_from(home, value, {"judge": "offline"}, tested_films=[1])
+
+    assert run.output.tested_films == [Film(film_name="alumina")]

@@ -4,10 +4,12 @@ from collections.abc import Iterator
 
 from oncourse.handoff.checks.gate_state import GateState
 from oncourse.handoff.judges.batched_judge import BatchedJudge
+from oncourse.handoff.judges.lexical_judge import is_bare
 from oncourse.handoff.judges.model_judge import ModelJudge
 from oncourse.journal import outputs
 from oncourse.records.case import Evidence
 from oncourse.text.bounded import clip
+from oncourse.text.questions import asks_for_facts
 
 RECEIPTS_NOTE = (
     "It has no accepted findings or files, only these receipts of its actions. Accept it only if "
@@ -22,7 +24,7 @@ def only_acted(state: GateState) -> bool:
     delivery, artifact = state.delivery, state.delivery.artifact
     made = state.accepted or delivery.files or delivery.changes or delivery.verified
     searched = (artifact.nothing_found or "").strip() or artifact.gaps
-    if made or searched or not state.receipts:
+    if made or searched or not state.receipts or _is_research(state):
         return False
     has_read = any(not each.call.effect for each in state.readings)
     if not any(finding.evidence or has_read for finding in artifact.findings):
@@ -32,6 +34,13 @@ def only_acted(state: GateState) -> bool:
     setup = state.journal.ledger.state.plan.setup
     may_retry = (state.journal.attempt or 1) < min(2, setup.max_attempts)
     return _has_model_judge(state) and not (may_retry or setup.listed_judge)
+
+
+def _is_research(state: GateState) -> bool:
+    """Whether it was to find something out for a goal that asks for that."""
+    goal, task = state.goal, state.subgoal.done_when or state.subgoal.task
+    wants_facts = any(map(asks_for_facts, [goal.objective, *goal.criteria]))
+    return wants_facts and (asks_for_facts(task) or is_bare(task))
 
 
 def also_acted(state: GateState) -> bool:

@@ -10,7 +10,7 @@ from oncourse.handoff.claims.copying import uncopied
 from oncourse.handoff.claims.languages import language_for
 from oncourse.handoff.claims.negation import denies
 from oncourse.handoff.claims.statement import share
-from oncourse.records.case import ACTED, Case, Evidence, Verdict
+from oncourse.records.case import Case, Evidence, Verdict
 from oncourse.records.goal import Goal
 from oncourse.text.cells import labelled
 from oncourse.text.questions import lacks_figure, topic
@@ -200,9 +200,6 @@ def unmet(case: Case, granted: Set[str] = frozenset(), least: float = _MET) -> V
     """
     if not case.evidence:
         return Verdict(False, "not_done", "No accepted work serves it.")
-    is_question = case.text.rstrip().endswith(("?", "？", "؟"))
-    if is_question and all(item.text.startswith(ACTED) for item in case.evidence):
-        return Verdict(False, "not_done", "It is a question, and actions alone answer none.")
     # Code checks that the table is full, and no source would mention the table.
     wanted = topic(case.text) - (_TABULAR if case.goal.columns else set())
     if not wanted:

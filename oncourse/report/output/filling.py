@@ -5,12 +5,14 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
+from functools import cached_property
 from typing import Annotated, Any
 
 from pydantic import BaseModel, WithJsonSchema, field_validator
 
 from oncourse.handoff.claims.numbers import Figures
 from oncourse.handoff.claims.statement import statements
+from oncourse.handoff.judges.lexical_judge import words_of
 from oncourse.prompts import prompt
 from oncourse.records.artifact import MAX_TEXT, Rejected
 from oncourse.records.case import Case, Evidence, Verdict
@@ -18,12 +20,15 @@ from oncourse.records.draft import FilledOutput
 from oncourse.report import background
 from oncourse.report.material import Material
 from oncourse.report.output import values
+from oncourse.report.output.field_types import FieldTypes
+from oncourse.report.output.mix_ups import MixUps
 from oncourse.report.output.values import Leaf, Node, Place, path_of
 from oncourse.report.writer import Writer
 from oncourse.text.bounded import clip, line, paragraphs
 from oncourse.text.figures import numbers
+from oncourse.text.words import words
 
-# A whole number up to this may be a rank or a count that no source states. The judge rules on it.
+# An `int` up to this may be a rank or a count that no source states. The judge rules on it.
 _LARGEST_RANK = 20
 # A value that is left out causes these errors. To send them back would ask for a made-up one.
 _ABSENCES = ("missing", "too_short")
@@ -60,6 +65,10 @@ class OutputFiller:
     # Whether the call under way has been told what is wrong with its reply's form.
     _corrected: bool = False
 
+    @cached_property
+    def _types(self) -> FieldTypes:
+        return FieldTypes(self.model)
+
     async def fill(self) -> tuple[FilledOutput, list[Rejected]]:
         """The values that stand, and those that were refused."""
         tree, refused = await self._checked_tree()
@@ -93,7 +102,7 @@ class OutputFiller:
 
     async def _ask(self, name: str, material: Material, task: str) -> OutputDraft | None:
         writer, plan = self.writer, self.writer.plan
-        schema = json.dumps(self.model.model_json_schema(), ensure_ascii=False)
+        schema = json.dumps(self._types.schema, ensure_ascii=False)
         shown, total = len(material.findings), len(plan.findings)
         message = paragraphs(
             background.for_writer(plan, writer.room // 4),
@@ -117,9 +126,10 @@ class OutputFiller:
         refused: dict[Leaf, Verdict] = {}
         keys: dict[Leaf, str] = {}
         due: dict[str, Case] = {}
+        mix_ups = MixUps(tree, self._types, self.writer.plan.findings)
         for place, leaf in values.leaves(tree):
             case = self._case(tree, place, leaf)
-            if refusal := _refusal_by_code(case, leaf):
+            if refusal := self._refusal_by_code(case, place, leaf, mix_ups):
                 refused[leaf] = refusal
                 continue
             keys[leaf] = key = case.model_dump_json(exclude={"goal"})
@@ -129,18 +139,33 @@ class OutputFiller:
         ruled = ((leaf, self._verdicts[key]) for leaf, key in keys.items())
         return refused | {leaf: verdict for leaf, verdict in ruled if not verdict.ok}
 
+    def _refusal_by_code(
+        self, case: Case, place: Place, leaf: Leaf, mix_ups: MixUps
+    ) -> Verdict | None:
+        if not leaf.findings:
+            return Verdict(False, "no_evidence", "it cites no finding")
+        is_small = isinstance(leaf.value, int) and 0 <= leaf.value <= _LARGEST_RANK
+        if isinstance(leaf.value, bool) or (is_small and not self._types.takes_fractions(place)):
+            return None
+        why = _unfound_figure(case, leaf)
+        if not (why or isinstance(leaf.value, str)):
+            why = mix_ups.why(place, leaf)
+        return Verdict(False, "unsupported", why) if why else None
+
     def _case(self, tree: Node, place: Place, leaf: Leaf) -> Case:
         plan = self.writer.plan
         note = f"It is the value at {path_of(place)} of the result, a {self.model.__name__}."
         if beside := _beside(tree, place):
             note += f" It must hold of the thing that has these values: {beside}"
-        return Case(
-            kind="sentence",
-            goal=plan.goal,
-            text=_statement(place, leaf),
-            evidence=[Evidence.of(plan.findings[name]) for name in leaf.findings],
-            note=note,
-        )
+        goal, evidence = plan.goal, [Evidence.of(plan.findings[name]) for name in leaf.findings]
+        said = set(words(leaf.value)) if isinstance(leaf.value, str) else set()
+        if said and said <= words_of(evidence):
+            # It is the evidence's own text, so its fields' names need no more support than columns.
+            above = (place[: depth + 1] for depth in range(len(place)))
+            names = [_label(each[-1:]) for each in above if self._types.is_field(each)]
+            goal = goal.model_copy(update={"columns": [*goal.columns, *names]})
+        text = _statement(place, leaf)
+        return Case(kind="sentence", goal=goal, text=text, evidence=evidence, note=note)
 
 
 def _tree(draft: OutputDraft, material: Material) -> Node:
@@ -152,12 +177,8 @@ def _tree(draft: OutputDraft, material: Material) -> Node:
     return values.tree_of(draft.value, cited)
 
 
-def _refusal_by_code(case: Case, leaf: Leaf) -> Verdict | None:
+def _unfound_figure(case: Case, leaf: Leaf) -> str | None:
     """A program trusts a bare figure, so its evidence must have it, as for a table's cell."""
-    if not leaf.findings:
-        return Verdict(False, "no_evidence", "it cites no finding")
-    if isinstance(leaf.value, int) and 0 <= leaf.value <= _LARGEST_RANK:
-        return None
     # It may be a rounding of a figure that is in a quote, and not in the claim.
     whole = [e.model_copy(update={"text": f"{e.text}\n{e.context}"}) for e in case.evidence]
     alone = case.model_copy(update={"text": _figure(leaf.value), "evidence": whole})
@@ -166,7 +187,7 @@ def _refusal_by_code(case: Case, leaf: Leaf) -> Verdict | None:
         if any(each.written == alone.text for each in numbers(statement.evidence.quotes)):
             continue
         for doubt in Figures(statement.evidence, alone.text).doubts(statement):
-            return Verdict(False, "unsupported", doubt.why)
+            return doubt.why
     return None
 
 
@@ -179,8 +200,12 @@ def _figure(value: Any) -> str:
 
 def _statement(place: Place, leaf: Leaf) -> str:
     """Like a table's cell. It has each key on the way, since those of a dict are the writer's."""
-    label = " ".join(key.replace("_", " ") for key in place if isinstance(key, str))
-    return f"{label}: {leaf.value if isinstance(leaf.value, str) else json.dumps(leaf.value)}"
+    value = leaf.value if isinstance(leaf.value, str) else json.dumps(leaf.value)
+    return f"{_label(place)}: {value}"
+
+
+def _label(place: Place) -> str:
+    return " ".join(key.replace("_", " ") for key in place if isinstance(key, str))
 
 
 def _beside(tree: Node, place: Place) -> str:

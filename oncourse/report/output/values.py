@@ -48,7 +48,7 @@ def value_in(node: Node) -> Any:
 def leaves(node: Node, place: Place = ()) -> Iterator[tuple[Place, Leaf]]:
     """Each leaf that says something. A null or an empty text says only that nothing is known."""
     if not isinstance(node, Leaf):
-        for key, child in _children(node):
+        for key, child in children(node):
             yield from leaves(child, (*place, key))
     elif node.value not in (None, ""):
         yield place, node
@@ -96,7 +96,7 @@ def _mend(root: dict[str, Node], error: ErrorDetails, nulled: list[tuple[Node, s
     is_missing = error["type"] == "missing"
     for key in error["loc"][:-1] if is_missing else error["loc"]:
         # A location also names the member of a union that was tried, which is no key.
-        if not isinstance(node, Leaf) and key in dict(_children(node)):
+        if not isinstance(node, Leaf) and key in dict(children(node)):
             holder, place, node = node, key, node[key]
     if is_missing and isinstance(node, dict) and isinstance(name := error["loc"][-1], str):
         is_tried = any(each is node and name == tried for each, tried in nulled)
@@ -109,5 +109,5 @@ def _mend(root: dict[str, Node], error: ErrorDetails, nulled: list[tuple[Node, s
     return holder is not None
 
 
-def _children(node: list[Node] | dict[str, Node]) -> list[tuple[str | int, Node]]:
+def children(node: list[Node] | dict[str, Node]) -> list[tuple[str | int, Node]]:
     return [*node.items()] if isinstance(node, dict) else [*enumerate(node)]
