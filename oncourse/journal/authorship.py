@@ -80,6 +80,13 @@ def was_written(ledger: Ledger, path: str) -> bool:
     return any(not key.endswith(_UNDONE) and key + _UNDONE not in keys for key in keys)
 
 
+def inherit_writes(parent: Ledger, fork: Ledger) -> None:
+    """Give a fork its parent's later writes too: a backend's files do not go back in time."""
+    if written := parent.under(WROTE, Recorded):
+        output = fork.put_json("true")
+        fork.append(*(Recorded(key=each.key, output=output) for each in written))
+
+
 def _writes_to(path: str) -> str:
     return f"{WROTE}{digest(path.casefold())}:"  # Many file systems ignore case.
 

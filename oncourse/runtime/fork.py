@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Sequence
 from typing import Any
 
+from oncourse.journal.authorship import inherit_writes
 from oncourse.ledger.database import retry_transaction, storing
 from oncourse.ledger.ledger import Ledger
 from oncourse.ledger.store import Store
@@ -45,6 +46,7 @@ def fork(parent: Ledger, cut: ev.Stepped, steering: Sequence[ev.Event], run_id: 
         store.append(run_id, [forked, *steering], parent.clock.now())
         ledger = Ledger(store, run_id, parent.clock)
         join(store, run_id, ledger.state.plan.goal.series, parent.run_id)
+        inherit_writes(parent, ledger)
         for pause in pause_watch.open_pauses(ledger):
             # A person's answer about an effect applies to one run, so the fork must ask again.
             if pause.tool:

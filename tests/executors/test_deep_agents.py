@@ -235,6 +235,16 @@ def test_what_one_subgoal_wrote_to_a_shared_backend_is_no_evidence_for_another(h
     assert refusals(run) == [(MADE_UP, "no_evidence")] * 2
 
 
+def test_a_fork_from_before_a_write_cannot_cite_what_its_parent_left_behind(home, disk):
+    parent = run_of(home, deep(WRITE, "Done.", backend=disk))
+    again = agent(home, executor=deep(READ, seen_then(MADE_UP), backend=disk), max_attempts=1)
+
+    fork = again.fork(parent.id, checkpoint=0)
+
+    assert refusals(fork) == [(MADE_UP, "no_evidence")]
+    assert again.replay(fork.id).identical
+
+
 def test_after_a_command_only_unchanged_files_of_the_goals_sources_are_evidence(home, papers):
     shell = backends.LocalShellBackend(root_dir=papers, virtual_mode=True, inherit_env=True)
     # In pieces, so that the command does not look like the sentence.
