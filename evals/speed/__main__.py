@@ -4,7 +4,10 @@
     python -m evals.speed CORPUS
 
 CORPUS is a folder or a tar archive of text. Each subtask makes two tool calls that return 4,096
-characters of it, and returns 1,200. The model is scripted, so no key is needed.
+characters of it, and returns 1,200. The model is scripted, so no key is needed. For the bill alone,
+at 100 subtasks:
+
+    python -m evals.speed CORPUS --parts bill --sizes 1 100 1
 """
 
 import argparse
@@ -16,10 +19,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from evals.bench import between
-from evals.speed import work
+from evals.speed import bills, work
 from evals.speed.runs import Row, Runs
 
-PARTS = ("peer", "scale", "schedule")
+PARTS = ("peer", "bill", "scale", "schedule")
 Line = Sequence[object]
 
 
@@ -131,12 +134,15 @@ def main(argv: Sequence[str] | None = None) -> None:
     except (OSError, ValueError, tarfile.TarError) as error:
         why = str(error).partition("\n")[0].rstrip(":")
         parser.error(f"{given.corpus} is not a folder or a tar archive of text: {why}")
-    if "peer" in given.parts and not _has_peer(given.peer_python):
+    if {"peer", "bill"}.intersection(given.parts) and not _has_peer(given.peer_python):
         parser.error(f"{given.peer_python} lacks deepagents: pip install -e '.[bench]'")
     runs, (small, medium, large) = Runs(given.corpus, given.peer_python, given.out), given.sizes
     if "peer" in given.parts:
         show("Beside deepagents", beside_peer(runs, small, medium))
         show(f"Prompts at {medium:,}", by_role(runs.pair(medium, 1)[1], medium))
+    if "bill" in given.parts:
+        show(f"The bill at {medium:,}", bills.beside_peer(runs, medium))
+        show(f"Dollars by role at {medium:,}", bills.by_role(runs, medium))
     if "scale" in given.parts:
         show("At scale", at_scale(runs, medium, large))
     if "schedule" in given.parts:

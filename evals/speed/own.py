@@ -9,14 +9,32 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import BaseMessage
 
 from evals.speed import work
 from oncourse import Agent, Budget, Goal, Run
+from oncourse.testing import ManualClock
 
 RUN = "speed"
 _PASSAGE = re.compile(r"\n\[(\d+)\] ")
 _NUMBERED = re.compile(r"^(?:Case (\d+): |\[(\d+)\] )", re.MULTILINE)
+_FINDING = re.compile(r"^\[(\d+)\] (.*)", re.MULTILINE)
+_SECTIONS = 5
+_OTHER_WORDS = {
+    "a": "one",
+    "also": "too",
+    "and": "plus",
+    "are": "remain",
+    "for": "toward",
+    "in": "within",
+    "is": "remains",
+    "that": "which",
+    "the": "this",
+    "use": "employ",
+    "will": "shall",
+    "with": "alongside",
+}
 
 
 class Script:
@@ -25,6 +43,7 @@ class Script:
     def __init__(self, text: work.Corpus, subtasks: int, batch: int, planned: int = 0) -> None:
         self.text, self.subtasks, self.batch, self.planned = text, subtasks, batch, planned
         self.on_request: Callable[[], None] = lambda: None
+        self.wording: Callable[[str], str] = lambda text: text
 
     def __call__(self, messages: list[BaseMessage], tools: tuple[str, ...]) -> work.Turn:
         self.on_request()
@@ -38,9 +57,19 @@ class Script:
             role, reply = "judge", {"verdicts": [{"case": n, "ruling": "accept"} for n in listed]}
         elif shape == "Shortlist":
             role, reply = "shortlist", {"keep": listed}
+        elif shape == "WorkingQuestions":
+            role, reply = "planner", {"questions": [work.GOAL]}
+        elif shape == "OutlineDraft":
+            parts = (
+                {"heading": "Part " + "I" * (n + 1), "findings": listed[n::_SECTIONS]}
+                for n in range(_SECTIONS)
+            )
+            role, reply = "writer", {"sections": list(parts)}
+        elif shape == "OutlineReview":
+            role, reply = "writer", {}
         else:
-            said = [text for _, text in _passages(messages[1].text)[: work.LOOKUPS]]
-            sentences = [{"text": text, "findings": [n]} for n, text in enumerate(said, 1)]
+            found = _FINDING.findall(messages[1].text)[: work.LOOKUPS]
+            sentences = [{"text": text, "findings": [int(n)]} for n, text in found]
             role, reply = "writer", {"sentences": sentences}
         return work.Turn(role, work.calling(shape, reply))
 
@@ -55,7 +84,13 @@ class Script:
     def execute(self, messages: list[BaseMessage]) -> work.Turn:
         if len(read := work.results(messages)) < work.LOOKUPS:
             return work.Turn("executor", work.calling("lookup", {"query": "packaging"}))
-        return work.Turn("executor", work.calling("finish", {"findings": [*map(_finding, read)]}))
+        found = [each | {"claim": self.wording(each["claim"])} for each in map(_finding, read)]
+        return work.Turn("executor", work.calling("finish", {"findings": found}))
+
+
+def reworded(text: str) -> str:
+    """Other words in place of common ones, so that a claim is no copy of its source."""
+    return re.sub(r"(?<!\S)[a-z]+(?!\S)", lambda word: _OTHER_WORDS.get(word[0], word[0]), text)
 
 
 def _passages(page: str) -> list[tuple[int, str]]:
@@ -78,8 +113,11 @@ def agent_for(
     script: Script, tally: work.Tally, home: str, concurrency: int, context: int = 200_000
 ) -> Agent:
     model = work.Counting(script=script, tally=tally, profile={"max_input_tokens": context})
-    tools, budget = [script.text.tool()], Budget(calls=10**7)
-    return Agent(model, tools=tools, home=home, concurrency=concurrency, budget=budget)
+    return _agent(model, script, home=home, concurrency=concurrency)
+
+
+def _agent(model: BaseChatModel, script: Script, **settings: Any) -> Agent:
+    return Agent(model, tools=[script.text.tool()], budget=Budget(calls=10**7), **settings)
 
 
 def outcome(run: Run, subtasks: int) -> dict[str, Any]:
@@ -116,5 +154,19 @@ def measure(
     return work.measures(tally, since) | first | outcome(run, subtasks)
 
 
+def bill(corpus: str, home: str, subtasks: int, batch: int, **settings: Any) -> dict[str, Any]:
+    """Tokens by role. The run's clock follows the simulated time."""
+    from evals.speed.billed_claude import billed_claude
+
+    script, clock = Script(work.Corpus(Path(corpus)), subtasks, batch), ManualClock()
+    script.wording = reworded
+    model = billed_claude(script, batch, **settings)
+    model.bill.on_time_passed = lambda seconds: clock.advance(seconds=seconds)
+    agent = _agent(model, script, home=home, concurrency=batch, clock=clock)
+    if refused := outcome(agent.run(Goal(objective=work.GOAL), RUN), subtasks)["refused"]:
+        print(f"The gate refused {refused} statements.", file=sys.stderr)
+    return model.bill.roles
+
+
 if __name__ == "__main__":
-    print(json.dumps(measure(**json.loads(sys.argv[1]))))
+    work.answer_with(measure, bill)

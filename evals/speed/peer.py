@@ -1,8 +1,7 @@
 """deepagents on the work, as it comes: a main agent, its subagents and the SQLite checkpointer."""
 
-import json
-import sys
 import time
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +12,14 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from evals.speed import work
 
 
-def measure(corpus: str, home: str, subtasks: int, batch: int) -> dict[str, Any]:
-    text, tally, left = work.Corpus(Path(corpus)), work.Tally(), subtasks
+class Script:
+    """The replies of the main agent, its subagents and its summaries."""
 
-    def script(messages: list[BaseMessage], tools: tuple[str, ...]) -> work.Turn:
-        nonlocal left
+    def __init__(self, text: work.Corpus, subtasks: int, batch: int) -> None:
+        self.text, self.left, self.batch = text, subtasks, batch
+
+    def __call__(self, messages: list[BaseMessage], tools: tuple[str, ...]) -> work.Turn:
+        text = self.text
         if not tools:
             return work.Turn("summary", AIMessage(text.take(work.ANSWER)))
         if "task" not in tools:
@@ -27,21 +29,38 @@ def measure(corpus: str, home: str, subtasks: int, batch: int) -> dict[str, Any]
             return work.Turn("subagent", AIMessage(answer))
         tasks = [
             {"description": text.take(work.TASK), "subagent_type": "general-purpose"}
-            for _ in range(min(batch, left))
+            for _ in range(min(self.batch, self.left))
         ]
-        left -= len(tasks)
+        self.left -= len(tasks)
         reply = work.calling("task", *tasks) if tasks else AIMessage(text.take(work.ANSWER))
         return work.Turn("main", reply)
 
+
+def _run(agent: Any, roles: dict[str, Counter[str]], subtasks: int) -> None:
+    agent.invoke({"messages": [("user", work.GOAL)]}, {"configurable": {"thread_id": "run"}})
+    if roles["subagent"]["calls"] != subtasks * (work.LOOKUPS + 1):
+        raise SystemExit("deepagents did not do every subtask.")
+
+
+def measure(corpus: str, home: str, subtasks: int, batch: int) -> dict[str, Any]:
+    text, tally = work.Corpus(Path(corpus)), work.Tally()
     with SqliteSaver.from_conn_string(f"{home}/checkpoints.db") as saver:
-        model = work.Counting(script=script, tally=tally)
+        model = work.Counting(script=Script(text, subtasks, batch), tally=tally)
         agent = create_deep_agent(model, [text.tool()], checkpointer=saver)
         since = time.process_time()
-        agent.invoke({"messages": [("user", work.GOAL)]}, {"configurable": {"thread_id": "run"}})
-        if tally.roles["subagent"]["calls"] != subtasks * (work.LOOKUPS + 1):
-            sys.exit("deepagents did not do every subtask.")
+        _run(agent, tally.roles, subtasks)
         return work.measures(tally, since)
 
 
+def bill(corpus: str, home: str, subtasks: int, batch: int, **settings: Any) -> dict[str, Any]:
+    """Tokens by role. A checkpointer would change no request, so it has none."""
+    from evals.speed.billed_claude import billed_claude
+
+    text = work.Corpus(Path(corpus))
+    model = billed_claude(Script(text, subtasks, batch), batch, **settings)
+    _run(create_deep_agent(model, [text.tool()]), model.bill.roles, subtasks)
+    return model.bill.roles
+
+
 if __name__ == "__main__":
-    print(json.dumps(measure(**json.loads(sys.argv[1]))))
+    work.answer_with(measure, bill)

@@ -10,6 +10,7 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -46,6 +47,17 @@ class Runs:
 
         both = self._kept(f"pair-{subtasks}-{batch}", take)
         return both["peer"], both["own"]
+
+    def bills(self, subtasks: int, batch: int, seconds: int, context: int | None) -> list[Row]:
+        """Tokens by role: deepagents', then oncourse's."""
+        work = {"subtasks": subtasks, "batch": batch, "seconds": seconds, "context": context}
+        return [
+            self._kept(
+                "-".join(map(str, ["bill", side, *work.values()])),
+                partial(self._side, side, function="bill", **work),
+            )
+            for side in ("peer", "own")
+        ]
 
     def interrupted(self, subtasks: int) -> Row:
         """Planned ten at a time, it dies in its last subtask, is looked at and is resumed."""
@@ -90,10 +102,12 @@ class Runs:
     def _side(self, module: str, home: Path, **settings: Any) -> Row:
         return _row(self._start(module, home, **settings))
 
-    def _start(self, module: str, home: Path, **settings: Any) -> subprocess.Popen[bytes]:
+    def _start(
+        self, module: str, home: Path, function: str = "measure", **settings: Any
+    ) -> subprocess.Popen[bytes]:
         python = self.peer_python if module == "peer" else sys.executable
         given = json.dumps({"corpus": str(self.corpus.absolute()), "home": str(home), **settings})
-        command = [python, "-m", f"evals.speed.{module}", given]
+        command = [python, "-m", f"evals.speed.{module}", function, given]
         return subprocess.Popen(command, cwd=_ROOT, stdout=subprocess.PIPE)
 
 

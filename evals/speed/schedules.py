@@ -1,10 +1,8 @@
 """How close a run's wall time comes to the ideal schedule, when executors wait on their model."""
 
 import heapq
-import json
 import random
 import re
-import sys
 import time
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -103,4 +101,4 @@ def measure(
 
 
 if __name__ == "__main__":
-    print(json.dumps(measure(**json.loads(sys.argv[1]))))
+    work.answer_with(measure)

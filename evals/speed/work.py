@@ -22,6 +22,7 @@ from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
 GOAL = "Find out how Python's packaging standards came about."
+MODEL = "claude-opus-5-6"
 TASK, PAGE, ANSWER, LOOKUPS = 200, 4_096, 1_200, 2
 # Providers cache no prefix under 1,024 tokens, here at four characters each.
 LEAST_CACHED = 4_096
@@ -157,3 +158,10 @@ def measures(tally: Tally, since: float) -> dict[str, Any]:
         "memory": peak * (1 if sys.platform == "darwin" else 1_024),
         "roles": tally.roles,
     }
+
+
+def answer_with(*functions: Callable[..., dict[str, Any]]) -> None:
+    """Print the result of the function that the command line names, given its JSON arguments."""
+    name, arguments = sys.argv[1:]
+    (function,) = (each for each in functions if each.__name__ == name)
+    print(json.dumps(function(**json.loads(arguments))))
