@@ -21,6 +21,8 @@ _PASSAGE = re.compile(r"\n\[(\d+)\] ")
 _NUMBERED = re.compile(r"^(?:Case (\d+): |\[(\d+)\] )", re.MULTILINE)
 _FINDING = re.compile(r"^\[(\d+)\] (.*)", re.MULTILINE)
 _SECTIONS = 5
+# A reply's schema requires every field, and a model is paid for writing them.
+_UNUSED = {"done_when": "", "after": [], "each_source": "", "each_item": []}
 _OTHER_WORDS = {
     "a": "one",
     "also": "too",
@@ -53,8 +55,10 @@ class Script:
         listed = [int(case or item) for case, item in _NUMBERED.findall(messages[1].text)]
         if shape == "Proposal":
             role, reply = "planner", {"add": self.plan(), "why": "More of the history is needed."}
+            reply |= {"cancel": [], "form_criteria": []}
         elif shape == "Rulings":
-            role, reply = "judge", {"verdicts": [{"case": n, "ruling": "accept"} for n in listed]}
+            verdicts = [{"case": n, "ruling": "accept", "why": ""} for n in listed]
+            role, reply = "judge", {"verdicts": verdicts}
         elif shape == "Shortlist":
             role, reply = "shortlist", {"keep": listed}
         elif shape == "WorkingQuestions":
@@ -79,7 +83,7 @@ class Script:
         return [self.subgoal(number) for number in range(first, self.planned)]
 
     def subgoal(self, number: int) -> dict[str, Any]:
-        return {"serves": [1], "id": f"t{number}", "task": self.text.take(work.TASK)}
+        return {"serves": [1], "id": f"t{number}", "task": self.text.take(work.TASK), **_UNUSED}
 
     def execute(self, messages: list[BaseMessage]) -> work.Turn:
         if len(read := work.results(messages)) < work.LOOKUPS:

@@ -38,8 +38,9 @@ class Corpus:
             parts = [file.read_bytes() for file in sorted(path.rglob("*")) if file.is_file()]
         else:
             with tarfile.open(path) as archive:
-                files = sorted(filter(tarfile.TarInfo.isfile, archive), key=lambda f: f.name)
-                parts = [archive.extractfile(file).read() for file in files]
+                # In the archive's own order, since each step back would unpack it again.
+                files = {f.name: archive.extractfile(f).read() for f in archive if f.isfile()}
+                parts = [files[name] for name in sorted(files)]
         self._text = b"".join(parts).decode(errors="replace")
         if len(self._text) < 4 * PAGE:
             raise ValueError(f"it has under {4 * PAGE:,} characters")

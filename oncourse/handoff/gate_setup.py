@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from oncourse.handoff.checks.gate_state import GateState
-from oncourse.handoff.checks.subgoal_checks import done_case
+from oncourse.handoff.checks.subgoal_checks import done_case, follow_up_cases
 from oncourse.handoff.judges.batched_judge import BatchedJudge
 from oncourse.handoff.judges.judge_chain import JudgeChain
 from oncourse.handoff.judges.model_judge import ModelJudge
@@ -60,5 +60,8 @@ def gate_for(
     files = delivery.files or delivery.missing_files or delivery.changes
     only_findings = not (files or artifact.blocker) and delivery.verified is None
     if only_findings and isinstance(judges.judge, ModelJudge):
-        state.judges = JudgeChain(BatchedJudge(judges.judge.model, done_case(state)), judges.checks)
+        # A scripted list of verdicts has the follow-ups in a call of their own.
+        follow_ups = [] if plan.setup.listed_judge else follow_up_cases(state)
+        judge = BatchedJudge(judges.judge.model, done_case(state), follow_ups)
+        state.judges = JudgeChain(judge, judges.checks)
     return state

@@ -1,8 +1,29 @@
 """Renders stored messages as text. It does not import LangChain, so reading a log is quick."""
 
 import json
+from collections.abc import Iterable, Iterator
 
 from oncourse.records.record import canonical
+
+
+def message_part(text: str) -> str:
+    """The start of a message as it is stored apart, so that other requests can share it."""
+    return canonical({"part": text})
+
+
+def whole_messages(texts: Iterable[str]) -> Iterator[str]:
+    """A request's stored texts, with each part joined to the message that it begins."""
+    start = ""
+    for text in texts:
+        if text.startswith('{"part":'):
+            start += json.loads(text)["part"]
+        elif start:
+            message = json.loads(text)
+            message["data"]["content"] = start + message["data"]["content"]
+            start = ""
+            yield canonical(message)
+        else:
+            yield text
 
 
 def readable(text: str) -> str:

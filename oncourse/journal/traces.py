@@ -14,6 +14,7 @@ from opentelemetry.trace import SpanKind, StatusCode
 from oncourse.journal import outputs
 from oncourse.journal.journal import Journal, Parked
 from oncourse.journal.messages import decode
+from oncourse.journal.readable import whole_messages
 from oncourse.journal.trace_export import has_provider
 from oncourse.ledger.ledger import Ledger
 from oncourse.records.errors import describe
@@ -51,8 +52,8 @@ class Traced:
         )
         if _captures():
             # The first input is the tools and the schema.
-            names = (*call.input[1:], call.output)
-            *sent, reply = (_message(decode(self._ledger.text(name))) for name in names)
+            texts = whole_messages(map(self._ledger.text, (*call.input[1:], call.output)))
+            *sent, reply = (_message(decode(text)) for text in texts)
             self._set(
                 {
                     "gen_ai.input.messages": canonical(sent) if sent else None,

@@ -5,6 +5,7 @@ from collections.abc import Container, Iterable, Iterator, Sequence
 
 from oncourse.ledger.draft_state import DraftState
 from oncourse.ledger.drift import RETHINK_AFTER, Drift
+from oncourse.ledger.finding_log import FindingLog
 from oncourse.ledger.merged_results import FindingIndex, MergedResults
 from oncourse.ledger.subgoal_record import SubgoalRecord
 from oncourse.ledger.workspace import occupy
@@ -52,6 +53,7 @@ class PlanState:
         self.recent: deque[SubgoalRecord] = deque(maxlen=20)
         self.results = MergedResults()
         self.findings = FindingIndex(self.results)
+        self.finding_log = FindingLog()
         self.withdrawn: dict[str, Accepted] = {}
         # Findings' ids by the stable id of a criterion; None holds those that serve all.
         self.serving: dict[int | None, dict[str, None]] = {}
@@ -74,6 +76,7 @@ class PlanState:
         self.copies: dict[str, str] = {}
         self.documents = 0
         self.plans = 0
+        self.planned_at = started.at
         # Whether the planner itself, as against a user's step, has added any subgoal.
         self.has_planned = False
         self.wants_plan = True
@@ -194,6 +197,7 @@ class PlanState:
                 self._cancel(self._entry(event), event)
             case ev.Withdrawn():
                 self.withdrawn[event.finding] = self.findings.pop(event.finding)
+                self.finding_log.withdraw(self.withdrawn[event.finding])
                 for findings in self.serving.values():
                     findings.pop(event.finding, None)
                 self._count_findings(self._entry(event), -1)
@@ -258,6 +262,7 @@ class PlanState:
             # A round that adds nothing, while earlier work is unfinished, has tried nothing yet.
             self.stalls += 1
         self.plans += 1
+        self.planned_at = event.at
         self.has_planned |= bool(event.add)
         self.wants_plan = self.progressed = False
         self.follow_ups, self.review_follow_ups = [], []
@@ -339,6 +344,7 @@ class PlanState:
         result = self.results[event.id] = event.result
         entry.merges.append(event.id)
         self.findings.add(event.id)
+        self.finding_log.add(entry, event, self.plans)
         criteria: Sequence[int | None] = (None,) if entry.criteria is None else entry.criteria
         for finding in result.accepted:
             entry.findings.append(finding.id)

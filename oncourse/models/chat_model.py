@@ -20,6 +20,7 @@ from oncourse.ledger.database import retry_transaction
 from oncourse.models import prices, providers
 from oncourse.models.conversation import Conversation, schema_of
 from oncourse.models.profiles import Profile, profile_for
+from oncourse.models.shared_prefix import NOTHING_SHARED, SharedPrefix
 from oncourse.models.wrapped import Bindings, Chat, Errors, ModelCandidate, candidates
 from oncourse.records.errors import OncourseError, describe
 from oncourse.records.events import ModelCalled, ModelFailed, Reserved
@@ -159,10 +160,11 @@ class Model:
         message: str,
         shape: type[Shape],
         check: Callable[[Shape], object] | None = None,
+        shared: SharedPrefix = NOTHING_SHARED,
     ) -> Shape:
         """A reply of this shape, in a fresh context. `check` may refuse it with a ValueError."""
         system = paragraphs(self.instructions, system)
-        conversation = Conversation(name, system, message, schema=schema_of(shape))
+        conversation = Conversation(name, system, message, schema=schema_of(shape), shared=shared)
         for _ in range(TRIES):
             reply = await self.call(journal, conversation)
             try:

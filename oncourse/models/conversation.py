@@ -7,6 +7,8 @@ from langchain_core.utils.function_calling import convert_to_openai_function
 from pydantic import BaseModel
 
 from oncourse.journal.messages import encode
+from oncourse.journal.readable import message_part
+from oncourse.models.shared_prefix import NOTHING_SHARED, SharedPrefix
 from oncourse.records.record import Json, canonical, digest
 from oncourse.system.secrets import scrub
 from oncourse.text.bounded import size
@@ -28,6 +30,7 @@ class Conversation:
         *,
         tools: list[Json] | None = None,
         schema: Json | None = None,
+        shared: SharedPrefix = NOTHING_SHARED,
     ) -> None:
         self.name, self.tools, self.schema = name, tools or [], schema
         self.messages: list[BaseMessage] = []
@@ -38,7 +41,13 @@ class Conversation:
         self.size = size(form)
         self._keep(form)
         self.add(SystemMessage(system))
-        self.add(HumanMessage(opening))
+        self.lifetime = shared.lifetime
+        self.opening_pieces = shared.split(opening := scrub(opening))
+        self.messages.append(HumanMessage(opening))
+        self.size += _OVERHEAD + size(opening)
+        for piece in self.opening_pieces[:-1]:
+            self._keep(message_part(piece))
+        self._keep(encode(HumanMessage(self.opening_pieces[-1])))
 
     def add(self, message: BaseMessage) -> None:
         # No API key goes to a model, and the request is the same when rebuilt from the ledger.

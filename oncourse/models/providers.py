@@ -6,11 +6,12 @@ from typing import Any, Literal
 
 from langchain_core.exceptions import ContextOverflowError, ModelRefusalError
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessage, BaseMessage, SystemMessage, UsageMetadata
+from langchain_core.messages import AIMessage, BaseMessage, UsageMetadata
 from langchain_core.runnables import ensure_config
 from pydantic import SecretStr
 
 from oncourse.adapters.private_names import model_type
+from oncourse.models.cache_marks import mark, marked_opening
 from oncourse.models.conversation import Conversation
 from oncourse.models.profiles import UNKNOWN_WINDOW
 from oncourse.models.wrapped import Bindings, Chat
@@ -212,11 +213,10 @@ def _request(
     messages, schema = list(conversation.messages), conversation.schema
     options: dict[str, Any] = {}
     if _is_claude(chat):
-        mark = {"cache_control": {"type": "ephemeral"}}
-        messages[0] = SystemMessage([{"type": "text", "text": messages[0].text, **mark}])
+        messages[:2] = marked_opening(conversation)
         # Only a multi-turn conversation will read back what is cached for it.
         if conversation.tools:
-            options |= mark
+            options |= mark("5m")
     if conversation.tools:
         return chat.bind_tools(conversation.tools), messages, options
     if schema and (_is_claude(chat) or _is_openai(chat)):

@@ -12,6 +12,8 @@ from oncourse.journal.journal import Journal, StuckError
 from oncourse.journal.role_calls import call_role
 from oncourse.ledger.plan_state import PlanState
 from oncourse.models.chat_model import Model
+from oncourse.models.shared_prefix import NOTHING_SHARED, Lifetime, SharedPrefix, lifetime_for
+from oncourse.planner.findings_digest import ShownFindings, shown_findings
 from oncourse.planner.resources import FindResources, resources_prompt
 from oncourse.planner.view import VIEW_BYTES
 from oncourse.prompts import prompt
@@ -27,6 +29,8 @@ from oncourse.text.words import words
 
 # How many subgoals a small model may add at once, beyond one for each criterion.
 _SPARE = 2
+# An hour in the cache pays only if it is read twice, and most runs end within so many plans.
+_FEW_PLANS = 4
 
 
 @dataclass(frozen=True)
@@ -34,14 +38,14 @@ class Look:
     """What a planner may ask to see. Each part is built only on request.
 
     Attributes:
-        view: Makes the view, given the `limit` and `findings_bytes` of `build_view`.
+        view: Makes the view, given the `limit` and `findings` of `build_view`.
     """
 
-    view: Callable[[int, int], View]
+    view: Callable[[int, ShownFindings | None], View]
     resources: FindResources
 
     def short_view(self, limit: int = VIEW_BYTES) -> View:
-        return self.view(min(limit, VIEW_BYTES), 0)
+        return self.view(min(limit, VIEW_BYTES), None)
 
 
 class Planner(ABC):
@@ -220,13 +224,25 @@ class ModelPlanner(Planner):
         )
         room = self.model.room_after(system, shape)
         if flat:
-            view = look.short_view(room)
+            view, shared = look.short_view(room), NOTHING_SHARED
         else:
-            view = look.view(min(room // 2, max(room // 10, VIEW_BYTES)), room // 3)
+            third, rest = room // 3, min(room // 2, max(room // 10, VIEW_BYTES))
+            findings = shown_findings(plan, third, min(third, room - third - rest))
+            view = look.view(rest, findings)
+            shared = SharedPrefix(findings.parts, _lifetime(journal))
 
         def proposed(reply: Proposal) -> Plan:
             add = [each.subgoal(executors) for each in reply.add]
             return ModelPlan.model_construct(add=add, **reply.model_dump(exclude={"add"}))
 
-        reply = await self.model.structured(journal, name, system, view.standing, shape, proposed)
+        reply = await self.model.structured(
+            journal, name, system, view.standing, shape, proposed, shared
+        )
         return proposed(reply)
+
+
+def _lifetime(journal: Journal) -> Lifetime | None:
+    """How long to cache the findings, if the next round of work takes as long as the last."""
+    plan = journal.ledger.state.plan
+    lifetime = lifetime_for(journal.ledger.clock.now() - plan.planned_at)
+    return "5m" if lifetime == "1h" and plan.plans < _FEW_PLANS else lifetime

@@ -7,6 +7,7 @@ from operator import attrgetter
 from oncourse.journal.journal import Journal, StuckError
 from oncourse.ledger.plan_state import PlanState
 from oncourse.planner import plan_checks
+from oncourse.planner.findings_digest import ShownFindings
 from oncourse.planner.planners import Look, ModelPlan, Planner
 from oncourse.planner.resources import FindResources
 from oncourse.planner.view import build_view, details_of
@@ -45,8 +46,8 @@ class PlanningRound:
         problems: list[str] = []
         rejected: list[Rejected] = []
 
-        def view(limit: int, findings_bytes: int) -> View:
-            built = build_view(plan, problems, limit, self.recalled, findings_bytes)
+        def view(limit: int, findings: ShownFindings | None) -> View:
+            built = build_view(plan, problems, limit, self.recalled, findings)
             return with_details(built, details_of(self.journal.ledger))
 
         look = Look(view, self.resources)

@@ -10,7 +10,7 @@ from oncourse.ledger.ledger import Ledger
 from oncourse.ledger.plan_state import PlanState
 from oncourse.ledger.state import RunState
 from oncourse.ledger.subgoal_record import SubgoalRecord
-from oncourse.planner.findings_digest import findings_text
+from oncourse.planner.findings_digest import ShownFindings
 from oncourse.planner.states import criterion_states, subgoal_states
 from oncourse.prompts import prompt
 from oncourse.prompts.goal_prompt import goal_prompt
@@ -37,15 +37,15 @@ def build_view(
     problems: Sequence[str],
     limit: int,
     recalled: Recalled | None = None,
-    findings_bytes: int = 0,
+    findings: ShownFindings | None = None,
 ) -> View:
     """The view, with at most `limit` bytes besides the goal. `problems` are the last plan's.
 
-    With `findings_bytes`, the findings have that much room besides, and come before all that
-    changes from plan to plan. Without, only the latest few are shown.
+    With `findings`, those are shown besides, and come before all that changes from plan to plan.
+    Without, only the latest few are shown.
     """
     recalled = recalled or Recalled()
-    task_bytes = max(limit // 50, _TASK_BYTES) if findings_bytes else _TASK_BYTES
+    task_bytes = max(limit // 50, _TASK_BYTES) if findings else _TASK_BYTES
     remembered = memory_prompt(recalled, min(limit, VIEW_BYTES) // 4, planning=True)
     notes = (f"- {line(note, limit // 10)}" for note in reversed(plan.step_notes))
     from_steps = section(_STEP_NOTES, notes, len(plan.step_notes), limit // 5)
@@ -70,10 +70,16 @@ def build_view(
 
     unfinished = (_unfinished(entry, task_bytes) for entry in plan.unfinished.values())
     failed = (_failed(entry, task_bytes) for entry in reversed(plan.failed))
-    done = (_done(plan, e, task_bytes) for e in reversed(plan.recent) if e.status == "done")
+    done = (
+        f"- {entry.id}"
+        if findings and entry.id in findings.tasks
+        else _done(plan, entry, task_bytes)
+        for entry in reversed(plan.recent)
+        if entry.status == "done"
+    )
     every_claim = latest_claims = ""
-    if findings_bytes:
-        every_claim = findings_text(plan, findings_bytes)
+    if findings:
+        every_claim = "\n".join(findings.parts)
         # The subgoals get the room that the latest claims would have had.
         subgoal_bytes = 4 * share
     else:

@@ -2,12 +2,13 @@
 
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from oncourse.ledger.plan_state import PlanState
 from oncourse.records.artifact import MAX_TEXT, Rejected
 from oncourse.records.case import REPORT, Case, Evidence, Rule, Verdict
 from oncourse.records.draft import Element, Sentence
-from oncourse.text.bounded import clip, line, size
+from oncourse.text.bounded import clip, line, paragraphs, size
 
 
 @dataclass(eq=False)
@@ -37,14 +38,14 @@ class StatementChecker:
 
     Attributes:
         background: What code knows of the run, such as its gaps. Analysis may rest on it too.
-        earlier: The checked facts of the sections before it.
+        earlier: The checked facts of each section before it.
         room: The most bytes of facts that a judge is shown.
     """
 
     plan: PlanState
     rule: Rule
     background: str
-    earlier: Sequence[Sentence]
+    earlier: Sequence[Sequence[Sentence]]
     room: int
 
     async def check(
@@ -113,14 +114,19 @@ class StatementChecker:
         )
 
     def _facts(self, own: Sequence[Sentence]) -> Evidence:
-        """As many as fit: the section's own first, and then the latest before it."""
+        """The background and the facts. The next section's will repeat all but one paragraph."""
         background = clip(self.background, self.room // 3)
+        sections = [[line(s.plain, 1_000) for s in each] for each in (*self.earlier, own)]
+        text = paragraphs(background, *map("\n".join, sections))
+        if size(text) <= self.room and len(self.earlier) >= len(self.plan.draft.written):
+            return Evidence(text=text, uri=REPORT)
+        # As many as fit: the section's own first, and then the latest before it.
         lines, left = [], self.room - size(background)
-        for sentence in [*own, *reversed(self.earlier)]:
-            if (left := left - size(text := line(sentence.plain, 1_000)) - 1) < 0:
+        for fact in chain(sections.pop(), *map(reversed, reversed(sections))):
+            if (left := left - size(fact) - 1) < 0:
                 break
-            lines.append(text)
-        return Evidence(text="\n".join([*lines, background]), uri=REPORT)
+            lines.append(fact)
+        return Evidence(text=paragraphs(background, "\n".join(lines)), uri=REPORT)
 
 
 def kept(slots: Sequence[Slot]) -> list[Element]:

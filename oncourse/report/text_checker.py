@@ -52,7 +52,7 @@ class TextChecker:
             and elements[0].sentences == titled[0].sentences
         ):
             del elements[0]
-        facts = [s for each in earlier for s in each.sentences if s.marks]
+        facts = [[s for s in each.sentences if s.marks] for each in earlier]
         known = background.for_judge(self.plan, self.journal.today())
         room = min(self.plan.setup.windows.get("judge", _FACT_BYTES), _FACT_BYTES)
         checker = StatementChecker(self.plan, self.rule, known, facts, room)

@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from oncourse.journal.journal import Journal, StuckError
 from oncourse.ledger.ledger import Ledger
 from oncourse.ledger.plan_state import PlanState
+from oncourse.models.shared_prefix import NOTHING_SHARED, SharedPrefix
 from oncourse.models.shortlist import BATCH_BYTES, LINE_BYTES, shortlist
 from oncourse.prompts import prompt
 from oncourse.prompts.goal_prompt import goal_prompt
@@ -81,6 +82,7 @@ class Writer:
         message: str,
         shape: type[Shape],
         check: Callable[[Shape], object] | None = None,
+        shared: SharedPrefix = NOTHING_SHARED,
     ) -> Shape | None:
         """A reply, or None if the model gives none that can be used: a run does not stop here."""
         system = paragraphs(orders, goal_prompt(self.plan.goal, self.journal.today()))
@@ -89,7 +91,7 @@ class Writer:
             try:
                 self.model.room_after(system, shape)
                 return await self.model.structured(
-                    self.journal, name, system, message, shape, check
+                    self.journal, name, system, message, shape, check, shared
                 )
             except StuckError:
                 return None
@@ -103,9 +105,13 @@ class Writer:
             return CheckedText(), []
         earlier = written_so_far(self.ledger, plan, last=_SECTIONS_SHOWN)
         material = self.material(await self.most_telling(section.heading, findings))
-        text = self._text_of(earlier, plan.draft.outline.sections[:number][-_SECTIONS_SHOWN:], None)
+        before = plan.draft.outline.sections[:number][-_SECTIONS_SHOWN:]
+        text = paragraphs(*(texts := self._texts_of(earlier, before, None)))
+        outline = background.outline_text(plan.draft.outline, self.room // 8)
+        # The next section's prompt starts as this one does, until the first ones are left out.
+        shared = SharedPrefix([outline, *texts] if number <= _SECTIONS_SHOWN else [outline])
         task = paragraphs(
-            background.outline_text(plan.draft.outline, self.room // 8),
+            outline,
             text and f"## The report so far\n<report>\n{text}\n</report>",
             background.assignment(section),
         )
@@ -113,7 +119,9 @@ class Writer:
             f"section{number}",
             "" if section.criterion or section.part > 1 else section.heading,
         )
-        prose = await self._draft(name, "section", section.heading, task, material, "markdown")
+        prose = await self._draft(
+            name, "section", section.heading, task, material, "markdown", shared=shared
+        )
         return await self._checked(name, prose, heading, material, earlier)
 
     async def opening(self) -> Checked:
@@ -129,7 +137,7 @@ class Writer:
             return CheckedText(), []
         question = plan.goal.objective
         material = self.material(shown := await self.most_telling(question, findings))
-        text = self._text_of(sections, outline.sections, material) if cited else ""
+        text = paragraphs(*self._texts_of(sections, outline.sections, material)) if cited else ""
         task = paragraphs(
             text and f"## The rest of the report\n<report>\n{text}\n</report>",
             background.opening_assignment(outline, len(shown), len(findings), alone=not text),
@@ -185,6 +193,7 @@ class Writer:
         material: Material,
         *fields: str,
         quotes: bool = True,
+        shared: SharedPrefix = NOTHING_SHARED,
     ) -> Prose | None:
         if not self.model.profile.writes_markdown:
             message = f"Question: {line(question, LINE_BYTES)}\n\n{material.listed(LINE_BYTES)}"
@@ -194,19 +203,19 @@ class Writer:
         )
         message = paragraphs(background.for_writer(self.plan, self.room // 4), task, evidence)
         return await self.ask(
-            name, prompt(orders, style=prompt("style")), message, prose_with(*fields)
+            name, prompt(orders, style=prompt("style")), message, prose_with(*fields), shared=shared
         )
 
-    def _text_of(
+    def _texts_of(
         self, texts: Sequence[CheckedText], sections: Sequence[Section], material: Material | None
-    ) -> str:
+    ) -> list[str]:
         """Finished sections as a writer is shown them, each cut to its share of the room."""
         share, parts = self.room // 2 // max(len(texts), 1), []
         for text, section in zip(texts, sections, strict=True):
             body = markdown_of(text.elements, material.marker if material else lambda *_: "")
             if body and share > _LEAST_SHARE:
                 parts.append(clip(f"## {line(section.heading, 200)}\n\n{body}", share))
-        return paragraphs(*parts)
+        return parts
 
     async def _checked(
         self,

@@ -19,7 +19,7 @@ from oncourse.journal.attempt import attempt_journal
 from oncourse.journal.authorship import quotable
 from oncourse.journal.journal import Journal, Parked
 from oncourse.journal.meter import Meter
-from oncourse.journal.readable import readable
+from oncourse.journal.readable import readable, whole_messages
 from oncourse.ledger.ledger import Ledger
 from oncourse.ledger.state import PendingEvents, RunState
 from oncourse.ledger.store import Store
@@ -87,8 +87,9 @@ class RecordedModel(Model):
             return same[-1]
         if not (near := ledger.under(turn, ev.ModelCalled)):
             raise Diverged(f"the {self.role} is asked something that the run did not ask")
-        before = "\n".join(readable(ledger.text(name)) for name in near[-1].input)
-        now = "\n".join(readable(conversation.unsaved[name]) for name in conversation.hashes)
+        before = "\n".join(map(readable, whole_messages(map(ledger.text, near[-1].input))))
+        asked = (conversation.unsaved[name] for name in conversation.hashes)
+        now = "\n".join(map(readable, whole_messages(asked)))
         raise Diverged(f"the {self.role}'s request differs from event {near[-1].id}", before, now)
 
 

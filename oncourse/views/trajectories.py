@@ -10,6 +10,7 @@ from langchain_core.messages import convert_to_openai_messages
 from oncourse.graphs.context import scope_of
 from oncourse.journal.messages import decode
 from oncourse.journal.outputs import jsonable, load
+from oncourse.journal.readable import whole_messages
 from oncourse.ledger.ledger import Ledger
 from oncourse.ledger.plan_state import PlanState
 from oncourse.ledger.subgoal_record import SubgoalRecord
@@ -143,6 +144,6 @@ def _step(ledger: Ledger, plan: PlanState, event: ev.Event) -> Json:
 
 def _exchange(ledger: Ledger, call: ev.ModelCalled) -> Json:
     """A model call in the chat format that training libraries read."""
-    form, *texts = map(ledger.text, [*call.input, call.output])
+    form, *texts = whole_messages(map(ledger.text, [*call.input, call.output]))
     *messages, reply = convert_to_openai_messages([decode(text) for text in texts])
     return {"model": call.model, **json.loads(form), "messages": messages, "reply": reply}

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from oncourse.journal.readable import readable
+from oncourse.journal.readable import readable, whole_messages
 from oncourse.ledger.ledger import Ledger
 from oncourse.records import events as ev
 from oncourse.records.artifact import Accepted, Quote, Rejected, stated
@@ -226,7 +226,8 @@ def parts_of(ledger: Ledger, event: ev.Event) -> dict[str, str]:
 
 
 def _prompt(ledger: Ledger, call: ev.ModelCalled | ev.ModelFailed) -> str:
-    return "\n\n".join(filter(None, (readable(ledger.text(name)) for name in call.input)))
+    texts = whole_messages(map(ledger.text, call.input))
+    return "\n\n".join(filter(None, map(readable, texts)))
 
 
 def _result(ledger: Ledger, call: ev.ToolCalled) -> str:

@@ -107,12 +107,12 @@ def test_it_sees_every_finding_that_fits(home):
 
 
 def test_past_that_it_sees_counts_and_some_findings_of_each_subgoal(home):
-    run, last = with_findings(home, 80, context=12_000)
+    run, last = with_findings(home, 200, context=12_000)
     shown = [finding.subgoal for finding in run.findings if finding.claim in last]
 
-    assert f"There are 240, too many to list. These are {len(shown)} of them" in last
+    assert f"The first 600 are too many to list. These are {len(shown)} of them" in last
     assert set(shown) == {"a", "b", "c"}
-    assert re.findall(r"(?m)^(\w) \(80 findings\)", last) == ["a", "b", "c"]
+    assert re.findall(r"(?m)^(\w) \(200 findings\)", last) == ["a", "b", "c"]
 
 
 def plan_with_form(*numbers, add=True):

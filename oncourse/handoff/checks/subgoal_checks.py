@@ -32,7 +32,7 @@ _PASSED = (
 async def follow_ups_and_blocker_are_on_goal(state: GateState) -> None:
     """Judge these, since the planner reads them. An accepted blocker fails the attempt."""
     artifact = state.delivery.artifact
-    cases = [state.case("proposal", text) for text in artifact.follow_ups if text.strip()]
+    cases = follow_up_cases(state)
     if artifact.blocker and artifact.blocker.strip():
         cases.append(state.case("blocker", artifact.blocker))
     for case, verdict in zip(cases, await state.ask("asides", cases), strict=True):
@@ -42,6 +42,11 @@ async def follow_ups_and_blocker_are_on_goal(state: GateState) -> None:
             state.update(failure="blocked", blocker=case.text, why=case.text)
         else:
             state.result.follow_ups.append(case.text)
+
+
+def follow_up_cases(state: GateState) -> list[Case]:
+    texts = state.delivery.artifact.follow_ups
+    return [state.case("proposal", text) for text in texts if text.strip()]
 
 
 async def files_exist(state: GateState) -> None:

@@ -1,4 +1,4 @@
-"""Saves one judge call per subgoal, by asking if it is done in the call on its findings."""
+"""Saves judge calls, by ruling on an attempt's follow-ups and its end with its findings."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -13,17 +13,18 @@ class BatchedJudge(ModelJudge):
     """The judge of one attempt. `done` is the expected last case, without the new work.
 
     The early verdict stands only if the judge accepts every finding and gap, and that case turns
-    out as foreseen. Otherwise the judge is asked afresh.
+    out as foreseen. Otherwise the judge is asked afresh. Those on `follow_ups` always stand.
     """
 
-    def __init__(self, model: Model, done: Case) -> None:
+    def __init__(self, model: Model, done: Case, follow_ups: Sequence[Case] = ()) -> None:
         super().__init__(model)
         self._done: Case | None = done
+        self._follow_ups = follow_ups
         self._early: dict[tuple[str, ...], Verdict] = {}
 
     async def rule(self, journal: Journal, name: str, cases: Sequence[Case]) -> list[Verdict]:
-        if len(cases) == 1 and (early := self._early.get(_as_read(cases[0]))):
-            return [early]
+        if cases and all(_as_read(case) in self._early for case in cases):
+            return [self._early[_as_read(case)] for case in cases]
         verdicts = await self._with_done(journal, name, cases)
         verdicts = verdicts or await super().rule(journal, name, cases)
         self._done = None
@@ -41,8 +42,10 @@ class BatchedJudge(ModelJudge):
         done = self._done.model_copy(update={"evidence": work, "gaps": gaps})
         # A model that refuses or garbles the combined call may still manage separate calls.
         with suppress(StuckError):
-            if verdicts := await self.in_one_call(journal, f"{name}.done", [*cases, done]):
-                *verdicts, last = verdicts
+            asked = [*cases, *self._follow_ups, done]
+            if ruled := await self.in_one_call(journal, f"{name}.done", asked):
+                verdicts, (*early, last) = ruled[: len(cases)], ruled[len(cases) :]
+                self._early |= zip(map(_as_read, self._follow_ups), early, strict=True)
                 if all(verdict.ok for verdict in verdicts):
                     self._early[_as_read(done)] = last
                 return verdicts
@@ -50,5 +53,5 @@ class BatchedJudge(ModelJudge):
 
 
 def _as_read(case: Case) -> tuple[str, ...]:
-    """All that a model judge is shown of a `subgoal_done` case, within one subgoal."""
+    """All that a model judge is shown of such a case, within one subgoal."""
     return case.kind, case.text, case.note, repr(case.gaps), *(each.text for each in case.evidence)

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from oncourse.records.case import GAP_NOTE, Case, Evidence, is_gap
+from oncourse.records.case import GAP_NOTE, Case, Evidence, is_gap, is_uncited
 from oncourse.records.record import Json
 from oncourse.text.bounded import clip, size
 from oncourse.text.table_context import table_header_in
@@ -33,6 +33,8 @@ def fields_of(case: Case, gap_bytes: int) -> Json:
         fields["subgoal"] = clip(case.subgoal.task, _TASK_BYTES)
     if case.kind == "finding":
         return fields | {"evidence": _joined(map(_in_context, case.evidence))}
+    if is_uncited(case):
+        return fields | {"evidence": case.evidence[0].text.split("\n\n")}
     if case.kind == "sentence":
         return fields | {"evidence": [_with_source(item) for item in case.evidence]}
     gaps = list(_first_gaps(case.gaps, gap_bytes))
@@ -48,12 +50,21 @@ def _first_gaps(gaps: Sequence[str], limit: int) -> Iterator[str]:
         yield text
 
 
-def message(cases: Sequence[Json]) -> str:
-    """One line per case. Text that cases share gets its own line, before the first of them."""
+def lasting_texts(cases: Sequence[Case]) -> list[str]:
+    """What calls on later sections of the report will show too: the facts of earlier ones."""
+    facts = next((case.evidence[0].text for case in cases if is_uncited(case)), "")
+    return list(dict.fromkeys(facts.split("\n\n")[:-1]))
+
+
+def message_lines(cases: Sequence[Json], lasting: Sequence[str] = ()) -> list[str]:
+    """One line per case. Text that cases share gets its own line, before the first of them.
+
+    The `lasting` texts are the first lines, so that a provider can cache them.
+    """
     cases = list(_pointing_at_claims(cases))
     uses: Counter[str] = Counter()
-    numbers: dict[str, int] = {}
-    lines: list[str] = []
+    numbers = {as_json(text): number for number, text in enumerate(lasting, 1)}
+    lines = [f"Shared {number}: {text}" for text, number in numbers.items()]
 
     def count(fields: Json) -> None:
         for text, part in _sharable(fields):
@@ -79,7 +90,7 @@ def message(cases: Sequence[Json]) -> str:
     for number, fields in enumerate(cases, 1):
         shortened = as_json(shorten(fields))
         lines.append(f"Case {number}: {shortened}")
-    return "\n".join(lines)
+    return lines
 
 
 def added_bytes(fields: Json, given: set[str]) -> int:

@@ -13,6 +13,7 @@ from oncourse.handoff.judges.judge_chain import CODE_FOUND
 from oncourse.journal.journal import Journal
 from oncourse.models.chat_model import DeclinedError, Model
 from oncourse.models.profiles import FEW_CASES
+from oncourse.models.shared_prefix import SharedPrefix
 from oncourse.models.shortlist import BATCH_BYTES, LINE_BYTES, shortlist
 from oncourse.prompts import prompt
 from oncourse.prompts.goal_prompt import goal_prompt
@@ -91,10 +92,11 @@ class ModelJudge:
         # A case that is too large is never accepted on part of its text.
         too_long = Verdict(False, why="it is too long for the judge to read whole")
         verdicts = [too_long] * len(cases)
-        batches = limits.batches(shown)
+        batches, lasting = limits.batches(shown), case_text.lasting_texts(cases)
 
         async def ask(batch: list[int]) -> list[Verdict]:
-            return await self._ask(journal, f"{name}.{batch[0]}", system, [shown[n] for n in batch])
+            fields = [shown[n] for n in batch]
+            return await self._ask(journal, f"{name}.{batch[0]}", system, fields, lasting)
 
         # Attempts already run side by side, and a scripted list of verdicts has an order.
         most = (
@@ -124,10 +126,15 @@ class ModelJudge:
         return _CallLimits(self.model.profile.cases, max(least, room // 2), room, listed=False)
 
     async def _ask(
-        self, journal: Journal, name: str, system: str, cases: list[Json]
+        self,
+        journal: Journal,
+        name: str,
+        system: str,
+        cases: list[Json],
+        lasting: Sequence[str] = (),
     ) -> list[Verdict]:
         try:
-            return await self._call(journal, name, system, cases)
+            return await self._call(journal, name, system, cases, lasting)
         except DeclinedError:
             # One case that the model refuses to judge must not stop the run, or fail other cases.
             if len(cases) == 1:
@@ -138,7 +145,12 @@ class ModelJudge:
             ]
 
     async def _call(
-        self, journal: Journal, name: str, system: str, cases: list[Json]
+        self,
+        journal: Journal,
+        name: str,
+        system: str,
+        cases: list[Json],
+        lasting: Sequence[str] = (),
     ) -> list[Verdict]:
         def complete(reply: Rulings) -> None:
             if sorted(each.case for each in reply.verdicts) != list(range(1, len(cases) + 1)):
@@ -146,8 +158,12 @@ class ModelJudge:
                     f"it needs exactly one verdict for each of cases 1 to {len(cases)}"
                 )
 
-        message = case_text.message(cases)
-        reply = await self.model.structured(journal, name, system, message, Rulings, complete)
+        lasting = [text for text in lasting if any(text in case["evidence"] for case in cases)]
+        lines = case_text.message_lines(cases, lasting)
+        shared = SharedPrefix(lines[: len(lasting)])
+        reply = await self.model.structured(
+            journal, name, system, "\n".join(lines), Rulings, complete, shared
+        )
         return [
             Verdict(True) if each.ruling == "accept" else Verdict(False, each.ruling, each.why)
             for each in sorted(reply.verdicts, key=lambda each: each.case)
