@@ -48,7 +48,28 @@ def callable_name(name: str) -> str:
 
 def schema_of(tool: BaseTool) -> Json:
     """The JSON schema of the arguments that a caller gives."""
-    return {"type": "object", "properties": {}, **convert_to_openai_function(tool)["parameters"]}
+    return _as_one_object(convert_to_openai_function(tool)["parameters"])
+
+
+def _as_one_object(schema: Json) -> Json:
+    """Merge a choice of objects into one, since providers take no choice at the top."""
+    merged: Json = {"type": "object", "properties": {}, **schema}
+    for choice in [name for name in ("allOf", "anyOf", "oneOf") if name in merged]:
+        parts = [_as_one_object(part) for part in merged.pop(choice) if isinstance(part, dict)]
+        forms: dict[str, list[Any]] = {}
+        for name, form in (field for part in parts for field in part["properties"].items()):
+            if form not in forms.setdefault(name, []):
+                forms[name].append(form)
+        fields = {
+            name: each[0] if len(each) == 1 else {"anyOf": each} for name, each in forms.items()
+        }
+        # What only some alternatives need is left for the tool itself to ask for.
+        needs = [part.get("required", []) for part in parts]
+        holds = any if choice == "allOf" else all
+        needed = [name for each in needs for name in each if holds(name in n for n in needs)]
+        merged["properties"] = fields | merged["properties"]
+        merged["required"] = list(dict.fromkeys([*merged.get("required", []), *needed]))
+    return merged
 
 
 def value_of(output: Any) -> Any:

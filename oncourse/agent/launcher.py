@@ -70,6 +70,8 @@ class Launcher:
         self.settings = Settings.checked(arguments)
         self.resolver = RoleResolver(arguments.get("model"))
         self.roles = self.resolver.roles(arguments)
+        for model in self.resolver.models:
+            self.settings.apply_to(model)
         self.steps: dict[str, str] = {name: each.before for name, each in self.roles.steps.items()}
         self.caller = Caller()
 
@@ -106,7 +108,7 @@ class Launcher:
         edits = [goal_edit(then, edited, why, then.latest_goal.budget)] if edited else []
         for edit in edits:
             then.apply(edit)
-        setup = self.setup(then.own_budget)
+        setup = self.setup(then.own_budget, parent)
         self._check_sources(then.latest_goal)
         check_agent(parent.run_id, then.plan, self.roles)
         return await self._begin(run_id, partial(fork, parent, cut, edits), setup, wait)
@@ -126,7 +128,7 @@ class Launcher:
             # First, since an edit may drop a limit that this agent cannot keep.
             await GoalFile(ledger).settle()
             unlimited = dropped_by(ledger.state, self.settings.budget)
-            setup = self.setup(None if unlimited else ledger.state.own_budget)
+            setup = self.setup(None if unlimited else ledger.state.own_budget, ledger)
             self._check_sources(ledger.state.latest_goal)
             check_agent(ledger.run_id, ledger.state.plan, self.roles)
             async with connected(self.resolver.toolsets):
@@ -140,7 +142,8 @@ class Launcher:
             raise InputError(f"Run {parent.run_id} has no report to write again. Resume it first.")
         if not self.roles.writer or self.roles.own_writer:
             raise InputError("Only a model can write a report again. Give one, as with --model.")
-        cut, setup = find_checkpoint(parent, None, default=-1), self.setup(parent.state.own_budget)
+        cut = find_checkpoint(parent, None, default=-1)
+        setup = self.setup(parent.state.own_budget, parent)
         return await self._begin(run_id, partial(fork, parent, cut, [asked]), setup, wait)
 
     async def retry(
@@ -149,7 +152,7 @@ class Launcher:
         """Fork an ended run at its end, with its failed subgoals open again."""
         cut = find_checkpoint(parent, None, default=-1)
         reopened = checked_retry(parent, subgoals, self.roles)
-        setup = self.setup(parent.state.own_budget)
+        setup = self.setup(parent.state.own_budget, parent)
         self._check_sources(parent.state.latest_goal)
         return await self._begin(run_id, partial(fork, parent, cut, [reopened]), setup, wait)
 
@@ -174,7 +177,7 @@ class Launcher:
         from oncourse.runtime.worker import work_on
 
         # Check before taking a job, so that a machine without a key or a source wastes no attempt.
-        self.setup(ledger.state.own_budget)
+        self.setup(ledger.state.own_budget, ledger)
         self._check_sources(ledger.state.latest_goal)
         check_agent(ledger.run_id, ledger.state.plan, self.roles)
         resume = partial(self.resume, ledger, wait=False, unattended=True, consumes=False)
@@ -182,10 +185,10 @@ class Launcher:
             with self._driver.attempt_runner(ledger) as attempts:
                 await work_on(attempts, self.recipe, resume, slots)
 
-    def setup(self, budget: Budget | None) -> Setup:
+    def setup(self, budget: Budget | None, earlier: Ledger | None = None) -> Setup:
         """Connect each model, which fails now rather than hours in if a key is missing."""
         guard()
-        windows = self.resolver.connect()
+        windows = self.resolver.connect(earlier.state.plan.setup if earlier else None)
         models = sorted({each.name for model in self.resolver.models for each in model.in_order})
         if any(each and each.dollars for each in (budget, self.settings.budget)):
             check_priced(models, self.settings.prices)
@@ -194,6 +197,7 @@ class Launcher:
         return Setup(
             roles=self.resolver.names,
             windows=windows,
+            abilities=self.resolver.abilities(),
             models=models,
             executors={name: each.description for name, each in self.roles.executors.items()},
             recipe=self.recipe,

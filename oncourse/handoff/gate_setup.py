@@ -60,8 +60,8 @@ def gate_for(
     files = delivery.files or delivery.missing_files or delivery.changes
     only_findings = not (files or artifact.blocker) and delivery.verified is None
     if only_findings and isinstance(judges.judge, ModelJudge):
-        # A scripted list of verdicts has the follow-ups in a call of their own.
-        follow_ups = [] if plan.setup.listed_judge else follow_up_cases(state)
+        # The user's checks rule before the judge, and a scripted list has a call for follow-ups.
+        follow_ups = [] if judges.checks or plan.setup.listed_judge else follow_up_cases(state)
         judge = BatchedJudge(judges.judge.model, done_case(state), follow_ups)
         state.judges = JudgeChain(judge, judges.checks)
     return state

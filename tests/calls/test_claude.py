@@ -30,7 +30,7 @@ from tests.claude_api import KEY, Reply, rate_limit
 pytestmark = pytest.mark.slow
 
 SONNET = "claude-sonnet-5-6"
-UNFINISHED = ["max_tokens", "refusal", "schema_enforcement_failed", "model_context_window_exceeded"]
+UNFINISHED = ["max_tokens", "schema_enforcement_failed", "model_context_window_exceeded"]
 
 
 def one_executor(home, **settings):
@@ -122,10 +122,11 @@ def test_an_executor_goes_on_after_a_reply_that_gets_nowhere(tmp_path, reply):
     assert len(sent(api, "executor")) == 3
 
 
-def test_an_executor_that_always_refuses_ends_the_run_incomplete(tmp_path):
-    with claude(lambda request: Reply(stop="refusal")) as api:
+def test_a_refusal_runs_no_tool_and_ends_its_subgoal(tmp_path):
+    refusal = Reply("First I", [("lookup", {"coating": "alumina"})], "refusal")
+    with claude(lambda request: refusal) as api:
         run = one_executor(tmp_path, max_attempts=2).run(GOAL)
-    assert (run.status, len(api.requests)) == ("incomplete", 2 * 3)
+    assert (run.status, len(api.requests), run.events(kind="tool_call")) == ("incomplete", 1, [])
 
 
 @pytest.mark.parametrize("stop", [*UNFINISHED, "pause_turn"])

@@ -42,6 +42,23 @@ def test_one_call_settles_the_findings_and_the_subgoal(home, done, status):
     assert (statuses(run), len(run.findings)) == ({"a": status}, 2)
 
 
+@pytest.mark.parametrize("checks", [[], [lambda case: case.text != LOTTERY]])
+def test_follow_ups_are_judged_in_that_call_too_unless_checks_rule_first(home, checks):
+    def executor(brief):
+        return Artifact(findings=[found("a")], follow_ups=["Study ceria", LOTTERY])
+
+    model = ScriptedModel(judge=lambda r: [Verdict(c["text"] != LOTTERY) for c in r.cases])
+    run = agent(home, executor=executor, judge=model, checks=checks).run(GOAL)
+
+    together = [["finding", "proposal", "proposal", "subgoal_done"]]
+    apart = [["finding", "subgoal_done"], ["proposal"]]
+    assert kinds(request.cases for request in model.requests[:-1]) == (
+        apart if checks else together
+    )
+    assert [each.claim for each in run.rejected] == [LOTTERY]
+    assert [event.result.follow_ups for event in run.events(kind="merged")] == [["Study ceria"]]
+
+
 def test_a_refused_finding_cannot_make_its_subgoal_done(home):
     def script(request):
         return [

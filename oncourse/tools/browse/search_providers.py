@@ -10,12 +10,14 @@ from langchain_core.runnables import Runnable
 from langchain_core.tools import BaseTool
 
 from oncourse.journal.outputs import as_text, jsonable
+from oncourse.journal.rate_limits import UnavailableError
 from oncourse.records.artifact import Source
 from oncourse.records.errors import ToolError, describe
 from oncourse.system.threads import call_user
 from oncourse.text.bounded import line
 from oncourse.tools.browse.domains import Domains
 
+_COMMON_QUERY = "weather forecast"
 _URL_KEYS = ("url", "href", "link", "source", "uri")
 _TEXT_KEYS = ("page_content", "content", "body", "snippet", "text", "description", "summary")
 
@@ -25,15 +27,20 @@ def keyless(query: str) -> list[dict[str, Any]]:
     from ddgs import DDGS
     from ddgs.exceptions import DDGSException
 
+    def search(words: str) -> list[dict[str, Any]]:
+        results: list[dict[str, Any]] = DDGS(timeout=10).text(words, max_results=10)
+        return results
+
     try:
-        results: list[dict[str, Any]] = DDGS(timeout=10).text(query, max_results=10)
+        return search(query)
     except DDGSException as error:
-        # ddgs also says "No results found" when the engines block it, so that proves nothing.
-        raise ToolError(
-            f"The search gave nothing ({describe(error, 150)}): no page matches, or the engines "
-            "are unreachable or turning queries away. Try other words."
-        ) from error
-    return results
+        said = describe(error, 150)
+    # ddgs also says "No results found" when the engines block it, so ask what must have results.
+    try:
+        search(_COMMON_QUERY)
+    except DDGSException:
+        raise UnavailableError(f"The search engines answer no query. {said}") from None
+    raise ToolError(f"The search gave nothing ({said}). Try other words.")
 
 
 async def ask(provider: Any, query: str) -> Any:
