@@ -62,7 +62,7 @@ class Script:
         elif shape == "Shortlist":
             role, reply = "shortlist", {"keep": listed}
         elif shape == "WorkingQuestions":
-            role, reply = "planner", {"questions": [work.GOAL]}
+            role, reply = "scope", {"questions": [work.GOAL]}
         elif shape == "OutlineDraft":
             parts = (
                 {"heading": "Part " + "I" * (n + 1), "findings": listed[n::_SECTIONS]}
