@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.runnables import Runnable, RunnableConfig, ensure_config
 from langchain_core.tools import BaseTool
 from langgraph.checkpoint.base import BaseCheckpointSaver
@@ -50,6 +51,27 @@ def model_name(chat: BaseChatModel, **bound: Any) -> str:
 def has_default_max_tokens(chat: Any) -> bool:
     """Whether LangChain filled in `max_tokens`. It records that nowhere, but keeps the object."""
     return chat.max_tokens is chat.set_default_max_tokens({"model": chat.model})["max_tokens"]
+
+
+@_needed_by("`batch`")
+def claude_client(chat: Any) -> Any:
+    """The SDK's async client behind a Claude model."""
+    return chat._async_client
+
+
+@_needed_by("`batch`")
+def claude_params(chat: Any, messages: list[BaseMessage], **options: Any) -> dict[str, Any]:
+    """The arguments that a Claude model would give the SDK."""
+    return dict(chat._get_request_payload(messages, **options))
+
+
+@_needed_by("`batch`")
+def claude_reply(chat: Any, message: Any) -> AIMessage:
+    """The SDK's message, as a Claude model would return it."""
+    result = chat._format_output(message)
+    reply: AIMessage = result.generations[0].message
+    reply.response_metadata |= result.llm_output
+    return reply
 
 
 def is_from_mcp(tool: BaseTool) -> bool:

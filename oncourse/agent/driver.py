@@ -1,6 +1,6 @@
 """`Driver`: records that a process has opened a run, and drives it until it ends or must wait."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
@@ -13,6 +13,7 @@ from oncourse.journal import traces
 from oncourse.journal.caller import Caller
 from oncourse.ledger.lease import this_process
 from oncourse.ledger.ledger import Ledger
+from oncourse.models.chat_model import Model
 from oncourse.records.errors import StorageError
 from oncourse.records.events import Opened
 from oncourse.records.setup import Setup
@@ -28,10 +29,10 @@ from oncourse.views.reentry import write_progress
 
 @dataclass(frozen=True)
 class Driver:
-    """Drives a run whose lease this process has. `models` has the name of each model in use."""
+    """Drives a run whose lease this process has."""
 
     roles: Roles
-    models: Collection[str]
+    models: Sequence[Model]
     checkpointer: BaseCheckpointSaver[Any] | None
     on_pause: pause_watch.OnPause | None
     caller: Caller
@@ -51,6 +52,7 @@ class Driver:
             with traces.run(ledger) as span, self.attempt_runner(ledger) as attempts:
                 await Runner(
                     attempts,
+                    models=self.models,
                     sleeps=wait,
                     consumes=consumes,
                     on_pause=self.on_pause,
@@ -81,7 +83,7 @@ class Driver:
         """Record this setup, and end the pauses that a resume ends. False if it cannot go on."""
         before = ledger.state.plan.setup
         # End the cooldown of any model that the run no longer uses.
-        dropped = {*before.roles.values()} - {*self.models}
+        dropped = {*before.roles.values()} - {model.name for model in self.models}
         setup, limits = setup.following(before), dropped_by(ledger.state, setup.budget)
         ledger.append(Opened(setup=setup, shared=ledger.store.shared, limits=limits))
         if can_go_on := not pause_if_missing(ledger, self.caller):

@@ -30,6 +30,8 @@ class Executor(ABC):
     description = ""
     # Seconds for each attempt, in place of the agent's `timeout`.
     timeout: float | None = None
+    # Whether it is known to spend nothing.
+    is_free = False
 
     @property
     def brief_bytes(self) -> int:
@@ -50,8 +52,8 @@ class Executor(ABC):
 class FunctionExecutor(Executor):
     """A sync or async function of `Brief`."""
 
-    def __init__(self, function: Callable[[Brief], Any]) -> None:
-        self._function = function
+    def __init__(self, function: Callable[[Brief], Any], is_free: bool = False) -> None:
+        self._function, self.is_free = function, is_free
         self.description = (inspect.getdoc(function) or "").partition("\n\n")[0]
 
     async def run(self, brief: Brief, attempt: Attempt) -> Artifact:

@@ -5,7 +5,7 @@ import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
@@ -18,13 +18,13 @@ from oncourse.journal.messages import decode, encode
 from oncourse.journal.provider_errors import is_rejection, may_be_billed, needs_person, words_of
 from oncourse.journal.retries import with_retries
 from oncourse.ledger.database import retry_transaction
-from oncourse.models import prices, providers, sending
+from oncourse.models import batch_calls, prices, providers, sending
 from oncourse.models.conversation import Conversation, schema_of
 from oncourse.models.profiles import Profile, profile_for
 from oncourse.models.shared_prefix import NOTHING_SHARED, SharedPrefix
 from oncourse.models.wrapped import Bindings, Chat, Errors, ModelCandidate, candidates
 from oncourse.records.errors import OncourseError, describe
-from oncourse.records.events import ModelCalled, ModelFailed, Reserved
+from oncourse.records.events import BatchedCall, ModelCalled, ModelFailed, Reserved
 from oncourse.records.record import digest
 from oncourse.records.setup import Abilities
 from oncourse.records.usage import Price, Usage
@@ -34,11 +34,13 @@ from oncourse.text.bounded import line, paragraphs, size
 from oncourse.text.json_reply import json_in
 
 Shape = TypeVar("Shape", bound=BaseModel)
+_Store = Callable[[], BatchedCall]
 
 TRIES = 3
 # Prose is over four bytes a token; code and tables are nearer three.
 BYTES_PER_TOKEN = 3
 LARGEST_PROMPT = 300_000
+_PROBE = "probe:"
 _CORRECTION = 400
 _HIDDEN_TOKENS = 600
 
@@ -205,6 +207,8 @@ class Model:
         key = f"{request}:{self.name}"
         if called := journal.ledger.get(key, ModelCalled):
             return called
+        if key in journal.ledger.state.batches.keys:
+            raise batch_calls.wait_for_batch(journal)
         fetch = partial(self._reply_or_refusal, journal, conversation, key)
         return await on_calls_loop(with_retries(journal, self.name, fetch, is_model=True))
 
@@ -218,7 +222,7 @@ class Model:
             if not is_rejection(error):
                 raise
             refusal = sending.refusal(words_of(error))
-        await self._pause_if_all_are_rejected(journal, conversation.probe(), f"probe:{key}")
+        await self._pause_if_all_are_rejected(journal, conversation.probe(), _PROBE + key)
         about: dict[str, Any] = {"key": key, "model": self.name, "role": self.role}
         about |= {"status": "refused", "usage": Usage(), "reservation": 0}
         record = partial(journal.record_text, ModelCalled, encode(refusal), **about)
@@ -259,6 +263,9 @@ class Model:
 
     async def _fetch(self, journal: Journal, conversation: Conversation, key: str) -> ModelCalled:
         limit = self._reply_limit(journal, conversation)
+        setup = journal.ledger.state.plan.setup
+        if batch_calls.is_batched(setup, self.name) and not key.startswith(_PROBE):
+            await self._queue(journal, conversation, key, limit)
         reservation = await self._reserve(journal, conversation, limit)
         about: dict[str, Any] = {"model": self.name, "reservation": reservation}
         with traces.model_call(journal, self.name, self.role) as span:
@@ -272,14 +279,28 @@ class Model:
                 raise
             # An unfinished reply may have been longer than what came back of it.
             longest = None if status == "ok" else limit
-            known = journal.ledger.state.plan.setup.prices
-            usage = usage_of(known, self.name, message, conversation.size, longest)
+            usage = usage_of(setup.prices, self.name, message, conversation.size, longest)
             self._dearest = max(self._dearest, usage, key=lambda u: (u.dollars, u.tokens))
             about |= {"key": key, "role": self.role, "status": status, "usage": usage}
             about["worked"] = journal.meter.worked()
             record = partial(journal.record_text, ModelCalled, encode(message), **about)
             span.replied(called := _record(journal, conversation, record))
         return called
+
+    async def _queue(
+        self, journal: Journal, conversation: Conversation, key: str, limit: int
+    ) -> NoReturn:
+        """Queue the call for a batch, and pause until there are replies."""
+
+        def store() -> BatchedCall:
+            chat = self.connect().limited_to(limit)
+            params = batch_calls.params_of(chat, conversation, self._bindings)
+            about = key, self.role, self.name
+            return batch_calls.store_call(journal.ledger, conversation, params, *about)
+
+        batch_calls.raise_if_failed(journal.ledger, key, self.name)
+        await self._reserve(journal, conversation, limit, store)
+        raise batch_calls.wait_for_batch(journal)
 
     @property
     def _closing(self) -> bool:
@@ -300,10 +321,17 @@ class Model:
         inputs = min(conversation.size + _HIDDEN_TOKENS, self.profile.window)
         return prices.worst_case(self.name, journal.ledger.state.plan.setup.prices, inputs, limit)
 
-    async def _reserve(self, journal: Journal, conversation: Conversation, limit: int) -> int:
-        """Reserve the call's worst-case cost, waiting if calls in flight have reserved the rest."""
+    async def _reserve(
+        self, journal: Journal, conversation: Conversation, limit: int, store: _Store | None = None
+    ) -> int:
+        """Reserve the call's worst-case cost, waiting if calls in flight have reserved the rest.
+
+        A call for a batch has `store`, and is queued with its reservation.
+        """
         ledger, closing = journal.ledger, self._closing
         worst = self._worst_case(journal, conversation, limit)
+        if store:
+            worst = batch_calls.at_batch_price(worst)
         while True:
             # A provider may bill for more than it was sent, such as its own tools' results.
             worst = Usage(
@@ -313,8 +341,10 @@ class Model:
             )
             with ledger.store.lock:
                 admit(journal, self.name, worst, closing)
-                if reservation := _reservation(journal, worst, closing):
+                if reservation := _reservation(journal, worst, closing, store):
                     return reservation
+                if ledger.state.batches.calls:
+                    raise batch_calls.wait_for_batch(journal)
             await asyncio.sleep(0.02)
 
 
@@ -356,12 +386,12 @@ def _record(journal: Journal, conversation: Conversation, record: Callable[..., 
 
 
 @retry_transaction
-def _reservation(journal: Journal, worst: Usage, closing: bool) -> int | None:
+def _reservation(journal: Journal, worst: Usage, closing: bool, store: _Store | None) -> int | None:
     """The id of a new reservation, unless the calls in flight hold what it needs."""
     with journal.ledger.transaction() as state:
         if journal.meter.must_wait(worst, closing):
             return None
-        journal.record(Reserved, worst=worst)
+        journal.record(Reserved, worst=worst, batched=store() if store else None)
         return state.position + 1
 
 
