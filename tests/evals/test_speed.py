@@ -8,7 +8,8 @@ from contextlib import closing
 import pytest
 from langchain_core.messages import HumanMessage, SystemMessage
 
-from evals.speed import __main__ as command, own, schedules, work
+from evals.speed import __main__ as command, bills, own, schedules, work
+from evals.speed.prompt_cache import PromptCache
 from evals.speed.schedules import Part
 from oncourse import Goal
 
@@ -108,6 +109,46 @@ def test_a_prefix_counts_as_repeated_once_seen_and_as_cacheable_only_if_long():
     row, prefix = tally.roles["role"], len("tools") + work.LEAST_CACHED
     assert (row["repeated"], row["cacheable"]) == (prefix + len("tools"), prefix)
     assert (row["characters"], row["largest"]) == (2 * (prefix + 1) + 11, prefix + 1)
+
+
+def request(*texts, **mark):
+    """A request with 100 tokens in each text, which asks for all of it to be cached."""
+    blocks = [{"type": "text", "text": text.ljust(400)} for text in texts]
+    body = {"messages": [{"role": "user", "content": blocks}]}
+    return body | {"cache_control": {"type": "ephemeral", **mark}}
+
+
+def test_the_cache_serves_a_long_enough_prefix_that_was_marked_until_it_expires():
+    cache = PromptCache(shortest=200)
+
+    def served(now, *texts, **mark):
+        return +cache.serve(request(*texts, **mark), now)
+
+    assert served(0, "a") == served(0, "a") == {"fresh": 100}
+    assert served(0, *"abc") == {"5m": 300}
+    assert served(0, *"abx") == {"5m": 300}
+    assert served(299, *"abcd") == {"read": 300, "5m": 100}
+    assert served(598, *"abc") == {"read": 300}
+    assert served(598, *"abx", ttl="1h") == {"1h": 300}
+    assert (served(4_000, *"abc"), served(4_000, *"abx")) == ({"5m": 300}, {"read": 300})
+
+
+@pytest.mark.parametrize(("added", "read"), [(19, 200), (20, 0)])
+def test_the_cache_looks_back_twenty_blocks(added, read):
+    cache = PromptCache(shortest=200)
+    cache.serve(request(*"ab"), 0)
+
+    assert cache.serve(request(*"ab", *"c" * added), 0)["read"] == read
+
+
+def test_the_bill_is_of_reworded_claims_at_list_prices(corpus, home):
+    roles = own.bill(corpus, home, subtasks=6, batch=1, seconds=30)
+
+    assert own.reworded("It is in the_end, in 3.1") == "It remains within the_end, within 3.1"
+    assert roles["executor"]["calls"] == 18 and roles["judge"]["calls"] > 12
+    assert roles["planner"]["read"] > 10 * roles["planner"]["fresh"] > 0
+    million = dict.fromkeys(["fresh", "5m", "1h", "read", "output"], 10**6)
+    assert bills.dollars([million]) == pytest.approx(4 + 5 + 8 + 0.2 + 20)
 
 
 def test_the_ideal_schedule_keeps_to_slots_and_dependencies(corpus, home):
