@@ -18,8 +18,13 @@ _LONG_FROM_TURN = 4
 
 def with_cache_for(params: Json, takes: timedelta) -> Json:
     """The request, for a run whose last batch took this long to come back."""
-    if takes < _SHORT or _MARK not in params:
+    if takes < _SHORT:
         return params
+    if _MARK not in params:
+        opening, *later = params["messages"]
+        if isinstance(opening["content"], list):
+            opening = opening | {"content": [*map(_without_short_mark, opening["content"])]}
+        return params | {"messages": [opening, *later]}
     turn = 1 + sum(message["role"] == "assistant" for message in params["messages"])
     if takes >= _LONG or turn < _LONG_FROM_TURN:
         # The system prompt keeps its mark, since the requests of one batch share it.
@@ -27,6 +32,12 @@ def with_cache_for(params: Json, takes: timedelta) -> Json:
     # The API refuses a longer mark after a shorter one.
     system = [_for_an_hour(block) for block in params["system"]]
     return _for_an_hour(params | {"system": system})
+
+
+def _without_short_mark(block: Json) -> Json:
+    """A shared prefix is next sent in a later batch, which only a mark for an hour can outlast."""
+    is_long = block.get(_MARK, {}).get("ttl") == "1h"
+    return {name: value for name, value in block.items() if is_long or name != _MARK}
 
 
 def _for_an_hour(part: dict[str, Any]) -> Json:

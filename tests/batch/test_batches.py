@@ -90,6 +90,16 @@ def test_a_conversation_is_cached_only_for_as_long_as_can_pay(home, minutes, mar
     assert [mark and mark.get("ttl", "5m") for mark in sent] == marks
 
 
+@pytest.mark.parametrize(("minutes", "is_marked"), [(2, True), (20, False)])
+def test_the_report_so_far_is_cached_only_if_batches_are_quick(home, minutes, is_marked):
+    with batches(planning(4, sections=2), minutes=minutes) as api:
+        agent = researcher(home, api.clock)
+        see_through(api, agent, agent.run(GOAL))
+    (second,) = (each for each in api.requests if "## The report so far" in each.said[0])
+
+    assert any("cache_control" in block for block in second.messages[0]["content"]) == is_marked
+
+
 def test_a_waiting_call_frees_its_slot_and_a_check_wakes_no_subgoal(home):
     with batches() as api:
         agent = executors_only(home, api, *"abc", concurrency=1)

@@ -12,7 +12,7 @@ from tests.calls.research import claude, diligent, role_of, sent
 from tests.claude_api import Reply
 from tests.providers.routes import ROUTES
 from tests.providers.stand_in import serving
-from tests.world import GOAL, agent, fact, found, judge, reader, subgoals
+from tests.world import GOAL, agent, fact, found, reader, subgoals
 
 pytestmark = pytest.mark.slow
 
@@ -93,7 +93,7 @@ def test_the_writer_and_the_judge_read_earlier_sections_from_the_cache(home):
     with claude(respond) as api:
         roles = {"planner": subgoals(*"abcd"), "executors": {"default": reader}}
         run = Agent(OPUS, home=home, **roles).run(GOAL)
-    checks = [each for each in sent(api, "judge") if '"Heading."' in each.said[0]]
+    checks = [each for each in sent(api, "judge") if "Heading." in each.said[0]]
 
     assert all(fact(name) in run.report for name in "abcd")
     for requests in (sent(api, "writer")[:4], checks[:4]):
@@ -111,7 +111,7 @@ def long_run(tmp_path_factory):
 
     rounds = [[Subgoal(id=f"s{n}", task=f"Task {n}")] for n in range(36)]
     model = ScriptedModel(planner=[*rounds, []], context=12_000)
-    made = agent(tmp_path_factory.mktemp("home"), model, executor, judge=judge)
+    made = agent(tmp_path_factory.mktemp("home"), model, executor, writer=lambda view: "")
     run = made.run(GOAL, "r")
     return made, run, [request.messages[1].text for request in model.requests]
 
