@@ -82,7 +82,7 @@ def rounds(events: Sequence[Event]) -> Iterator[str]:
         if event.kind == "planned":
             fruitless += bool(event.add)
         elif event.kind in ("goal_version", "note_taken") or (
-            event.kind == "merged" and event.result.accepted
+            event.kind == "merged" and (event.result.accepted or event.result.effects)
         ):
             fruitless = 0
         if fruitless > _MOST_ROUNDS:
