@@ -22,6 +22,7 @@ from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
 GOAL = "Find out how Python's packaging standards came about."
+MODEL = "claude-opus-5-6"
 TASK, PAGE, ANSWER, LOOKUPS = 200, 4_096, 1_200, 2
 # Providers cache no prefix under 1,024 tokens, here at four characters each.
 LEAST_CACHED = 4_096
@@ -37,8 +38,9 @@ class Corpus:
             parts = [file.read_bytes() for file in sorted(path.rglob("*")) if file.is_file()]
         else:
             with tarfile.open(path) as archive:
-                files = sorted(filter(tarfile.TarInfo.isfile, archive), key=lambda f: f.name)
-                parts = [archive.extractfile(file).read() for file in files]
+                # In the archive's own order, since each step back would unpack it again.
+                files = {f.name: archive.extractfile(f).read() for f in archive if f.isfile()}
+                parts = [files[name] for name in sorted(files)]
         self._text = b"".join(parts).decode(errors="replace")
         if len(self._text) < 4 * PAGE:
             raise ValueError(f"it has under {4 * PAGE:,} characters")
@@ -157,3 +159,10 @@ def measures(tally: Tally, since: float) -> dict[str, Any]:
         "memory": peak * (1 if sys.platform == "darwin" else 1_024),
         "roles": tally.roles,
     }
+
+
+def answer_with(*functions: Callable[..., dict[str, Any]]) -> None:
+    """Print the result of the function that the command line names, given its JSON arguments."""
+    name, arguments = sys.argv[1:]
+    (function,) = (each for each in functions if each.__name__ == name)
+    print(json.dumps(function(**json.loads(arguments))))
