@@ -57,7 +57,7 @@ def export(
     home: HomePath = None,
     as_json: AsJson = False,
 ) -> None:
-    """Write the report, its sources or the findings for other programs."""
+    """Write the report, its sources or the findings as a file."""
     from oncourse.report.spreadsheet import BOM
 
     output = None if output == Path("-") else output

@@ -26,6 +26,7 @@ ABANDONED_SECONDS = 86_400
 
 _ID = re.compile(r"[0-9a-f-]{36}")
 _FORBIDDEN = re.compile(r"[\\\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+_LARGE_BYTES = 1_000_000
 _NAME_BYTES, _PATH_BYTES = 255, 500
 
 
@@ -44,13 +45,13 @@ class Upload:
         self._frozen, self._indexes = self._path / "frozen", self._path / "indexes"
         self.lock = FileLock(home / "uploads" / "lock")
 
-    def sizes(self) -> dict[Path, int]:
-        """Each file's size."""
+    def sizes(self) -> dict[str, int]:
+        """Each file's size, by its path. It runs for each upload, and `Path` is slow."""
         sizes = {}
         for parent, _, names in os.walk(self.folder):
-            for path in (Path(parent, name) for name in names):
+            for path in (f"{parent}/{name}" for name in names):
                 with suppress(FileNotFoundError):  # It is being removed.
-                    sizes[path] = path.lstat().st_size
+                    sizes[path] = os.lstat(path).st_size
         return sizes
 
     @property
@@ -63,10 +64,11 @@ class Upload:
     def add(self, name: str, length: int, chunks: Iterable[bytes]) -> bool:
         """Store a file whole or not at all, and say whether it replaced one.
 
-        `length` is what the sender says, so that a file with no room is refused before it is sent.
+        `length` is what the sender says, so that a large file with no room is refused at once.
         """
         path = self._place(name)
-        self._check_room(path, length)
+        if length > _LARGE_BYTES:
+            self._check_room(path, length)
         with storing(path), ExitStack() as held, atomic_write(path, self._path) as partial:
             with partial.open("wb") as file:
                 file.writelines(chunks)
@@ -127,7 +129,7 @@ class Upload:
 
     def _check_room(self, path: Path, length: int) -> None:
         self._check_unfrozen()
-        sizes = self.sizes() | {path: length}
+        sizes = self.sizes() | {str(path): length}
         if len(sizes) > MAX_FILES or sum(sizes.values()) > MAX_TOTAL_BYTES:
             raise InputError(
                 f"One question takes up to {MAX_FILES:,} files and {MAX_TOTAL_BYTES // 10**9} GB. "

@@ -11,8 +11,10 @@ from markdown_it import MarkdownIt
 from markdown_it.rules_inline import StateInline
 
 from oncourse.ledger.ledger import Ledger
+from oncourse.ledger.plan_state import PlanState
 from oncourse.records.artifact import Citation
 from oncourse.report.citations import place
+from oncourse.report.labels import report_language
 from oncourse.report.stored import body_and_quotes
 from oncourse.text.markdown import visible
 
@@ -32,11 +34,18 @@ def report_page(ledger: Ledger) -> str:
     page = files(__package__).joinpath("report_page.html").read_text(encoding="utf-8")
     return Template(page).substitute(
         title=_text(plan.goal.objective),
+        language=language_tag(plan),
         run=_text(ledger.run_id),
         date=f"{ledger.state.updated:%Y-%m-%d}",
         body=report_markdown(quotes).render(body),
         sources=sources and f'<h2>Sources</h2>\n<ol class="sources">\n{sources}</ol>',
     )
+
+
+def language_tag(plan: PlanState) -> str:
+    """Such as "de" for the report's language, or "" if only its name is known."""
+    language = report_language(plan)
+    return language if re.fullmatch(r"[a-z]{2,3}(-[A-Z]{2})?", language) else ""
 
 
 def report_markdown(numbers: Container[int]) -> MarkdownIt:

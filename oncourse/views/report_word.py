@@ -4,7 +4,6 @@ Pandoc is given a tree and no markup, so that nothing in a report's text can be 
 """
 
 import json
-import re
 from collections.abc import Iterator
 from importlib.util import find_spec
 from io import BytesIO
@@ -20,10 +19,9 @@ from oncourse.ledger.ledger import Ledger
 from oncourse.records.artifact import Citation
 from oncourse.records.errors import InputError, OncourseError, blame
 from oncourse.records.record import Json
-from oncourse.report.labels import report_language
 from oncourse.report.stored import body_and_quotes
 from oncourse.views.report_notes import note_of, source_of
-from oncourse.views.report_page import report_markdown
+from oncourse.views.report_page import language_tag, report_markdown
 
 _PLAIN: list[Any] = ["", [], []]  # An element's id, classes and attributes.
 _WRAPPERS = {"em": "Emph", "strong": "Strong", "blockquote": "BlockQuote"}
@@ -37,12 +35,11 @@ def word_file(ledger: Ledger) -> bytes:
     import pypandoc
 
     with ledger.store.lock:
-        language = report_language(ledger.refresh().plan)
+        language = language_tag(ledger.refresh().plan)
         body, quotes = body_and_quotes(ledger)
-    is_code = re.fullmatch(r"[a-z]{2,3}(-[A-Z]{2})?", language)
     document = {
         "pandoc-api-version": [1, 23],
-        "meta": {"lang": _element("MetaString", language)} if is_code else {},
+        "meta": {"lang": _element("MetaString", language)} if language else {},
         "blocks": _PandocTree(quotes).blocks(body),
     }
     with TemporaryDirectory() as folder:

@@ -87,7 +87,7 @@ class Starter:
         typed = Goal.parse(asked.question, base=Path.cwd())
         budget = Budget.parse(asked.budget) if asked.budget.strip() else None
         roots = self._roots(upload, [*asked.folders, *typed.sources])
-        if not any(map(is_supported, upload.sizes())):
+        if not any(is_supported(Path(path)) for path in upload.sizes()):
             # The person has seen them skipped. As a source, they would have the run refused.
             roots = [root for root in roots if root != upload.folder]
         goal = read_goal(

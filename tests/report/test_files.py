@@ -12,9 +12,11 @@ from bs4 import BeautifulSoup
 
 from oncourse import Artifact, Finding, Quote, Source, Subgoal, tool
 from oncourse.cli import main
+from oncourse.tools import query
 from tests.released.make_homes import HOMES
 from tests.report.test_statements import DOCUMENT
 from tests.report.writing import writes, written
+from tests.tables.reviews import papers
 from tests.tables.test_export import MARKUP, copying, export
 from tests.world import GOAL, agent, fact
 
@@ -105,6 +107,21 @@ def test_a_note_links_to_a_web_page_and_to_nothing_else(home, read_back):
     )
     links = [link["href"] for note in read_back(home)[1] for link in note.select("a")]
     assert set(links) == {"https://example.org/a_%28b%29?c=1"}
+
+
+def test_a_querys_note_has_its_sql_and_its_result_and_it_is_no_document(home, tmp_path, read_back):
+    def executor(brief):
+        (result,) = query("SELECT count(*) AS papers FROM documents")
+        quote = Quote(text=result.text, uri=result.uri)
+        return Artifact(findings=[Finding(claim="There are 3 papers.", evidence=[quote])])
+
+    goal = GOAL.model_copy(update={"sources": [papers(tmp_path / "in")]})
+    run = agent(home, executor=executor).run(goal)
+    note = read_back(home)[1][0]
+
+    assert "SELECT count(*) AS papers FROM documents" in note.text
+    assert run.findings[0].quotes[0].text.split() == note.pre.get_text("\n").split()
+    assert entries(home) == []
 
 
 def test_a_report_of_the_first_release_keeps_its_citations(tmp_path, read_back):

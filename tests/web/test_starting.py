@@ -117,7 +117,10 @@ def test_a_question_has_only_so_many_files_and_bytes(home, monkeypatch):
     upload.add("b.txt", 1, [b"b"])
     with pytest.raises(InputError, match="takes up to 2 files"):
         upload.add("c.txt", 1, [b"c"])
-    assert {path.name: size for path, size in upload.sizes().items()} == {"a.txt": 4, "b.txt": 1}
+    assert {path.name: path.read_text() for path in upload.folder.iterdir()} == {
+        "a.txt": "aaaa",
+        "b.txt": "b",
+    }
 
 
 def test_a_file_goes_to_disk_as_it_arrives_and_half_of_one_is_not_kept(draft):
@@ -222,6 +225,13 @@ def test_abandoned_uploads_go_after_a_day_with_their_index(tmp_path):
 
     assert [name for name, draft in drafts.items() if draft.path.exists()] == ["recent", "started"]
     assert holding(site.home, b"It was abandoned") == holding(site.home, b"It was cleared") == []
+
+
+def test_the_servers_own_agent_takes_a_question_with_no_sources(tmp_path):
+    with empty_site(tmp_path, "--agent", "tests.web.lab:asks") as site:
+        assert site.get("choices")["agent"] == "tests.web.lab:asks"
+        _, started = Draft(site).start(model="agent")
+        site.server.says(f"{started['id']}: paused")
 
 
 def test_it_works_on_a_postgres_home(tmp_path, url):
