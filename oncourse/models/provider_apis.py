@@ -7,10 +7,11 @@ from typing import Any
 
 from langchain_core.exceptions import IncompleteStreamError
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessage, BaseMessage, SystemMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 
 from oncourse.adapters.private_names import model_name, model_type
 from oncourse.models.conversation import Conversation
+from oncourse.models.shared_prefix import Lifetime
 from oncourse.models.wrapped import Bindings, Chat
 from oncourse.prompts import prompt
 from oncourse.records.record import Json
@@ -37,6 +38,8 @@ class ProviderAPI:
 
     # LangChain hands OpenAI's `response_format` on to this API in its own form.
     takes_schema = False
+    # How long Claude can be asked to cache something, by this route.
+    cache_lifetimes: tuple[Lifetime, ...] = ("5m",)
 
     def __init__(self, chat: BaseChatModel) -> None:
         self.chat, self.fields = chat, vars(chat)
@@ -67,7 +70,8 @@ class ProviderAPI:
             request.runnable = self.chat.bind_tools(conversation.tools)
         elif conversation.schema:
             self._ask_for(conversation.schema, request, bindings)
-        self._cache(request, multi_turn=bool(conversation.tools))
+        if self.is_claude:
+            self._cache(request, conversation)
         return request
 
     def check_whole(self, reply: AIMessage) -> None:
@@ -94,17 +98,28 @@ class ProviderAPI:
             chat = chat.model_copy(update=bound)
             request.runnable = chat.with_structured_output(schema, include_raw=True)
 
-    def _cache(self, request: ChatRequest, multi_turn: bool) -> None:
-        """Claude caches only what is marked. Every route to it takes a mark on a block."""
-        if self.is_claude:
-            text = request.messages[0].text
-            request.messages[0] = SystemMessage([{"type": "text", "text": text, **_CACHE}])
+    def _cache(self, request: ChatRequest, conversation: Conversation) -> None:
+        """Claude caches only what is marked: here the system prompt, and any shared prefix."""
+        *shared, rest = conversation.opening_pieces
+        lifetime: Lifetime = "5m"
+        if shared and conversation.lifetime in self.cache_lifetimes:
+            # The system prompt gets it too, since no mark may outlive one before it.
+            lifetime = conversation.lifetime
+            blocks = [*_text_blocks(shared[:-1]), *self._marked(shared[-1], lifetime)]
+            request.messages[1] = HumanMessage([*blocks, *_text_blocks([rest])])
+        request.messages[0] = SystemMessage([*self._marked(request.messages[0].text, lifetime)])
+
+    def _marked(self, text: str, lifetime: Lifetime) -> list[Json]:
+        """Blocks with this text, at whose end the prompt is cached."""
+        longer = {} if lifetime == "5m" else {"ttl": lifetime}
+        return [{"type": "text", "text": text, "cache_control": {"type": "ephemeral", **longer}}]
 
 
 class AnthropicAPI(ProviderAPI):
     """Anthropic's own, which by default sleeps through any retry-after and never times out."""
 
     takes_schema = True
+    cache_lifetimes: tuple[Lifetime, ...] = ("5m", "1h")
 
     @property
     def is_claude(self) -> bool:
@@ -127,10 +142,10 @@ class AnthropicAPI(ProviderAPI):
                 vars(chat).pop(name, None)
         return chat
 
-    def _cache(self, request: ChatRequest, multi_turn: bool) -> None:
-        super()._cache(request, multi_turn)
-        # Only a multi-turn conversation will read back what is cached for it.
-        if multi_turn:
+    def _cache(self, request: ChatRequest, conversation: Conversation) -> None:
+        super()._cache(request, conversation)
+        # Only a multi-turn conversation will read back all that is cached for it.
+        if conversation.tools:
             request.options |= _CACHE
 
 
@@ -138,6 +153,7 @@ class AnthropicOnBedrockAPI(AnthropicAPI):
     """Anthropic's SDK against Bedrock. LangChain moves the cache's mark to the last block."""
 
     takes_schema = False
+    cache_lifetimes = ("5m",)
 
 
 class BedrockAPI(ProviderAPI):
@@ -150,14 +166,14 @@ class BedrockAPI(ProviderAPI):
             request.options["reasoning_effort"] = effort
         return request
 
-    def _cache(self, request: ChatRequest, multi_turn: bool) -> None:
-        if not self.is_claude:
-            return
-        if multi_turn:
+    def _cache(self, request: ChatRequest, conversation: Conversation) -> None:
+        if conversation.tools:
             request.options |= _CACHE
         else:
-            text = {"type": "text", "text": request.messages[0].text}
-            request.messages[0] = SystemMessage([text, {"cachePoint": {"type": "default"}}])
+            super()._cache(request, conversation)
+
+    def _marked(self, text: str, lifetime: Lifetime) -> list[Json]:
+        return [*_text_blocks([text]), {"cachePoint": {"type": "default"}}]
 
 
 class OpenAIAPI(ProviderAPI):
@@ -251,6 +267,10 @@ def api_of(chat: BaseChatModel) -> ProviderAPI:
 
 def defines(chat: BaseChatModel, method: str) -> bool:
     return getattr(type(chat), method) is not getattr(BaseChatModel, method)
+
+
+def _text_blocks(texts: list[str]) -> list[Json]:
+    return [{"type": "text", "text": text} for text in texts]
 
 
 def _is_closed(node: Json) -> bool:
