@@ -27,16 +27,16 @@ from oncourse.web.quote_addresses import quoted
 _PART = 30_000
 _LEAD = 8_000
 _ANCHOR = 200
-# The share of a quote's words that a page must have for it to count as there.
+# With a smaller share of a quote's words marked, the reader is told.
 _FOUND = 0.8
 _DRAW_SECONDS = 60
 _SQL = re.compile(r'query\(sql=("(?:[^"\\]|\\.)*")\)')
 
 _AS_READ = "This is the text that the run read."
 _GONE = f"The file has gone, or is on another machine. {_AS_READ}"
-_CHANGED = f"The file has changed, and no longer has the quote there. {_AS_READ}"
+_CHANGED = f"The file has changed since, and the quote was not found in it. {_AS_READ}"
 _TOUCHED = "The file has been saved since the run read it. The quote is still in it."
-_UNMARKED = "The quote's words could not be marked on this page."
+_UNMARKED = "Not all of the quote's words could be marked on this page."
 
 
 @dataclass(frozen=True)
@@ -150,10 +150,14 @@ def _pdf_page(reading: _StoredQuote, path: Path, part: int | None, is_newer: boo
     after = reading.text[end : end + _ANCHOR].partition("\f")[0] if "\f" not in quote.text else ""
     work = "oncourse.readers.pdf.page_picture:draw_page"
     page = call_isolated(work, [part + 1, before, words, after], path.read_bytes(), _DRAW_SECONDS)
-    is_missing = bool(words.strip()) and page["found"] < _FOUND
-    if is_newer and is_missing:
-        return None
-    notice = _UNMARKED if is_missing and not page["boxes"] else is_newer and words and _TOUCHED
+    notice = ""
+    if words.strip() and is_newer:
+        # Every word, since the one that was changed may be the figure.
+        if page["found"] < 1:
+            return None
+        notice = _TOUCHED
+    elif words.strip() and page["found"] < _FOUND:
+        notice = _UNMARKED
     return {"page": page, "offset": part, "total": page["pages"], "own": own, "notice": notice}
 
 

@@ -134,7 +134,7 @@ def test_a_quote_read_by_ocr_says_so_beside_its_scan(site, visit, tmp_path):
 
     sheet = page.get_by_role("dialog")
     expect(sheet.locator("canvas")).to_be_visible()
-    expect(sheet.locator("mark")).to_have_text(PRINTED)
+    expect(sheet.locator("blockquote")).to_have_text(PRINTED)
     expect(sheet).to_contain_text("read by OCR, so check it against the page")
 
 

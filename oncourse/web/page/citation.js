@@ -70,8 +70,8 @@ export function inSource(run, quote) {
 function body(shown, quote) {
   if (shown.result) return result(shown.result);
   if (!shown.page) return passage(PROSE.test(quote.uri) ? reflowed(shown.text) : shown.text);
-  const isUnmarked = shown.offset === shown.own && !shown.page.boxes.length;
-  return [isUnmarked && passage(["", quote.text, ""]), picture(shown, quote)];
+  const isUnmarked = shown.offset === shown.own && shown.page.found < 1;
+  return [isUnmarked && h("blockquote.passage", { dir: "auto" }, quote.text), picture(shown, quote)];
 }
 
 /** Without the breaks of a paragraph that was wrapped for another width. */
