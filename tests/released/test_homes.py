@@ -9,7 +9,11 @@ import psycopg
 import pytest
 
 from oncourse import tool
+from oncourse.runtime.home import Home
 from oncourse.testing import call
+from oncourse.web import article
+from oncourse.web.documents import in_document
+from oncourse.web.window import Window
 from tests.processes import until
 from tests.released import program
 from tests.released.make_homes import HOMES, RUNS
@@ -200,3 +204,15 @@ class TestSeries(AnyHome):
 
         assert (fork.status, fork.findings) == ("completed", kept.agent.get(kept.name).findings)
         assert "executor" not in [role for role, _ in logged(kept.since, "request")]
+
+
+def test_its_report_keeps_its_citations_on_the_page(unpack, tmp_path):
+    unpack("series")
+    home = Home(tmp_path / "home")
+    ended = [ledger for ledger in map(home.ledger, home.ids()) if ledger.state.plan.ending]
+
+    assert ended
+    for ledger in ended:
+        marks = article.report(ledger, Window())["quotes"].values()
+        opened = [in_document(ledger, each["address"], None)["text"][1] for each in marks]
+        assert opened and opened == [each["text"] for each in marks]

@@ -49,7 +49,7 @@ function article(run, report) {
   const key = h("p.facts.key-to-text", null, [
     "Text with a ",
     h("span.analysis", null, "dotted line"),
-    " is the writer's analysis. Facts have a mark, which opens the source.",
+    " is the writer's analysis. Facts cite a source.",
   ]);
   return h("article.report", { "aria-label": "Report" }, [
     !run.ended && facts("The run has not ended. This is its accepted work so far."),
