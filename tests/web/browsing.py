@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from axe_playwright_python.base import AXE_SCRIPT
 from playwright.sync_api import expect
 
+from tests.processes import PATIENCE
+
 TABS = ("Overview", "Findings", "Refused", "Goal", "Report", "Log")
 
 
@@ -39,13 +41,18 @@ def middle(locator):
 def lost_reply(page, verb):
     """Within this, the action reaches the server, and its reply never reaches the page."""
 
+    # The action may have to wait for the server's first process to start.
+    patience = PATIENCE * 1_000
+
     def lose(route):
-        assert route.fetch().ok
+        assert route.fetch(timeout=patience).ok
         route.abort()
 
     page.route(f"**/api/**/{verb}", lose, times=1)
     yield
-    expect(page.get_by_role("alert")).to_contain_text("It is safe to send it again")
+    expect(page.get_by_role("alert")).to_contain_text(
+        "It is safe to send it again", timeout=patience
+    )
 
 
 def assert_accessible(page):

@@ -62,6 +62,7 @@ def test_claude_answers_a_follow_up_once_and_rewrites_the_report(visit, tmp_path
         expect(page.locator(".report")).to_contain_text("Ceria: 950 cycles")
         expect(page.locator(".head")).to_contain_text("forked from ceria")
         assert len(sent(api, "executor")) == 2
+        page.goto("about:blank")  # Or it would go on asking this server during the next test.
 
 
 def test_a_retry_sent_twice_makes_one_run_that_redoes_what_failed(site, visit, tmp_path):
