@@ -113,13 +113,15 @@ class _PandocTree:
                 return _element("CodeBlock", [_PLAIN, node.content.removesuffix("\n")])
             case "hr":
                 return {"t": "HorizontalRule"}
+            case "hardbreak":
+                return {"t": "LineBreak"}
             case "code_inline":
                 return _element("Code", [_PLAIN, node.content])
             case "link":
                 return _element("Link", [_PLAIN, self._inside(node), [node.attrs["href"], ""]])
             case kind if kind in _WRAPPERS:
                 return _element(_WRAPPERS[kind], self._inside(node))
-        return _element("Str", " " if node.type.endswith("break") else node.content)
+        return _element("Str", " " if node.type == "softbreak" else node.content)
 
     def _table(self, table: SyntaxTreeNode) -> Json:
         align = {"t": "AlignDefault"}
