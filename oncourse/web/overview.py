@@ -5,11 +5,14 @@ from collections.abc import Iterator
 from itertools import islice
 
 from oncourse.agent.goal_input import working_directory
+from oncourse.agent.saved_answers import answer_paths
 from oncourse.ledger.ledger import Ledger, NoSuchRunError
 from oncourse.ledger.state import RunState
+from oncourse.planner.retrying import open_failures
 from oncourse.records import events as ev
 from oncourse.records.errors import StorageError
 from oncourse.records.record import Json
+from oncourse.records.setup import Setup
 from oncourse.report.drift_summary import streak
 from oncourse.runtime.goal_file import GoalFile
 from oncourse.runtime.pause_watch import can_be_served
@@ -146,7 +149,15 @@ class Overviews:
                     dict(vars(each), refused=dict(each.refused)) for each in plan.drift.periods
                 ],
                 "streak": streak(plan),
+                "has_report": bool(plan.ending),
+                "can_rewrite": bool(plan.ending and _has_model_writer(plan.setup)),
+                "failures": len(open_failures(plan)) if state.ending else 0,
+                "answers": len(answer_paths(ledger)),
             }
+
+
+def _has_model_writer(setup: Setup) -> bool:
+    return setup.roles.get("writer", "offline") != "offline" and not setup.own_writer
 
 
 def _inbox(state: RunState) -> Iterator[Json]:

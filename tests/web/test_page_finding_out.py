@@ -104,7 +104,7 @@ def test_the_log_is_filtered_to_its_errors_and_searched(visit, troubled):
 
 
 def test_ids_with_a_common_start_are_told_apart(site, visit):
-    page = visit(site.run("alike").id)
+    page = visit(site.run("alike").id, "&tab=overview")
 
     for labels in (page.locator(".node b"), page.locator(".lane > .id")):
         expect(labels).to_have_count(len(LONG_IDS))
@@ -132,7 +132,7 @@ def test_every_view_is_accessible_and_fits_a_phone_with_large_text(visit, mixed)
     page = visit()
     expect(page.locator(".row").first).to_be_visible()
     assert_accessible(page)
-    visit(mixed.id)
+    visit(mixed.id, "&tab=overview")
     for name in TABS[:-1]:  # The log is checked with its errors on show.
         tab(page, name)
         assert_accessible(page)
@@ -140,7 +140,7 @@ def test_every_view_is_accessible_and_fits_a_phone_with_large_text(visit, mixed)
     expect(page.get_by_role("region", name="Items")).to_be_visible()
     assert_accessible(page)
 
-    visit(mixed.id)
+    visit(mixed.id, "&tab=overview")
     page.set_viewport_size({"width": 340, "height": 700})
     page.evaluate("document.documentElement.style.fontSize = '200%'")
     try:

@@ -1,12 +1,13 @@
 // Findings with their quotes in the source, and what was refused.
 
-import { fixed, live } from "./api.js";
+import { live } from "./api.js";
+import { inSource } from "./citation.js";
 import { h } from "./dom.js";
 import { eventRows } from "./events.js";
 import { paged, searchBox } from "./paging.js";
 import { card, definitions, empty, facts, loaded, pill, section, subgoalLink } from "./parts.js";
 import { here, toSheet } from "./place.js";
-import { count, moment } from "./words.js";
+import { count, placeOf } from "./words.js";
 
 const SIZE = 30;
 
@@ -18,10 +19,6 @@ function tab(run, list, title, view) {
   const none = search ? "Nothing matches." : "None so far.";
   const claims = paged(run, list, { size: SIZE, none, search, subgoal: of }, (all) => all.map(view));
   return card(of ? `${title} of ${of}` : title, searchBox("Search"), claims);
-}
-
-function placeOf({ uri, page, line }) {
-  return page ? `${uri}, page ${page}` : line ? `${uri}, line ${line}` : uri;
 }
 
 const cells = ({ fields }) => Object.keys(fields).length > 0 && definitions(Object.entries(fields));
@@ -119,31 +116,4 @@ function refusalBody(run, name, missing) {
     ];
   };
   return loaded(live(run, "rejected", { id: name }), view);
-}
-
-export function citationSheet(run, { id }) {
-  const view = ({ quotes }) =>
-    Object.hasOwn(quotes, id) ? inSource(run, quotes[id]) : empty("The report does not cite this.");
-  return { title: `Citation ${id}`, body: loaded(live(run, "report"), view) };
-}
-
-function inSource(run, quote) {
-  const { stored, start, length, title, fetched } = quote;
-  const target = quote.link || quote.uri;
-  const outside = { href: target, target: "_blank", rel: "noreferrer" };
-  const mounted = (mark) => requestAnimationFrame(() => mark.scrollIntoView({ block: "center" }));
-  const text = ({ before, quote: words, after }) =>
-    h("div.passage", { dir: "auto", tabindex: 0 }, before, h("mark", { mounted }, words), after);
-  return h("figure.source", { key: `${stored} ${start}` }, [
-    h("figcaption", null, [
-      h("b", null, placeOf(quote)),
-      facts(
-        title,
-        fetched ? `as fetched ${moment(fetched)}` : "as the run read it",
-        quote.ocr && "read by OCR, so check it against the page",
-        /^https?:\/\//i.test(target) && h("a", outside, "Open the original"),
-      ),
-    ]),
-    loaded(fixed(run, `sources/${stored}`, { start, length }), text),
-  ]);
 }

@@ -30,17 +30,20 @@ export function controls(run) {
     !run.ended && toggle,
     unsent("note") && opens("Note", "note"),
     unsent("amend") && opens("Edit goal", "amend"),
+    run.failures > 0 && opens("Retry", "retry"),
+    run.can_rewrite && opens("Rewrite", "rewrite"),
     opens("Fork", "fork", null, run.checkpoint),
+    run.ended ? opens("Delete", "delete") : opens("Close run", "close"),
   ];
   return h("div", null, h("div.buttons", null, buttons), form.error);
 }
 
 /** Close the sheet that sent an action, unless the person has gone elsewhere meanwhile. */
-function leave(run, sheet, next) {
+export function leave(run, sheet, next) {
   if (here().run === run.id && here().show === sheet) closeSheet(next);
 }
 
-function discard(form) {
+export function discard(form) {
   const onclick = () => {
     form.discard();
     closeSheet();
