@@ -57,8 +57,8 @@ def key_on(page, role, name, key="Enter"):
 
 def downloaded(page, label):
     with page.expect_download() as download:
-        page.get_by_role("link", name="Report", exact=True).press("Enter")
-        page.get_by_role("button", name=label).press("Enter")
+        key_on(page, "link", "Report")
+        key_on(page, "button", label)
     return download.value.path()
 
 
