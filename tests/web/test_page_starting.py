@@ -95,6 +95,7 @@ def test_offline_from_dropped_files_to_a_report_in_markdown(visit, desk, tmp_pat
             key_on(page, "button", "Start")
         key_on(page, "button", "Start")
 
+        site.server.says(": completed")
         expect(status(page)).to_have_text("completed")
         assert site.get("runs")["total"] == 1
         report = downloaded(page, "Markdown").read_text()
@@ -154,6 +155,7 @@ def test_with_claude_by_keyboard_from_a_picked_folder_to_a_word_file(visit, desk
         page.get_by_label("Budget").fill("$3")
         page.keyboard.press("Control+Enter")
 
+        site.server.says(": completed")
         expect(status(page)).to_have_text("completed")
         with downloaded(page, "Word").open("rb") as file:
             report = mammoth.convert_to_html(file).value
