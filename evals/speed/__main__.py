@@ -26,8 +26,8 @@ PARTS = ("peer", "bill", "scale", "schedule")
 Line = Sequence[object]
 
 
-def total(row: Row, name: str = "characters") -> int:
-    return sum(role[name] for role in row["roles"].values())
+def total(row: Row) -> int:
+    return sum(role["characters"] for role in row["roles"].values())
 
 
 def largest(row: Row) -> int:
@@ -62,14 +62,6 @@ def beside_peer(runs: Runs, small: int, medium: int) -> Iterator[Line]:
         theirs, ours = (1_000 * row["cpu"] / count for row in pair)
         shown = f"{theirs:.1f} ms", f"{ours:.1f} ms"
         yield f"CPU for each subtask at {count:,}", *shown, *ratio(ours / theirs)
-
-
-def by_role(row: Row, subtasks: int) -> Iterator[Line]:
-    yield "Role", "Calls", "Characters for each subtask", "Repeated prefix", "Cacheable"
-    names = ("calls", "characters", "repeated", "cacheable")
-    for role, sums in (row["roles"] | {"all": {name: total(row, name) for name in names}}).items():
-        shares = (f"{sums[name] / sums['characters']:.0%}" for name in names[2:])
-        yield role, f"{sums['calls']:,}", f"{sums['characters'] // subtasks:,}", *shares
 
 
 def at_scale(runs: Runs, medium: int, large: int) -> Iterator[Line]:
@@ -139,7 +131,6 @@ def main(argv: Sequence[str] | None = None) -> None:
     runs, (small, medium, large) = Runs(given.corpus, given.peer_python, given.out), given.sizes
     if "peer" in given.parts:
         show("Beside deepagents", beside_peer(runs, small, medium))
-        show(f"Prompts at {medium:,}", by_role(runs.pair(medium, 1)[1], medium))
     if "bill" in given.parts:
         show(f"The bill at {medium:,}", bills.beside_peer(runs, medium))
         show(f"Dollars by role at {medium:,}", bills.by_role(runs, medium))

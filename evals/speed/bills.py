@@ -9,7 +9,13 @@ from oncourse.models import prices
 
 
 class Scenario(NamedTuple):
-    """`seconds` is how long a subtask takes, and `limit` the most of the peer's bill to aim at."""
+    """How the work is done.
+
+    Attributes:
+        seconds: How long a subtask takes.
+        context: A smaller context for the peer, which then summarises its conversation sooner.
+        limit: The most of the peer's bill to aim at.
+    """
 
     about: str
     batch: int
@@ -21,7 +27,7 @@ class Scenario(NamedTuple):
 SCENARIOS = (
     Scenario("One at a time", 1, limit=0.8),
     Scenario("Ten at a time", 10, limit=1.3),
-    Scenario("One at a time, in a context of 200,000", 1, context=200_000),
+    Scenario("One at a time, and deepagents keeps to 200,000 tokens", 1, context=200_000),
     Scenario("Ten at a time, and each takes ten minutes", 10, seconds=600),
 )
 _KINDS = {"fresh": "fresh", "5m": "written", "1h": "written_1h", "read": "read", "output": "output"}

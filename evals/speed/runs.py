@@ -49,14 +49,15 @@ class Runs:
         return both["peer"], both["own"]
 
     def bills(self, subtasks: int, batch: int, seconds: int, context: int | None) -> list[Row]:
-        """Tokens by role: deepagents', then oncourse's."""
-        work = {"subtasks": subtasks, "batch": batch, "seconds": seconds, "context": context}
+        """Tokens by role: deepagents', in this `context` if one is given, then oncourse's."""
+        work = {"subtasks": subtasks, "batch": batch, "seconds": seconds}
+        sides = {"peer": work | {"context": context}, "own": work}
         return [
             self._kept(
-                "-".join(map(str, ["bill", side, *work.values()])),
-                partial(self._side, side, function="bill", **work),
+                "-".join(map(str, ["bill", side, *settings.values()])),
+                partial(self._side, side, function="bill", **settings),
             )
-            for side in ("peer", "own")
+            for side, settings in sides.items()
         ]
 
     def interrupted(self, subtasks: int) -> Row:

@@ -24,8 +24,6 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 GOAL = "Find out how Python's packaging standards came about."
 MODEL = "claude-opus-5-6"
 TASK, PAGE, ANSWER, LOOKUPS = 200, 4_096, 1_200, 2
-# Providers cache no prefix under 1,024 tokens, here at four characters each.
-LEAST_CACHED = 4_096
 
 _call_ids = count(1)
 
@@ -79,16 +77,11 @@ def results(messages: Sequence[BaseMessage]) -> list[str]:
 
 
 class Tally:
-    """Prompt characters by role: message text, tool calls' arguments and tool schemas.
-
-    `repeated` are those of a prefix, in whole messages, that an earlier request began with too.
-    `cacheable` are those of such a prefix that is long enough for a provider to cache.
-    """
+    """Prompt characters by role: message text, tool calls' arguments and tool schemas."""
 
     def __init__(self) -> None:
         self.roles: dict[str, Counter[str]] = defaultdict(Counter)
         self.cpu = 0.0
-        self._prefixes: set[int] = set()
         self._lock = threading.Lock()
 
     def add(self, role: str, schemas: str, messages: Sequence[BaseMessage]) -> None:
@@ -96,15 +89,10 @@ class Tally:
         for message in messages:
             calls = getattr(message, "tool_calls", ())
             parts.append(message.text + "".join(json.dumps(call["args"]) for call in calls))
-        size = repeated = prefix = 0
+        size = sum(map(len, parts))
         with self._lock:
-            for part in parts:
-                size, prefix = size + len(part), hash((prefix, part))
-                repeated = size if prefix in self._prefixes else repeated
-                self._prefixes.add(prefix)
             row = self.roles[role]
-            row.update(calls=1, characters=size, repeated=repeated)
-            row["cacheable"] += repeated * (repeated >= LEAST_CACHED)
+            row.update(calls=1, characters=size)
             row["with_goal"] += any(GOAL in part for part in parts)
             row["largest"] = max(row["largest"], size)
 

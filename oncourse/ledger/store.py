@@ -181,6 +181,12 @@ class Store:
         """Like `put`, for JSON, which is still valid once its keys are removed."""
         return self.put_prepared(PreparedText.of_json(text), run)
 
+    def held(self, names: Collection[str], run: str) -> set[str]:
+        """Those of these hashes whose texts the run has stored."""
+        marks = ", ".join("?" * len(names))
+        query = f"SELECT hash FROM held_texts WHERE run = {_RUN} AND hash IN ({marks})"
+        return {name for (name,) in self.rows(query, run, *names)} if names else set()
+
     def put_prepared(self, text: PreparedText, run: str | None) -> str:
         """Like `put`, for a text whose costly part was done outside the transaction."""
         if run is not None:

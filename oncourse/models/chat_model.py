@@ -377,11 +377,14 @@ def usage_of(
 @retry_transaction
 def _record(journal: Journal, conversation: Conversation, record: Callable[..., E]) -> E:
     """Store the request's texts, and with them the event that `record` makes of that `input`."""
-    with journal.ledger.transaction():
+    ledger, unsaved = journal.ledger, conversation.unsaved
+    with ledger.transaction():
+        # Most of a planner's texts were in its last request too.
+        held = ledger.store.held(unsaved, ledger.run_id)
         # A text that contains an API key is stored with the key removed, so its hash differs.
-        stored = {h: journal.ledger.put_json(text) for h, text in conversation.unsaved.items()}
+        stored = {h: h if h in held else ledger.put_json(text) for h, text in unsaved.items()}
         event = record(input=[stored.get(h, h) for h in conversation.hashes])
-    conversation.unsaved = {h: text for h, text in conversation.unsaved.items() if stored[h] != h}
+    conversation.unsaved = {h: text for h, text in unsaved.items() if stored[h] != h}
     return event
 
 

@@ -6,7 +6,6 @@ import sqlite3
 from contextlib import closing
 
 import pytest
-from langchain_core.messages import HumanMessage, SystemMessage
 
 from evals.speed import __main__ as command, bills, own, schedules, work
 from evals.speed.prompt_cache import PromptCache
@@ -99,16 +98,6 @@ def test_each_subgoal_stores_as_much_as_the_last(done):
 
     assert early[0] == late[0]
     assert late[1] < 1.1 * early[1]
-
-
-def test_a_prefix_counts_as_repeated_once_seen_and_as_cacheable_only_if_long():
-    tally, long = work.Tally(), SystemMessage("s" * work.LEAST_CACHED)
-    for system, said in ((long, "a"), (long, "b"), (SystemMessage("short"), "a")):
-        tally.add("role", "tools", [system, HumanMessage(said)])
-
-    row, prefix = tally.roles["role"], len("tools") + work.LEAST_CACHED
-    assert (row["repeated"], row["cacheable"]) == (prefix + len("tools"), prefix)
-    assert (row["characters"], row["largest"]) == (2 * (prefix + 1) + 11, prefix + 1)
 
 
 def request(*texts, **mark):
