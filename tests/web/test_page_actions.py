@@ -257,7 +257,7 @@ def test_an_old_token_gets_a_page_and_does_not_replace_the_good_one(site, visit,
 
 
 def test_back_reopens_no_sheet_that_was_closed(visit, mixed):
-    page = visit(mixed.id)
+    page = visit(mixed.id, "&tab=overview")
     tab(page, "Findings")
     page.locator("a.said").first.press("Enter")
     sheet = page.get_by_role("dialog")

@@ -31,7 +31,7 @@ def test_runs_that_need_a_person_come_first(site, visit, mixed):
 
 
 def test_the_overview_has_the_graph_the_attempts_the_spend_and_the_drift(visit, mixed):
-    page = visit(mixed.id)
+    page = visit(mixed.id, "&tab=overview")
 
     nodes = [node(page, name) for name in ("a", "papers", "broken", "rank")]
     for each, state in zip(nodes, ("done", "2 of 2 done", "failed", "cancelled"), strict=True):
@@ -84,7 +84,7 @@ def test_refused_findings_say_why(visit, mixed):
 
 
 def test_an_attempt_opens_its_prompts_and_calls(visit, mixed):
-    page = visit(mixed.id)
+    page = visit(mixed.id, "&tab=overview")
     page.get_by_role("link", name="a, attempt 1: done").click()
 
     for kind, title, text in (
@@ -125,7 +125,7 @@ def test_markup_from_any_side_is_shown_as_text(site, visit):
 
 
 def test_it_fits_a_narrow_window_in_light_and_dark(visit, mixed):
-    page = visit(mixed.id)
+    page = visit(mixed.id, "&tab=overview")
     page.set_viewport_size({"width": 340, "height": 700})
     for name in TABS:
         tab(page, name)

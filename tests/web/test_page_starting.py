@@ -57,9 +57,8 @@ def key_on(page, role, name, key="Enter"):
 
 def downloaded(page, label):
     with page.expect_download() as download:
-        run = re.search(r"run=([\w-]+)", page.url)[1]
-        path = f"/api/runs/{run}/export?format={ {'Markdown': 'md', 'Word': 'docx'}[label] }"
-        page.evaluate("path => { location = `${path}&token=${localStorage.token}` }", path)
+        page.get_by_role("link", name="Report", exact=True).press("Enter")
+        page.get_by_role("button", name=label).press("Enter")
     return download.value.path()
 
 

@@ -9,6 +9,7 @@ const SILENCE = 2_500;
 const KEPT_UNUSED = 60_000;
 // After a slow reply, that one rests for this many times as long, so watching never hogs a core.
 const REST = 3;
+const FILTERS = ["offset", "search", "status", "kind", "sort", "descending"];
 
 const replies = new Map();
 const lastShown = new Map();
@@ -30,7 +31,7 @@ function takeToken() {
 }
 
 /** An error is `unanswered` if the request may or may not have had its effect. */
-export async function request(path, { headers, patience = PATIENCE, ...options } = {}) {
+export async function request(path, { headers, patience = PATIENCE, isFile = false, ...options } = {}) {
   let response, said;
   try {
     response = await fetch(`/api/${path}`, {
@@ -38,14 +39,14 @@ export async function request(path, { headers, patience = PATIENCE, ...options }
       headers: { authorization: `Bearer ${localStorage.getItem("token") ?? ""}`, ...headers },
       signal: AbortSignal.timeout(patience),
     });
-    said = await response.text();
+    said = await (isFile && response.ok ? response.blob() : response.text());
   } catch {
     connection.trouble = "The server does not answer. This is how things last stood.";
     const error = new Error("The server does not answer. Is `oncourse serve` running?");
     throw Object.assign(error, { unanswered: true });
   }
   const isJson = response.headers.get("content-type")?.includes("json");
-  const value = isJson ? JSON.parse(said) : {};
+  const value = isFile && response.ok ? said : isJson ? JSON.parse(said) : {};
   nextPing = performance.now() + SILENCE;
   connection.trouble = response.status === 401 ? value.error : null;
   if (response.ok) return value;
@@ -115,11 +116,18 @@ export const fixed = (run, part, params) => read(address(run.id, part, params), 
 
 /** A window of a list. While another loads, the last one stays, so the page does not jump. */
 export function windowOf(run, list, params) {
-  const unfiltered = { ...params, offset: null, search: null, status: null, kind: null };
+  const unfiltered = { ...params, ...Object.fromEntries(FILTERS.map((name) => [name, null])) };
   const slot = address(run.id, list, unfiltered);
   const { data, error } = live(run, list, params);
   if (data || error) lastShown.set(slot, data);
   return { data: lastShown.get(slot), error };
+}
+
+/** Save a part of a run as a file. A plain link could carry no token but in the open. */
+export async function download(run, part, params, name) {
+  const href = URL.createObjectURL(await request(address(run.id, part, params), { isFile: true }));
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), KEPT_UNUSED);
 }
 
 /** Send an action. If no reply comes, the same action can be sent again, and has one effect. */

@@ -6,7 +6,7 @@
 import { redraw } from "./dom.js";
 
 /** With this, a link closes the sheet that is open over the page. */
-export const NO_SHEET = { show: null, id: null, n: null, from: null, state: null };
+export const NO_SHEET = { show: null, id: null, n: null, from: null, state: null, page: null, zoom: null };
 // A browser keeps only so much history, and ignores a step back past its start.
 const MOST_STEPS_BACK = 30;
 

@@ -24,6 +24,11 @@ export const number = (value) => value.toLocaleString("en-US");
 export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
 export const sum = (counts) => Object.values(counts).reduce((a, b) => a + b, 0);
 
+export function placeOf({ uri, page, line, call }) {
+  if (call) return `The result of a call of ${call.split("(")[0]}`;
+  return page ? `${uri}, page ${page}` : line ? `${uri}, line ${line}` : uri;
+}
+
 export const bytes = (size) => (size < 1e9 ? `${size / 1e6} MB` : `${size / 1e9} GB`);
 
 export function money(dollars) {
