@@ -1,5 +1,6 @@
 import gc
 import os
+import shutil
 
 import pytest
 
@@ -64,6 +65,12 @@ def embedding_model():
         if os.environ.get("ONCOURSE_TESTS_NEED_ALL"):
             raise
         pytest.skip(str(error))
+
+
+@pytest.fixture(scope="session")
+def pandoc_installed():
+    if not (shutil.which("pandoc") or os.environ.get("ONCOURSE_TESTS_NEED_ALL")):
+        pytest.skip("Pandoc is not installed. On Debian: apt-get install pandoc")
 
 
 @pytest.fixture(scope="session")

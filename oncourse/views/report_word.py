@@ -4,6 +4,8 @@ Pandoc is given a tree and no markup, so that nothing in a report's text can be 
 """
 
 import json
+import shutil
+import subprocess
 from collections.abc import Iterator
 from importlib.util import find_spec
 from io import BytesIO
@@ -17,7 +19,7 @@ from markdown_it.tree import SyntaxTreeNode
 
 from oncourse.ledger.ledger import Ledger
 from oncourse.records.artifact import Citation
-from oncourse.records.errors import InputError, OncourseError, blame
+from oncourse.records.errors import InputError, OncourseError
 from oncourse.records.record import Json
 from oncourse.report.stored import body_and_quotes
 from oncourse.views.report_notes import note_of, source_of
@@ -30,27 +32,32 @@ _NOTES = MarkdownIt("commonmark", {"html": False}).disable("image")
 
 def word_file(ledger: Ledger) -> bytes:
     """The run's report as the bytes of a .docx file."""
-    if not (find_spec("pypandoc") and find_spec("docx")):
+    if not find_spec("docx"):
         raise InputError("A Word file needs an extra: pip install 'oncourse[word]'")
-    import pypandoc
-
+    if not shutil.which("pandoc"):
+        raise InputError(
+            "A Word file needs the program Pandoc, 2.11 or newer: `apt-get install pandoc`, "
+            "`brew install pandoc`, or https://pandoc.org/installing.html"
+        )
     with ledger.store.lock:
         language = language_tag(ledger.refresh().plan)
         body, quotes = body_and_quotes(ledger)
-    document = {
-        "pandoc-api-version": [1, 23],
+    # An empty document names the version of the tree that this Pandoc reads.
+    document = json.loads(_pandoc("", "--from=commonmark", "--to=json")) | {
         "meta": {"lang": _element("MetaString", language)} if language else {},
         "blocks": _PandocTree(quotes).blocks(body),
     }
     with TemporaryDirectory() as folder:
         path = Path(folder, "report.docx")
-        try:
-            pypandoc.convert_text(
-                json.dumps(document), "docx", "json", outputfile=path, verify_format=False
-            )
-        except (OSError, RuntimeError) as error:
-            raise OncourseError(f"Pandoc could not write the Word file. {blame(error)}") from error
+        _pandoc(json.dumps(document), "--from=json", "--to=docx", f"--output={path}")
         return _with_small_notes(path)
+
+
+def _pandoc(text: str, *flags: str) -> str:
+    done = subprocess.run(["pandoc", *flags], input=text, capture_output=True, encoding="utf-8")
+    if done.returncode:
+        raise OncourseError(f"Pandoc could not write the Word file. {done.stderr.strip()}")
+    return done.stdout
 
 
 def _with_small_notes(path: Path) -> bytes:

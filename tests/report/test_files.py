@@ -2,11 +2,11 @@
 
 import json
 import shutil
+import subprocess
 import sys
 from zipfile import ZipFile
 
 import mammoth
-import pypandoc
 import pytest
 from bs4 import BeautifulSoup
 
@@ -20,10 +20,14 @@ from tests.tables.reviews import papers
 from tests.tables.test_export import MARKUP, copying, export
 from tests.world import GOAL, agent, fact
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("pandoc_installed")]
 
-NO_WRAP = ["--wrap=none"]
 TEXTS = [*MARKUP, "[^1] a ^[note] and [^2]: no", "Wow!", "x^", "塗膜は長持ちする", "الطلاء يدوم"]
+
+
+def pandoc(path, to, kind):
+    command = ["pandoc", path, "--wrap=none", f"--from={kind}", f"--to={to}"]
+    return subprocess.run(command, capture_output=True, encoding="utf-8", check=True).stdout
 
 
 @pytest.fixture(params=["md", "docx"])
@@ -33,7 +37,7 @@ def read_back(request):
     def read(home):
         path = export(home, f"report.{request.param}")
         if request.param == "md":
-            html = pypandoc.convert_file(path, "html", "commonmark+pipe_tables+footnotes", NO_WRAP)
+            html = pandoc(path, "html", "commonmark+pipe_tables+footnotes")
         else:
             html = mammoth.convert_to_html(path, style_map="p.SourceCode => pre:fresh").value
         page = BeautifulSoup(html, "lxml")
@@ -66,7 +70,7 @@ def citing(home, *sources):
 
 
 def entries(home):
-    return json.loads(pypandoc.convert_file(export(home, "sources.bib"), "csljson", "biblatex"))
+    return json.loads(pandoc(export(home, "sources.bib"), "csljson", "biblatex"))
 
 
 def test_tables_lists_and_code_come_through_and_each_citation_is_a_note(home, read_back):
@@ -145,13 +149,17 @@ def test_word_parts_notes_that_touch_and_turns_right_to_left_text(home):
     assert [each.text for each in paragraphs] == ["الطلاء معروف."]
 
 
-def test_word_names_its_extra_if_that_is_missing(home, monkeypatch, capsys):
+@pytest.mark.parametrize("remedy", ["pip install 'oncourse[word]'", "install pandoc"])
+def test_word_names_what_is_missing(home, monkeypatch, capsys, remedy):
     agent(home).run(GOAL)
-    monkeypatch.setitem(sys.modules, "pypandoc", None)
+    if "pandoc" in remedy:
+        monkeypatch.setenv("PATH", str(home))
+    else:
+        monkeypatch.setitem(sys.modules, "docx", None)
     with pytest.raises(SystemExit) as stop:
         main(["export", "--home", str(home), "-o", str(home / "report.docx")])
     assert stop.value.code == 2
-    assert "pip install 'oncourse[word]'" in capsys.readouterr().err
+    assert remedy in capsys.readouterr().err
 
 
 def test_bibtex_has_each_document_once_with_what_its_header_says(home):

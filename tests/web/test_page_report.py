@@ -172,6 +172,7 @@ def test_only_a_quote_that_the_run_cites_opens_a_file(site, essay, mixed):
         assert refusal == (400, {"error": "This run cites no such quote."})
 
 
+@pytest.mark.usefixtures("pandoc_installed")
 def test_it_downloads_prints_and_fits_a_phone(visit, essay):
     page = visit(essay.id)
     forms = {"Markdown": b"[^1]", "HTML": b"<html", "Word": b"word/", "BibTeX": b"@"}

@@ -127,6 +127,7 @@ def researcher(request):
     return Reply(calls=[("search", {"query": "alumina cycles"})])
 
 
+@pytest.mark.usefixtures("pandoc_installed")
 def test_with_claude_by_keyboard_from_a_picked_folder_to_a_word_file(visit, desk, tmp_path):
     with (
         ClaudeAPI(researcher) as api,
