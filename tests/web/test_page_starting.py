@@ -57,8 +57,8 @@ def key_on(page, role, name, key="Enter"):
 
 def downloaded(page, label):
     with page.expect_download() as download:
-        page.get_by_role("link", name="Report", exact=True).press("Enter")
-        page.get_by_role("button", name=label).press("Enter")
+        key_on(page, "link", "Report")
+        key_on(page, "button", label)
     return download.value.path()
 
 
@@ -95,6 +95,7 @@ def test_offline_from_dropped_files_to_a_report_in_markdown(visit, desk, tmp_pat
             key_on(page, "button", "Start")
         key_on(page, "button", "Start")
 
+        site.server.says(": completed")
         expect(status(page)).to_have_text("completed")
         assert site.get("runs")["total"] == 1
         report = downloaded(page, "Markdown").read_text()
@@ -126,6 +127,7 @@ def researcher(request):
     return Reply(calls=[("search", {"query": "alumina cycles"})])
 
 
+@pytest.mark.usefixtures("pandoc_installed")
 def test_with_claude_by_keyboard_from_a_picked_folder_to_a_word_file(visit, desk, tmp_path):
     with (
         ClaudeAPI(researcher) as api,
@@ -154,6 +156,7 @@ def test_with_claude_by_keyboard_from_a_picked_folder_to_a_word_file(visit, desk
         page.get_by_label("Budget").fill("$3")
         page.keyboard.press("Control+Enter")
 
+        site.server.says(": completed")
         expect(status(page)).to_have_text("completed")
         with downloaded(page, "Word").open("rb") as file:
             report = mammoth.convert_to_html(file).value
