@@ -4,6 +4,8 @@ import time
 from collections.abc import Iterator
 from itertools import islice
 
+from pydantic import Field
+
 from oncourse.agent.goal_input import working_directory
 from oncourse.agent.saved_answers import answer_paths
 from oncourse.ledger.ledger import Ledger, NoSuchRunError
@@ -29,6 +31,12 @@ _SHOWN = 20
 _HERE = "this server"
 
 
+class RunsWindow(Window):
+    """`schedules` is the offset in the list of schedules, which is shown below the runs."""
+
+    schedules: int = Field(default=0, ge=0, le=10**9)
+
+
 class Overviews:
     def __init__(self, supervisor: Supervisor) -> None:
         self._supervisor, self._cache = supervisor, supervisor.cache
@@ -36,7 +44,7 @@ class Overviews:
         self._rows: dict[str, Json] = {}
         self._cache.on_deleted.append(lambda run: self._rows.pop(run, None))
 
-    def listed(self, offset: int, limit: int) -> Json:
+    def listed(self, window: RunsWindow) -> Json:
         """A page of runs: those that need a person, other live ones, then ended; newest first."""
         cache = self._cache
         cache.look()
@@ -45,13 +53,15 @@ class Overviews:
         seen = {row["id"] for row in live}
         ended = [r for r in reversed(cache.heads) if cache.endings.get(r) == "ended"]
         chosen: list[Json | str] = [*live, *(run for run in ended if run not in seen)]
-        window = chosen[offset : offset + limit]
-        items = [self._listed(each) if isinstance(each, str) else each for each in window]
+        offset, scheduled = max(window.offset, 0), schedules(cache.home)
+        shown = chosen[offset : offset + window.limit]
+        items = [self._listed(each) if isinstance(each, str) else each for each in shown]
         return {
             "items": [row for row in items if row],
             "offset": offset,
             "total": len(chosen),
-            "schedules": schedules(cache.home)[:limit],
+            "schedules": scheduled[window.schedules : window.schedules + window.limit],
+            "schedule_window": {"offset": window.schedules, "total": len(scheduled)},
             "schedule_error": self._supervisor.schedule_error,
         }
 
@@ -74,7 +84,10 @@ class Overviews:
         if ledger.state.ending:
             return None
         holder = ledger.store.lease(ledger.run_id).holder()
-        return holder and (_HERE if ledger.run_id in self._supervisor.processes else holder)
+        return holder and (_HERE if self._has_process(ledger) else holder)
+
+    def _has_process(self, ledger: Ledger) -> bool:
+        return ledger.run_id in self._supervisor.processes
 
     def _row(self, ledger: Ledger, holder: str | None) -> Json:
         with ledger.store.lock:
@@ -82,18 +95,20 @@ class Overviews:
             state, plan = ledger.refresh(), ledger.state.plan
             trouble = self._supervisor.troubles.get(ledger.run_id) if due else None
             asking = not state.ending and any(not p.pause.until for p in state.pauses.values())
+            status = status_of(state, holder is not None)
+            label: str = status
             if trouble:
                 why = trouble.message
+            elif due and self._supervisor.is_full and not self._has_process(ledger):
+                label, why = "queued", "It waits for another run to stop (--max-runs)."
             elif due:
-                full = self._supervisor.is_full and ledger.run_id not in self._supervisor.processes
-                why = (
-                    "It waits for another run to stop (--max-runs)." if full else "It is starting."
-                )
+                label, why = "starting", "The server is starting its process."
             else:
                 why = explain(ledger, holder or (_HERE if state.idle else None))[0]
             return {
                 "id": ledger.run_id,
-                "status": status_of(state, holder is not None),
+                "status": status,
+                "label": label,
                 "ended": bool(state.ending),
                 "objective": line(plan.goal.objective, 300),
                 "why": why,

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from difflib import SequenceMatcher
 
 from oncourse.ledger.ledger import Ledger
@@ -14,7 +14,7 @@ from oncourse.records.errors import InputError
 from oncourse.records.goal import Goal
 from oncourse.records.record import Json
 from oncourse.text.bounded import line
-from oncourse.web.timeline import Cut, Timeline
+from oncourse.web.timeline import Cut, Leg, Timeline
 from oncourse.web.window import Window
 
 _EDGES = 200
@@ -62,10 +62,15 @@ def _subgoal(state: RunState, entry: SubgoalRecord, window: Window) -> Json:
 
 
 def attempts(ledger: Ledger, window: Window) -> Json:
+    """Every leg; or one subgoal's attempts, each whole however often it paused."""
     legs = Timeline.of(ledger).legs
-    if window.subgoal is not None:
-        legs = [leg for leg in legs if leg.subgoal == window.subgoal]
-    return window.of(legs, asdict)
+    if window.subgoal is None:
+        return window.of(legs, asdict)
+    whole: dict[int, Leg] = {}
+    for leg in legs:
+        if leg.subgoal == window.subgoal:
+            whole[leg.attempt] = replace(leg, start=whole.get(leg.attempt, leg).start)
+    return window.of(list(whole.values()), asdict)
 
 
 def checkpoints(ledger: Ledger, window: Window) -> Json:

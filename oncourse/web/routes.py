@@ -21,7 +21,7 @@ from oncourse.web import actions, article, documents, follow_ups, texts
 from oncourse.web.downloads import ExportFormat, download
 from oncourse.web.idempotency import RequestKey, make_run_once
 from oncourse.web.lists import LISTS
-from oncourse.web.overview import Overviews
+from oncourse.web.overview import Overviews, RunsWindow
 from oncourse.web.source_folders import SourceFolders
 from oncourse.web.start_routes import start_routes
 from oncourse.web.table_list import table_file
@@ -56,8 +56,8 @@ def routes(supervisor: Supervisor, sources: Sequence[str] = ()) -> FastAPI:
         return _json({})
 
     @app.get("/api/runs")
-    def runs(window: Annotated[Window, Query()]) -> Response:
-        return _json(overviews.listed(max(window.offset, 0), window.limit))
+    def runs(window: Annotated[RunsWindow, Query()]) -> Response:
+        return _json(overviews.listed(window))
 
     @app.get("/api/runs/{run}")
     def overview(ledger: Open) -> Response:

@@ -41,18 +41,13 @@ def middle(locator):
 def lost_reply(page, verb):
     """Within this, the action reaches the server, and its reply never reaches the page."""
 
-    # The action may have to wait for the server's first process to start.
-    patience = PATIENCE * 1_000
-
     def lose(route):
-        assert route.fetch(timeout=patience).ok
+        assert route.fetch(timeout=PATIENCE * 1_000).ok
         route.abort()
 
     page.route(f"**/api/**/{verb}", lose, times=1)
     yield
-    expect(page.get_by_role("alert")).to_contain_text(
-        "It is safe to send it again", timeout=patience
-    )
+    expect(page.get_by_role("alert")).to_contain_text("It is safe to send it again")
 
 
 def assert_accessible(page):

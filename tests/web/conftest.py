@@ -41,9 +41,9 @@ class Site:
     def run(self, name, goal=GOAL, module="lab"):
         return self.agent(name, module).run(goal, f"{name}-{next(_ids)}")
 
-    def call(self, path, body=None):
+    def call(self, path, body=None, key=""):
         """The status and JSON of a GET, or with a body, of a POST."""
-        headers = {"Authorization": f"Bearer {self.server.token}"}
+        headers = {"Authorization": f"Bearer {self.server.token}", "Idempotency-Key": key}
         headers["Content-Type"] = "application/json"
         data = body if isinstance(body, bytes | None) else json.dumps(body)
         method = "GET" if body is None else "POST"
@@ -89,8 +89,10 @@ def page():
                 "No Chromium: install one, or name it in ONCOURSE_TESTS_CHROMIUM. "
                 + error.message.partition("\n")[0]
             )
-        expect.set_options(timeout=PATIENCE * 250)
         page = chromium.new_page()
+        # What a test waits for may need a new process, which is slow to start on a busy machine.
+        expect.set_options(timeout=PATIENCE * 1_000)
+        page.set_default_timeout(PATIENCE * 1_000)
         page.add_init_script(intervals.PAGE_SCRIPT)
         yield page
         chromium.close()

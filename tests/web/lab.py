@@ -124,6 +124,13 @@ def waiting(brief):
     return world.reader(brief)
 
 
+def stalling(brief):
+    """It asks in its first attempt, and fails in each."""
+    if brief.attempt == 1:
+        ask("Is the oven on?")
+    raise ValueError("the oven is cold")
+
+
 def citing(brief):
     """One finding with 12 quotes, and one that rests on 32 others."""
     if brief.subgoal.id == "many":
@@ -210,6 +217,7 @@ troubled = Agent(
     writer=ScriptedModel(writer=lucky_report),
     max_attempts=1,
 )
+stubborn = world.agent(None, subgoals("a"), stalling, max_attempts=22)
 verbose = world.agent(None, subgoals("a"), lambda brief: order("x" * 30_000 + "the end", 1))
 
 HOSTILE_GOAL = Goal(

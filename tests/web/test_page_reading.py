@@ -1,12 +1,17 @@
 """A person reads runs on the page, in real Chromium, against a real `oncourse serve`."""
 
+from datetime import UTC, datetime
 from itertools import combinations
 
 from playwright.sync_api import expect
 
 from evals.page import make_run
+from oncourse import Goal
+from oncourse.memory.membership import enrol
+from oncourse.runtime.home import Home
 from tests.web.browsing import TABS, tab
 from tests.web.lab import HOSTILE_GOAL, MARKUP
+from tests.web.starting import empty_site
 from tests.world import GOAL, fact
 
 
@@ -28,6 +33,34 @@ def test_runs_that_need_a_person_come_first(site, visit, mixed):
         expect(
             page.get_by_role("region", name=group).get_by_text(run.id, exact=True)
         ).to_be_visible()
+
+
+def test_every_schedule_can_be_paged_to(visit, tmp_path):
+    with empty_site(tmp_path) as site:
+        (run := site.run("sleeps")).pause()
+        store = Home(site.home).store
+        for n in range(51):
+            goal = Goal(objective="Any news?", series=f"s{n}", schedule=f"{n} 0 1 1 *")
+            enrol(store, f"{run.id}-{n}", goal, datetime(2100, 6, 1, tzinfo=UTC))
+        page = visit(at=site)
+        schedules = page.get_by_role("region", name="Schedules")
+
+        expect(schedules.get_by_role("link")).to_have_count(50)
+        schedules.get_by_role("button", name="Next").click()
+        expect(schedules.get_by_role("heading", level=3)).to_have_text(["s50"])
+        page.goto("about:blank")
+
+
+def test_every_attempt_of_a_subgoal_can_be_paged_to_and_is_listed_once(site, visit):
+    run = site.run("stubborn")
+    run.answer(run.pauses[0].id, "Yes")
+    page = visit(run.id, "&tab=overview&show=subgoal&id=a")
+    attempts = page.get_by_role("dialog").get_by_role("region", name="Attempts")
+
+    expect(attempts).to_contain_text("3–22 of 22")
+    attempts.get_by_role("button", name="First").click()
+    expect(attempts.locator("b")).to_have_text([f"Attempt {n}" for n in range(1, 21)])
+    expect(attempts.locator(".pill").first).to_have_text("fell short")
 
 
 def test_the_overview_has_the_graph_the_attempts_the_spend_and_the_drift(visit, mixed):

@@ -42,6 +42,11 @@ def saved(page, button):
     return started.value.suggested_filename, Path(started.value.path()).read_bytes()
 
 
+def printed(page):
+    with pypdfium2.PdfDocument(page.pdf()) as sheets:
+        return " ".join(each.get_textpage().get_text_bounded() for each in sheets)
+
+
 def address(site, run, words):
     quotes = site.get(f"runs/{run.id}/report")["quotes"].values()
     return next(each["address"] for each in quotes if each["text"] == words)
@@ -180,10 +185,10 @@ def test_it_downloads_prints_and_fits_a_phone(visit, essay):
     assert [name for name, _ in files] == [f"{essay.id}.{e}" for e in ("md", "html", "docx", "bib")]
     assert all(part in data for part, (_, data) in zip(forms.values(), files, strict=True))
 
-    with pypdfium2.PdfDocument(page.pdf()) as printed:
-        words = " ".join(each.get_textpage().get_text_bounded() for each in printed)
+    words = printed(page)
     assert all(each in words for each in ("Coatings compared", FILMS[7], "[2:5]", "Oven log"))
     assert not any(each in words for each in ("Overview", "Outline", "follow-up", "Theme"))
+    assert "Only this part" not in words
 
     page.set_viewport_size({"width": 340, "height": 700})
     assert page.evaluate("document.documentElement.scrollWidth") <= 340
@@ -254,11 +259,13 @@ def test_a_table_pages_sorts_filters_downloads_and_opens_each_cell(site, visit):
     expect(items.first).to_have_text("c0.txt")
     press(page, "life")
     expect(items).to_have_text([f"c{n}.txt" for n in by_life[:50]])
+    assert "1–50 of 200 Only this part is printed." in printed(page)
     page.get_by_role("searchbox").fill("c19")
     chosen = [f"c{n}.txt" for n in by_life if str(n).startswith("19")]
     expect(items).to_have_text(chosen)
     rows = list(csv.reader(io.StringIO(saved(page, "Download these rows")[1].decode("utf-8-sig"))))
     assert [row[0] for row in rows] == ["item", *chosen]
+    assert "Only the rows that match “c19”" in printed(page)
     assert_accessible(page)
 
     cells = table.get_by_role("row").filter(has_text="c199.txt").get_by_role("link")

@@ -12,6 +12,7 @@ from tests.calls.research import diligent, role_of
 from tests.claude_api import KEY, ClaudeAPI, Reply
 from tests.web.browsing import assert_accessible, lost_reply, status
 from tests.web.starting import FACT, QUESTION, empty_site
+from tests.world import GOAL
 
 pytestmark = pytest.mark.slow
 
@@ -97,6 +98,7 @@ def test_offline_from_dropped_files_to_a_report_in_markdown(visit, desk, tmp_pat
 
         site.server.says(": completed")
         expect(status(page)).to_have_text("completed")
+        expect(page.get_by_role("article", name="Report")).to_contain_text(FACT)
         assert site.get("runs")["total"] == 1
         report = downloaded(page, "Markdown").read_text()
         assert report.startswith(f"# {QUESTION}")
@@ -110,6 +112,23 @@ def test_offline_from_dropped_files_to_a_report_in_markdown(visit, desk, tmp_pat
         key_on(page, "button", "Clear")
         expect(page.get_by_role("listitem")).to_have_count(0)
         assert [path.name for path in site.home.glob("uploads/**/*.txt")] == ["alumina.txt"]
+        page.goto("about:blank")
+
+
+def test_a_run_with_no_process_yet_is_starting_or_queued(visit, tmp_path):
+    (hold := tmp_path / "hold").touch()
+    with empty_site(tmp_path, "--max-runs", "1", env={"HOLD": str(hold)}) as site:
+        launcher = site.agent("agent", "slow_to_load")._launcher
+        launcher.make(GOAL, "first")
+        site.server.says("first: going on")
+        launcher.make(GOAL, "second")
+
+        page = visit(at=site)
+        expect(page.locator(".row .pill")).to_have_text(["queued", "starting"])
+        visit("first", at=site)
+        expect(status(page)).to_have_text("starting")
+        hold.unlink()
+        expect(status(page)).to_have_text("completed")
         page.goto("about:blank")
 
 

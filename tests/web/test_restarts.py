@@ -16,6 +16,7 @@ from oncourse.runtime.scheduled_runs import start_due
 from tests.processes import PATIENCE, beside, die, exit_of, start, until
 from tests.web.served import CLOCK, DIARY, FileClock, here
 from tests.web.server_process import AGENT, Server
+from tests.web.starting import QUESTION, Draft, empty_site
 
 pytestmark = pytest.mark.slow
 
@@ -120,6 +121,31 @@ def test_every_run_goes_on_and_no_schedule_fires_twice_across_both_clock_changes
     assert {(run.status, run.subgoals[0].attempts) for run in runs} == {("completed", 1)}
     posts = [objective for what, objective in DIARY.read() if what == "post"]
     assert sorted(posts) == sorted(run.goal.objective for run in runs)
+
+
+def test_an_action_that_is_sent_again_after_a_restart_has_one_effect(tmp_path):
+    def send_all(site):
+        draft.site = site
+        started = draft.start()[1]["id"]
+        until(lambda: site.get(f"runs/{started}")["ended"])
+        actions = {
+            f"{started}/ask": {"text": QUESTION},
+            f"{started}/fork": {},
+            f"{held.id}/note": {"text": "Look at ceria."},
+            f"{held.id}/amend": {"goal": "Which is cheapest?"},
+        }
+        replies = [site.call(f"runs/{path}", body, key=path) for path, body in actions.items()]
+        assert [status for status, _ in replies] == [200] * len(actions), replies
+        return started, [reply["id"] for _, reply in replies]
+
+    with empty_site(tmp_path) as site:
+        (held := site.run("asks")).pause()
+        (draft := Draft(site)).add("a.txt")
+        started, _ = first = send_all(site)
+    with empty_site(tmp_path) as site:
+        assert send_all(site) == first
+        assert (site.get("runs")["total"], site.get(f"runs/{started}")["answers"]) == (3, 1)
+    assert [len(held.events(kind=kind)) for kind in ("noted", "goal_edited")] == [1, 1]
 
 
 def is_alive(process):

@@ -96,7 +96,8 @@ export function deleteSheet(run) {
   const said = h("p", null, [
     "This removes ",
     h("b.id", null, run.id),
-    " for good, with its report, findings and record. Your source files and its forks stay.",
+    " for good, with its report, findings and record, and any files that were uploaded for it alone. ",
+    "Your own source files and its forks stay.",
   ]);
   return {
     title: "Delete this run",

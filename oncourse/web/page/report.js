@@ -28,7 +28,7 @@ export function reportTab(run) {
     const part = ([id, title, body]) =>
       h("section", { key: id, class: id, "aria-labelledby": id }, anchor("h3", id, title), body);
     return h("div.reading", { class: report.rows > 0 && "has-table" }, [
-      h("div.margin", null, outline(report, more), downloads(run)),
+      h("div.margin", null, outline(report, more), downloads(run, report)),
       article(run, report),
       report.rows > 0 && tableCard(run),
       h("div.after", null, more.map(part)),
@@ -97,13 +97,14 @@ function outline(report, more) {
   ]);
 }
 
-function downloads(run) {
+function downloads(run, report) {
   const form = new Form(run, "download");
   const button = ([format, label]) =>
     form.button(label, () => download(run, "export", { format }, `${run.id}.${format}`));
   return h("section.downloads", { "aria-label": "Download" }, [
     h("h2", null, "Download"),
     h("div.buttons", null, Object.entries(FORMATS).map(button), h("button", { onclick: () => print() }, "Print")),
+    (report.cut || report.rows > 0) && facts("Print has only the part on show. To print it all, download it."),
     form.error,
   ]);
 }

@@ -46,7 +46,7 @@ function head(run) {
   return h("header.head.holds-height", { tabindex: -1 }, [
     h("div", null, [
       h("h1", { dir: "auto" }, run.objective),
-      h("p.status", { role: "status" }, pill(run.status), !run.trouble && h("span", null, run.why)),
+      h("p.status", { role: "status" }, pill(run.label), !run.trouble && h("span", null, run.why)),
       facts(
         `Started ${moment(run.started)}`,
         `last change ${ago(run.updated)}`,

@@ -11,7 +11,7 @@ import { ago, count, moment, money, number, sum } from "./words.js";
 const SIZE = 50;
 
 export function runsPage() {
-  const reply = runs({ offset: here().offset, limit: SIZE });
+  const reply = runs({ offset: here().offset, schedules: here().schedules, limit: SIZE });
   if (here().new || reply.data?.total === 0) return startPage();
   const ask = h("a.button.primary", { href: to({ new: 1 }) }, "New question");
   const head = h("div.buttons.spread", null, h("h1", null, "Runs"), ask);
@@ -29,13 +29,14 @@ function list(found) {
     problem(found.schedule_error && `A scheduled run cannot start. ${found.schedule_error}`),
     pager(found, SIZE),
     [...groups].map(([title, members]) => group(title, members.map(row))),
-    found.schedules.length > 0 && group("Schedules", found.schedules.map(schedule)),
+    found.schedule_window.total > 0 &&
+      group("Schedules", found.schedules.map(schedule), pager(found.schedule_window, SIZE, "schedules")),
   ];
 }
 
-function group(title, rows) {
+function group(title, rows, pages) {
   const about = { key: title, "aria-label": title };
-  return h("section.group", about, h("h2", null, title), h("div.rows", null, rows));
+  return h("section.group", about, h("h2", null, title), pages, h("div.rows", null, rows));
 }
 
 function row(run) {
@@ -55,7 +56,7 @@ function row(run) {
         ),
     ]),
     h("div.standing", null, [
-      pill(run.status),
+      pill(run.label ?? run.status),
       subgoals && stack(subgoals),
       subgoals && facts(`${number(subgoals.done ?? 0)} of ${count(sum(subgoals), "subgoal")} done`),
     ]),

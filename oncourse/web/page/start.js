@@ -78,7 +78,7 @@ async function start(values, choices) {
   initial = blank();
   forgetUploads(draft);
   if (here().run) announce(here().run, `Your question has started, as run ${id}.`);
-  else go(to({ run: id }));
+  else go(to({ run: id, tab: "report" }));
 }
 
 function clear(form) {

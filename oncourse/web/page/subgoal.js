@@ -11,6 +11,7 @@ import { outcomeOf } from "./timeline.js";
 import { moment, number, sum } from "./words.js";
 
 const ITEMS = 30;
+const ATTEMPTS = 20;
 const CLAIMS = 10;
 
 export function subgoalSheet(run, place) {
@@ -44,17 +45,14 @@ function items(run, { id, items: counts }, { state }) {
 }
 
 function attempts(run, { id }) {
-  const legs = live(run, "attempts", { subgoal: id, offset: -200, limit: 200 }).data?.items ?? [];
-  const row = ([attempt, own]) => {
-    const { outcome, kept, refused } = own.at(-1);
-    return h("a.line", { key: attempt, href: toSheet("attempt", id, attempt) }, [
+  const row = ({ attempt, outcome, kept, refused, start }) =>
+    h("a.line", { key: attempt, href: toSheet("attempt", id, attempt) }, [
       h("b", null, `Attempt ${attempt}`),
       pill(outcome, outcomeOf(outcome)),
-      facts(`kept ${number(kept)}`, `refused ${number(refused)}`, moment(own[0].start)),
+      facts(`kept ${number(kept)}`, `refused ${number(refused)}`, moment(start)),
     ]);
-  };
-  const grouped = [...Map.groupBy(legs, ({ attempt }) => attempt)];
-  return legs.length > 0 && section("Attempts", grouped.map(row));
+  const options = { size: ATTEMPTS, name: "from", follows: true, subgoal: id, none: "None has started." };
+  return section("Attempts", paged(run, "attempts", options, (all) => all.map(row)));
 }
 
 function claims(run, { id }, list, title, view) {

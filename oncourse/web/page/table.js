@@ -22,6 +22,7 @@ export function tableCard(run) {
     const rows = found.items.map((each) => row(each, hasNotes));
     const table = h("table", null, h("thead", null, head), h("tbody", null, rows));
     return [
+      search && h("p.facts.printed", null, `Only the rows that match “${search}”.`),
       pager(found, ROWS),
       h("div.scroll", { tabindex: 0 }, table),
       !found.total && empty("Nothing matches."),
