@@ -38,7 +38,7 @@ LEAN = [
 ]
 
 
-def make_run(home: Path, run_id: str, size: int) -> None:
+def make_run(home: Path, run_id: str, size: int, goal: Goal = GOAL) -> None:
     """A paused run whose subgoals are all done, each with a finding. A tenth had one refused."""
     plan = [
         Subgoal(id=f"s{n}", task=f"Read paper {n}", after=[f"s{n - 1}"] if n % 4 != 1 else [])
@@ -51,7 +51,7 @@ def make_run(home: Path, run_id: str, size: int) -> None:
         review_plan=True,
         home=home,
     )
-    agent.run(GOAL, run_id).pause()
+    agent.run(goal, run_id).pause()
     ledger = Home(home).ledger(run_id)
     with ledger.transaction():
         ledger.append(*[event for n in range(1, size + 1) for event in _attempt(ledger, n)])
@@ -61,9 +61,11 @@ def _attempt(ledger: Ledger, n: int) -> Iterator[ev.Event]:
     name, claim = f"s{n}", f"Coating {n} lasted {100 + n} cycles."
     stored = ledger.put(claim + " The cells were built in a glovebox." * 100)
     quote = Citation(text=claim, uri=f"{n}.pdf", stored=stored, start=0)
+    cells = dict.fromkeys(ledger.state.plan.goal.columns, f"{100 + n} cycles")
+    finding = Accepted(id=f"{name}#1", subgoal=name, claim=claim, evidence=[quote], fields=cells)
     result = Result(
         goal_version=1,
-        accepted=[Accepted(id=f"{name}#1", subgoal=name, claim=claim, evidence=[quote])],
+        accepted=[finding],
         rejected=[Rejected(claim="Magic.", reason="off_goal", why="", subgoal=name)]
         * (n % 10 == 0),
     )

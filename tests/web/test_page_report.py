@@ -19,6 +19,7 @@ from tests.report.writing import body
 from tests.web import reports
 from tests.web.browsing import assert_accessible, press
 from tests.web.reports import ALSO_PRINTED, ANALYSIS, FATE, FILMS, PRINTED, SQL, life
+from tests.web.starting import empty_site
 from tests.world import GOAL, fact
 
 
@@ -272,3 +273,21 @@ def test_a_table_pages_sorts_filters_downloads_and_opens_each_cell(site, visit):
     for cell, words in ((cells.last, FATE), (cells.first, f"It lasted {life(199)}.")):
         cell.press("Enter")
         expect(page.locator("dialog mark")).to_have_text(words)
+
+
+@pytest.mark.slow
+def test_a_table_of_ten_thousand_rows_sorts_filters_and_downloads(visit, tmp_path):
+    with empty_site(tmp_path) as site:
+        make_run(site.home, "large", 10_000, Goal(objective="How long?", columns=["life"]))
+        page = visit("large", "&tab=report&sort=1&descending=true", at=site)
+        table = page.get_by_role("region", name="Rows")
+        items = table.get_by_role("rowheader")
+
+        expect(items).to_have_text([f"{n}.pdf" for n in range(10_000, 9_950, -1)])
+        rows = csv.reader(io.StringIO(saved(page, "Download CSV")[1].decode("utf-8-sig")))
+        assert [row[0] for row in rows][1:] == [f"{n}.pdf" for n in range(10_000, 0, -1)]
+        page.get_by_role("searchbox").fill("7777")
+        expect(items).to_have_text(["7777.pdf", "7677.pdf"])
+        table.get_by_role("link", name="7777 cycles").click()
+        expect(page.locator("dialog mark")).to_have_text("Coating 7677 lasted 7777 cycles.")
+        page.goto("about:blank")
