@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterable
 from functools import cache
 
-_SECRET_NAME = re.compile(r"(?:KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
+_SECRET_NAME = re.compile(r"(?:KEY|TOKEN|SECRET|PASSWORD)$|^AWS_BEARER_TOKEN_", re.IGNORECASE)
 # "Key" also means an id, as in JIRA_PROJECT_KEY=PLATFORM2: a word and a number, in one case.
 _LABEL_NAME = re.compile(r"(?!.*(?:API|ACCESS|AUTH|SECRET|PRIVATE|PASS)).*KEY", re.IGNORECASE)
 _LABEL = re.compile(r"(?:[A-Z]{4,12}|[a-z]{4,12})[-_]?\d{1,4}")

@@ -65,6 +65,17 @@ def test_a_key_is_removed_from_results_errors_and_files(home, monkeypatch, key):
     assert PART.encode() not in stored(home)
 
 
+def test_bedrocks_key_is_removed_though_no_model_of_the_run_uses_it(home, monkeypatch):
+    monkeypatch.setenv("AWS_BEARER_TOKEN_BEDROCK", key := "ABSKmadeUp0123456789abcdef")
+
+    def executor(brief):
+        raise RuntimeError(f"login failed for {key}")
+
+    run = world.agent(home, world.subgoals("a"), executor, max_attempts=1).run(GOAL)
+    assert "login failed for [key removed]" in run.subgoals[0].failure
+    assert key.encode() not in stored(home)
+
+
 def test_a_key_that_looks_like_json_does_not_break_what_is_stored(home, monkeypatch):
     monkeypatch.setenv("DB_PASSWORD", '"quoted123"')
 
