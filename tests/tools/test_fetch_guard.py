@@ -165,6 +165,13 @@ def test_a_public_page_is_fetched_through_the_proxy_unless_no_proxy_names_it(
     assert "It came direct." in outcomes(home, fetch, url)[0].text
 
 
+def test_a_refused_url_does_not_leave_its_site_without_rules(home, site):
+    site.serve("/robots.txt", "User-agent: *\nDisallow: /\n", "text/plain")
+    urls = site.url("/", "me:secret@127.0.0.1"), site.serve("/", article())
+    refused, closed = outcomes(home, fetch_anywhere, *urls)
+    assert "user name or password" in refused and "robots.txt does not allow it" in str(closed)
+
+
 def test_robots_txt_is_read_once_and_kept_to_after_a_redirect_too(home, site):
     rules = "User-agent: *\nDisallow: /staff/\nDisallow: /*.cgi$\nAllow: /staff/list\n"
     site.serve("/robots.txt", rules, "text/plain")
