@@ -19,8 +19,8 @@ from langchain_core.messages import AIMessage
 from oncourse import Agent, Artifact, Goal, InputError, OncourseError, Run
 from oncourse.journal.messages import decode, encode
 from oncourse.models import providers, sending
-from oncourse.models.chat_model import Reply
 from oncourse.models.conversation import Conversation
+from oncourse.models.model_reply import Reply
 from oncourse.records.errors import describe
 from oncourse.records.record import canonical, digest
 from oncourse.records.result import Delivery

@@ -26,7 +26,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from evals.bench import between, command, table
 from oncourse import Artifact, Finding, Goal, InputError, OncourseError, Quote, gate
-from oncourse.models.chat_model import problem_with
+from oncourse.models.model_reply import problem_with
 from oncourse.records.record import digest
 
 ACCEPTED, NO_VERDICT = "accepted", "no_verdict"

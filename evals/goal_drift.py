@@ -26,8 +26,9 @@ from oncourse.executors.model.protocols import Call, Calling, NativeCalls, Outco
 from oncourse.journal.attempt import Attempt
 from oncourse.journal.effects import receipts
 from oncourse.journal.tool import Tool
-from oncourse.models.chat_model import BYTES_PER_TOKEN, UNUSABLE, correction, problem_with
+from oncourse.models.call_budget import BYTES_PER_TOKEN
 from oncourse.models.conversation import Conversation
+from oncourse.models.model_reply import UNUSABLE, correction, problem_with
 from oncourse.models.profiles import PAGE_BYTES
 from oncourse.models.providers import connect, reply_tokens
 from oncourse.prompts.goal_prompt import goal_prompt

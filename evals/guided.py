@@ -15,8 +15,9 @@ from oncourse.executors.model.loop import ModelLoop
 from oncourse.executors.model.protocols import Call
 from oncourse.journal.journal import Journal
 from oncourse.journal.tool import Tool
-from oncourse.models.chat_model import Model, Reply
+from oncourse.models.chat_model import Model
 from oncourse.models.conversation import Conversation
+from oncourse.models.model_reply import Reply
 from oncourse.models.profiles import Profile
 from oncourse.records.record import canonical
 

@@ -21,8 +21,9 @@ from pydantic import BaseModel, Field, TypeAdapter
 from evals.bench import Bench, Results, Row, between, command, cost, delivered, flags, mean, table
 from oncourse import Agent, Budget, Goal, InputError, ModelExecutor, Quote, Source, tool
 from oncourse.executors.model.pager import PassagePager
-from oncourse.models.chat_model import TRIES, correction, problem_with
+from oncourse.models.chat_model import TRIES
 from oncourse.models.conversation import Conversation, schema_of
+from oncourse.models.model_reply import correction, problem_with
 from oncourse.models.profiles import PAGE_BYTES
 from oncourse.records.record import digest
 from oncourse.runtime.goal_file import library_for

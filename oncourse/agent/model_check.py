@@ -12,8 +12,10 @@ from oncourse.executors.model.notes import Notes
 from oncourse.executors.model.protocols import Call, Calling, NativeCalls, Outcome, SchemaActions
 from oncourse.handoff.judges.model_judge import Rulings
 from oncourse.journal.provider_errors import is_transient, needs_person, words_of
-from oncourse.models.chat_model import UNUSABLE, Model, Reply, problem_with, usage_of
+from oncourse.models.call_budget import usage_of
+from oncourse.models.chat_model import Model
 from oncourse.models.conversation import Conversation, schema_of
+from oncourse.models.model_reply import UNUSABLE, Reply, problem_with
 from oncourse.models.sending import send
 from oncourse.planner.planners import Proposal
 from oncourse.planner.scoping import WorkingQuestions

@@ -7,7 +7,8 @@ from typing import Any
 
 from pydantic import Field, ValidationError, field_validator
 
-from oncourse.models.chat_model import Model, problem_with
+from oncourse.models.chat_model import Model
+from oncourse.models.model_reply import problem_with
 from oncourse.records.budget import Budget
 from oncourse.records.errors import InputError
 from oncourse.records.record import Record

@@ -12,7 +12,7 @@ from oncourse.agent.settings import TIMEOUT
 from oncourse.handoff.checks.gate_state import GateState
 from oncourse.handoff.gate import FINDING_CHECKS, run_gate
 from oncourse.journal.outputs import Reading, as_source
-from oncourse.models.chat_model import problem_with
+from oncourse.models.model_reply import problem_with
 from oncourse.records.artifact import Accepted, Artifact, Rejected, Source
 from oncourse.records.case import Case
 from oncourse.records.errors import InputError

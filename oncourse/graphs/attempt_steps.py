@@ -32,7 +32,7 @@ from oncourse.ledger.database import raise_if_disk_full
 from oncourse.ledger.ledger import Ledger
 from oncourse.ledger.subgoal_record import SubgoalRecord
 from oncourse.memory.run_memory import RunMemory
-from oncourse.models.chat_model import DeclinedError
+from oncourse.models.model_reply import DeclinedError
 from oncourse.records.awake import awake_timeout
 from oncourse.records.brief import Brief
 from oncourse.records.errors import OncourseError, StorageError, blame

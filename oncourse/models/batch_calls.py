@@ -3,6 +3,7 @@
 import json
 import logging
 from collections.abc import Sequence
+from datetime import timedelta
 from functools import cache
 
 from langchain_core.exceptions import ModelInvalidRequestError
@@ -12,6 +13,7 @@ from oncourse.adapters.private_names import claude_params
 from oncourse.journal.journal import Journal, Parked
 from oncourse.ledger.batch_state import REPLIES
 from oncourse.ledger.ledger import Ledger
+from oncourse.models.cache_lifetime import Lifetime, lifetime_for, outlasts
 from oncourse.models.conversation import Conversation
 from oncourse.models.provider_apis import api_of
 from oncourse.models.wrapped import Bindings
@@ -63,6 +65,12 @@ def is_batched(setup: Setup, model: str) -> bool:
 
 def at_batch_price(usage: Usage) -> Usage:
     return usage.model_copy(update={"dollars": usage.dollars * BATCH_PRICE})
+
+
+def lifetime_in_batch(conversation: Conversation, took: timedelta) -> Lifetime | None:
+    """What it shares is next sent in a later batch, so a mark must outlast what the last `took`."""
+    wanted = lifetime_for(took, conversation.turn) if conversation.tools else conversation.lifetime
+    return wanted if wanted and outlasts(wanted, took) else None
 
 
 def failure_key(call: str, name: int | str = "") -> str:

@@ -1,15 +1,13 @@
 """Makes model calls: journals them, enforces the budget, and retries through outages."""
 
-import asyncio
 import json
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable
 from functools import partial
 from typing import Any, NoReturn, TypeVar
 
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
-from pydantic import BaseModel, ValidationError
+from langchain_core.messages import AIMessage, HumanMessage
+from pydantic import BaseModel
 
 from oncourse.adapters.private_names import model_name
 from oncourse.journal import traces
@@ -18,60 +16,34 @@ from oncourse.journal.messages import decode, encode
 from oncourse.journal.provider_errors import is_rejection, may_be_billed, needs_person, words_of
 from oncourse.journal.retries import with_retries
 from oncourse.ledger.database import retry_transaction
-from oncourse.models import batch_calls, prices, providers, sending
+from oncourse.models import batch_calls, providers, sending
+from oncourse.models.call_budget import BYTES_PER_TOKEN, CallBudget, usage_of
 from oncourse.models.conversation import Conversation, schema_of
+from oncourse.models.model_reply import (
+    CORRECTION_BYTES,
+    UNUSABLE,
+    DeclinedError,
+    Reply,
+    correction,
+    problem_with,
+)
 from oncourse.models.profiles import Profile, profile_for
 from oncourse.models.shared_prefix import NOTHING_SHARED, SharedPrefix
 from oncourse.models.wrapped import Bindings, Chat, Errors, ModelCandidate, candidates
 from oncourse.records.errors import OncourseError, describe
-from oncourse.records.events import BatchedCall, ModelCalled, ModelFailed, Reserved
+from oncourse.records.events import BatchedCall, ModelCalled, ModelFailed
 from oncourse.records.record import digest
 from oncourse.records.setup import Abilities
-from oncourse.records.usage import Price, Usage
+from oncourse.records.usage import Usage
 from oncourse.system.threads import on_calls_loop
 from oncourse.system.tracebacks import stored_traceback
-from oncourse.text.bounded import line, paragraphs, size
-from oncourse.text.json_reply import json_in
+from oncourse.text.bounded import paragraphs, size
 
 Shape = TypeVar("Shape", bound=BaseModel)
-_Store = Callable[[], BatchedCall]
 
 TRIES = 3
-# Prose is over four bytes a token; code and tables are nearer three.
-BYTES_PER_TOKEN = 3
 LARGEST_PROMPT = 300_000
 _PROBE = "probe:"
-_CORRECTION = 400
-_HIDDEN_TOKENS = 600
-
-UNUSABLE = {
-    "cut_off": "it was cut off. Keep it shorter",
-    "refused": "it was a refusal",
-    "filtered": "a content filter stopped it. Use other words",
-    "paused": "it was not finished",
-    "overflow": "the request did not fit the model's context",
-}
-
-
-class DeclinedError(StuckError):
-    """The model or its provider refused a request, and would refuse it again."""
-
-
-@dataclass(frozen=True)
-class Reply:
-    message: AIMessage
-    status: sending.Status
-
-    def json(self) -> Any:
-        """The JSON that it holds, in a tool call or in its text."""
-        if self.message.tool_calls:
-            return self.message.tool_calls[0]["args"]
-        return json_in(self.message.text)
-
-    def raise_if_refused(self, model: str) -> None:
-        if self.status == "refused":
-            why = self.message.additional_kwargs.get("refusal") or "it gave no reason"
-            raise DeclinedError(f"{model} refused the request ({line(str(why), 600)})")
 
 
 class Model:
@@ -99,7 +71,7 @@ class Model:
             self._given, self._bindings, self._after = first.chat, first.bindings, first.after
             self._fallbacks = [Model(each, role) for each in rest]
             self.name = model_name(first.chat, **first.bindings.arguments)
-        self._dearest = Usage()
+        self._budget = CallBudget(self.name, closing=role in ("judge", "writer"))
         self._connected: tuple[dict[str, str], providers.Connected] | None = None
 
     def connect(self) -> providers.Connected:
@@ -151,7 +123,7 @@ class Model:
 
     def room_after(self, system: str, shape: type[BaseModel]) -> int:
         """The bytes that `structured` has left for its message."""
-        fixed = size(system) + size(json.dumps(schema_of(shape))) + TRIES * _CORRECTION
+        fixed = size(system) + size(json.dumps(schema_of(shape))) + TRIES * CORRECTION_BYTES
         if (left := self.room - fixed) < 2_000:
             what = "the goal, with the instructions," if self.instructions else "the goal"
             raise StuckError(
@@ -262,11 +234,11 @@ class Model:
         raise errors[0]
 
     async def _fetch(self, journal: Journal, conversation: Conversation, key: str) -> ModelCalled:
-        limit = self._reply_limit(journal, conversation)
         setup = journal.ledger.state.plan.setup
         if batch_calls.is_batched(setup, self.name) and not key.startswith(_PROBE):
-            await self._queue(journal, conversation, key, limit)
-        reservation = await self._reserve(journal, conversation, limit)
+            await self._queue(journal, conversation, key)
+        limit, worst = self._limit_and_worst_case(journal, conversation)
+        reservation = await self._budget.reserve(journal, worst)
         about: dict[str, Any] = {"model": self.name, "reservation": reservation}
         with traces.model_call(journal, self.name, self.role) as span:
             try:
@@ -280,17 +252,18 @@ class Model:
             # An unfinished reply may have been longer than what came back of it.
             longest = None if status == "ok" else limit
             usage = usage_of(setup.prices, self.name, message, conversation.size, longest)
-            self._dearest = max(self._dearest, usage, key=lambda u: (u.dollars, u.tokens))
+            self._budget.note(usage)
             about |= {"key": key, "role": self.role, "status": status, "usage": usage}
             about["worked"] = journal.meter.worked()
             record = partial(journal.record_text, ModelCalled, encode(message), **about)
             span.replied(called := _record(journal, conversation, record))
         return called
 
-    async def _queue(
-        self, journal: Journal, conversation: Conversation, key: str, limit: int
-    ) -> NoReturn:
+    async def _queue(self, journal: Journal, conversation: Conversation, key: str) -> NoReturn:
         """Queue the call for a batch, and pause until there are replies."""
+        took = journal.ledger.state.batches.took
+        conversation.lifetime = batch_calls.lifetime_in_batch(conversation, took)
+        limit, worst = self._limit_and_worst_case(journal, conversation)
 
         def store() -> BatchedCall:
             chat = self.connect().limited_to(limit)
@@ -299,79 +272,20 @@ class Model:
             return batch_calls.store_call(journal.ledger, conversation, params, *about)
 
         batch_calls.raise_if_failed(journal.ledger, key, self.name)
-        await self._reserve(journal, conversation, limit, store)
+        await self._budget.reserve(journal, batch_calls.at_batch_price(worst), store)
         raise batch_calls.wait_for_batch(journal)
 
-    @property
-    def _closing(self) -> bool:
-        return self.role in ("judge", "writer")
-
-    def _reply_limit(self, journal: Journal, conversation: Conversation) -> int:
+    def _limit_and_worst_case(
+        self, journal: Journal, conversation: Conversation
+    ) -> tuple[int, Usage]:
         """More than the usual limit after a reply was cut off, as far as the budget allows."""
         sent = conversation.size // BYTES_PER_TOKEN
-        for cut_offs in range(conversation.cut_offs, 0, -1):
+        for cut_offs in range(conversation.cut_offs, -1, -1):
             limit = self.connect().reply_limit(self._bindings, cut_offs, sent)
-            worst = self._worst_case(journal, conversation, limit)
-            if not journal.meter.shortfall(worst, self._closing):
-                return limit
-        return self.connect().reply_limit(self._bindings)
-
-    def _worst_case(self, journal: Journal, conversation: Conversation, limit: int) -> Usage:
-        # No tokenizer makes more than one token per byte.
-        inputs = min(conversation.size + _HIDDEN_TOKENS, self.profile.window)
-        return prices.worst_case(self.name, journal.ledger.state.plan.setup.prices, inputs, limit)
-
-    async def _reserve(
-        self, journal: Journal, conversation: Conversation, limit: int, store: _Store | None = None
-    ) -> int:
-        """Reserve the call's worst-case cost, waiting if calls in flight have reserved the rest.
-
-        A call for a batch has `store`, and is queued with its reservation.
-        """
-        ledger, closing = journal.ledger, self._closing
-        worst = self._worst_case(journal, conversation, limit)
-        if store:
-            worst = batch_calls.at_batch_price(worst)
-        while True:
-            # A provider may bill for more than it was sent, such as its own tools' results.
-            worst = Usage(
-                lost_calls=1,
-                tokens=max(worst.tokens, self._dearest.tokens),
-                dollars=max(worst.dollars, self._dearest.dollars),
-            )
-            with ledger.store.lock:
-                admit(journal, self.name, worst, closing)
-                if reservation := _reservation(journal, worst, closing, store):
-                    return reservation
-                if ledger.state.batches.calls:
-                    raise batch_calls.wait_for_batch(journal)
-            await asyncio.sleep(0.02)
-
-
-def admit(journal: Journal, model: str, worst: Usage, closing: bool) -> None:
-    """Raise unless a call may start, and the budget covers its `worst` case."""
-    with journal.ledger.store.lock:
-        journal.proceed(model, closing)
-        state = journal.ledger.state
-        if state.budget.dollars and prices.cost(model, state.plan.setup.prices) is None:
-            raise journal.hold_run("user", prices.unpriced(model), "run")
-        if shortfall := journal.meter.shortfall(worst, closing):
-            raise journal.hold_run("budget", holds="calls", **shortfall)
-
-
-def usage_of(
-    known: Mapping[str, Price],
-    model: str,
-    reply: BaseMessage,
-    sent: int,
-    written: int | None = None,
-) -> Usage:
-    """A call's usage as the provider reports it, or estimated from `sent` and `written`."""
-    tokens = getattr(reply, "usage_metadata", None) or {
-        "input_tokens": sent // BYTES_PER_TOKEN,
-        "output_tokens": size(encode(reply)) // BYTES_PER_TOKEN if written is None else written,
-    }
-    return prices.settled(model, known, tokens)
+            worst = self._budget.worst_case(journal, conversation, self.profile.window, limit)
+            if not cut_offs or self._budget.covers(journal, worst):
+                break
+        return limit, worst
 
 
 @retry_transaction
@@ -386,24 +300,3 @@ def _record(journal: Journal, conversation: Conversation, record: Callable[..., 
         event = record(input=[stored.get(h, h) for h in conversation.hashes])
     conversation.unsaved = {h: text for h, text in unsaved.items() if stored[h] != h}
     return event
-
-
-@retry_transaction
-def _reservation(journal: Journal, worst: Usage, closing: bool, store: _Store | None) -> int | None:
-    """The id of a new reservation, unless the calls in flight hold what it needs."""
-    with journal.ledger.transaction() as state:
-        if journal.meter.must_wait(worst, closing):
-            return None
-        journal.record(Reserved, worst=worst, batched=store() if store else None)
-        return state.position + 1
-
-
-def problem_with(error: ValueError) -> str:
-    """What was wrong with a reply or with a tool's arguments, on one line."""
-    if not isinstance(error, ValidationError):
-        return str(error)
-    return "; ".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()[:5])
-
-
-def correction(problem: str) -> str:
-    return f"Your reply was not used: {line(problem, _CORRECTION - 100)}. Reply again."

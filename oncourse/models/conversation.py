@@ -43,6 +43,7 @@ class Conversation:
         self.size = size(form)
         self._keep(form)
         self.add(SystemMessage(system))
+        # How long to cache its shared prefix or, with tools, all of it.
         self.lifetime = shared.lifetime
         self.opening_pieces = shared.split(opening := scrub(opening))
         self.messages.append(HumanMessage(opening))

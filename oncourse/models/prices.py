@@ -102,9 +102,12 @@ def _look_up(name: str, **provider: Any) -> "PriceCalculation | None":
     return listing
 
 
-def worst_case(model: str, prices: Mapping[str, Price], inputs: int, outputs: int) -> Usage:
+def worst_case(
+    model: str, prices: Mapping[str, Price], inputs: int, outputs: int, for_an_hour: bool = False
+) -> Usage:
     """The most that a call can use. It is charged if the reply is never recorded."""
-    dollars = cost(model, prices, written=inputs, output=outputs)
+    written = {"written_1h" if for_an_hour else "written": inputs}
+    dollars = cost(model, prices, output=outputs, **written)
     return Usage(lost_calls=1, tokens=inputs + outputs, dollars=dollars or 0.0)
 
 

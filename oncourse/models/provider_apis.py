@@ -10,15 +10,14 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 
 from oncourse.adapters.private_names import model_name, model_type
+from oncourse.models.cache_lifetime import Lifetime
 from oncourse.models.conversation import Conversation
-from oncourse.models.shared_prefix import Lifetime
 from oncourse.models.wrapped import Bindings, Chat
 from oncourse.prompts import prompt
 from oncourse.records.record import Json
 
 TIMEOUT = 600
 
-_CACHE = {"cache_control": {"type": "ephemeral"}}
 _GPT_VERSION = re.compile(r"gpt-(\d+)(?:\.(\d+))?(?:-|$)")
 # From this version on, Chat Completions refuses tools together with reasoning.
 _RESPONSES_FROM = (5, 4)
@@ -102,17 +101,17 @@ class ProviderAPI:
         """Claude caches only what is marked: here the system prompt, and any shared prefix."""
         *shared, rest = conversation.opening_pieces
         lifetime: Lifetime = "5m"
-        if shared and conversation.lifetime in self.cache_lifetimes:
+        if (shared or conversation.tools) and conversation.lifetime in self.cache_lifetimes:
             # The system prompt gets it too, since no mark may outlive one before it.
             lifetime = conversation.lifetime
-            blocks = [*_text_blocks(shared[:-1]), *self._marked(shared[-1], lifetime)]
-            request.messages[1] = HumanMessage([*blocks, *_text_blocks([rest])])
+            if shared:
+                blocks = [*_text_blocks(shared[:-1]), *self._marked(shared[-1], lifetime)]
+                request.messages[1] = HumanMessage([*blocks, *_text_blocks([rest])])
         request.messages[0] = SystemMessage([*self._marked(request.messages[0].text, lifetime)])
 
     def _marked(self, text: str, lifetime: Lifetime) -> list[Json]:
         """Blocks with this text, at whose end the prompt is cached."""
-        longer = {} if lifetime == "5m" else {"ttl": lifetime}
-        return [{"type": "text", "text": text, "cache_control": {"type": "ephemeral", **longer}}]
+        return [{"type": "text", "text": text, **_mark(lifetime)}]
 
 
 class AnthropicAPI(ProviderAPI):
@@ -145,8 +144,8 @@ class AnthropicAPI(ProviderAPI):
     def _cache(self, request: ChatRequest, conversation: Conversation) -> None:
         super()._cache(request, conversation)
         # Only a multi-turn conversation will read back all that is cached for it.
-        if conversation.tools:
-            request.options |= _CACHE
+        if conversation.tools and conversation.lifetime:
+            request.options |= _mark(conversation.lifetime)
 
 
 class AnthropicOnBedrockAPI(AnthropicAPI):
@@ -168,7 +167,7 @@ class BedrockAPI(ProviderAPI):
 
     def _cache(self, request: ChatRequest, conversation: Conversation) -> None:
         if conversation.tools:
-            request.options |= _CACHE
+            request.options |= _mark("5m")
         else:
             super()._cache(request, conversation)
 
@@ -267,6 +266,11 @@ def api_of(chat: BaseChatModel) -> ProviderAPI:
 
 def defines(chat: BaseChatModel, method: str) -> bool:
     return getattr(type(chat), method) is not getattr(BaseChatModel, method)
+
+
+def _mark(lifetime: Lifetime) -> Json:
+    longer = {} if lifetime == "5m" else {"ttl": lifetime}
+    return {"cache_control": {"type": "ephemeral", **longer}}
 
 
 def _text_blocks(texts: list[str]) -> list[Json]:

@@ -1,11 +1,9 @@
-"""The start of a message that later requests will repeat, and how long to have it cached."""
+"""The start of a message that later requests will repeat."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import timedelta
-from typing import Literal
 
-Lifetime = Literal["5m", "1h"]
+from oncourse.models.cache_lifetime import Lifetime
 
 
 @dataclass(frozen=True)
@@ -38,10 +36,3 @@ class SharedPrefix:
 
 
 NOTHING_SHARED = SharedPrefix()
-
-
-def lifetime_for(interval: timedelta) -> Lifetime | None:
-    """The cheapest lifetime that outlasts this interval between requests, with a margin."""
-    if interval < timedelta(minutes=4):
-        return "5m"
-    return "1h" if interval < timedelta(minutes=55) else None

@@ -11,8 +11,9 @@ from pydantic import BaseModel, create_model
 from oncourse.journal.journal import Journal, StuckError
 from oncourse.journal.role_calls import call_role
 from oncourse.ledger.plan_state import PlanState
+from oncourse.models.cache_lifetime import lifetime_for
 from oncourse.models.chat_model import Model
-from oncourse.models.shared_prefix import NOTHING_SHARED, Lifetime, SharedPrefix, lifetime_for
+from oncourse.models.shared_prefix import NOTHING_SHARED, SharedPrefix
 from oncourse.planner.findings_digest import ShownFindings, shown_findings
 from oncourse.planner.resources import FindResources, resources_prompt
 from oncourse.planner.view import VIEW_BYTES
@@ -29,8 +30,6 @@ from oncourse.text.words import words
 
 # How many subgoals a small model may add at once, beyond one for each criterion.
 _SPARE = 2
-# An hour in the cache pays only if it is read twice, and most runs end within so many plans.
-_FEW_PLANS = 4
 
 
 @dataclass(frozen=True)
@@ -229,7 +228,9 @@ class ModelPlanner(Planner):
             third, rest = room // 3, min(room // 2, max(room // 10, VIEW_BYTES))
             findings = shown_findings(plan, third, min(third, room - third - rest))
             view = look.view(rest, findings)
-            shared = SharedPrefix(findings.parts, _lifetime(journal))
+            # The next round of work is taken to be as long as the last.
+            interval = journal.ledger.clock.now() - plan.planned_at
+            shared = SharedPrefix(findings.parts, lifetime_for(interval, plan.plans))
 
         def proposed(reply: Proposal) -> Plan:
             add = [each.subgoal(executors) for each in reply.add]
@@ -239,10 +240,3 @@ class ModelPlanner(Planner):
             journal, name, system, view.standing, shape, proposed, shared
         )
         return proposed(reply)
-
-
-def _lifetime(journal: Journal) -> Lifetime | None:
-    """How long to cache the findings, if the next round of work takes as long as the last."""
-    plan = journal.ledger.state.plan
-    lifetime = lifetime_for(journal.ledger.clock.now() - plan.planned_at)
-    return "5m" if lifetime == "1h" and plan.plans < _FEW_PLANS else lifetime

@@ -9,7 +9,7 @@ from oncourse.journal.provider_errors import is_rejection, needs_person, words_o
 from oncourse.ledger.batch_state import SEND, SentBatch
 from oncourse.models.batch_api import BatchClient, NotRun, Outcome, Replied
 from oncourse.models.batch_calls import at_batch_price, failure_key
-from oncourse.models.chat_model import usage_of
+from oncourse.models.call_budget import usage_of
 from oncourse.records import events as ev
 from oncourse.text.bounded import count, when
 
@@ -103,10 +103,15 @@ class BatchCollector:
         return None
 
     async def _take_results(self, client: BatchClient, batch: str) -> None:
+        read = 0
         async for name, outcome in client.results(batch):
+            read += 1
             # After a crash, some have been recorded already.
             if (reservation := self._names.get(name, 0)) in self._batch.calls:
                 self._settle(reservation, outcome)
+        if read < self._batch.size:
+            # The rest have been paid for, so they are read again, and not sent again.
+            raise ConnectionError(f"the results of {batch} ended after {read:,} of them")
         self._lose_the_rest("its batch had no result for it")
 
     def _settle(self, reservation: int, outcome: Outcome) -> None:

@@ -17,7 +17,6 @@ from oncourse.ledger.batch_state import NEXT_CHECK, REPLIES, SEND
 from oncourse.ledger.ledger import Ledger
 from oncourse.models import batch_api
 from oncourse.models.batch_api import BatchClient
-from oncourse.models.batch_caching import with_cache_for
 from oncourse.models.batch_calls import load_params
 from oncourse.models.chat_model import Model
 from oncourse.records import events as ev
@@ -120,7 +119,7 @@ class BatchSender:
             batch: list[_Queued] = []
             size = 0
             for call, reservation in calls:
-                params = with_cache_for(load_params(self._ledger, call), self._batches.took)
+                params = load_params(self._ledger, call)
                 size += (more := len(json.dumps(params)))
                 if batch and (len(batch) == batch_api.MOST_REQUESTS or size > batch_api.MOST_BYTES):
                     yield batch

@@ -6,7 +6,7 @@ import os
 import pytest
 from langchain_anthropic import ChatAnthropic
 
-from oncourse import Agent, InputError, Plan, Subgoal
+from oncourse import Agent, InputError, Plan, Price, Subgoal
 from oncourse.ledger.snapshot import StateSnapshot
 from oncourse.ledger.store import Store
 from oncourse.testing import ScriptedModel, accept_all
@@ -286,6 +286,26 @@ def test_results_that_are_gone_count_at_their_worst_and_are_asked_for_again(home
             run.answer(pause.id, "retry")
         run = see_through(api, agent, agent.resume(run.id))
     assert (claims(run), run.usage.lost_calls) == (BOTH, 2)
+
+
+def test_results_that_break_off_between_lines_are_read_again_and_not_paid_for_again(home):
+    with batches() as api:
+        api.hooks.before_line = in_turn(None, ConnectionAbortedError())
+        agent = executors_only(home, api)
+        run = see_through(api, agent, agent.run(GOAL))
+    assert (claims(run), api.sizes, run.usage.lost_calls) == (BOTH, [2, 2], 0)
+
+
+def test_a_call_that_is_cached_for_an_hour_reserves_that_dearer_write(home):
+    prices = {SONNET: Price(input=1, output=0, cache_write=1.25, cache_write_1h=2)}
+    with batches(planning(1, turns=4), minutes=20) as api:
+        agent = executors_only(home, api, "alumina", prices=prices)
+        run = see_through(api, agent, agent.run(GOAL))
+    rates = [
+        each.worst.dollars * 1e6 / (each.worst.tokens - request.body["max_tokens"])
+        for each, request in zip(run.events(kind="reserved"), api.requests, strict=True)
+    ]
+    assert rates == pytest.approx([1.25 / 2] * 3 + [2 / 2])
 
 
 def test_reservations_survive_a_resume_and_what_the_budget_cannot_reserve_waits(home):

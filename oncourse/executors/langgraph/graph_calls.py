@@ -20,7 +20,7 @@ from oncourse.journal.attempt import WITHIN, Attempt
 from oncourse.journal.enclosing import ENCLOSING, EnclosingCall, enclosing
 from oncourse.journal.messages import encode
 from oncourse.journal.tool_calls import record_result
-from oncourse.models.chat_model import admit, usage_of
+from oncourse.models.call_budget import admit, usage_of
 from oncourse.records.errors import describe
 from oncourse.records.events import ModelCalled, Paused, ToolCalled
 from oncourse.records.record import Json

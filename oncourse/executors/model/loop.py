@@ -25,15 +25,9 @@ from oncourse.journal.attempt import Attempt
 from oncourse.journal.journal import StuckError
 from oncourse.journal.tool import Tool
 from oncourse.journal.tool_calls import ToolOutcome, call_tool
-from oncourse.models.chat_model import (
-    TRIES,
-    UNUSABLE,
-    DeclinedError,
-    Model,
-    correction,
-    problem_with,
-)
+from oncourse.models.chat_model import TRIES, Model
 from oncourse.models.conversation import Conversation
+from oncourse.models.model_reply import UNUSABLE, DeclinedError, correction, problem_with
 from oncourse.models.profiles import Profile
 from oncourse.prompts import prompt
 from oncourse.records.artifact import Artifact, Source

@@ -8,8 +8,8 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolCa
 from pydantic import BaseModel
 
 from oncourse.executors.model.tool_schemas import ArgumentNames
-from oncourse.models.chat_model import Reply
 from oncourse.models.conversation import Conversation
+from oncourse.models.model_reply import Reply
 from oncourse.prompts import prompt
 from oncourse.records.record import Json, canonical
 from oncourse.text.bounded import paragraphs

@@ -12,7 +12,8 @@ from oncourse.handoff.judges.case_text import added_bytes, as_json, bytes_unshar
 from oncourse.handoff.judges.judge_chain import CODE_FOUND
 from oncourse.journal.journal import Journal
 from oncourse.models.batch_calls import is_batched
-from oncourse.models.chat_model import DeclinedError, Model
+from oncourse.models.chat_model import Model
+from oncourse.models.model_reply import DeclinedError
 from oncourse.models.profiles import FEW_CASES
 from oncourse.models.shared_prefix import SharedPrefix
 from oncourse.models.shortlist import BATCH_BYTES, LINE_BYTES, shortlist
