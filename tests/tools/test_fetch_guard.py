@@ -165,6 +165,14 @@ def test_a_public_page_is_fetched_through_the_proxy_unless_no_proxy_names_it(
     assert "It came direct." in outcomes(home, fetch, url)[0].text
 
 
+def test_an_allowed_private_address_is_not_left_to_the_proxy(home, open_site, monkeypatch):
+    proxy, site = open_site(), open_site()
+    monkeypatch.setenv("http_proxy", proxy.url(""))
+    monkeypatch.setenv("no_proxy", "")
+    [page] = outcomes(home, fetch_anywhere, site.serve("/", article()))
+    assert not proxy.asked and FACT in page.text
+
+
 def test_a_refused_url_does_not_leave_its_site_without_rules(home, site):
     site.serve("/robots.txt", "User-agent: *\nDisallow: /\n", "text/plain")
     urls = site.url("/", "me:secret@127.0.0.1"), site.serve("/", article())

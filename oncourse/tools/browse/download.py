@@ -58,6 +58,16 @@ def public_address(host: str) -> str:
     return str(address)
 
 
+def _is_private(host: str) -> bool:
+    try:
+        ip_filter.get_ip_address(host, 0, allow_loopback=False)
+    except ip_filter.InvalidIPAddress:
+        return True
+    except socket.gaierror:
+        return False  # Only the proxy may know the name.
+    return False
+
+
 class _Guarded(httpx2.AsyncBaseTransport):
     """Checks each request, a redirect's too, and connects to the very address that it checked.
 
@@ -80,6 +90,9 @@ class _Guarded(httpx2.AsyncBaseTransport):
             raise ToolError(f"{objection}. Use another site")
         proxy = _proxy_for(url)
         address = None if host in self._private else await in_thread(public_address, host)
+        if proxy and not address and await in_thread(_is_private, host):
+            # A person allowed this machine's network. To the proxy, the name would mean its own.
+            proxy = None
         if address and not proxy:
             request = httpx2.Request(
                 request.method,
