@@ -90,8 +90,10 @@ async def clear(
         return Refused(f"{verdict.reason}: {verdict.why}".rstrip(": "))
     if not intents:
         # Once a person was asked, use their answer, even if this pass would not need to ask.
-        key = f"approval:{asked}"
-        why = _needs_approval(attempt, tool, arguments)
+        # They are compared with those of stored calls, which have had their keys removed.
+        stored = json.loads(scrub_json(canonical(arguments)))
+        key = _approval_key(attempt, tool, stored, f"approval:{asked}")
+        why = _needs_approval(attempt, tool, stored)
         if why or pause_id(key) in ledger.state.raised:
             why = why or f"May it call {tool.name}?"
             if not attempt.pause(key, "approval", why, **shown).value:
@@ -136,20 +138,34 @@ async def _checked(attempt: Attempt, effect: str, action: str) -> Verdict:
             return verdict
 
 
+def _approval_key(attempt: Attempt, tool: ToolSpec, arguments: dict[str, Any], first: str) -> str:
+    """An approval lapses if an effect that this call may repeat was begun after it was given."""
+    answer = attempt.ledger.state.answers.get(pause_id(first))
+    if not (answer and answer.value):
+        return first
+    since = [
+        each.id
+        for each in _own_intents(attempt)
+        if each.id > answer.id and _may_repeat(attempt, tool, arguments, each)
+    ]
+    return f"{first}:{max(since)}" if since else first
+
+
+def _own_intents(attempt: Attempt) -> list[Intended]:
+    mine, intents = receipt_key(attempt, ""), attempt.ledger.state.intents_of
+    return [each for each in intents.get(attempt.subgoal, ()) if each.effect.startswith(mine)]
+
+
 def _needs_approval(attempt: Attempt, tool: ToolSpec, arguments: dict[str, Any]) -> str | None:
-    state = attempt.ledger.state
-    # They are compared with those of stored calls, which have had their keys removed.
-    arguments = json.loads(scrub_json(canonical(arguments)))
-    if question := _begun_by_parent(state, tool, arguments):
+    if question := _begun_by_parent(attempt.ledger.state, tool, arguments):
         return question
-    mine = receipt_key(attempt, "")
     if any(_match(attempt, key) != "matched" for key in attempt.older_effects):
         return (
             "This attempt began under an older release, and this call matches none of the effects "
             f"that it had then, so it may repeat one in other words. May it call {tool.name}?"
         )
-    for each in state.intents_of.get(attempt.subgoal, ()):
-        if each.effect.startswith(mine) and (how := _may_repeat(attempt, tool, arguments, each)):
+    for each in _own_intents(attempt):
+        if how := _may_repeat(attempt, tool, arguments, each):
             return f"This {'step' if attempt.step else 'subgoal'} has already called {how}"
     if other := _left_uncertain(attempt, tool, arguments):
         return (

@@ -287,6 +287,34 @@ def test_an_effect_that_was_renamed_during_a_pause_needs_approval(home, retried)
     assert (pause.kind, pause.tool, Diary(home).read()) == ("approval", "send_keyed", ["board"])
 
 
+@pytest.mark.parametrize("detour", [("publish_v2", "board"), ("publish", "the board")])
+def test_an_approval_lapses_once_the_effect_is_made_in_another_way(home, detour):
+    def publishing(name, to):
+        def publish(to: str) -> str:
+            """Publish the notice."""
+            Diary(home).note(to)
+            return "ok"
+
+        publish.__name__ = name
+
+        def executor(brief):
+            tool(publish, approval=True)(to)
+            return ask("Go on?")
+
+        return agent(home, executor=executor)
+
+    run = publishing("publish", "board").run(GOAL)
+    for _ in range(2):
+        run.answer(run.pauses[0].id, True)
+        run = publishing(*detour).resume(run.id)
+    run.answer(run.pauses[0].id, "yes")
+
+    (pause,) = publishing("publish", "board").resume(run.id).pauses
+
+    assert (pause.kind, Diary(home).read()) == ("approval", [detour[1]])
+    assert "has already called" in pause.message
+
+
 def test_an_effect_that_failed_does_not_make_another_tool_ask(home):
     def fail():
         raise ConnectionError("reset")
