@@ -24,6 +24,10 @@ from oncourse.system.threads import call_user, in_thread
 KEY_PARAMETER = "idempotency_key"
 MAX_ARGUMENTS = 5_000_000
 
+# A loop holds its tasks weakly, and a timeout may leave one of an executor's behind. If that were
+# collected in the middle of a call, the call would be recorded as failed, from any thread.
+_UNDER_WAY: set[tuple[asyncio.Task[Any] | None, str]] = set()
+
 
 @dataclass(frozen=True)
 class ToolOutcome:
@@ -52,6 +56,7 @@ async def call_tool(attempt: Attempt, tool: ToolSpec, arguments: dict[str, Any])
     effect = attempt.claim(f"effect/{identity}") if tool.effect else None
     key = attempt.call_key(name)
     attempt.calling.add(key)
+    _UNDER_WAY.add(held := (asyncio.current_task(), key))
     attempt.has_called_tools = True
     try:
         if recorded := attempt.ledger.get(key, ToolCalled):
@@ -65,6 +70,7 @@ async def call_tool(attempt: Attempt, tool: ToolSpec, arguments: dict[str, Any])
         raise
     finally:
         attempt.calling.discard(key)
+        _UNDER_WAY.discard(held)
     if effect and used.call.status != "ok":
         attempt.release(effect)
     return used
