@@ -157,7 +157,8 @@ def test_codes_own_headings_and_status_line_are_translated_and_judged(home):
     run, _ = written(home, writer=writer, judge=judge, translate=translate)
 
     assert "\n## Quellen\n" in run.report and "DE The quotes" in run.report
-    assert "**Incomplete.** 0 of 1 criterion met." in run.report
+    # The two wrong translations give way to those that come with oncourse.
+    assert "**Unvollständig.** Erfüllte Kriterien: 0 von 1." in run.report
 
 
 def many(home, total, **scripts):
