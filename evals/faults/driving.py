@@ -56,7 +56,8 @@ def _guarded(outside: Outside, work: Callable[[], Any]) -> None:
         work()
         # A person looks at the world only once the calls that were left behind are over.
         while left := [t for t in set(threading.enumerate()) - before if t.name.endswith("(work)")]:
-            for thread in left:
+            # One that is listed may not have started yet, and is met on the next pass.
+            for thread in filter(threading.Thread.is_alive, left):
                 thread.join()
     except _Hung:
         pass
