@@ -276,6 +276,7 @@ def test_a_table_pages_sorts_filters_downloads_and_opens_each_cell(site, visit):
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(600)
 def test_a_table_of_ten_thousand_rows_sorts_filters_and_downloads(visit, tmp_path):
     with empty_site(tmp_path) as site:
         make_run(site.home, "large", 10_000, Goal(objective="How long?", columns=["life"]))
