@@ -24,6 +24,7 @@ from oncourse.ledger.batch_state import BatchState, SentBatch
 from oncourse.ledger.deaths import Deaths
 from oncourse.ledger.draft_state import DraftState
 from oncourse.ledger.drift import Drift, Period
+from oncourse.ledger.finding_log import FindingLog, LoggedMerge
 from oncourse.ledger.merged_results import FindingIndex, MergedResults
 from oncourse.ledger.plan_state import PlanState
 from oncourse.ledger.state import RunState
@@ -40,7 +41,7 @@ LEAST_WHEN_IDLE = 200
 # A snapshot's cost grows with the run's length, so the interval between them grows too.
 _SPACING = 40
 _OWN = (RunState, PlanState, SubgoalRecord, DraftState, Drift, Period, FindingIndex, MergedResults)
-_FOLDS = (Deaths, BatchState, SentBatch)
+_FOLDS = (Deaths, BatchState, SentBatch, FindingLog, LoggedMerge)
 _PLAIN = (*_OWN, *_FOLDS, Counter, OrderedDict, deque, datetime, timedelta, timezone, TzInfo)
 
 
