@@ -311,3 +311,15 @@ def test_offline_mode_does_not_call_prose_unreported(home, tmp_path):
     assert run.status == "incomplete"
     assert table(run) == [["a.md", "tin", "", "failed: no line such as “cycles: …”"]]
     assert "to read values from prose, run it with a model" in run.report
+
+
+def test_documents_with_the_same_value_each_keep_their_row(home, tmp_path):
+    files = {"a.txt": paper("tin", 300), "b.txt": paper("tin", 300), "c.txt": paper("tin", 500)}
+
+    def executor(brief):
+        return Artifact(findings=[cell(read(name), "cycles") for name in [*files, "a.txt"]])
+
+    run = agent(home, executor=executor).run(goal_for(write(tmp_path / "in", files), ["cycles"]))
+
+    assert [row[:2] for row in table(run)] == [["a.txt", "300"], ["b.txt", "300"], ["c.txt", "500"]]
+    assert len(run.findings) == 3

@@ -8,7 +8,7 @@ from oncourse.handoff.checks.evidence_index import EvidenceIndex
 from oncourse.handoff.checks.gap_checks import gap_cases, record_gaps
 from oncourse.handoff.checks.gate_state import Draft, GateState
 from oncourse.handoff.claims.statement import Grade
-from oncourse.records.artifact import Accepted, stated
+from oncourse.records.artifact import Accepted, Citation, stated
 from oncourse.records.case import Verdict
 from oncourse.system.threads import in_thread
 from oncourse.text.cells import states
@@ -73,7 +73,7 @@ async def remaining_cells_hold(state: GateState) -> None:
 
 async def findings_are_new(state: GateState) -> None:
     """Accept what is left of each finding, unless the subgoal has it already."""
-    seen, accepted = set(map(stated, state.accepted)), state.result.accepted
+    seen, accepted = set(map(_identity, state.accepted)), state.result.accepted
     for draft in state.drafts:
         _record_refusals(state, draft)
         cells = {name: v for name, v in draft.cells.items() if name not in draft.refused_cells}
@@ -84,9 +84,15 @@ async def findings_are_new(state: GateState) -> None:
             evidence=draft.evidence.cited,
             fields=cells,
         )
-        if (draft.claim or cells) and stated(finding) not in seen:
-            seen.add(stated(finding))
+        if (draft.claim or cells) and _identity(finding) not in seen:
+            seen.add(_identity(finding))
             accepted.append(finding)
+
+
+def _identity(finding: Accepted) -> tuple[str, frozenset[str]]:
+    """The same cells from another document are another row, and so no repeat."""
+    uris = (each.uri for each in finding.evidence if isinstance(each, Citation))
+    return stated(finding), frozenset(uris if finding.fields else ())
 
 
 def _record_refusals(state: GateState, draft: Draft) -> None:
