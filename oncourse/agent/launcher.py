@@ -20,6 +20,7 @@ from oncourse.agent.toolset import connected
 from oncourse.graphs.context import Roles
 from oncourse.journal.caller import Caller
 from oncourse.ledger.ledger import Ledger
+from oncourse.ledger.state import RunState
 from oncourse.models.batch_calls import check_batch
 from oncourse.models.chat_model import Model
 from oncourse.models.prices import check_priced
@@ -111,8 +112,7 @@ class Launcher:
         for edit in edits:
             then.apply(edit)
         setup = self.setup(then.own_budget, parent)
-        self._check_sources(then.latest_goal)
-        check_agent(parent.run_id, then.plan, self.roles)
+        self._check_going_on(parent.run_id, then)
         return await self._begin(run_id, partial(fork, parent, cut, edits), setup, wait)
 
     async def resume(
@@ -131,8 +131,7 @@ class Launcher:
             await GoalFile(ledger).settle()
             unlimited = dropped_by(ledger.state, self.settings.budget)
             setup = self.setup(None if unlimited else ledger.state.own_budget, ledger)
-            self._check_sources(ledger.state.latest_goal)
-            check_agent(ledger.run_id, ledger.state.plan, self.roles)
+            self._check_going_on(ledger.run_id, ledger.state)
             async with connected(self.resolver.toolsets):
                 await self._driver.drive(ledger.fenced(fence), setup, wait, unattended, consumes)
         return await self._finish(ledger, wait, unattended, consumes)
@@ -182,8 +181,7 @@ class Launcher:
 
         # Check before taking a job, so that a machine without a key or a source wastes no attempt.
         self.setup(ledger.state.own_budget, ledger)
-        self._check_sources(ledger.state.latest_goal)
-        check_agent(ledger.run_id, ledger.state.plan, self.roles)
+        self._check_going_on(ledger.run_id, ledger.state)
         resume = partial(self.resume, ledger, wait=False, unattended=True, consumes=False)
         async with connected(self.resolver.toolsets):
             with self._driver.attempt_runner(ledger) as attempts:
@@ -234,6 +232,10 @@ class Launcher:
         offline = self.resolver.names["executor"] == OFFLINE
         check_web(goal, self.roles.tools, offline and not self.roles.retrievers.given)
         library_for(goal, self.home.path).check()
+
+    def _check_going_on(self, run_id: str, state: RunState) -> None:
+        self._check_sources(state.latest_goal)
+        check_agent(run_id, state.plan, self.roles)
 
     def _check_start(self, goal: Goal) -> None:
         self._check_sources(goal)

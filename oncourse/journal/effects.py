@@ -89,11 +89,11 @@ async def clear(
     if not verdict.ok:
         return Refused(f"{verdict.reason}: {verdict.why}".rstrip(": "))
     if not intents:
-        # Once a person was asked, use their answer, even if this pass would not need to ask.
-        # They are compared with those of stored calls, which have had their keys removed.
+        # The arguments are compared with those of stored calls, which have had their keys removed.
         stored = json.loads(scrub_json(canonical(arguments)))
         key = _approval_key(attempt, tool, stored, f"approval:{asked}")
         why = _needs_approval(attempt, tool, stored)
+        # Once a person was asked, use their answer, even if this pass would not need to ask.
         if why or pause_id(key) in ledger.state.raised:
             why = why or f"May it call {tool.name}?"
             if not attempt.pause(key, "approval", why, **shown).value:
