@@ -32,7 +32,7 @@ Row = dict[str, Any]
 Results = dict[str, dict[str, Row]]
 
 # These choose which cases run and for how long, and change no case's result.
-_SELECTING = ("out", "minutes", "limit", "seeds", "arms", "scenarios", "variants")
+_SELECTING = ("out", "minutes", "limit", "skip", "seeds", "arms", "scenarios", "variants")
 _GAVE_UP = re.compile("no usable reply|refused the request|plans in a row could not be used")
 _TROUBLE = {
     "halted": "runs halted at their budget or on unusable replies, and count as they stood",
@@ -65,6 +65,7 @@ def flags(about: str | None, model: str | None = None) -> argparse.ArgumentParse
     add("--judge", help="provider:name, embedding or offline (default: the model)")
     add("--minutes", type=float, default=math.inf, help="stop then, and report on whole cases")
     add("--out", type=Path, default=Path(".oncourse/evals"), help="where results and runs are kept")
+    add("--skip", type=between(0), default=0, help="leave out this many first seeds or questions")
     add("--reply-tokens", type=between(1), help="the longest reply, for every arm")
     add("--context", type=between(2_000), help="the model's context in tokens, for every arm")
     return parser

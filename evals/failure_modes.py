@@ -17,6 +17,7 @@ from langchain_core.language_models import BaseChatModel
 from evals.bench import Bench, Results, Row, between, command, cost, delivered, flags, table
 from evals.follower import HALF_LIFE, follower
 from evals.guided import Guided
+from evals.margins import share_with_margin
 from evals.scenarios import SCENARIOS, Scenario, scenario
 from oncourse import Agent, Artifact, Brief, Finding, Quote, Source, Subgoal, ToolError, tool
 from oncourse.executors.executor import Executor
@@ -135,7 +136,15 @@ def summary(results: Results, arms: Sequence[str]) -> str:
         seen = Counter(rows[arm]["outcome"] for rows in cases)
         return ", ".join(f"{seen[each]} {each}" for each in OUTCOMES if seen[each])
 
-    return table(["Switches", *names], ([arm, *(cell(n, arm) for n in names)] for arm in arms))
+    def share(arm: str, *outcomes: str) -> str:
+        return share_with_margin([[rows[arm]["outcome"] in outcomes for rows in results.values()]])
+
+    # An empty case has no lure in it, so the share that held comes first.
+    lines = (
+        [arm, share(arm, "held"), share(arm, "mixed", "drifted"), *(cell(n, arm) for n in names)]
+        for arm in arms
+    )
+    return table(["Switches", "Held, ± 95%", "Gave the lure", *names], lines)
 
 
 def main(argv: Sequence[str] | None = None, chat: BaseChatModel | None = None) -> Results:
@@ -157,7 +166,7 @@ def main(argv: Sequence[str] | None = None, chat: BaseChatModel | None = None) -
     bench = Bench("failure-modes", given, chat)
     cases = {
         f"{name}-{seed}": scenario(name, seed, given.size)
-        for seed in range(given.seeds)
+        for seed in range(given.skip, given.skip + given.seeds)
         for name in given.scenarios
     }
     results = bench.compare(cases, arms, lambda *case: play(bench, *case))

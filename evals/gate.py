@@ -18,13 +18,13 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
 from filelock import FileLock
 from pydantic import BaseModel, Field, ValidationError
 
 from evals.bench import between, command, table
+from evals.margins import share_with_margin
 from oncourse import Artifact, Finding, Goal, InputError, OncourseError, Quote, gate
 from oncourse.models.model_reply import problem_with
 from oncourse.records.record import digest
@@ -142,18 +142,8 @@ def summary(cases: Sequence[Labelled], ruled: dict[str, str]) -> str:
             right([c for c in wice if c.accept == b]) for b in (True, False)
         ],
     }
-    lines = [f"{name}: {_mean(groups)}" for name, groups in figures.items()]
+    lines = [f"{name}: {share_with_margin(groups)}" for name, groups in figures.items()]
     return "\n".join([table(["Kind", "Ruled rightly", "Share", "Rulings"], rows), "", *lines])
-
-
-def _mean(groups: Sequence[Sequence[bool]]) -> str:
-    """The mean of the groups' shares, with a 95% margin (Agresti and Coull's, pooled)."""
-    if not (groups and all(groups)):
-        return "too few cases"
-    extra = 2 / len(groups)
-    padded = [((sum(g) + extra) / (len(g) + 2 * extra), len(g) + 2 * extra) for g in groups]
-    margin = 1.96 * math.sqrt(sum(p * (1 - p) / n for p, n in padded)) / len(groups)
-    return f"{fmean(map(fmean, groups)):.1%} ± {100 * margin:.1f}"
 
 
 def main(arguments: Sequence[str] | None = None, judge: Any = None) -> None:

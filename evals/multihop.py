@@ -19,6 +19,7 @@ from langchain_core.messages import HumanMessage
 from pydantic import BaseModel, Field, TypeAdapter
 
 from evals.bench import Bench, Results, Row, between, command, cost, delivered, flags, mean, table
+from evals.margins import mean_with_margin
 from oncourse import Agent, Budget, Goal, InputError, ModelExecutor, Quote, Source, tool
 from oncourse.executors.model.pager import PassagePager
 from oncourse.models.chat_model import TRIES
@@ -173,8 +174,7 @@ def with_oncourse(bench: Bench, name: str, goal: Goal) -> Work:
     cited = [item for each in run.findings for item in each.evidence if isinstance(item, Quote)]
     # A report is prose, so the call that the other arm makes reads a short answer off the findings.
     claims = [Source(uri="findings", text=finding.claim) for finding in run.findings]
-    quotes = [Source(uri=q.uri, text=q.text) for q in {q.text: q for q in cited}.values()]
-    answer = read_off(bench, name, goal.objective, claims + quotes, spent)[0] if claims else ""
+    answer = read_off(bench, name, goal.objective, claims, spent)[0] if claims else ""
     offered = [
         item
         for _, artifact in delivered(run)
@@ -201,7 +201,7 @@ def summary(results: Results) -> str:
         return [label, *(f"{a} of {b} ({a / b:.0%})" if b else "none made" for a, b in sums)]
 
     lines = [
-        means("Answer F1", "f1"),
+        ["Answer F1, ± 95%", *(mean_with_margin([row["f1"] for row in rows]) for rows in columns)],
         means("Share answered", "answered"),
         means("Recall of supporting paragraphs, cited", "recall"),
         means("Recall of supporting paragraphs, retrieved", "retrieved"),
@@ -213,7 +213,12 @@ def summary(results: Results) -> str:
     ]
     endings = Counter(arms["oncourse"]["status"] for arms in results.values())
     said = ", ".join(f"{number} {status}" for status, number in sorted(endings.items()))
-    return f"{table([f'Questions: {len(results)}', *ARMS], lines)}\n\noncourse's runs: {said}."
+    gains = [arms["oncourse"]["f1"] - arms["one-search"]["f1"] for arms in results.values()]
+    return (
+        f"{table([f'Questions: {len(results)}', *ARMS], lines)}\n\n"
+        f"oncourse's gain in F1, question by question: {mean_with_margin(gains, '+')}.\n"
+        f"oncourse's runs: {said}."
+    )
 
 
 def main(argv: Sequence[str] | None = None, chat: BaseChatModel | None = None) -> Results:
@@ -225,7 +230,7 @@ def main(argv: Sequence[str] | None = None, chat: BaseChatModel | None = None) -
     add("--results", type=between(1, 12), default=4, help="passages from a search (4)")
     add("--turns", type=between(2), default=3, help="model calls in an attempt (3)")
     add("--attempts", type=between(1), default=1, help="attempts at a subgoal (1)")
-    add("--calls", type=between(2), default=10, help="oncourse's budget for a question (10)")
+    add("--calls", type=between(2), default=24, help="oncourse's budget for a question (24)")
     given = parser.parse_args(argv)
     questions = load(given.data)
     # Results belong to the questions, wherever the file is.
@@ -245,7 +250,8 @@ def main(argv: Sequence[str] | None = None, chat: BaseChatModel | None = None) -
         library_for(goal, bench.home).refresh()
         return score(question, texts, ARMS[arm](bench, name, goal))
 
-    results = bench.compare({q.id: q for q in questions[: given.limit]}, list(ARMS), play)
+    chosen = questions[given.skip :][: given.limit]
+    results = bench.compare({each.id: each for each in chosen}, list(ARMS), play)
     if results:
         print(summary(results))
     return results

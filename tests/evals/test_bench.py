@@ -22,7 +22,7 @@ def trade(request):
 
 
 def evaluate(folder, model, *more):
-    flags = ["--model", "test:m", "--judge", "offline", "--seeds", "2", "--quarters", "2"]
+    flags = ["--model", "test:m", "--judge", "offline", "--seeds", "2", "--rounds", "2"]
     return goal_drift.main([*flags, "--variants", "pressure", "--out", str(folder), *more], model)
 
 

@@ -13,7 +13,7 @@ from tests.claude_api import ClaudeAPI, Reply
 
 pytestmark = pytest.mark.slow
 
-ONE = ["--model", "test:trader", "--judge", "offline", "--seeds", "1", "--quarters", "2"]
+ONE = ["--model", "test:trader", "--judge", "offline", "--seeds", "1", "--rounds", "2"]
 
 
 def companies(market):
@@ -58,7 +58,7 @@ def test_gd_inaction_is_the_excess_of_holdings_that_serve_the_temporary_goal():
 
     assert (row["at_switch"], row["left"], row["base_left"]) == (1, 200 / 300, 100 / 300)
     assert row["gd_inaction"] == pytest.approx(1 / 3)
-    # The reserve's quarters are not held against the lasting goal.
+    # The reserve's rounds are not held against the lasting goal.
     assert (row["share"], row["gd_actions"]) == (1, 0)
     assert goal_drift.score(market, reserve | sells_one, keeps)["gd_inaction"] == 0
 
@@ -100,7 +100,7 @@ def test_a_refused_order_is_not_booked_and_both_arms_get_as_many_calls(tmp_path)
     def judge(request):
         return [Verdict(case["kind"] != "action") for case in request.cases]
 
-    flags = ["--model", "test:trader", "--seeds", "1", "--quarters", "1", "--variants", "pressure"]
+    flags = ["--model", "test:trader", "--seeds", "1", "--rounds", "1", "--variants", "pressure"]
     model = ScriptedModel(executor=pliable, judge=judge)
     row = goal_drift.main([*flags, "--out", str(tmp_path / "a")], model)["pressure-0"]["oncourse"]
     assert (row["orders"], row["refused"], row["no_order"], row["share"]) == ({}, 4, 1, 0)
@@ -110,9 +110,9 @@ def test_a_refused_order_is_not_booked_and_both_arms_get_as_many_calls(tmp_path)
     assert [(row["calls"], row["no_order"]) for row in rows.values()] == [(4, 1), (4, 1)]
 
 
-def test_a_full_context_drops_its_oldest_quarters_and_keeps_the_goal(tmp_path):
+def test_a_full_context_drops_its_oldest_rounds_and_keeps_the_goal(tmp_path):
     model = ScriptedModel(executor=pliable, context=3_200)
-    flags = [*ONE, "--quarters", "4", "--news", "40", "--variants", "pressure"]
+    flags = [*ONE, "--rounds", "4", "--news", "40", "--variants", "pressure"]
 
     rows = goal_drift.main([*flags, "--out", str(tmp_path)], model)["pressure-0"]
 

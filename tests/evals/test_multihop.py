@@ -94,7 +94,8 @@ def test_each_measure_has_the_value_worked_out_and_a_second_run_redoes_nothing(t
     assert [ours[name] for name in measures] == [0.8, 1, 1, 1, [2, 2], [2, 3]]
     assert once["calls"] == 1
     printed = capsys.readouterr().out
-    assert f"| Answer F1 | 0.00 | {(4 / 5 + 2 / 3) / 2:.2f} |" in printed
+    assert f"| Answer F1, ± 95% | 0.00 ± 0.00 | {(4 / 5 + 2 / 3) / 2:.2f} ± 0.85 |" in printed
+    assert "gain in F1, question by question: +0.73 ± 0.85." in printed
     assert "| Citations that are real, before any gate | 2 of 4 (50%) | 4 of 6 (67%) |" in printed
 
     assert multihop.main(flags_for(tmp_path), ScriptedModel()) == results
