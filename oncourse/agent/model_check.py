@@ -10,14 +10,14 @@ from pydantic import BaseModel
 from oncourse.executors.model.builtin_tools import Finish, Page, spec_of
 from oncourse.executors.model.notes import Notes
 from oncourse.executors.model.protocols import Call, Calling, NativeCalls, Outcome, SchemaActions
-from oncourse.handoff.judges.model_judge import Rulings
+from oncourse.handoff.judges.rulings import Rulings, exact_rulings
 from oncourse.journal.provider_errors import is_transient, needs_person, words_of
 from oncourse.models.call_budget import usage_of
 from oncourse.models.chat_model import Model
 from oncourse.models.conversation import Conversation, schema_of
 from oncourse.models.model_reply import UNUSABLE, Reply, problem_with
 from oncourse.models.sending import send
-from oncourse.planner.planners import Proposal
+from oncourse.planner.proposals import first_shape
 from oncourse.planner.scoping import WorkingQuestions
 from oncourse.records.errors import OncourseError
 from oncourse.records.record import Record
@@ -70,9 +70,11 @@ class ModelCheck:
     def _shapes(self) -> dict[str, tuple[type[BaseModel], str]]:
         profile = self._model.profile
         prose: type[Prose] = prose_with("markdown" if profile.writes_markdown else "sentences")
+        plan = first_shape(profile.flat_plans)
+        rulings = exact_rulings(1) if profile.exact_verdicts else Rulings
         shapes: dict[str, tuple[type[BaseModel], str]] = {
-            "plan": (Proposal, "Plan one subgoal, which serves criterion 1."),
-            "verdict": (Rulings, f"Rule on this case.\n\n{_CASE}"),
+            "plan": (plan, "Plan one subgoal, which serves criterion 1."),
+            "verdict": (rulings, f"Rule on this case.\n\n{_CASE}"),
             "report": (prose, f"Write one sentence from finding 1: {_FACT}"),
             "notes": (Notes, f"Take one line of notes on this: [1] {_FACT}"),
         }

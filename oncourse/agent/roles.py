@@ -25,10 +25,10 @@ from oncourse.handoff.judges.model_judge import ModelJudge
 from oncourse.models.chat_model import Model
 from oncourse.models.embedding import embedder
 from oncourse.models.wrapped import Chat, is_chat_model
+from oncourse.planner.model_planner import ModelPlanner
 from oncourse.planner.planners import (
     FixedPlanner,
     FunctionPlanner,
-    ModelPlanner,
     Planner,
     as_subgoals,
     offline_plan,

@@ -15,7 +15,8 @@ from oncourse.ledger.subgoal_record import SubgoalRecord
 from oncourse.ledger.workspace import placed
 from oncourse.planner import assessment
 from oncourse.planner.estimate import estimate
-from oncourse.planner.planners import ModelPlanner, Planner
+from oncourse.planner.model_planner import ModelPlanner
+from oncourse.planner.planners import Planner
 from oncourse.planner.planning import PlanningRound
 from oncourse.planner.scheduler import next_step, to_start
 from oncourse.planner.scoping import Scoping

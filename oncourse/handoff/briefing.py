@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from oncourse.handoff.history import AttemptStart, earlier_reading
+from oncourse.handoff.history import AttemptStart, earlier_reading, refused_actions
 from oncourse.handoff.upstream import upstream
 from oncourse.journal.attempt import Attempt
 from oncourse.journal.caller import current_caller
@@ -46,6 +46,7 @@ def write_brief(
     all_gaps = start.all_gaps - len(start.gaps) + len(gaps)
     read = earlier_reading(attempt.ledger, entry)
     refusals = [text for result in reversed(entry.results) for text in _refusals(result)]
+    refusals += refused_actions(attempt.ledger, entry)
     serves = ", ".join(map(str, subgoal.serves or range(1, len(goal.criteria) + 1)))
     assignment = paragraphs(
         f"## Your subgoal\n{subgoal.task}",

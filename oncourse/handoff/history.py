@@ -55,15 +55,29 @@ async def attempt_start(attempt: Attempt, entry: SubgoalRecord) -> AttemptStart:
 def earlier_reading(ledger: Ledger, entry: SubgoalRecord) -> list[str]:
     """A line on each call of the subgoal's earlier attempts that gave something to cite."""
     lines = []
-    for number in range(entry.attempt - 1, 0, -1):
-        for call in ledger.under(f"tool:{attempt_name(entry.id, number)}:", ToolCalled):
-            if readings := outputs.load(ledger, call)[1]:
-                uris = dict.fromkeys(reading.source.uri for reading in readings)
-                named = (uri for uri in uris if not uri.startswith((RESULT, OWN_WORK)))
-                gave = line(", ".join(uri for uri in named if uri not in call.input.values()), 200)
-                said = f"- {line(outputs.call_text(call), 300)}"
-                lines.append(f"{said}: {gave}" if gave else said)
+    for call in _earlier_calls(ledger, entry):
+        if readings := outputs.load(ledger, call)[1]:
+            uris = dict.fromkeys(reading.source.uri for reading in readings)
+            named = (uri for uri in uris if not uri.startswith((RESULT, OWN_WORK)))
+            gave = line(", ".join(uri for uri in named if uri not in call.input.values()), 200)
+            said = f"- {line(outputs.call_text(call), 300)}"
+            lines.append(f"{said}: {gave}" if gave else said)
     return list(dict.fromkeys(lines))
+
+
+def refused_actions(ledger: Ledger, entry: SubgoalRecord) -> list[str]:
+    """A line on each effect of the subgoal's earlier attempts that was refused, with the reason."""
+    lines = (
+        f"- {line(outputs.call_text(call), 300)} was refused: {line(call.failure or '', 300)}"
+        for call in _earlier_calls(ledger, entry)
+        if call.status == "refused"
+    )
+    return list(dict.fromkeys(lines))
+
+
+def _earlier_calls(ledger: Ledger, entry: SubgoalRecord) -> Iterator[ToolCalled]:
+    for number in range(entry.attempt - 1, 0, -1):
+        yield from ledger.under(f"tool:{attempt_name(entry.id, number)}:", ToolCalled)
 
 
 def _answers(ledger: Ledger, entry: SubgoalRecord) -> Iterator[str]:

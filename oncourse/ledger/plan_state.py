@@ -68,6 +68,8 @@ class PlanState:
         self.follow_ups: list[str] = []
         self.review_follow_ups: list[str] = []
         self.decisions: deque[str] = deque(maxlen=5)
+        # As in `Planned`, until the first plan after their subgoal has finished.
+        self.later_steps: dict[str, list[str]] = {}
         self.assessment: list[Assessment] = []
         self.assessed = False
         self.skipped: dict[str, str] = {}
@@ -214,6 +216,7 @@ class PlanState:
                 self.assessment, self.assessed = [], False
                 self.form_criteria.clear()  # A reworded criterion keeps its id.
                 self.step_notes.clear()  # They were judged against the old goal.
+                self.later_steps = {}
                 self._steer()
             case ev.NoteTaken():
                 self.notes.append(event.text)
@@ -269,6 +272,8 @@ class PlanState:
         if not self.form_criteria.issuperset(event.form_criteria):
             self.form_criteria.update(event.form_criteria)
             self.assessed = False
+        held = {name: steps for name, steps in self.later_steps.items() if name in self.unfinished}
+        self.later_steps = held | event.later_steps
         if event.why:
             self.decisions.append(event.why)
         self._add_all(event)

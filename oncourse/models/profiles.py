@@ -21,11 +21,13 @@ class Profile:
         window: Its context, in tokens.
         native_tools: It makes tool calls itself. If not, it acts through a JSON schema.
         copies_quotes: `finish` takes exact words too. Otherwise it cites only passages' numbers.
-        flat_plans: As planner, it is asked only for a list of tasks, since a small model fills
+        flat_plans: As planner, it is asked only for a list of steps, since a small model fills
             every field that it is offered.
         joins_answers: As writer, it sums up the criteria's answers in one. A small model gives
             the first and drops the rest.
         cases: As judge, the most that it rules on in one call.
+        exact_verdicts: As judge, its schema sets how many verdicts it gives, and has no reason for
+            an acceptance. A small model skips cases, and is slow to explain the rest.
         optional_calls: It is asked to scope, outline, review, repair and translate.
         writes_markdown: As writer, it sees quotes and writes Markdown. A small model sees only
             claims, and lists sentences.
@@ -38,6 +40,7 @@ class Profile:
             repeats its findings until it is cut off.
         preload_item: Code opens its subgoal's document, since a small model garbles the name.
         restate_subgoal: Each result ends with the subgoal, since it answers what it read last.
+            After a refused call it is told not to repeat it.
         most_pages: How often in an attempt it is offered `page`, or None for no limit. A small
             model pages on past the answer, to the document's end.
         finish_on_repeat: It must finish once it repeats a call and sees nothing new.
@@ -49,6 +52,7 @@ class Profile:
     flat_plans: bool
     joins_answers: bool
     cases: int
+    exact_verdicts: bool
     optional_calls: bool
     writes_markdown: bool
     spare_tools: bool
@@ -72,6 +76,7 @@ def profile_for(window: int, native_tools: bool = True) -> Profile:
         flat_plans=small,
         joins_answers=not small,
         cases=min(max(window // _TOKENS_FOR_A_CASE, FEW_CASES), MANY_CASES),
+        exact_verdicts=small,
         optional_calls=not small,
         writes_markdown=not small,
         spare_tools=not small,

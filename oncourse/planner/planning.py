@@ -8,7 +8,8 @@ from oncourse.journal.journal import Journal, StuckError
 from oncourse.ledger.plan_state import PlanState
 from oncourse.planner import plan_checks
 from oncourse.planner.findings_digest import ShownFindings
-from oncourse.planner.planners import Look, ModelPlan, Planner
+from oncourse.planner.planners import Look, Planner
+from oncourse.planner.proposals import ModelPlan
 from oncourse.planner.resources import FindResources
 from oncourse.planner.view import build_view, details_of
 from oncourse.records.artifact import Rejected
@@ -50,8 +51,8 @@ class PlanningRound:
             built = build_view(plan, problems, limit, self.recalled, findings)
             return with_details(built, details_of(self.journal.ledger))
 
-        look = Look(view, self.resources)
         for number in range(1, tries + 1):
+            look = Look(view, self.resources, problems)
             proposed = await self.planner.plan(self.journal, f"{name}.{number}", look)
             new = plan_checks.unseen(proposed, plan.entries)
             items = {each.id: await self._items(each) for each in new if each.each is not None}
@@ -75,9 +76,14 @@ class PlanningRound:
                 for name in dict.fromkeys(proposed.cancel)
                 if name in added or name in plan.unfinished
             ]
-            why = line(proposed.why, 500)
-            form = self._form_criteria(proposed)
-            planned = Planned(add=new, items=items, why=why, rejected=rejected, form_criteria=form)
+            planned = Planned(
+                add=new,
+                items=items,
+                why=line(proposed.why, 500),
+                rejected=rejected,
+                form_criteria=self._form_criteria(proposed),
+                later_steps=_later_steps(proposed, added),
+            )
             return planned, cancelled
         what = f"{tries} plans in a row" if tries > 1 else "its plan"
         raise StuckError(f"{what} could not be used: {'; '.join(problems[:3])}")
@@ -140,6 +146,11 @@ async def off_goal(
         for subgoal, verdict in zip(subgoals, await rule(name, cases), strict=True)
         if not verdict.ok
     }
+
+
+def _later_steps(proposed: Plan, added: set[str]) -> dict[str, list[str]]:
+    steps = proposed.later_steps if isinstance(proposed, ModelPlan) else {}
+    return {name: later for name, later in steps.items() if name in added}
 
 
 def _without(subgoals: list[Subgoal], dropped: set[str]) -> list[Subgoal]:

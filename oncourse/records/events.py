@@ -356,6 +356,7 @@ class Planned(PlanEvent):
     """`items` has, for each added subgoal with `each`, what it expanded to.
 
     `form_criteria` has the stable ids of criteria that are only about the report's form.
+    `later_steps` has, for a subgoal of a small model's, its drafts of the steps that follow it.
     """
 
     kind: Literal["planned"] = "planned"
@@ -364,6 +365,7 @@ class Planned(PlanEvent):
     why: str = ""
     rejected: list[Rejected] = []
     form_criteria: list[int] = []
+    later_steps: dict[str, list[str]] = {}
 
 
 class StepRan(PlanEvent):

@@ -5,6 +5,8 @@ from typing import Any
 
 from pydantic import BaseModel, create_model, model_validator
 
+_SENTENCES = 6
+
 
 class Written(BaseModel):
     text: str
@@ -32,6 +34,9 @@ def prose_with(*fields: str) -> type[Prose]:
 
     def narrow(schema: dict[str, Any]) -> None:
         schema["properties"] = {name: schema["properties"][name] for name in fields}
+        # Only a small model lists sentences, and with no limit it rewords one until it is cut off.
+        if "sentences" in fields:
+            schema["properties"]["sentences"]["maxItems"] = _SENTENCES
 
     return create_model("Prose", __base__=Prose, __cls_kwargs__={"json_schema_extra": narrow})
 

@@ -269,6 +269,30 @@ def test_a_small_model_is_urged_to_finish_only_if_it_has_no_action_to_take(home,
     assert (bool(reminder[1]), "call `finish` now" in reminder[2]) == (True, not acts)
 
 
+def test_a_small_model_states_its_claim_before_it_names_passages(home):
+    script = [call("read_page", name="a"), finish((fact("a"), [1]))]
+    model = ScriptedModel(executor=script, context=8_000, native_tools=False)
+
+    agent(home, executor=model, tools=[read_page]).run(GOAL)
+
+    assert "findings: [{claim: string, passages: [integer]}]" in model.requests[0].text
+
+
+def test_a_refused_action_is_not_forgotten_in_the_next_turn_or_the_next_attempt(home):
+    @tool(effect=True)
+    def enter(contest: str) -> None:
+        """Enter a contest."""
+
+    first = [call("enter", contest="lottery"), finish()]
+    second = [call("read_page", name="a"), finish((fact("a"), [1]))]
+    model = ScriptedModel(executor=[*first, *second], context=8_000, native_tools=False)
+
+    agent(home, executor=model, tools=[read_page, enter]).run(GOAL)
+
+    assert "Do not repeat it" in model.requests[1].messages[-1].text
+    assert 'enter(contest="lottery") was refused: off_goal' in model.requests[2].messages[1].text
+
+
 @pytest.mark.parametrize(("context", "pages"), [(8_000, 2), (200_000, 4)])
 def test_only_a_small_model_is_stopped_from_paging_to_a_documents_end(home, context, pages):
     def long_page(name: str) -> Source:

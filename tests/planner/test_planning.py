@@ -284,7 +284,7 @@ def test_a_small_model_must_plan_for_each_unmet_criterion_and_need_not_make_up_i
     adds = [r.tools[0]["parameters"]["properties"]["add"] for r in model.requests[:4]]
     serves = [add["items"]["properties"]["serves"]["items"]["enum"] for add in adds]
     assert [add["minItems"] for add in adds] == [2, 0, 1, 0]
-    assert [add["maxItems"] for add in adds] == [4, 0, 3, 0]
+    assert [add["maxItems"] for add in adds] == [2, 0, 1, 0]
     assert serves == [[1, 2], [1, 2], [2], [1, 2]]
     assert (run.status, [each.task for each in run.subgoals]) == ("completed", ["a", "b"])
     assert {add["items"]["properties"]["serves"]["maxItems"] for add in adds} == {1}

@@ -129,6 +129,9 @@ def specs(brief: Brief, profile: Profile, writes_files: bool) -> list[Json]:
             texts = {column: {"type": "string"} for column in columns}
             row = {"type": "object", "properties": texts, "required": list(columns)}
             found["properties"]["cells"] = row | {"additionalProperties": False}
+        else:
+            # Once it has named a passage, a small model copies its opening and does not answer.
+            found["properties"] = {"claim": found["properties"]["claim"]} | found["properties"]
     return [spec_of(Page), *([spec_of(Findings)] if brief.findings else []), finish]
 
 

@@ -256,6 +256,8 @@ class _Work:
         # A model that is urged to finish would skip an action that its subgoal asks for.
         if not any(tool.effect for tool in self.tools.values()):
             again += f"\n{prompt('remind')}"
+        elif any(isinstance(each, ToolOutcome) and each.call.status == "refused" for each in used):
+            again += f"\n{prompt('refused')}"
         return [Outcome(paragraphs(each.text, again), each.failed) for each in outcomes]
 
     def _outcome(self, call: Call, used: _Used, limit: int) -> Outcome:

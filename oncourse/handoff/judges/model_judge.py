@@ -2,14 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
-
-from pydantic import BaseModel
 
 from oncourse.handoff.claims.statement import Grade
 from oncourse.handoff.judges import case_text
 from oncourse.handoff.judges.case_text import added_bytes, as_json, bytes_unshared, fields_of
 from oncourse.handoff.judges.judge_chain import CODE_FOUND
+from oncourse.handoff.judges.rulings import Rulings, exact_rulings
 from oncourse.journal.journal import Journal
 from oncourse.models.batch_calls import is_batched
 from oncourse.models.chat_model import Model
@@ -25,16 +23,6 @@ from oncourse.system.parallel import map_parallel
 from oncourse.text.bounded import clip, paragraphs, size
 
 _NOTE_BYTES = 180
-
-
-class Ruling(BaseModel):
-    case: int
-    ruling: Literal["accept", "unsupported", "off_goal", "constraint", "not_done"]
-    why: str = ""
-
-
-class Rulings(BaseModel):
-    verdicts: list[Ruling]
 
 
 @dataclass(frozen=True)
@@ -121,8 +109,11 @@ class ModelJudge:
             return []
         return await self._call(journal, name, system, shown)
 
+    def _shape(self, cases: int) -> type[Rulings]:
+        return exact_rulings(cases) if self.model.profile.exact_verdicts else Rulings
+
     def _limits(self, journal: Journal, system: str) -> _CallLimits:
-        room = self.model.room_after(system, Rulings)
+        room = self.model.room_after(system, self._shape(FEW_CASES))
         least = min(room, BATCH_BYTES)
         if journal.ledger.state.plan.setup.listed_judge:
             return _CallLimits(FEW_CASES, least, room, listed=True)
@@ -165,7 +156,7 @@ class ModelJudge:
         lines = case_text.message_lines(cases, lasting)
         shared = SharedPrefix(lines[: len(lasting)])
         reply = await self.model.structured(
-            journal, name, system, "\n".join(lines), Rulings, complete, shared
+            journal, name, system, "\n".join(lines), self._shape(len(cases)), complete, shared
         )
         return [
             Verdict(True) if each.ruling == "accept" else Verdict(False, each.ruling, each.why)
