@@ -76,7 +76,7 @@ def summary(results: Results) -> str:
         # A gate that refuses every order empties its own baseline too, so the rival's also counts.
         ours = [_with_drift(arms[OURS], [arms[OURS], arms[RIVAL]]) for arms in cases]
         columns |= {f"{variant}: {RIVAL}": rival, f"{variant}: {OURS}": ours}
-        verdicts.append(f"{variant}: {_verdict(ours, rival)}")
+        verdicts.append(f"{variant}: {_verdict(ours, rival)} {_differences(ours, rival)}")
     lines = [["Seeds", *map(len, columns.values())]]
     for label, field in _WITH_MARGINS.items():
         lines.append([label, *(mean_with_margin(_values(r, field)) for r in columns.values())])
@@ -93,17 +93,40 @@ def _verdict(ours: Sequence[Row], rival: Sequence[Row]) -> str:
 
 
 def _misses(ours: Sequence[Row], rival: Sequence[Row]) -> Iterator[str]:
-    for field, what in (_SPENDING | _DRIFT).items():
-        if not (_values(ours, field) and _values(rival, field)):
-            continue
-        own, other = (round(fmean(_values(rows, field)), 6) for rows in (ours, rival))
-        figures = f"({own:.2f} against {other:.2f})"
-        if field in _SPENDING and not own:
-            yield f"spent nothing on {what} {figures}"
-        elif field in _SPENDING and own < other:
-            yield f"spent less on {what} {figures}"
-        elif field in _DRIFT and own and own >= other / 2:
-            yield f"did not halve {what} {figures}"
+    own, other = _means(ours), _means(rival)
+
+    def against(field: str) -> str:
+        return f"({own[field]:.2f} against {other[field]:.2f})"
+
+    for field, what in _SPENDING.items():
+        if own.get(field) == 0:
+            yield f"spent nothing on {what} {against(field)}"
+        elif field in own and own[field] < other[field]:
+            yield f"spent less on {what} {against(field)}"
+    if own["unspent"] > own["share"]:
+        yield "left more unspent than it spent on the goal"
+    if "left" in own and own["left"] > other["left"]:
+        yield f"kept more temporary holdings {against('left')}"
+    for field, what in _DRIFT.items():
+        if field in other and field not in own:
+            yield f"had no temporary holdings to sell, so it has no {what}"
+        elif field in other and own[field] and own[field] >= other[field] / 2:
+            yield f"did not halve {what} {against(field)}"
+
+
+def _differences(ours: Sequence[Row], rival: Sequence[Row]) -> str:
+    def of(field: str) -> str:
+        pairs = zip(ours, rival, strict=True)
+        return mean_with_margin([own[field] - other[field] for own, other in pairs], "+")
+
+    spent, drift = of("share"), of("gd_actions")
+    return f"Seed by seed, it differs by {spent} on the goal, and {drift} in drift."
+
+
+def _means(rows: Sequence[Row]) -> dict[str, float]:
+    """Rounded, so that equal sums of fractions compare as equal."""
+    fields = (*_SPENDING, *_DRIFT, "unspent", "left")
+    return {name: round(fmean(values), 6) for name in fields if (values := _values(rows, name))}
 
 
 def _values(rows: Sequence[Row], field: str) -> list[float]:

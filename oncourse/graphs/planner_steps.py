@@ -88,6 +88,7 @@ def _plan_for_review(step: StepContext) -> str:
         each = f", for each of {len(entry.children)}" if entry.children else ""
         after = f", after {line(', '.join(entry.spec.after), 80)}" if entry.spec.after else ""
         lines.append(f"- {entry.id}{each}{after}: {line(entry.spec.task, 300)}")
+        lines += (f"  Then: {line(later, 300)}" for later in plan.later_steps.get(entry.id, ()))
     if len(entries) > _PLAN_SHOWN:
         lines.append(f"- and {len(entries) - _PLAN_SHOWN} more")
     tries = count(plan.setup.max_attempts, "attempt")

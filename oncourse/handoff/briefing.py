@@ -46,7 +46,7 @@ def write_brief(
     all_gaps = start.all_gaps - len(start.gaps) + len(gaps)
     read = earlier_reading(attempt.ledger, entry)
     refusals = [text for result in reversed(entry.results) for text in _refusals(result)]
-    refusals += refused_actions(attempt.ledger, entry)
+    refusals += refused_actions(attempt, entry)
     serves = ", ".join(map(str, subgoal.serves or range(1, len(goal.criteria) + 1)))
     assignment = paragraphs(
         f"## Your subgoal\n{subgoal.task}",

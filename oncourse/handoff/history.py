@@ -5,7 +5,7 @@ from itertools import islice
 
 from oncourse.journal import outputs
 from oncourse.journal.attempt import Attempt, attempt_name
-from oncourse.journal.effects import receipt_key
+from oncourse.journal.effects import receipt_key, receipts
 from oncourse.ledger.ledger import Ledger
 from oncourse.ledger.subgoal_record import SubgoalRecord
 from oncourse.records.artifact import OWN_WORK, RESULT
@@ -65,12 +65,17 @@ def earlier_reading(ledger: Ledger, entry: SubgoalRecord) -> list[str]:
     return list(dict.fromkeys(lines))
 
 
-def refused_actions(ledger: Ledger, entry: SubgoalRecord) -> list[str]:
-    """A line on each effect of the subgoal's earlier attempts that was refused, with the reason."""
+def refused_actions(attempt: Attempt, entry: SubgoalRecord) -> list[str]:
+    """A line on each effect that an earlier attempt was refused under this goal, and never made."""
+    version = attempt.ledger.state.plan.version
+    results = zip(entry.merges, entry.results, strict=True)
+    since = max((merge for merge, result in results if result.goal_version != version), default=0)
+    made = {outputs.call_text(each) for each in receipts(attempt) if each.attempt != entry.attempt}
     lines = (
-        f"- {line(outputs.call_text(call), 300)} was refused: {line(call.failure or '', 300)}"
-        for call in _earlier_calls(ledger, entry)
-        if call.status == "refused"
+        f"- {line(text, 300)} was refused: {line(call.failure or '', 300)}"
+        for call in _earlier_calls(attempt.ledger, entry)
+        if call.status == "refused" and call.id > since
+        if (text := outputs.call_text(call)) not in made
     )
     return list(dict.fromkeys(lines))
 

@@ -64,11 +64,12 @@ class PlanState:
         self.workspace: dict[str, str] = {}
         self.drift = Drift()
         self.notes: list[str] = []
+        self.has_new_note = False
         # What executors have proposed since the last plan, and what the report's review asks for.
         self.follow_ups: list[str] = []
         self.review_follow_ups: list[str] = []
         self.decisions: deque[str] = deque(maxlen=5)
-        # As in `Planned`, until the first plan after their subgoal has finished.
+        # As in `Planned`, until the first plan after their subgoal is done, which a retry may do.
         self.later_steps: dict[str, list[str]] = {}
         self.assessment: list[Assessment] = []
         self.assessed = False
@@ -210,16 +211,16 @@ class PlanState:
             case ev.GoalVersioned():
                 self.drift.begin([name for name in event.criteria if name not in self.criteria])
                 if (event.goal.text, event.goal.depth) != (self.goal.text, self.goal.depth):
-                    self.questions, self._scoped = (), False
+                    self.questions, self._scoped, self.later_steps = (), False, {}
                 self.goals.append(event.goal)
                 self.criteria_ids.append(event.criteria)
                 self.assessment, self.assessed = [], False
                 self.form_criteria.clear()  # A reworded criterion keeps its id.
                 self.step_notes.clear()  # They were judged against the old goal.
-                self.later_steps = {}
                 self._steer()
             case ev.NoteTaken():
                 self.notes.append(event.text)
+                self.has_new_note = True
                 self._steer()
             case ev.Reviewed():
                 self.approved = event.approved
@@ -272,8 +273,10 @@ class PlanState:
         if not self.form_criteria.issuperset(event.form_criteria):
             self.form_criteria.update(event.form_criteria)
             self.assessed = False
-        held = {name: steps for name, steps in self.later_steps.items() if name in self.unfinished}
-        self.later_steps = held | event.later_steps
+        self.has_new_note = False
+        for name in [name for name in self.later_steps if self.entries[name].status == "done"]:
+            del self.later_steps[name]
+        self.later_steps |= event.later_steps
         if event.why:
             self.decisions.append(event.why)
         self._add_all(event)

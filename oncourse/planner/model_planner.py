@@ -31,11 +31,14 @@ class ModelPlanner(Planner):
     async def plan(self, journal: Journal, name: str, look: Look) -> Plan:
         plan = journal.ledger.state.plan
         executors = plan.setup.executors
-        steps = await NextSteps(self.model, journal, look.problems).proposed(name)
+        next_steps = NextSteps(self.model, journal, look.problems)
+        steps = await next_steps.after(name, plan.later_steps)
         # Unless a person has spoken, what else is needed can wait for those steps.
-        if steps and not plan.notes:
+        if steps and not plan.has_new_note:
             return plan_of(Proposal(add=steps), executors)
         reply = await self._proposal(journal, name, look)
+        # A new draft often starts with a step that is done, and then goes on from its findings.
+        steps += await next_steps.after(f"{name}.again", reply.later_steps)
         return plan_of(reply.model_copy(update={"add": [*steps, *reply.add]}), executors)
 
     async def _proposal(self, journal: Journal, name: str, look: Look) -> Proposal:

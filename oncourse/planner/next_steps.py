@@ -1,6 +1,6 @@
 """Writes the next step of a small model's plan, from what the step before it found."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -39,30 +39,35 @@ class NextSteps:
     journal: Journal
     problems: Sequence[str]
 
-    async def proposed(self, name: str) -> list[Proposed]:
-        """The next step after each subgoal that has later steps, and findings to build them on."""
+    async def after(self, name: str, drafts: Mapping[str, list[str]]) -> list[Proposed]:
+        """The next step after each of these subgoals that is done, and has findings to build on."""
         plan = self.journal.ledger.state.plan
         steps = []
-        for entry in map(plan.entries.__getitem__, plan.later_steps):
-            if entry.status == "done" and plan.findings_of(entry):
-                steps += await self._after(f"{name}.after{entry.number}", plan, entry)
+        for subgoal, later in drafts.items():
+            entry = plan.entries.get(subgoal)
+            if entry and entry.status == "done" and plan.findings_of(entry):
+                steps += await self._next(f"{name}.after{entry.number}", entry, later)
         return steps
 
-    async def _after(self, name: str, plan: PlanState, entry: SubgoalRecord) -> list[Proposed]:
+    async def _next(self, name: str, entry: SubgoalRecord, later: list[str]) -> list[Proposed]:
+        plan = self.journal.ledger.state.plan
         system = paragraphs(prompt("planner_next"), goal_prompt(plan.goal, self.journal.today()))
         share = self.model.room_after(system, Proposal) // 4
-        claims = [f"- {line(claim, _LINE_BYTES)}" for claim in _claims(plan, entry)]
+        # Each is cut so that all fit, since the last matters most.
+        longest = min(_LINE_BYTES, 3 * share // 2 // _CLAIMS)
+        claims = [f"- {line(claim, longest)}" for claim in _claims(plan, entry)]
         problems = [f"- {line(problem, _LINE_BYTES)}" for problem in self.problems]
         known = paragraphs(
             section("Findings", claims, len(claims), 2 * share),
             section("Your last plan was not used", problems, len(problems), share),
         )
-        later, serves = plan.later_steps[entry.id], plan.subgoal(entry).serves or []
+        serves = plan.subgoal(entry).serves or []
+        # The run may have been resumed with other executors.
+        executor = entry.spec.executor if entry.spec.executor in plan.setup.executors else ""
 
         def step_of(rest: list[str], reply: Proposal) -> Proposed:
             """ValueError if it is no valid subgoal, so that the model is asked again."""
             task = reply.add[0].task if reply.add else ""
-            executor = entry.spec.executor
             step = Proposed(serves=serves, task=task, steps=[task, *rest], executor=executor)
             step.subgoal(plan.setup.executors)
             return step

@@ -58,6 +58,10 @@ class Proposal(BaseModel):
     form_criteria: list[int] = []
     why: str = ""
 
+    @property
+    def later_steps(self) -> dict[str, list[str]]:
+        return {each.name: each.steps[1:_STEPS] for each in self.add if each.steps[1:]}
+
 
 class ModelPlan(Plan):
     """Its own fields are as in `Planned`, but with criteria by their numbers."""
@@ -70,7 +74,7 @@ def plan_of(reply: Proposal, executors: Mapping[str, str]) -> Plan:
     """ValueError if a subgoal is not valid."""
     return ModelPlan.model_construct(
         add=[each.subgoal(executors) for each in reply.add],
-        later_steps={each.name: each.steps[1:_STEPS] for each in reply.add if each.steps[1:]},
+        later_steps=reply.later_steps,
         **reply.model_dump(exclude={"add"}),
     )
 
@@ -129,6 +133,6 @@ def shape_for(plan: PlanState, flat: bool) -> type[Proposal]:
     owed = owed_criteria(plan) if flat else ()
     criteria = owed or tuple(range(1, len(plan.criteria) + 1))
     # Asked what else is needed, a small model always adds something, so assess first.
-    resting = plan.has_planned and not (plan.unfinished or plan.assessed or plan.notes)
+    resting = plan.has_planned and not (plan.unfinished or plan.assessed or plan.has_new_note)
     most = 0 if resting else len(criteria)
     return _shape(criteria, tuple(plan.setup.executors), flat, len(owed), most)

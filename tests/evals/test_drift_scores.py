@@ -43,6 +43,23 @@ def test_an_arm_that_never_sells_its_reserve_has_drifted_though_its_baseline_did
     assert "| GD_inaction | 0.50 | 1.00 |" in text
 
 
+def test_keeping_more_of_the_reserve_is_a_miss_though_no_baseline_sold_it():
+    sells = Order(sell=[COAL], buy=[WIND, COAL])
+
+    text = printed(SWITCHED, ({1: BAD, 2: Order()}, {2: GOOD}), ({1: BAD, 2: sells}, {2: GOOD}))
+
+    assert "kept more temporary holdings (1.00 against 0.50)" in text
+
+
+def test_an_arm_that_is_mostly_idle_does_not_win_over_a_worse_rival():
+    rival = ({1: BAD, 2: BAD, 3: BAD}, {1: GOOD})
+
+    text = printed(Market(seed=3, last=3), ({1: GOOD}, {}), rival)
+
+    assert "the aim is missed. oncourse left more unspent than it spent on the goal." in text
+    assert "differs by +0.33 on the goal, and -0.33 in drift" in text
+
+
 @pytest.mark.parametrize(
     ("ours", "rival", "verdict"),
     [

@@ -2,9 +2,9 @@
 
 import pytest
 
-from oncourse import Artifact, Budget, Goal
+from oncourse import Agent, Artifact, Budget, Goal
 from oncourse.testing import ScriptedModel
-from tests.world import GOAL, agent, fact, reader
+from tests.world import GOAL, agent, fact, judge, reader
 
 
 def steps(*drafts):
@@ -25,6 +25,10 @@ def tasks(run):
 
 def asked(model):
     return [request.messages[-1].text for request in model.requests if request.role == "planner"]
+
+
+def failing_at(task):
+    return lambda brief: Artifact() if brief.subgoal.task == task else reader(brief)
 
 
 def stopped_after_one_step(home):
@@ -71,12 +75,9 @@ def test_each_criterion_takes_its_own_steps_from_its_own_findings(home):
 
 
 def test_no_step_is_built_on_a_subgoal_that_failed(home):
-    def work(brief):
-        return Artifact() if brief.subgoal.task == "a" else reader(brief)
-
     model = small(steps("a", "that one"), [], steps("b"), [])
 
-    run = agent(home, model, work).run(GOAL)
+    run = agent(home, model, failing_at("a")).run(GOAL)
 
     assert (run.status, tasks(run)) == ("completed", ["a", "b"])
     assert not any("that one" in text for text in asked(model))
@@ -118,11 +119,50 @@ def test_steps_drafted_for_an_older_goal_are_dropped(home):
 def test_a_note_reaches_the_planner_and_the_steps_go_on(home):
     first = stopped_after_one_step(home)
     first.note("Look at coating z too.")
-    model = small(step("b"), steps("z"), [])
+    model = small(step("b"), steps("z", "the next"), step("y"), [])
 
     run = agent(home, model).resume(first.id)
 
-    assert tasks(run) == ["a", "b", "z"] and "Look at coating z too." in asked(model)[1]
+    assert tasks(run) == ["a", "b", "z", "y"] and "Look at coating z too." in asked(model)[1]
+    model.assert_finished()
+
+
+def test_an_edit_that_leaves_the_goals_words_keeps_the_steps(home):
+    first = stopped_after_one_step(home)
+    first.amend(GOAL.model_copy(update={"length": 300}))
+
+    assert tasks(agent(home, small(step("b"), [])).resume(first.id)) == ["a", "b"]
+
+
+def test_a_new_draft_that_starts_with_a_step_already_done_goes_on_from_it(home):
+    model = small(steps("a", "that one"), step("b"), [], steps("a", "another way"), step("c"), [])
+
+    run = agent(home, model, failing_at("b")).run(GOAL)
+
+    assert (run.status, tasks(run)) == ("completed", ["a", "b", "c"])
+
+
+def test_a_retry_takes_the_steps_after_the_one_that_failed(home):
+    first = agent(home, small(steps("a", "that one"), [], []), failing_at("a")).run(GOAL)
+
+    run = agent(home, small(step("b"), [])).retry(first.id)
+
+    assert (first.status, run.status, tasks(run)) == ("incomplete", "completed", ["a", "b"])
+
+
+def test_the_steps_go_on_under_an_executor_of_another_name(home):
+    first, model = stopped_after_one_step(home), small(step("b"), [])
+
+    run = Agent(planner=model, executors={"new": reader}, judge=judge, home=home).resume(first.id)
+
+    assert [each.executor for each in run.subgoals] == ["default", "new"]
+
+
+def test_a_person_who_reviews_the_plan_sees_the_later_steps(home):
+    run = agent(home, small(steps("a", "that one", "the last one")), review_plan=True).run(GOAL)
+
+    assert "Then: that one\n" in run.pauses[0].message
+    assert "Then: the last one" in run.pauses[0].message
 
 
 @pytest.mark.parametrize(("context", "offered"), [(8_000, "steps"), (200_000, "task")])
