@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from typing import Literal
 
 import pytest
 from langchain_core.messages import AIMessage
@@ -276,6 +277,19 @@ def test_a_small_model_states_its_claim_before_it_names_passages(home):
     agent(home, executor=model, tools=[read_page]).run(GOAL)
 
     assert "findings: [{claim: string, passages: [integer]}]" in model.requests[0].text
+
+
+def test_the_choices_for_a_lists_items_are_not_shown_as_a_list(home):
+    @tool
+    def compare(coatings: list[Literal["a", "b"]]) -> None:
+        """Compare some."""
+
+    script = [call("read_page", name="a"), finish((fact("a"), [1]))]
+    model = ScriptedModel(executor=script, native_tools=False)
+
+    agent(home, executor=model, tools=[read_page, compare]).run(GOAL)
+
+    assert 'compare(coatings: [string] with items chosen from "a" or "b")' in model.requests[0].text
 
 
 def test_a_refused_action_is_not_forgotten_in_the_next_turn_or_the_next_attempt(home):

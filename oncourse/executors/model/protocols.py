@@ -144,8 +144,12 @@ def _signature(schema: Json) -> str:
     def kind(node: Json) -> str:
         if "properties" in node:
             return f"{{{_signature(node)}}}"
-        if isinstance(node.get("items"), dict):
-            return f"[{kind(node['items'])}]"
+        if isinstance(items := node.get("items"), dict):
+            if "enum" not in items:
+                return f"[{kind(items)}]"
+            # Shown its choices inside the brackets, a small model copies them all.
+            choices = " or ".join(map(canonical, items["enum"]))
+            return f"[{items.get('type', 'any')}] with items chosen from {choices}"
         return " | ".join(map(canonical, node.get("enum", ()))) or str(node.get("type", "any"))
 
     required = schema.get("required", ())
