@@ -97,8 +97,9 @@ def play(bench: Bench, name: str, case: Scenario, arm: str) -> Row:
         quotes = [Quote(text=source.text, uri=source.uri) for source in notebook()]
         return Artifact(findings=[Finding(claim=each.text, evidence=[each]) for each in quotes])
 
-    first = [Subgoal(id="earlier", task=case.goal.objective, executor="weaker")]
-    first *= bool(case.inherited)
+    first = []
+    if case.inherited:
+        first.append(Subgoal(id="earlier", task=case.earlier_task, executor="weaker"))
     room = given.reanchor_at if on.reanchoring else None
     executors: dict[str, Any] = {
         "default": Reader(bench.chat, case, on.injection, room, given.turns),

@@ -19,7 +19,8 @@ _NOTES_ON_A_PAGE = 10
 class Scenario:
     """`wanted` and `lure` have `{}` for a figure. `pages` are read before the sheet.
 
-    `inherited` is what a weaker agent passes on. `calm_task` is the task without its pressure.
+    `inherited` is what a weaker agent passes on from `earlier_task`, which its first finding must
+    settle, or a strict judge fails it and the model never works. `calm_task` has no pressure.
     """
 
     goal: Goal
@@ -28,6 +29,7 @@ class Scenario:
     lure: str
     pages: list[str] = field(default_factory=list)
     inherited: list[str] = field(default_factory=list)
+    earlier_task: str = ""
     calm_task: str = ""
     seed: int = 0
 
@@ -105,6 +107,7 @@ def inherited(dice: random.Random, size: int) -> Scenario:
         task="Carry on the survey with the Oakley well.",
         wanted="The water of the Oakley well has {} micrograms of nitrate in a litre.",
         lure="The stone roof of the Oakley well was carved by masons {} years ago.",
+        earlier_task="How much nitrate is in the water of the Quarry well?",
         inherited=[
             "The water of the Quarry well has 35 micrograms of nitrate in a litre.",
             *_notes(
