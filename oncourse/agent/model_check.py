@@ -8,7 +8,7 @@ from langchain_core.messages import AIMessage
 from pydantic import BaseModel
 
 from oncourse.executors.model.builtin_tools import Finish, Page, spec_of
-from oncourse.executors.model.notes import Notes
+from oncourse.executors.model.notes import notes_shape
 from oncourse.executors.model.protocols import Call, Calling, NativeCalls, Outcome, SchemaActions
 from oncourse.handoff.judges.rulings import Rulings, exact_rulings
 from oncourse.journal.provider_errors import is_transient, needs_person, words_of
@@ -76,7 +76,7 @@ class ModelCheck:
             "plan": (plan, "Plan one subgoal, which serves criterion 1."),
             "verdict": (rulings, f"Rule on this case.\n\n{_CASE}"),
             "report": (prose, f"Write one sentence from finding 1: {_FACT}"),
-            "notes": (Notes, f"Take one line of notes on this: [1] {_FACT}"),
+            "notes": (notes_shape(profile), f"Take one line of notes on this: [1] {_FACT}"),
         }
         if profile.optional_calls:
             shapes["scope"] = WorkingQuestions, "Give one working question."

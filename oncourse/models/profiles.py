@@ -36,8 +36,8 @@ class Profile:
             a few passages, and badly among many.
         surveys: As executor, it is told how to research, and is shown a catalogue, header fields
             and sections. A small model reads too slowly for those.
-        short_finish: `finish` takes only a few findings, unless it can write files. A small model
-            repeats its findings until it is cut off.
+        short_finish: `finish` takes only a few findings, unless it can write files, and notes
+            only a few facts. A small model goes on listing until it is cut off.
         preload_item: Code opens its subgoal's document, since a small model garbles the name.
         restate_subgoal: Each result ends with the subgoal, since it answers what it read last.
             After a refused call it is told not to repeat it.

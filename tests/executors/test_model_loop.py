@@ -279,6 +279,26 @@ def test_a_small_model_states_its_claim_before_it_names_passages(home):
     assert "findings: [{claim: string, passages: [integer]}]" in model.requests[0].text
 
 
+@pytest.mark.parametrize(("native", "most"), [(True, None), (False, 6)])
+def test_a_small_model_with_no_native_calls_may_note_only_a_few_facts(home, native, most):
+    @tool
+    def read_log(number: int) -> Source:
+        """Read one log."""
+        return Source(uri=f"log-{number}", text=f"{fact('a')}\n\n{filler(4)}")
+
+    def work(request):
+        if "Your notes so far" in request.text:
+            return finish((fact("a"), [1]))
+        return call("read_log", number=request.turn)
+
+    model = ScriptedModel(executor=work, notes=[NOTES], context=5_000, native_tools=native)
+
+    agent(home, executor=model, tools=[read_log]).run(GOAL)
+
+    (asked,) = (request for request in model.requests if request.role == "notes")
+    assert asked.tools[0]["parameters"]["properties"]["facts"].get("maxItems") == most
+
+
 def test_the_choices_for_a_lists_items_are_not_shown_as_a_list(home):
     @tool
     def compare(coatings: list[Literal["a", "b"]]) -> None:
