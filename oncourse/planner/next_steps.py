@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, create_model
 
 from oncourse.journal.journal import Journal
 from oncourse.ledger.plan_state import PlanState
@@ -21,14 +21,16 @@ _CLAIMS = 6
 _LINE_BYTES = 400
 
 
-class _Step(BaseModel):
+class _NextTask(BaseModel):
     task: str
 
 
-class Proposal(BaseModel):
-    """It has the name of the planner's usual reply, by which `ScriptedModel` knows the role."""
+class _NextPlan(BaseModel):
+    add: list[_NextTask] = Field(json_schema_extra={"minItems": 1, "maxItems": 1})
 
-    add: list[_Step] = Field(json_schema_extra={"minItems": 1, "maxItems": 1})
+
+# It has the name of the planner's usual reply, by which `ScriptedModel` knows the role.
+_SHAPE = create_model("Proposal", __base__=_NextPlan)
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ class NextSteps:
     async def _next(self, name: str, entry: SubgoalRecord, later: list[str]) -> list[Proposed]:
         plan = self.journal.ledger.state.plan
         system = paragraphs(prompt("planner_next"), goal_prompt(plan.goal, self.journal.today()))
-        share = self.model.room_after(system, Proposal) // 4
+        share = self.model.room_after(system, _SHAPE) // 4
         # Each is cut so that all fit, since the last matters most.
         longest = min(_LINE_BYTES, 3 * share // 2 // _CLAIMS)
         claims = [f"- {line(claim, longest)}" for claim in _claims(plan, entry)]
@@ -65,7 +67,7 @@ class NextSteps:
         # The run may have been resumed with other executors.
         executor = entry.spec.executor if entry.spec.executor in plan.setup.executors else ""
 
-        def step_of(rest: list[str], reply: Proposal) -> Proposed:
+        def step_of(rest: list[str], reply: _NextPlan) -> Proposed:
             """ValueError if it is no valid subgoal, so that the model is asked again."""
             task = reply.add[0].task if reply.add else ""
             step = Proposed(serves=serves, task=task, steps=[task, *rest], executor=executor)
@@ -76,7 +78,7 @@ class NextSteps:
             message = f"{known}\n\nThe step: {line(draft, _LINE_BYTES)}"
             read = partial(step_of, later[number:])
             reply = await self.model.structured(
-                self.journal, f"{name}.{number}", system, message, Proposal, read
+                self.journal, f"{name}.{number}", system, message, _SHAPE, read
             )
             # A step that repeats a subgoal is passed over, so that the rest are still taken.
             if (step := read(reply)).name not in plan.entries:

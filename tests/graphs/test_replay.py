@@ -6,7 +6,7 @@ import socket
 import pytest
 
 from oncourse import Agent, InputError, Verdict, ask
-from oncourse.planner import planners
+from oncourse.planner import model_planner
 from oncourse.testing import ManualClock
 from tests.graphs.eventful import NARROWED, answer_all, eventful_agent, eventful_run, scripted
 from tests.processes import Diary
@@ -64,8 +64,8 @@ def test_events_are_filtered_by_subgoal_kind_and_time(recorded):
 
 
 def test_a_changed_prompt_shows_as_the_first_difference(recorded, monkeypatch):
-    packaged = planners.prompt
-    monkeypatch.setattr(planners, "prompt", lambda *a, **k: packaged(*a, **k) + "\nBe bold.")
+    packaged = model_planner.prompt
+    monkeypatch.setattr(model_planner, "prompt", lambda *a, **k: packaged(*a, **k) + "\nBe bold.")
 
     replay = eventful_agent(recorded[0]).replay("r")
 
