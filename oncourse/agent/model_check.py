@@ -19,6 +19,7 @@ from oncourse.models.model_reply import UNUSABLE, Reply, problem_with
 from oncourse.models.sending import send
 from oncourse.planner.proposals import first_shape
 from oncourse.planner.scoping import WorkingQuestions
+from oncourse.prompts import prompt
 from oncourse.records.errors import OncourseError
 from oncourse.records.record import Record
 from oncourse.records.usage import Usage
@@ -76,7 +77,8 @@ class ModelCheck:
             "plan": (plan, "Plan one subgoal, which serves criterion 1."),
             "verdict": (rulings, f"Rule on this case.\n\n{_CASE}"),
             "report": (prose, f"Write one sentence from finding 1: {_FACT}"),
-            "notes": (notes_shape(profile), f"Take one line of notes on this: [1] {_FACT}"),
+            # Unless it is told what each field is for, a small model fills one until it is cut off.
+            "notes": (notes_shape(profile), f"{prompt('notes')}\n\n[1] {_FACT}"),
         }
         if profile.optional_calls:
             shapes["scope"] = WorkingQuestions, "Give one working question."
